@@ -1,0 +1,30 @@
+"""Array types shared by every layer. SciPy is slow to import, so nothing here imports it."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+# Rows by features: a C-ordered float64 ndarray, or a float64 scipy.sparse.csr_array without duplicates.
+Matrix: TypeAlias = Any
+
+
+def is_sparse(x: Matrix) -> bool:
+    return not isinstance(x, np.ndarray)
+
+
+def to_dense(x: Matrix) -> Floats:
+    return x.toarray() if is_sparse(x) else x
+
+
+def format_bytes(count: float) -> str:
+    """Decimal units, as `--memory` reads them."""
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} PB"
