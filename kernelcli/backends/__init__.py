@@ -1,0 +1,36 @@
+"""Chooses the fastest core that this install and processor have. Use it as `backends.core.smo(...)`."""
+
+import os
+from importlib import import_module
+from types import ModuleType
+
+from kernelcli.backends import reference
+from kernelcli.errors import warn
+
+
+def available() -> dict[str, ModuleType]:
+    """The cores that run here, fastest last."""
+    cores: dict[str, ModuleType] = {"numpy": reference}
+    try:
+        cores["baseline"] = baseline = import_module("kernelcli.backends.native.baseline")
+        if baseline.processor_has_avx2():
+            cores["avx2"] = import_module("kernelcli.backends.native.avx2")
+    except ImportError:
+        pass
+    return cores
+
+
+_cores = available()
+_wanted = os.environ.get("KERNELCLI_BACKEND", "")
+name = _wanted if _wanted in _cores else list(_cores)[-1]
+core = _cores[name]
+
+
+def warn_if_not_as_expected() -> None:
+    if _wanted and _wanted != name:
+        warn(f"KERNELCLI_BACKEND={_wanted} is not available here; using {name}")
+    elif name == "numpy" and not _wanted:
+        warn(
+            "the compiled core is missing, so kernelcli is on its slow NumPy path; "
+            "install GCC or Clang and reinstall kernelcli to build it"
+        )
