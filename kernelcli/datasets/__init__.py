@@ -1,0 +1,32 @@
+"""Data input: from a file as people write it to the matrix that a model sees. See docs/data.md."""
+
+from kernelcli.datasets.dataset import Data, Dataset, Feature, Layout
+from kernelcli.datasets.loading import load, load_new, parse_point
+from kernelcli.datasets.preprocessing import Preprocessor
+from kernelcli.datasets.profiling import Profile, profile
+from kernelcli.datasets.ranges import warn_of_unscaled_ranges
+from kernelcli.datasets.spec import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Task
+from kernelcli.datasets.splits import Fold, make_folds
+from kernelcli.datasets.targets import class_index
+
+__all__ = [
+    "BUILTIN_SETS",
+    "PATH_KEYS",
+    "CvSpec",
+    "Data",
+    "DataSpec",
+    "Dataset",
+    "Feature",
+    "Fold",
+    "Layout",
+    "Preprocessor",
+    "Profile",
+    "Task",
+    "class_index",
+    "load",
+    "load_new",
+    "make_folds",
+    "parse_point",
+    "profile",
+    "warn_of_unscaled_ranges",
+]

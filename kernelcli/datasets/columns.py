@@ -1,0 +1,209 @@
+"""Decides what each column of a training table is: its role, and for a feature its kind."""
+
+import re
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Floats, Ints
+from kernelcli.datasets.dataset import Feature
+from kernelcli.datasets.dates import holds_dates, read_dates
+from kernelcli.datasets.levels import fit_levels, present_spellings
+from kernelcli.datasets.numbers import NumberReader, has_stray_words, is_gap, not_a_number
+from kernelcli.datasets.raw import Field, FieldIndex, Table, quoted
+from kernelcli.datasets.spec import DataSpec, Task
+from kernelcli.errors import InputError, SettingError, warn
+
+STRAY_WORD_ADVICE = (
+    "correct it, list it under dataset.missing_values, or list the column under dataset.categorical"
+)
+_ID_WORDS = {"id", "uuid", "guid", "identifier"}
+_ID_NAMES = {
+    "index",
+    "idx",
+    "row",
+    "rowid",
+    "rownames",
+    "rownumber",
+    "key",
+    "no",
+    "nr",
+    "serial",
+    "unnamed0",
+    "",
+}
+_ID_NAMES |= {
+    f"{thing}id" for thing in ("user", "customer", "patient", "passenger", "sample", "subject", "record")
+}
+_FEW_ROWS = 20
+_STACKED_ROWS = 4096
+
+
+class Roles(Struct, frozen=True):
+    target: Field | None
+    weight: Field | None
+    group: Field | None
+    candidates: list[Field]
+
+
+def wants_no_target(spec: DataSpec) -> bool:
+    return spec.target is not None and spec.target.casefold() == "none"
+
+
+def assign_roles(table: Table, spec: DataSpec, task: Task, numbers: NumberReader, seek_target: bool) -> Roles:
+    index = FieldIndex(table.fields)
+    stated = {
+        "target": None if wants_no_target(spec) else spec.target,
+        "weight": spec.weight,
+        "group": spec.group,
+    }
+    chosen = {
+        key: index.require(key, reference) for key, reference in stated.items() if reference is not None
+    }
+    ignored = {index.require("ignore", reference) for reference in spec.ignore}
+    target = chosen.get("target")
+    for key in ("weight", "group"):
+        if target and chosen.get(key) is target:
+            raise SettingError(f"dataset.{key}", f"{target.title} is already the target")
+    if target in ignored:
+        raise SettingError(
+            "dataset.ignore", f"lists the target, {quoted(spec.target or '')}; remove it there"
+        )
+    taken = ignored.union(chosen.values())
+    free = [field for field in table.fields if field not in taken and (field.named or not _is_empty(field))]
+    if seek_target and spec.target is None and free:
+        is_known = table.format == "builtin" and free[-1] is table.fields[-1]
+        target = free[-1] if is_known else _default_target(free, spec, task, numbers)
+    return Roles(target, chosen.get("weight"), chosen.get("group"), [f for f in free if f is not target])
+
+
+def _is_empty(field: Field) -> bool:
+    if isinstance(field.cells, list):
+        return all(map(is_gap, field.cells))
+    return bool(np.isnan(field.cells[0]) and np.isnan(field.cells).all())
+
+
+def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader) -> Field | None:
+    index, last = FieldIndex(free), free[-1]
+    if task in ("unlabelled", "suggest") and len(free) == 1:
+        return None
+    if named := index.usual_target():
+        if named.name.casefold() == "y" and index.named("x") and named is not last:
+            warn(
+                f"{named.place.origin}: {named.title} is the target because of its name; if it is a "
+                f"coordinate, set dataset.target (the last column is {quoted(last.key)})"
+            )
+        return named
+    if task != "unlabelled" or last.declared == "category":
+        return last
+    values, words = numbers.read(last)
+    if not words or has_stray_words(last, values, words) or holds_dates(last.texts()):
+        return None
+    return None if _is_free_text(last, spec) else last
+
+
+def _has_id_name(field: Field, table: Table) -> bool:
+    if not field.named:  # Data frames write their row index first, under an empty name.
+        return table.header is not None and field.position == 0
+    name = field.name.casefold()
+    if "".join(filter(str.isalnum, name)) in _ID_NAMES and (name.isascii() and name != "%"):
+        return True
+    if "id" not in name:
+        return False
+    words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", field.name)]
+    return bool(words) and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS)
+
+
+def _are_distinct_integers(values: Floats) -> bool:
+    present = np.sort(values[np.isfinite(values)])
+    return len(present) > 1 and bool(
+        (present == np.floor(present)).all() and (present[1:] > present[:-1]).all()
+    )
+
+
+def _is_free_text(field: Field, spec: DataSpec) -> bool:
+    counts = present_spellings(field, spec.missing_values)
+    return counts.total() > _FEW_ROWS and 2 * len(counts) > counts.total()
+
+
+def code_values(codes: Ints) -> Floats:
+    return np.where(codes < 0, np.nan, codes)
+
+
+class FeatureFitter:
+    """Types the candidate columns, and leaves out those that cannot help a model."""
+
+    def __init__(self, table: Table, spec: DataSpec, numbers: NumberReader) -> None:
+        self._table, self._spec, self._numbers = table, spec, numbers
+        index = FieldIndex(table.fields)
+        self._categorical = {index.require("categorical", reference) for reference in spec.categorical}
+        self._kept = self._categorical | {index.require("keep", reference) for reference in spec.keep}
+        self.guesses: dict[str, str] = {}
+        self.left_out: dict[str, str] = {}
+
+    def fit(self, candidates: list[Field]) -> tuple[list[Feature], Floats]:
+        origin = self._table.place.origin
+        outcomes = {field: self._type(field, field in self._kept) for field in candidates}
+        if all(isinstance(outcome, str) for outcome in outcomes.values()):
+            outcomes = {field: self._type(field, keep=True) for field in candidates}
+        typed = [outcome for outcome in outcomes.values() if not isinstance(outcome, str)]
+        if not typed:
+            raise InputError(
+                f"{origin}: has no column left to use as a feature; check dataset.delimiter, dataset.target "
+                "and dataset.ignore"
+            )
+        for field, reason in outcomes.items():
+            if isinstance(reason, str):
+                self.left_out[field.key] = reason
+                advice = "" if reason == "empty" else "; list it under dataset.keep to use it"
+                warn(f"{origin}: left out {field.title}, which is {reason}{advice}")
+        return [feature for feature, _ in typed], stack_columns([values for _, values in typed])
+
+    def _type(self, field: Field, keep: bool) -> tuple[Feature, Floats] | str:
+        """The feature and its values, or the reason to leave the column out."""
+        if _is_empty(field):
+            return "empty"
+        if field in self._categorical or field.declared == "category":
+            return self._as_category(field)
+        may_be_id = not keep and _has_id_name(field, self._table)
+        values, words = self._numbers.read(field)
+        if not words:
+            if may_be_id and _are_distinct_integers(values):
+                return "an identifier"
+            return Feature(field.name, field.position), values
+        counts = present_spellings(field, self._spec.missing_values)
+        if may_be_id and len(counts) == counts.total() > 1:
+            return "an identifier"
+        if field.declared == "number" or has_stray_words(field, values, words):
+            raise not_a_number(field, words, STRAY_WORD_ADVICE)
+        if holds_dates(field.texts()):
+            days, order = read_dates(field, self._spec.date_order, None, self._spec.missing_values)
+            if order and not self._spec.date_order:
+                self.guesses["date_order"] = order
+            return Feature(field.name, field.position, "date", date_order=order), days
+        if not keep and _is_free_text(field, self._spec):
+            return "free text (most of its values are distinct)"
+        if 2 * len(words) < counts.total():
+            warn(
+                f"{field.at(words[0])}: {quoted(field.texts()[words[0]])} is not a number, so the column is "
+                "read as categories; if that is right, list it under dataset.categorical"
+            )
+        return self._as_category(field)
+
+    def _as_category(self, field: Field) -> tuple[Feature, Floats] | str:
+        levels, codes = fit_levels(field, self._spec.merge_labels, self._spec.missing_values)
+        return (
+            (Feature(field.name, field.position, "category", levels), code_values(codes))
+            if levels
+            else "empty"
+        )
+
+
+def stack_columns(columns: list[Floats]) -> Floats:
+    """Columns are often strided views of one block, so copy a cache-sized band of rows at a time."""
+    x = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(x), _STACKED_ROWS):
+        band = slice(start, start + _STACKED_ROWS)
+        for at, column in enumerate(columns):
+            x[band, at] = column[band]
+    return x

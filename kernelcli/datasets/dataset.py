@@ -1,0 +1,145 @@
+"""Loaded data, and the record of how it was read."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+from kernelcli.datasets.spec import DateOrder, Missing
+
+MAX_NAMED_MATRIX_COLUMNS = 1000
+
+
+class Feature(Struct, frozen=True, omit_defaults=True):
+    """One input column of a table."""
+
+    name: str
+    position: int  # Among all the columns of the training file, from 0.
+    kind: Literal["number", "category", "date"] = "number"
+    levels: list[str] = []
+    date_order: DateOrder | None = None
+
+
+class Layout(Struct, frozen=True, kw_only=True):
+    """All that is needed to read new data as the training data was read."""
+
+    format: str
+    n_inputs: int
+    features: list[Feature] = []  # Empty for a bare matrix, whose columns are known by position alone.
+    file_columns: list[str] = []
+    header: list[str] | None = None  # As the file had it, before `names` replaced it.
+    target: str | None = None
+    target_position: int | None = None
+    classes: list[str] | None = None
+    sparse: bool = False
+    index_base: int | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Missing = "impute"
+    missing_values: list[str] | None = None
+    merge_labels: bool = True
+    gaps: list[int] = []  # The inputs that lack a value in some row of the training file.
+    precomputed: bool = False
+    serials: list[int] | None = None  # Of a LIBSVM kernel file whose rows are not numbered 1, 2, 3...
+
+    def __post_init__(self) -> None:
+        """A layout comes back from model files, which may be damaged."""
+        positions = [feature.position for feature in self.features]
+        if self.target_position is not None:
+            positions.append(self.target_position)
+        if (
+            self.n_inputs < 1
+            or len(self.features) not in (0, self.n_inputs)
+            or not all(0 <= position < len(self.file_columns) for position in positions)
+            or (self.header is not None and len(self.header) != len(self.file_columns))
+            or self.index_base not in (None, 0, 1)
+            or (self.serials is not None and min(self.serials, default=0) < 1)
+        ):
+            raise ValueError("the description of the columns is inconsistent")
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the input features; none for a kernel matrix or a very wide bare matrix."""
+        if self.features:
+            return [feature.name for feature in self.features]
+        if self.precomputed or self.n_inputs > MAX_NAMED_MATRIX_COLUMNS:
+            return []
+        return matrix_column_names(self.n_inputs, self.index_base)
+
+
+def matrix_column_names(count: int, index_base: int | None = None) -> list[str]:
+    first = 1 if index_base is None else index_base
+    return [f"x{index}" for index in range(first, first + count)]
+
+
+class Dataset(Struct, frozen=True, kw_only=True, eq=False):
+    """Rows before preprocessing.
+
+    In `x` a gap is NaN, a date is days since 1970, and a category is its index in `levels[column]`.
+    """
+
+    x: Matrix
+    layout: Layout
+    row_numbers: Ints
+    y: Ints | Floats | None = None
+    classes: list[str] | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None
+    levels: dict[int, list[str]] = {}  # The layout's categories, then any that training never saw.
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def take(self, index: Ints | list[int] | slice) -> "Dataset":
+        if not isinstance(index, slice | np.ndarray):
+            index = np.array(index, dtype=np.intp)
+        per_row = {name: getattr(self, name) for name in ("x", "row_numbers", "y", "weights", "groups")}
+        return structs.replace(
+            self, **{name: rows[index] for name, rows in per_row.items() if rows is not None}
+        )
+
+    def fingerprint(self) -> str:
+        """A hash of the content, which does not depend on the file's name or dialect."""
+        x = self.x
+        stored = (x.data, x.indices.astype(np.int64), x.indptr.astype(np.int64)) if is_sparse(x) else (x,)
+        return content_hash(
+            x.shape, *stored, self.y, self.classes, self.weights, self.groups, sorted(self.levels.items())
+        )
+
+    def raw_points(self, index: Ints | list[int] | slice) -> list[list[float | str]]:
+        """Rows in the data's own units, with categories and dates as text and `?` for a gap."""
+        x = to_dense(self.take(index).x)
+        rows = (x[:, 1:] if self.layout.precomputed else x).tolist()
+        dates = {column for column, feature in enumerate(self.layout.features) if feature.kind == "date"}
+
+        def shown(column: int, value: float) -> float | str:
+            if value != value:
+                return "?"
+            if column in dates:
+                moment = np.datetime64(round(value * 86400), "s")
+                return str(moment).removesuffix("T00:00:00")
+            return self.levels[column][int(value)] if column in self.levels else value
+
+        return [[shown(column, value) for column, value in enumerate(row)] for row in rows]
+
+
+class Data(Struct, frozen=True, kw_only=True, eq=False):
+    train: Dataset
+    test: Dataset | None
+    layout: Layout
+    name: str
+    guesses: dict[str, str]  # Config key -> the value guessed for it.
+    left_out: dict[str, str]  # Column -> why it is not a feature.
+
+
+def content_hash(*parts: object) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).data)
+        else:
+            digest.update(ascii(part).encode())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,96 @@
+"""Labels, categories and groups: which spellings mean the same thing, and the code of each."""
+
+from collections import Counter
+from typing import TypeAlias
+
+import numpy as np
+
+from kernelcli.arrays import Ints
+from kernelcli.datasets.numbers import GAPS_IN_TEXT, parse_number
+from kernelcli.datasets.raw import Field, fold_name, listed, quoted
+from kernelcli.errors import warn
+
+Key: TypeAlias = str | float
+
+
+def _number(cell: str) -> float | None:
+    """Whole numbers stay exact, since long identifiers differ beyond a float's last digit."""
+    text = cell.strip()
+    if text.isdecimal() and len(text) < 100:
+        return int(text)
+    value = parse_number(text, "," if "," in text else ".", "")
+    return value if value == value else None
+
+
+def _keys(spellings: list[str], merge: bool, numeric: bool) -> list[Key]:
+    def key(cell: str) -> Key:
+        if numeric and (value := _number(cell)) is not None:
+            return value
+        if not merge:
+            return cell
+        return cell.strip() if len(cell.strip()) == 1 else fold_name(cell)
+
+    return [key(cell) for cell in spellings]
+
+
+def _all_numbers(spellings: list[str]) -> bool:
+    return all(_number(cell) is not None for cell in spellings)
+
+
+def find_level(levels: list[str], label: str, merge: bool = True) -> int | None:
+    """The index of `label` among `levels`, however it is spelled."""
+    if label in levels:
+        return levels.index(label)
+    *keys, wanted = _keys([*levels, label], merge, _all_numbers(levels))
+    return keys.index(wanted) if wanted in keys else None
+
+
+def present_spellings(field: Field, missing_values: list[str] | None) -> Counter[str]:
+    """How often each spelling occurs, gaps aside."""
+    gaps = GAPS_IN_TEXT if missing_values is None else {"", *(gap.strip() for gap in missing_values)}
+    counts = Counter(field.texts())
+    for cell in [cell for cell in counts if cell.strip() in gaps]:
+        del counts[cell]
+    return counts
+
+
+def _codes(field: Field, code_of: dict[str, int]) -> Ints:
+    return np.array([code_of.get(cell, -1) for cell in field.texts()], dtype=np.int64)
+
+
+def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> tuple[list[str], Ints]:
+    """The sorted levels, each in its commonest spelling, and every row's code (-1 for a gap)."""
+    spellings = [cell for cell, _ in present_spellings(field, missing_values).most_common()]
+    numeric = _all_numbers(spellings)
+    variants: dict[Key, list[str]] = {}
+    for key, cell in zip(_keys(spellings, merge, numeric), spellings, strict=True):
+        variants.setdefault(key, []).append(cell)
+    merged = [cells for cells in variants.values() if len(cells) > 1]
+    if merged and not numeric:
+        more = f", and likewise for {len(merged) - 1:,} more" if len(merged) > 1 else ""
+        warn(
+            f"{field.place.origin}, {field.title}: {listed(merged[0])} differ only by spaces or letter case "
+            f"and are read as {quoted(merged[0][0].strip())}{more}; set dataset.merge_labels to false to "
+            "keep them apart"
+        )
+    names = {key: cells[0].strip() if merge or numeric else cells[0] for key, cells in variants.items()}
+    ordered = sorted(variants) if numeric else sorted(variants, key=names.__getitem__)
+    code_of = {cell: code for code, key in enumerate(ordered) for cell in variants[key]}
+    return [names[key] for key in ordered], _codes(field, code_of)
+
+
+def match_levels(
+    field: Field, known: list[str], merge: bool, missing_values: list[str] | None
+) -> tuple[list[str], Ints]:
+    """`known` followed by the levels that it lacks, and every row's code (-1 for a gap)."""
+    spellings = list(present_spellings(field, missing_values))
+    numeric = _all_numbers(known)
+    levels = list(known)
+    code_of_key = {key: code for code, key in enumerate(_keys(known, merge, numeric))}
+    code_of = {}
+    for key, cell in zip(_keys(spellings, merge, numeric), spellings, strict=True):
+        if key not in code_of_key:
+            code_of_key[key] = len(levels)
+            levels.append(cell.strip() if merge else cell)
+        code_of[cell] = code_of_key[key]
+    return levels, _codes(field, code_of)

@@ -1,0 +1,23 @@
+"""Sizes past which input is refused at once. Each is far above real use; docs/data.md lists them."""
+
+from kernelcli.arrays import format_bytes
+from kernelcli.errors import InputError
+
+MAX_LINE_BYTES = 64_000_000
+MAX_COLUMNS = 1_000_000
+MAX_FEATURE_INDEX = 100_000_000
+MAX_GENERATED_ROWS = 20_000_000
+MAX_UNPACKED_BYTES = 16_000_000_000
+
+# Real data packs about tenfold, so a large file that packs far better than that is a bomb.
+ALWAYS_UNPACKED_BYTES = 256_000_000
+MAX_PACKING_RATIO = 200
+
+
+def check_unpacked_size(origin: str, unpacked: int, packed: int) -> None:
+    limit = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed))
+    if unpacked > limit:
+        raise InputError(
+            f"{origin}: unpacks to more than {format_bytes(limit)}, the limit for a compressed file of "
+            f"{format_bytes(packed)}; if you trust it, store it uncompressed"
+        )

@@ -1,0 +1,255 @@
+"""Imputation, scaling and one-hot encoding, fitted on training rows and applied to any rows."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
+from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_names
+from kernelcli.datasets.gaps import is_all_finite
+from kernelcli.datasets.limits import MAX_FEATURE_INDEX
+from kernelcli.datasets.spec import DataSpec, Scale
+from kernelcli.datasets.statistics import Statistics, column_statistics
+from kernelcli.errors import InputError, SettingError
+
+_ARRAYS = ("columns", "fill", "shift", "divisor")
+_MAX_DENSE_ONE_HOT = 2000
+
+
+class OneHot(msgspec.Struct, frozen=True):
+    """The categories of one input column that occur in the training rows."""
+
+    column: int
+    codes: list[int]
+    levels: list[str]
+
+
+class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
+    """Input column `columns[i]` has its gaps set to `fill[i]`, and under any `scale` but none becomes
+
+        (x - shift[i]) / divisor[i] + offset,
+
+    or 0 where `divisor[i]` is 0, as it is for a constant column. Columns of sparse data that no training row
+    uses are not listed, and count as constant. Category columns are one-hot encoded in place, unscaled.
+    """
+
+    n_inputs: int
+    names: list[str]  # Empty for a bare matrix.
+    index_base: int | None
+    precomputed: bool
+    scale: Scale
+    one_hot: list[OneHot]
+    gaps: list[int]
+    columns: Any
+    fill: Any
+    shift: Any
+    divisor: Any
+
+    @classmethod
+    def fit(cls, train: Dataset, spec: DataSpec, *, memory: int) -> "Preprocessor":
+        layout, scale, none = train.layout, spec.scale, np.empty(0)
+        if not len(train) or (train.weights is not None and not train.weights.any()):
+            raise InputError("no training row has a positive weight; give more rows one, or use fewer folds")
+        if layout.precomputed:
+            if scale != "none":
+                raise SettingError("dataset.scale", "does not apply to a precomputed kernel; set it to none")
+            found = Statistics(np.empty(0, dtype=np.int64), none, none, none, none)
+        else:
+            if is_sparse(train.x) and scale not in ("none", "maxabs"):
+                _check_room_to_fill(train.x, scale, memory)
+            found = column_statistics(
+                train.x, train.weights, extremes=scale != "none", deviation=scale == "standard"
+            )
+        fill = found.mean.copy()
+        shift, divisor = _scaling(scale, found)
+        one_hot = []
+        for column, levels in train.levels.items():
+            weights = _level_weights(train, column, len(levels))
+            codes = np.flatnonzero(weights).tolist() or [0]
+            one_hot.append(OneHot(column, codes, [levels[code] for code in codes]))
+            fill[column] = np.argmax(weights >= weights.max() * (1 - 1e-12))
+            if scale != "none":
+                shift[column], divisor[column] = 0, 0
+        if not all(np.isfinite(numbers).all() for numbers in (fill, shift, divisor)):
+            raise InputError("the features are so large that their sums overflow; divide them by a constant")
+        return cls(
+            n_inputs=layout.n_inputs + layout.precomputed,
+            names=[feature.name for feature in layout.features],
+            index_base=layout.index_base,
+            precomputed=layout.precomputed,
+            scale=scale,
+            one_hot=one_hot,
+            gaps=layout.gaps,
+            columns=found.columns,
+            fill=fill,
+            shift=shift,
+            divisor=divisor,
+        )
+
+    @property
+    def offset(self) -> float:
+        return -1.0 if self.scale == "symmetric" else 0.0
+
+    @property
+    def n_features(self) -> int:
+        return self.n_inputs + sum(len(encoding.codes) - 1 for encoding in self.one_hot)
+
+    def feature_names(self) -> list[str]:
+        if self.precomputed:
+            return ["position", *(f"k{row}" for row in range(1, self.n_inputs))]
+        levels = {encoding.column: encoding.levels for encoding in self.one_hot}
+        return [
+            f"{name}={level}" if column in levels else name
+            for column, name in enumerate(self.names or matrix_column_names(self.n_inputs, self.index_base))
+            for level in levels.get(column, [""])
+        ]
+
+    def transform(self, dataset: Dataset, *, memory: int) -> Matrix:
+        """The rows as a model sees them. May be the dataset's own array, so callers must not write to it."""
+        x = dataset.x
+        if x.shape[1] < self.n_inputs:
+            raise InputError(f"the data has {x.shape[1]} features, but the model takes {self.n_inputs}")
+        if self.precomputed:
+            return x
+        imputed = x if is_all_finite(x) else self._impute(x)
+        scaled = imputed
+        if self.scale != "none":
+            with np.errstate(all="ignore"):
+                scaled = self._scale_sparse(imputed, memory) if is_sparse(x) else self._scale_dense(imputed)
+            if not is_all_finite(scaled):
+                raise InputError("a feature lies so far outside its training range that scaling overflows")
+        return self._encode(scaled, imputed) if self.one_hot else scaled
+
+    def _lookup(self, numbers: Floats, columns: Ints) -> Floats:
+        """`numbers` for the given columns, and 0 for those that are not listed."""
+        slots = np.searchsorted(self.columns, columns)
+        listed = np.append(self.columns, -1)[slots] == columns
+        return np.where(listed, np.append(numbers, 0)[slots], 0)
+
+    def _impute(self, x: Matrix) -> Matrix:
+        if not is_sparse(x):
+            return np.where(np.isnan(x), self._lookup(self.fill, np.arange(x.shape[1])), x)
+        x, gaps = x.copy(), np.isnan(x.data)
+        x.data[gaps] = self._lookup(self.fill, x.indices[gaps])
+        return x
+
+    def _scale_dense(self, x: Floats, in_place: bool = False) -> Floats:
+        everything = np.arange(x.shape[1])
+        extra = everything >= self.n_inputs
+        divisor = np.where(extra, 1, self._lookup(self.divisor, everything))
+        scaled = np.subtract(x, self._lookup(self.shift, everything), out=x if in_place else None)
+        scaled /= np.where(divisor == 0, 1, divisor)
+        if self.offset:
+            scaled += np.where(extra, 0, self.offset)
+        scaled[:, divisor == 0] = 0
+        return scaled
+
+    def _scale_sparse(self, x: Matrix, memory: int) -> Matrix:
+        if self.offset or self.shift[self.divisor != 0].any():
+            _check_room_to_fill(x, self.scale, memory)
+            return self._scale_dense(x.toarray(), in_place=True)
+        divisor = np.where(x.indices < self.n_inputs, self._lookup(self.divisor, x.indices), 1)
+        values = np.where(divisor == 0, 0, x.data / divisor)
+        return type(x)((values, x.indices, x.indptr), shape=x.shape)
+
+    def _encode(self, scaled: Floats, coded: Floats) -> Matrix:
+        """Each input column gives each row one entry, so the result is built as (column, value) pairs."""
+        widths = np.ones(self.n_inputs, dtype=np.int64)
+        for encoding in self.one_hot:
+            widths[encoding.column] = len(encoding.codes)
+        places = np.tile(np.cumsum(widths) - widths, (len(scaled), 1))
+        values = scaled.copy()
+        for encoding in self.one_hot:
+            codes, column = np.array(encoding.codes), coded[:, encoding.column]
+            slots = np.minimum(np.searchsorted(codes, column), len(codes) - 1)
+            places[:, encoding.column] += slots
+            values[:, encoding.column] = codes[slots] == column
+        shape = (len(scaled), self.n_features)
+        if self.n_features - self.n_inputs > _MAX_DENSE_ONE_HOT:
+            from scipy.sparse import csr_array
+
+            starts = np.arange(0, values.size + 1, self.n_inputs)
+            sparse = csr_array((values.ravel(), places.ravel(), starts), shape=shape)
+            sparse.eliminate_zeros()
+            return sparse
+        x = np.zeros(shape)
+        np.put_along_axis(x, places, values, axis=1)
+        return x
+
+    def fingerprint(self) -> str:
+        """Equal for two fits that transform the training file alike.
+
+        The fill of a column with no gaps is never used there, so it does not count: that lets unscaled
+        folds share one Gram matrix.
+        """
+        used_fill = self._lookup(self.fill, np.array(self.gaps, dtype=np.int64))
+        scaling = (self.columns, self.shift, self.divisor) if self.scale != "none" else ()
+        return content_hash(self.n_inputs, self.offset, self.one_hot, used_fill, *scaling)
+
+    def state(self) -> dict[str, Any]:
+        """Plain values and NumPy arrays, from which `from_state` rebuilds this exactly."""
+        return msgspec.structs.asdict(self) | {"one_hot": msgspec.to_builtins(self.one_hot)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Preprocessor":
+        try:
+            restored = msgspec.convert(state, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(f"the saved preprocessing is damaged: {error}") from None
+        if not restored._is_consistent():
+            raise InputError("the saved preprocessing is damaged: its parts do not agree")
+        return restored
+
+    def _is_consistent(self) -> bool:
+        arrays = [getattr(self, name) for name in _ARRAYS]
+        if not all(isinstance(array, np.ndarray) and array.ndim == 1 for array in arrays):
+            return False
+        count = len(self.columns)
+        scaled = 0 if self.scale == "none" else count
+        return (
+            [array.dtype for array in arrays] == [np.int64, np.float64, np.float64, np.float64]
+            and [len(array) for array in arrays] == [count, count, scaled, scaled]
+            and all(np.isfinite(array).all() for array in arrays)
+            and 1 <= self.n_inputs <= MAX_FEATURE_INDEX + 1
+            and len(self.names) in (0, self.n_inputs)
+            and _ascends_below(self.columns.tolist(), self.n_inputs)
+            and _ascends_below(self.gaps, self.n_inputs)
+            and _ascends_below([encoding.column for encoding in self.one_hot], len(self.names))
+            and all(
+                0 < len(e.codes) == len(e.levels) and _ascends_below(e.codes, 2**31) for e in self.one_hot
+            )
+        )
+
+
+def _ascends_below(numbers: list[int], end: int) -> bool:
+    return all(before < after for before, after in zip([-1, *numbers], [*numbers, end], strict=True))
+
+
+def _level_weights(train: Dataset, column: int, n_levels: int) -> Floats:
+    present = ~np.isnan(train.x[:, column])
+    weights = None if train.weights is None else train.weights[present]
+    return np.bincount(train.x[present, column].astype(np.int64), weights, n_levels).astype(np.float64)
+
+
+@np.errstate(all="ignore")
+def _scaling(scale: Scale, found: Statistics) -> tuple[Floats, Floats]:
+    """Each column's shift and divisor."""
+    low, high = found.low, found.high
+    if scale == "standard":
+        shift, divisor = found.mean, found.deviation
+    elif scale == "maxabs":
+        shift, divisor = np.zeros_like(low), np.maximum(-low, high)
+    else:
+        shift, divisor = low, (high - low) / (2 if scale == "symmetric" else 1)
+    return shift.copy(), np.where(low == high, 0, divisor)
+
+
+def _check_room_to_fill(x: Matrix, scale: Scale, memory: int) -> None:
+    needed = 8 * x.shape[0] * x.shape[1]
+    if needed > memory:
+        raise SettingError(
+            "dataset.scale",
+            f"{scale} would fill this sparse data, which needs {format_bytes(needed)} where --memory allows "
+            f"{format_bytes(memory)}; use maxabs, which keeps it sparse",
+        )

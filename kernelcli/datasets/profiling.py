@@ -1,0 +1,59 @@
+"""A summary of a data file, from which a starter config can be written."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli.datasets.loading import load
+from kernelcli.datasets.preprocessing import Preprocessor
+from kernelcli.datasets.ranges import wild_ranges
+from kernelcli.datasets.spec import DataSpec, Scale
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    name: str
+    task: Literal["classification", "regression", "unlabelled"]
+    target: str | None  # The value for `dataset.target`; None where the labels are not a column.
+    n_rows: int
+    n_features: int  # After one-hot encoding.
+    class_counts: dict[str, int]
+    columns: list[str]
+    categorical: list[str]
+    left_out: dict[str, str]  # The value for `dataset.ignore` -> why.
+    with_gaps: list[str]
+    sparse: bool
+    scale: Scale  # What is advisable.
+    wild_ranges: str | None
+    guesses: dict[str, str]
+
+
+def profile(source: str, spec: DataSpec | None = None) -> Profile:
+    """Read `source` once, as `train` would, and choose the task by the look of its target."""
+    spec = structs.replace(
+        spec or DataSpec(), train=source, test=None, test_labels=None, test_size=None, scale="none"
+    )
+    data = load(spec, "suggest")
+    train, layout = data.train, data.layout
+    preprocessor = Preprocessor.fit(train, spec, memory=0)
+    x = preprocessor.transform(train, memory=0)
+    contrast = wild_ranges(x, preprocessor)
+    already_scaled = contrast is None and max(x.max(), -x.min()) <= 1
+    counts = np.bincount(train.y.astype(np.int64)).tolist() if train.y is not None and train.classes else []
+    columns = layout.columns
+    return Profile(
+        name=data.name,
+        task="unlabelled" if train.y is None else "classification" if train.classes else "regression",
+        target=spec.target or data.guesses.get("target"),
+        n_rows=len(train),
+        n_features=preprocessor.n_features,
+        class_counts=dict(zip(train.classes or [], counts, strict=True)),
+        columns=columns,
+        categorical=[feature.name for feature in layout.features if feature.kind == "category"],
+        left_out=data.left_out,
+        with_gaps=[columns[at] for at in layout.gaps] if columns else [],
+        sparse=layout.sparse,
+        scale="none" if already_scaled else "maxabs" if layout.sparse else "standard",
+        wild_ranges=contrast,
+        guesses=data.guesses,
+    )

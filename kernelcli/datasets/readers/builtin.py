@@ -1,0 +1,98 @@
+"""The data sets that ship in the package, and the generated ones."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from kernelcli.arrays import Floats
+from kernelcli.datasets.raw import Cells, Place, Table, make_fields
+from kernelcli.datasets.spec import GENERATED_SETS, DataSpec
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+Sample: TypeAlias = tuple[Floats, Floats]
+
+_REGRESSION_SETS = ("diabetes", "sine")
+_BUNDLED = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bundled")
+
+
+def _two_curves(rows: int, random: "Generator") -> Sample:
+    """Each row's class, and how far along that class's curve it lies, from 0 to 1."""
+    return random.permutation(np.arange(rows) % 2).astype(np.float64), random.random(rows)
+
+
+def _on_circle(angle: Floats, radius: Floats) -> Floats:
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+
+
+def _moons(rows: int, random: "Generator") -> Sample:
+    y, along = _two_curves(rows, random)
+    return _on_circle(np.pi * along, 1 - 2 * y) + np.outer(y, [1, 0.5]), y
+
+
+def _circles(rows: int, random: "Generator") -> Sample:
+    y, along = _two_curves(rows, random)
+    return _on_circle(2 * np.pi * along, 1 - y / 2), y
+
+
+def _spirals(rows: int, random: "Generator") -> Sample:
+    y, along = _two_curves(rows, random)
+    radius = 0.25 + 1.75 * along
+    return _on_circle(2 * np.pi * radius + np.pi * y, radius), y
+
+
+def _checkerboard(rows: int, random: "Generator") -> Sample:
+    x = random.uniform(0, 4, (rows, 2))
+    return x, np.floor(x).sum(axis=1) % 2
+
+
+def _sine(rows: int, random: "Generator") -> Sample:
+    x = random.uniform(0, 2 * np.pi, (rows, 1))
+    return x, np.sin(x[:, 0])
+
+
+# Name -> the noiseless shape, the default rows and the default noise.
+_GENERATORS: dict[str, tuple[Callable[[int, "Generator"], Sample], int, float]] = {
+    "moons": (_moons, 200, 0.1),
+    "circles": (_circles, 200, 0.05),
+    "spirals": (_spirals, 400, 0.05),
+    "checkerboard": (_checkerboard, 1000, 0.0),
+    "sine": (_sine, 200, 0.1),
+}
+
+
+def _generate(name: str, spec: DataSpec, seed: int) -> Sample:
+    shape, rows, noise = _GENERATORS[name]
+    # A stream of its own, so that a split with the same seed is independent of the points.
+    random = np.random.default_rng([seed % 2**64, 1])
+    x, y = shape(spec.rows or rows, random)
+    noisy = y if name in _REGRESSION_SETS else x
+    noisy += random.normal(0, noise if spec.noise is None else spec.noise, noisy.shape)
+    return x, y
+
+
+def _read_bundled(name: str) -> tuple[list[str], Floats, list[str]]:
+    with open(os.path.join(_BUNDLED, f"{name}.csv"), encoding="utf-8") as file:
+        header, *lines = file.read().splitlines()
+    names = header.split(",")
+    x = np.loadtxt(lines, delimiter=",", usecols=range(len(names) - 1))
+    return names, x, [line.rpartition(",")[2] for line in lines]
+
+
+def read_builtin(name: str, spec: DataSpec, seed: int) -> Table:
+    y: Cells
+    if name == "xor":
+        names, y = ["x1", "x2", "y"], ["1", "1", "-1", "-1"]
+        x: Floats = np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]])
+    elif name in GENERATED_SETS:
+        x, y = _generate(name, spec, seed)
+        names = [*("x1", "x2")[: x.shape[1]], "y"]
+    else:
+        names, x, y = _read_bundled(name)
+    place = Place(name)
+    fields = make_fields([*x.T, y], names, place)
+    fields[-1].declared = "number" if name in _REGRESSION_SETS else "category"
+    return Table(format="builtin", place=place, fields=fields, header=names)

@@ -1,0 +1,150 @@
+"""Delimited text: CSV and its relatives."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import chain, count, islice
+
+import numpy as np
+
+from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.numbers import is_gap, looks_numeric, stated_decimal
+from kernelcli.datasets.raw import TARGET_NAMES, Cells, Place, Table, fold_name, make_fields
+from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
+from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
+from kernelcli.datasets.readers.source import Text
+from kernelcli.datasets.spec import DataSpec
+
+BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of setting it up.
+
+
+def read_delimited(text: Text, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
+    skip = spec.skip_rows or 0
+    dialect, guesses = guess_dialect(head, spec)
+    with text.open() as stream:
+        records = dialect.records(islice(stream, skip, None), skip + 1, text.origin)
+        sample = list(islice(records, SAMPLE_ROWS))
+        above = head[: sample[0][0] - skip - 1] if sample else []
+        comment = next((dialect.split(line.lstrip("#%/ ")) for line in reversed(above) if line.strip()), None)
+        frame = find_frame(sample, spec, layout, text.origin, comment)
+        sample = sample[frame.start :]
+        columns, lines = None, None
+        if text.source.size > BULK_BYTES and sample:
+            columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
+        if columns is None:
+            rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")
+            columns = [list(cells) for cells in zip(*rows, strict=True)]
+    place = Place(text.origin, lines)
+    return Table(
+        format="csv",
+        place=place,
+        fields=make_fields(columns, frame.header, place),
+        header=frame.header,
+        delimiter=dialect.delimiter,
+        guesses=guesses | frame.guesses,
+    )
+
+
+def _float_or_gap(cell: str) -> float:
+    if "_" not in cell:
+        try:
+            return float(cell)
+        except ValueError:
+            if is_gap(cell):
+                return math.nan
+    raise ValueError(cell)
+
+
+def _is_plain(cells: list[str]) -> bool:
+    try:
+        return not all([math.isnan(_float_or_gap(cell)) for cell in cells])  # noqa: C419 - tries every cell
+    except ValueError:
+        return False
+
+
+def _spelled_columns(frame: Frame, rows: list[list[str]], spec: DataSpec, layout: Layout | None) -> set[int]:
+    """The columns that may hold labels, categories or groups, whose spelling must survive."""
+    names = spec.names if spec.names and len(spec.names) == frame.width else frame.header or []
+    positions = {str(at + 1): at for at in range(frame.width)}
+    positions |= {fold_name(name): at for at, name in enumerate(names)}
+    references = [spec.group or "", *spec.categorical]
+    if layout:
+        references += [feature.name for feature in layout.features if feature.kind != "number"]
+    targets = [spec.target] if spec.target else [*TARGET_NAMES, str(frame.width)]
+
+    def find(wanted: list[str]) -> set[int]:
+        return {positions[name] for name in map(fold_name, wanted) if name in positions}
+
+    return find(references) | {at for at in find(targets) if 2 * len({row[at] for row in rows}) <= len(rows)}
+
+
+def _read_in_bulk(
+    text: Text, dialect: Dialect, frame: Frame, sample: list[Record], spec: DataSpec, layout: Layout | None
+) -> list[Cells] | None:
+    """Stream a regular file through NumPy's parser. None if anything in it needs the careful reader."""
+    rows = [row for _, row in sample]
+    width = len(rows[0])
+    if width < frame.width or any(len(row) != width for row in rows):
+        return None
+    columns = [list(cells) for cells in zip(*rows, strict=True)]
+    plain = {at for at in range(frame.width) if _is_plain(columns[at])}
+    worded = (cell for at in range(width) if at not in plain for cell in columns[at])
+    if "," in (stated_decimal(spec), layout and layout.decimal) or any(
+        "," in cell and looks_numeric(cell) for cell in worded
+    ):
+        return None
+    plain -= _spelled_columns(frame, rows, spec, layout)
+    if not plain:  # With no number to fail on, comments and notes would pass as rows.
+        return None
+
+    # A column with gaps needs a converter, which is slow, so only those seen to have one get it at first.
+    for lenient in ({at for at in plain if any(map(is_gap, columns[at]))}, plain):
+        levels = {at: defaultdict[str, int](count().__next__) for at in range(width) if at not in plain}
+        converters: dict[int, Callable[[str], float]] = dict.fromkeys(lenient, _float_or_gap)
+        converters |= {at: codes.__getitem__ for at, codes in levels.items()}
+        try:
+            with text.open() as stream:
+                block = np.loadtxt(
+                    islice(stream, sample[0][0] - 1, None),
+                    delimiter=None if dialect.delimiter == " " else dialect.delimiter,
+                    quotechar=dialect.quote,
+                    comments=None,
+                    converters=converters,
+                    ndmin=2,
+                )
+        except ValueError:
+            continue
+        spellings = {at: [cell.lstrip(" ") for cell in codes] for at, codes in levels.items()}
+        if block.shape[1] != width or _needs_care(spellings, dialect, frame.width):
+            return None
+        if lenient and _has_blank_row(block, spellings):
+            return None
+        return [
+            block[:, at]
+            if at in plain
+            else [spellings[at][code] for code in block[:, at].astype(int).tolist()]
+            for at in range(frame.width)
+        ]
+    return None
+
+
+def _needs_care(spellings: dict[int, list[str]], dialect: Dialect, width: int) -> bool:
+    """Whether the text columns show something that the two parsers would read differently."""
+    for at, cells in spellings.items():
+        joined = "".join(cells)
+        if "\n" in joined or (at >= width and joined.strip()):
+            return True
+        suspect = (dialect.quote or "\n", "\ufeff", *(COMMENT_MARKS if at == 0 else ()))
+        if any(cell.startswith(suspect) for cell in cells):
+            return True
+    return False
+
+
+def _has_blank_row(block: np.ndarray, spellings: dict[int, list[str]]) -> bool:
+    blank = np.ones(len(block), dtype=bool)
+    for at in range(block.shape[1]):
+        if at in spellings:
+            blank &= np.array([not cell.strip() for cell in spellings[at]])[block[:, at].astype(int)]
+        else:
+            blank &= np.isnan(block[:, at])
+    return bool(blank.any())

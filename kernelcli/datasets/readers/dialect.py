@@ -1,0 +1,146 @@
+"""How delimited text splits into cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from kernelcli.datasets.numbers import looks_numeric
+from kernelcli.datasets.spec import DELIMITER_NAMES, DataSpec
+from kernelcli.errors import InputError
+
+Record: TypeAlias = tuple[int, list[str]]  # The line that a row starts on, and its cells.
+
+COMMENT_MARKS = ("#", "%", "//")
+_QUOTES = {"double": '"', "single": "'", "none": None}
+_CANDIDATES = "\t;|, "  # Rarest in ordinary text first, since the first wins a tie.
+
+
+class Dialect(Struct, frozen=True):
+    delimiter: str  # A space stands for any run of spaces and tabs.
+    quote: str | None
+    width: int = 0  # The usual number of cells, where known.
+
+    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        if self.delimiter == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+    def split(self, line: str) -> list[str]:
+        try:
+            return next(self.rows([line.rstrip("\n")]), [])
+        except csv.Error:
+            return [line]
+
+    def is_comment(self, line: str) -> bool:
+        """A row may start with a mark too, as in #ff0000 or #N/A, but then it has a row's width."""
+        line = line.lstrip(" ")
+        if not line.startswith(COMMENT_MARKS):
+            return False
+        return line.lstrip("#%/")[:1] in " \n" or len(self.split(line)) != self.width
+
+    def records(self, lines: Iterable[str], first_line: int, origin: str) -> Iterator[Record]:
+        """Every row that is neither blank nor a comment."""
+        pending: list[str] = []
+        start = first_line
+
+        def feed() -> Iterator[str]:
+            nonlocal start
+            for number, line in enumerate(lines, first_line):
+                if not pending:
+                    line = line.lstrip("\ufeff\x1a")  # Left by joining files, and by DOS.
+                    if self.is_comment(line):
+                        continue
+                    start = number
+                pending.append(line)
+                yield line
+
+        try:
+            for row in self.rows(feed()):
+                if len(pending) > 1:  # A stray quote would swallow the rows below it without a sound.
+                    list(self.rows(pending, strict=True))
+                pending.clear()
+                if any(map(str.strip, row)):
+                    yield start, row
+        except csv.Error:
+            if len(pending) > 1:
+                problem = "a quote opens and is never closed; close it, or set dataset.quote to none"
+            else:
+                problem = (
+                    f"a cell is longer than {csv.field_size_limit():,} characters; check dataset.delimiter"
+                )
+            raise InputError(f"{origin}, line {start}: {problem}") from None
+
+
+def usual_width(widths: list[int]) -> int:
+    """The commonest width above 1. Later rows win a tie, since titles come first."""
+    counts = Counter(width for width in reversed(widths) if width > 1)
+    return counts.most_common(1)[0][0] if counts else 1
+
+
+def guess_dialect(sample: list[str], spec: DataSpec) -> tuple[Dialect, dict[str, str]]:
+    lines = [line for line in sample if line.strip()]
+    lines = [line for line in lines if not line.lstrip().startswith(COMMENT_MARKS)] or lines
+    text = "".join(lines)
+    guesses = {}
+    quote = _QUOTES[spec.quote or "double"]
+    if not spec.quote and "'" in text and '"' not in text and _has_single_quotes(lines):
+        quote, guesses["quote"] = "'", "single"
+
+    if spec.delimiter:
+        delimiter = DELIMITER_NAMES.get(spec.delimiter, spec.delimiter)
+    else:
+        if lines and lines[0].lower().startswith("sep=") and lines[0][4:5] in tuple(_CANDIDATES):
+            delimiter = lines[0][4]
+        else:
+            present = [mark for mark in _CANDIDATES if mark in text or (mark == " " and "\t" in text)]
+            scores = {mark: _score(Dialect(mark, quote), lines) for mark in present}
+            delimiter = max(scores, key=scores.__getitem__, default=",")
+            if scores.get(delimiter, 0) <= 0:
+                delimiter = ","
+        guesses["delimiter"] = next(name for name, mark in DELIMITER_NAMES.items() if mark == delimiter)
+    widths = [len(row) for row in _sample_rows(Dialect(delimiter, quote), lines)]
+    return Dialect(delimiter, quote, usual_width(widths)), guesses
+
+
+def _has_single_quotes(lines: list[str]) -> bool:
+    cell = r"(?:^|[,;|\t ])'[^']*'(?:$|[,;|\t ])"
+    return 2 * sum(bool(re.search(cell, line)) for line in lines) > len(lines)
+
+
+def _sample_rows(dialect: Dialect, lines: list[str]) -> list[list[str]]:
+    try:
+        return list(dialect.rows(lines))
+    except csv.Error:
+        return []
+
+
+def _score(dialect: Dialect, lines: list[str]) -> float:
+    """The share of rows with the usual width, less the share of cells that look badly split."""
+    rows = _sample_rows(dialect, lines)
+    width = usual_width([len(row) for row in rows])
+    regular = [row for row in rows if len(row) == width]
+    if width == 1 or 2 * sum(len(row) == 1 for row in rows[len(rows) // 2 :]) > len(rows) - len(rows) // 2:
+        return 0
+    cells = [cell.strip() for row in regular[-10:] for cell in row[:30]]
+    badly_split = sum(_holds_several_cells(cell) for cell in cells) / len(cells)
+    return (len(regular) / len(rows)) * (1 - 0.9 * badly_split) * (0.85 if dialect.delimiter == " " else 1)
+
+
+def _holds_several_cells(cell: str) -> bool:
+    if cell.isalnum() or looks_numeric(cell):
+        return False
+    if any(looks_numeric(piece) for mark in "\t;|," if mark in cell for piece in cell.split(mark, 20)):
+        return True
+    pieces = cell.split(None, 20)
+    return len(pieces) > 1 and all(map(looks_numeric, pieces))

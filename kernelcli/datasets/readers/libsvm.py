@@ -1,0 +1,195 @@
+"""The LIBSVM (SVMlight) format: a label, then index:value pairs."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.limits import MAX_FEATURE_INDEX
+from kernelcli.datasets.numbers import is_gap, parse_number
+from kernelcli.datasets.raw import Field, Place, Points, quoted
+from kernelcli.errors import InputError
+
+_PAIRS = r"(?a)(?:\s*+\d{1,15}+:[-+.0-9a-zA-Z]++(?!\S))*+\s*"
+_ROW = r"(?:[^\s:]+\s+)?(?:qid:\S+\s+)?-?\d+:(?:[^\s:,;|]*$|[^\s:;]+\s+\S+:)"
+_DIGITS_ONLY = str.maketrans("", "", "0123456789: \t\n")
+_BATCH_CHARACTERS = 1 << 20
+_ALWAYS_DENSE_CELLS = 250_000  # Up to here a dense array is quicker than importing scipy.sparse.
+_DENSE_FILL = 0.25
+
+
+def looks_like_libsvm(head: list[str], layout: Layout | None) -> bool:
+    rows = [row for line in head if (row := line.partition("#")[0].strip())]
+    wordy = [row for row in rows if ":" in row or len(row.split(None, 1)) > 1]
+    if any(":" in row for row in wordy):
+        return 2 * sum(bool(re.match(_ROW, row[:1000])) for row in wordy[:20]) >= len(wordy[:20])
+    # Rows that hold only a label look like a table of one column.
+    bare = not wordy and all(parse_number(row, ".", "") is not None for row in rows)
+    return bare and layout is not None and layout.format == "libsvm" and layout.n_inputs > 1
+
+
+def read_libsvm(
+    lines: Iterable[str], origin: str, index_base: int | None, skip: int = 0, precomputed: bool = False
+) -> Points:
+    labels: list[str] = []
+    queries: list[str] = []
+    numbers: list[int] = []
+    counts: list[int] = []
+    batch: list[str] = []
+    parsed: list[Floats] = []
+    characters = 0
+
+    def parse_batch() -> None:
+        parsed.append(_parse_pairs(batch, numbers[len(numbers) - len(batch) :], origin))
+        batch.clear()
+
+    for number, line in enumerate(islice(lines, skip, None), skip + 1):
+        if "#" in line:
+            line = line.partition("#")[0]
+        parts = line.split(None, 1)
+        if not parts or parts[0] == "\x1a":
+            continue
+        label, pairs = ("", line) if ":" in parts[0] else (parts[0], parts[1] if len(parts) > 1 else "")
+        query = ""
+        if "qid:" in pairs and pairs.lstrip().startswith("qid:"):
+            query, pairs = [*pairs.split(None, 1), ""][:2]
+        if precomputed and pairs.startswith("0:?"):  # LIBSVM lets a test row leave its serial open.
+            pairs = "0:0" + pairs[3:]
+        labels.append(label)
+        queries.append(query[4:])
+        numbers.append(number)
+        counts.append(pairs.count(":"))
+        batch.append(pairs)
+        characters += len(pairs)
+        if characters > _BATCH_CHARACTERS:
+            parse_batch()
+            characters = 0
+    parse_batch()
+    if not labels:
+        raise InputError(f"{origin}: has no rows")
+
+    place = Place(origin, numbers)
+    _check_labels(labels, place)
+    indices = np.concatenate([flat[::2].astype(np.int64) for flat in parsed])
+    values = np.concatenate([flat[1::2] for flat in parsed], dtype=np.float64)
+    parsed.clear()
+    rows = np.repeat(np.arange(len(labels)), counts)
+    guesses = {}
+    if index_base is None:
+        index_base = 0 if (indices == 0).any() else 1
+        guesses["index_base"] = str(index_base)
+    indices, values = _ordered(rows, indices, values, index_base, place)
+    return Points(
+        format="libsvm",
+        place=place,
+        x=_matrix(rows, indices - index_base, values, len(labels)),
+        labels=Field("label", labels, place) if any(labels) else None,
+        extras={"qid": Field("qid", queries, place)} if any(queries) else {},
+        index_base=index_base,
+        guesses=guesses,
+    )
+
+
+def _parse_pairs(batch: list[str], numbers: list[int], origin: str) -> Floats:
+    """Index, value, index, value... for a batch of rows at once."""
+    text = " ".join(batch)
+    if ":" in text and re.fullmatch(_PAIRS, text):
+        spaced = text.replace(":", " ")
+        if not text.translate(_DIGITS_ONLY):  # Whole numbers parse ten times as fast.
+            whole = np.fromstring(spaced, dtype=np.int64, sep=" ")
+            if whole.max() < 2**53:
+                return whole.astype(np.float64)
+        try:
+            return np.array(spaced.split(), dtype=np.float64)
+        except ValueError:
+            pass
+    return np.array(
+        [
+            part
+            for number, pairs in zip(numbers, batch, strict=True)
+            for pair in pairs.split()
+            for part in _parse_pair(pair, f"{origin}, line {number}")
+        ],
+        dtype=np.float64,
+    )
+
+
+def _parse_pair(pair: str, where: str) -> tuple[float, float]:
+    index, colon, written = pair.partition(":")
+    if not colon or not index.isdecimal():
+        raise InputError(
+            f"{where}: {quoted(pair)} is not an index:value pair such as 3:0.5, with an index of 0 or more; "
+            "correct it, or set dataset.format if this is not a LIBSVM file"
+        )
+    value = np.nan if written and is_gap(written) else parse_number(written, ".", "")
+    if value is None:
+        advice = "write decimals with a point" if "," in written else "correct or remove it"
+        raise InputError(f"{where}: the value in {quoted(pair)} is not a number; {advice}")
+    if len(index.lstrip("0")) > 15:
+        raise _index_too_large(where, quoted(index))
+    return float(index), value
+
+
+def _index_too_large(where: str, index: object) -> InputError:
+    return InputError(
+        f"{where}: feature index {index} is above the limit of {MAX_FEATURE_INDEX:,}; number the features "
+        "consecutively"
+    )
+
+
+def _check_labels(labels: list[str], place: Place) -> None:
+    distinct = [label for label in dict.fromkeys(labels) if label and not is_gap(label)]
+    words = [label for label in distinct if parse_number(label, ".", "") is None]
+    for label in words:
+        if "," in label:
+            raise InputError(
+                f"{place.row(labels.index(label))}: {quoted(label)} is a list of labels, and multilabel data "
+                "is not supported; give each row one label (with a point for decimals)"
+            )
+    if words and len(words) < len(distinct):
+        raise InputError(
+            f"{place.row(labels.index(words[0]))}: the label {quoted(words[0])} is not a number like the "
+            "others; correct it, or start the line with # if it is a comment"
+        )
+
+
+def _ordered(rows: Ints, indices: Ints, values: Floats, base: int, place: Place) -> tuple[Ints, Floats]:
+    """The entries with each row's indices ascending, once those are known to be valid."""
+    if not len(indices):
+        return indices, values
+    if indices.max() > MAX_FEATURE_INDEX:
+        at = np.argmax(indices > MAX_FEATURE_INDEX)
+        raise _index_too_large(place.row(int(rows[at])), indices[at])
+    if indices.min() < base:
+        raise InputError(
+            f"{place.row(int(rows[indices.argmin()]))}: has feature index 0, but features are numbered from 1 "
+            "here; set dataset.index_base to 0 when training"
+        )
+    same_row = rows[1:] == rows[:-1]
+    if (same_row & (indices[1:] <= indices[:-1])).any():
+        order = np.lexsort((indices, rows))
+        indices, values = indices[order], values[order]
+        repeats = np.flatnonzero(same_row & (indices[1:] == indices[:-1]))
+        if len(repeats):
+            row, index = int(rows[repeats[0]]), indices[repeats[0]]
+            raise InputError(f"{place.row(row)}: feature index {index} appears twice; keep one of the values")
+    return indices, values
+
+
+def _matrix(rows: Ints, columns: Ints, values: Floats, n_rows: int) -> Matrix:
+    shape = (n_rows, int(columns.max(initial=0)) + 1)
+    cells = shape[0] * shape[1]
+    if cells <= _ALWAYS_DENSE_CELLS or len(values) >= _DENSE_FILL * cells:
+        x = np.zeros(shape)
+        x[rows, columns] = values
+        return x
+    from scipy.sparse import csr_array
+
+    index_type = np.int32 if len(values) < 2**31 else np.int64
+    starts = np.searchsorted(rows, np.arange(n_rows + 1)).astype(index_type)
+    sparse = csr_array((values, columns.astype(index_type), starts), shape=shape)
+    sparse.eliminate_zeros()
+    return sparse

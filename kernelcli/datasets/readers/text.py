@@ -1,0 +1,77 @@
+"""Tells the text formats apart by their first lines."""
+
+from itertools import islice
+
+from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.numbers import looks_numeric
+from kernelcli.datasets.raw import Points, Table
+from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
+from kernelcli.datasets.readers.source import Source, Text
+from kernelcli.datasets.spec import DataSpec
+from kernelcli.errors import InputError
+
+_HEAD_ROWS = 100
+_HEAD_CHARACTERS = 500_000
+_FOREIGN_STARTS = {
+    ("<!doctype", "<html", "<?xml"): "is a web page or XML, not a table; save the data itself as CSV",
+    ('{"', '[{"', "[[", '[ {"'): "looks like JSON, which is not a data format here; save the table as CSV",
+    ("version https://git-lfs",): "is a Git LFS pointer; run `git lfs pull` to fetch the data",
+}
+
+
+def read_text(source: Source, spec: DataSpec, layout: Layout | None, precomputed: bool) -> Table | Points:
+    text = Text(source, spec.encoding)
+    head = _head_lines(text, spec.skip_rows or 0)
+    format = spec.format or _guess_format(head, layout, text.origin)
+    raw: Table | Points
+    if format == "libsvm":
+        trained = layout.index_base if layout else None
+        base = 0 if precomputed else trained if spec.index_base is None else spec.index_base
+        with text.open() as lines:
+            raw = read_libsvm(lines, text.origin, base, spec.skip_rows or 0, precomputed)
+    elif format == "arff":
+        from kernelcli.datasets.readers.arff import read_arff
+
+        with text.open() as lines:
+            raw = read_arff(lines, text.origin)
+    else:
+        from kernelcli.datasets.readers.delimited import read_delimited
+
+        raw = read_delimited(text, head, spec, layout)
+    raw.guesses = text.guesses | raw.guesses
+    return raw
+
+
+def _head_lines(text: Text, skip: int) -> list[str]:
+    """The lines that hold the first rows, with any comments among them."""
+    lines: list[str] = []
+    rows = characters = 0
+    with text.open() as stream:
+        for line in islice(stream, skip, skip + 100_000):
+            lines.append(line)
+            rows += bool(line.strip()) and not line.startswith(("#", "%"))
+            characters += len(line)
+            if rows >= _HEAD_ROWS or (rows >= 10 and characters > _HEAD_CHARACTERS):
+                break
+    return lines
+
+
+def _guess_format(head: list[str], layout: Layout | None, origin: str) -> str:
+    content = [line.strip() for line in head if line.strip() and line.lstrip()[0] not in "%#"]
+    start = "".join(content[:3])[:100].lower()
+    if start.startswith(("@relation", "@attribute")):
+        return "arff"
+    for starts, problem in _FOREIGN_STARTS.items():
+        if start.startswith(starts):
+            raise InputError(f"{origin}: {problem}")
+    return "libsvm" if looks_like_libsvm(head, layout) else "csv"
+
+
+def split_labels(text: Text, n_rows: int) -> list[str]:
+    with text.open() as stream:
+        labels = [line.strip() for line in stream if line.strip() and not line.startswith("# ")]
+    if len(labels) == 1 < n_rows:
+        labels = labels[0].split(next((mark for mark in ",;" if mark in labels[0]), None))
+    if len(labels) == n_rows + 1 and labels[0] not in labels[1:] and not looks_numeric(labels[0]):
+        del labels[0]  # A header.
+    return [label.strip().removeprefix('"').removesuffix('"') for label in labels]

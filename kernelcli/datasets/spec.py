@@ -1,0 +1,223 @@
+"""The `dataset` and `cv` blocks of a config. The config layer reads these annotations at run time."""
+
+import codecs
+import math
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from kernelcli.datasets.limits import MAX_GENERATED_ROWS
+from kernelcli.errors import SettingError
+
+# "auto" takes any numeric target as a quantity. "suggest" goes by its look, and allows there to be none.
+Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "suggest"]
+Scale: TypeAlias = Literal["none", "standard", "minmax", "symmetric", "maxabs"]
+Missing: TypeAlias = Literal["impute", "drop", "error"]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+
+PATH_KEYS = ("train", "test", "labels", "test_labels")
+
+GENERATED_SETS = {
+    "moons": "two interleaved half circles (generated)",
+    "circles": "one circle inside another (generated)",
+    "spirals": "two interleaved spirals (generated)",
+    "checkerboard": "a 4 x 4 board of alternating classes (generated)",
+    "sine": "one period of a sine wave, for regression (generated)",
+}
+BUILTIN_SETS = {
+    "xor": "4 points that no line separates",
+    "iris": "150 flowers, 4 measurements, 3 species (Fisher)",
+    "wine": "178 wines, 13 measurements, 3 cultivars (Forina and others)",
+    "breast_cancer": "569 biopsies, 30 features, 2 classes (Wolberg, Street, Mangasarian)",
+    "digits": "1,797 images of 8 x 8 pixels, 10 digits (Alpaydin, Kaynak)",
+    "diabetes": "442 patients, 10 features, for regression (Efron and others)",
+    **GENERATED_SETS,
+}
+
+DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+
+# The keys that describe a file, and the formats that each one applies to.
+FORMATS_OF_KEY = {
+    "delimiter": ("csv",),
+    "quote": ("csv",),
+    "decimal": ("csv", "xlsx", "parquet"),
+    "thousands": ("csv", "xlsx", "parquet"),
+    "header": ("csv", "xlsx"),
+    "skip_rows": ("csv", "xlsx", "libsvm"),
+    "encoding": ("csv", "arff", "libsvm"),
+    "date_order": ("csv", "xlsx", "arff", "parquet"),
+    "sheet": ("xlsx",),
+    "index_base": ("libsvm",),
+}
+
+
+class DataSpec(Struct, frozen=True, kw_only=True):
+    """Where the data is and how to read it. A key left unset is guessed from the file."""
+
+    train: Annotated[
+        str | None, Meta(description="Training data: a file, the name of a built-in set, or - for stdin.")
+    ] = None
+    test: Annotated[str | None, Meta(description="A file of test data.")] = None
+    test_size: Annotated[
+        float | None, Meta(description="The fraction of rows to hold out, in a seeded stratified split.")
+    ] = None
+    x: Annotated[list[list[float]] | None, Meta(description="Inline points, one list a row.")] = None
+    y: Annotated[list[str] | None, Meta(description="Inline labels or values, one a row.")] = None
+    labels: Annotated[
+        str | None, Meta(description="A file of labels, one a row, for training data that holds none.")
+    ] = None
+    test_labels: Annotated[str | None, Meta(description="The same for the test data.")] = None
+    target: Annotated[
+        str | None, Meta(description="The column to predict: its name, its number from 1, or none.")
+    ] = None
+    positive: Annotated[
+        str | None, Meta(description="The positive class of two; by default the later in sorted order.")
+    ] = None
+    ignore: Annotated[list[str], Meta(description="Columns to leave out, by name or number.")] = []
+    keep: Annotated[
+        list[str], Meta(description="Columns to use although they look like identifiers or free text.")
+    ] = []
+    categorical: Annotated[
+        list[str], Meta(description="Columns to one-hot encode although they hold numbers or dates.")
+    ] = []
+    names: Annotated[
+        list[str] | None, Meta(description="Names for all columns, where the header is absent or wrong.")
+    ] = None
+    weight: Annotated[str | None, Meta(description="The column of row weights.")] = None
+    group: Annotated[
+        str | None, Meta(description="The column of groups, whose rows never straddle a split or a fold.")
+    ] = None
+    scale: Annotated[Scale, Meta(description="Scaling of numeric columns, fitted on training rows.")] = "none"
+    missing: Annotated[Missing, Meta(description="What to do with a row that lacks a feature.")] = "impute"
+    missing_values: Annotated[
+        list[str] | None, Meta(description="Cells that mean 'missing', such as -999, in place of NA and ?.")
+    ] = None
+    merge_labels: Annotated[
+        bool, Meta(description="Merge labels and categories that differ only by spaces or letter case.")
+    ] = True
+    rows: Annotated[int | None, Meta(description="How many rows a generated set has.")] = None
+    noise: Annotated[float | None, Meta(description="Standard deviation of a generated set's noise.")] = None
+    format: Annotated[
+        Literal["csv", "libsvm", "arff", "npy", "npz", "xlsx", "parquet"] | None,
+        Meta(description="The file format; csv stands for any delimited text."),
+    ] = None
+    encoding: Annotated[str | None, Meta(description="The text encoding, such as utf-8 or cp1250.")] = None
+    delimiter: Annotated[
+        str | None, Meta(description="comma, semicolon, tab, pipe, space (any run of it), or one character.")
+    ] = None
+    quote: Annotated[
+        Literal["double", "single", "none"] | None, Meta(description="The marks round quoted cells.")
+    ] = None
+    decimal: Annotated[Literal["point", "comma", ".", ","] | None, Meta(description="The decimal mark.")] = (
+        None
+    )
+    thousands: Annotated[
+        Literal["comma", "point", "space", "apostrophe", "none", ",", "."] | None,
+        Meta(description="The thousands separator."),
+    ] = None
+    header: Annotated[bool | None, Meta(description="Whether the table's first row names its columns.")] = (
+        None
+    )
+    skip_rows: Annotated[int | None, Meta(description="How many lines lie above the table.")] = None
+    date_order: Annotated[
+        DateOrder | None, Meta(description="The order of day, month and year in dates such as 01/02/2024.")
+    ] = None
+    sheet: Annotated[str | None, Meta(description="The sheet of a workbook: its name or number.")] = None
+    index_base: Annotated[
+        int | None, Meta(description="The index of the first feature in a LIBSVM file: 0 or 1.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self._check_sources()
+        self._check_inline_points()
+        self._check_generator()
+        self._check_dialect()
+
+    def _check_sources(self) -> None:
+        for key in PATH_KEYS:
+            if getattr(self, key) == "":
+                raise SettingError(key, "is empty; give a path")
+        on_stdin = [key for key in PATH_KEYS if getattr(self, key) == "-"]
+        if len(on_stdin) > 1:
+            raise SettingError(on_stdin[1], f"stdin is already taken by `{on_stdin[0]}`")
+        if self.test_size is not None:
+            if self.test is not None:
+                raise SettingError("test_size", "give either `test` or `test_size`, not both")
+            if not 0 < self.test_size < 1:
+                raise SettingError(
+                    "test_size", f"must be between 0 and 1, as in 0.25, not {self.test_size:g}"
+                )
+        if self.test_labels is not None and self.test is None:
+            raise SettingError("test_labels", "needs a `test` file")
+        if self.y is not None and self.labels is not None:
+            raise SettingError("labels", "give either `y` or `labels`, not both")
+        for key in ("y", "labels"):
+            if getattr(self, key) is None:
+                continue
+            if self.train in BUILTIN_SETS:
+                raise SettingError(key, f"does not apply: the built-in set {self.train} has its own labels")
+            if self.target is not None and self.target.casefold() != "none":
+                raise SettingError("target", f"does not apply when the labels come from `{key}`")
+
+    def _check_inline_points(self) -> None:
+        if self.x is None:
+            return
+        if self.train is not None:
+            raise SettingError("x", "give either `train` or inline points, not both")
+        if not self.x or not self.x[0]:
+            raise SettingError("x", "has no rows; write points as in [[1, 1], [2, 2]]")
+        for number, row in enumerate(self.x, 1):
+            if len(row) != len(self.x[0]):
+                raise SettingError("x", f"row {number} has {len(row)} values, but row 1 has {len(self.x[0])}")
+        if self.y is not None and len(self.y) != len(self.x):
+            raise SettingError("y", f"has {len(self.y)} labels for {len(self.x)} rows of x")
+
+    def _check_generator(self) -> None:
+        for key in ("rows", "noise"):
+            if getattr(self, key) is not None and self.train not in GENERATED_SETS:
+                raise SettingError(key, f"applies only to the generated sets: {', '.join(GENERATED_SETS)}")
+        if self.rows is not None and not 2 <= self.rows <= MAX_GENERATED_ROWS:
+            raise SettingError("rows", f"must be from 2 to {MAX_GENERATED_ROWS:,}, not {self.rows}")
+        if self.noise is not None and not 0 <= self.noise < math.inf:
+            raise SettingError("noise", f"must be a finite number, 0 or more, not {self.noise:g}")
+
+    def _check_dialect(self) -> None:
+        if (self.x is not None or self.train in BUILTIN_SETS) and self.test is None:
+            for key in ("format", *FORMATS_OF_KEY):
+                if getattr(self, key) is not None:
+                    raise SettingError(key, "applies only to data read from a file")
+        if self.delimiter is not None:
+            mark = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+            if len(mark) != 1 or mark in "\"'\r\n\0":
+                raise SettingError("delimiter", "must be comma, semicolon, tab, pipe, space or one character")
+        marks = {".": "point", ",": "comma"}
+        if self.decimal and self.thousands:
+            decimal, thousands = (marks.get(mark, mark) for mark in (self.decimal, self.thousands))
+            if decimal == thousands:
+                raise SettingError("thousands", "must differ from `decimal`")
+        if self.skip_rows is not None and not 0 <= self.skip_rows < 2**31:
+            raise SettingError("skip_rows", f"must be a count of lines, 0 or more, not {self.skip_rows}")
+        if self.index_base not in (None, 0, 1):
+            raise SettingError("index_base", f"must be 0 or 1, not {self.index_base}")
+        if self.encoding is not None:
+            try:
+                "a".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, ValueError):
+                problem = f"{self.encoding!r} is not a text encoding; try utf-8, utf-16 or cp1252"
+                raise SettingError("encoding", problem) from None
+
+
+class CvSpec(Struct, frozen=True, kw_only=True):
+    """Cross-validation: stratified by class, with each group kept in one fold."""
+
+    folds: Annotated[int, Meta(description="How many folds.")] = 5
+    repeats: Annotated[int, Meta(description="How many times to deal the folds afresh.")] = 1
+    shuffle: Annotated[bool, Meta(description="Deal rows in a seeded random order, not the file's.")] = True
+
+    def __post_init__(self) -> None:
+        if self.folds < 2:
+            raise SettingError("folds", f"must be 2 or more, not {self.folds}")
+        if not 1 <= self.repeats <= 10_000:
+            raise SettingError("repeats", f"must be from 1 to 10,000, not {self.repeats}")
+        if self.repeats > 1 and not self.shuffle:
+            raise SettingError("repeats", "needs `shuffle: true`, or every repeat would be the same")
