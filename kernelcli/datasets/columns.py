@@ -18,23 +18,9 @@ STRAY_WORD_ADVICE = (
     "correct it, list it under dataset.missing_values, or list the column under dataset.categorical"
 )
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_ID_NAMES = {
-    "index",
-    "idx",
-    "row",
-    "rowid",
-    "rownames",
-    "rownumber",
-    "key",
-    "no",
-    "nr",
-    "serial",
-    "unnamed0",
-    "",
-}
-_ID_NAMES |= {
-    f"{thing}id" for thing in ("user", "customer", "patient", "passenger", "sample", "subject", "record")
-}
+_ID_NAMES = {"index", "idx", "row", "rownames", "rownumber", "key", "no", "nr", "serial", "unnamed0"}
+_ID_NAMES |= {f"{thing}id" for thing in ("row", "user", "customer", "patient", "passenger", "sample")}
+_FREE_TEXT = "free text (most of its values are distinct)"
 _FEW_ROWS = 20
 _STACKED_ROWS = 4096
 
@@ -106,7 +92,7 @@ def _has_id_name(field: Field, table: Table) -> bool:
     if not field.named:  # Data frames write their row index first, under an empty name.
         return table.header is not None and field.position == 0
     name = field.name.casefold()
-    if "".join(filter(str.isalnum, name)) in _ID_NAMES and (name.isascii() and name != "%"):
+    if "".join(filter(str.isalnum, name)) in _ID_NAMES or name == "#":
         return True
     if "id" not in name:
         return False
@@ -164,7 +150,7 @@ class FeatureFitter:
         if _is_empty(field):
             return "empty"
         if field in self._categorical or field.declared == "category":
-            return self._as_category(field)
+            return _FREE_TEXT if not keep and _is_free_text(field, self._spec) else self._as_category(field)
         may_be_id = not keep and _has_id_name(field, self._table)
         values, words = self._numbers.read(field)
         if not words:
@@ -181,9 +167,11 @@ class FeatureFitter:
             if order and not self._spec.date_order:
                 self.guesses["date_order"] = order
             return Feature(field.name, field.position, "date", date_order=order), days
+        mostly_numbers = 2 * len(words) < counts.total()
         if not keep and _is_free_text(field, self._spec):
-            return "free text (most of its values are distinct)"
-        if 2 * len(words) < counts.total():
+            mixed = f", with numbers and words such as {quoted(field.texts()[words[0]])}"
+            return _FREE_TEXT + (mixed if mostly_numbers else "")
+        if mostly_numbers:
             warn(
                 f"{field.at(words[0])}: {quoted(field.texts()[words[0]])} is not a number, so the column is "
                 "read as categories; if that is right, list it under dataset.categorical"

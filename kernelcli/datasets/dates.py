@@ -18,7 +18,8 @@ _TIME = (
     r"(?:(?:,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? *([ap]m)? *(?:Z|UTC|GMT|([-+])(\d\d):?(\d\d)?)?)?"
 )
 _DAY = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
-_DATE = rf"(?ia)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{_DAY}([-/., ] ?){_DAY}(?:[-/., ] ?(\d{{1,4}}))?{_TIME}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DATE = rf"(?ia){_WEEKDAY}{_DAY}([-/., ] ?){_DAY}(?:[-/., ] ?(\d{{1,4}}))?{_TIME}"
 
 
 def _month_number(word: str) -> int:
@@ -99,7 +100,7 @@ def read_dates(
         cell = distinct[reading.index(None)]
         raise InputError(
             f"{field.at(cells.index(cell))}: {quoted(cell.strip())} is not a date like the column's others; "
-            "correct it, set dataset.date_order, or list the column under dataset.categorical or dataset.ignore"
+            "correct it, set dataset.date_order, or list the column under dataset.categorical"
         )
     if len(best) > 1 and order != trained:
         for cell, one, other in zip(distinct, readings["dmy"], readings["mdy"], strict=True):

@@ -74,9 +74,22 @@ def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> t
             "keep them apart"
         )
     names = {key: cells[0].strip() if merge or numeric else cells[0] for key, cells in variants.items()}
+    _warn_of_stray_punctuation(field, list(names.values()))
     ordered = sorted(variants) if numeric else sorted(variants, key=names.__getitem__)
     code_of = {cell: code for code, key in enumerate(ordered) for cell in variants[key]}
     return [names[key] for key in ordered], _codes(field, code_of)
+
+
+def _warn_of_stray_punctuation(field: Field, levels: list[str]) -> None:
+    """These are not merged, since a full stop or a quote can mean something."""
+    known = set(levels)
+    for level in levels:
+        if (bare := level.strip(".,;\"'")) != level and bare in known:
+            warn(
+                f"{field.place.origin}, {field.title}: {quoted(level)} and {quoted(bare)} are kept apart; "
+                "correct the file if they mean the same"
+            )
+            return
 
 
 def match_levels(

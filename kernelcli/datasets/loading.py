@@ -125,8 +125,8 @@ def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int)
     test = build_matching(raw, labels, layout, spec)
     if test.y is None and task != "unlabelled":
         raise InputError(
-            f"{raw.place.origin}: has no values of the target {layout.target!r} to test against; give them in "
-            "the file or in dataset.test_labels, or save the model and use `kernelcli predict`"
+            f"{raw.place.origin}: has no values of the target {layout.target!r} to test against; give them "
+            "in the file or in dataset.test_labels, or save the model and use `kernelcli predict`"
         )
     return settle_gaps(drop_unlabelled_rows(test, raw.place), raw.place)[0], raw.format
 

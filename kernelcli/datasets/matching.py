@@ -24,9 +24,10 @@ def build_matching(raw: Table | Points, labels: Field | None, layout: Layout, sp
     weight, levels = None, {}
     if spec.missing_values is not None:
         layout = structs.replace(layout, missing_values=spec.missing_values)
-    if isinstance(raw, Table) and spec.names is not None and len(spec.names) == len(raw.fields):
-        if raw.header is None or layout.header is None:  # Otherwise the two headers tell the order.
-            name_fields(raw.fields, spec.names)
+    # Where both files have a header, the headers tell the order, whatever the columns were renamed to.
+    renamed = isinstance(raw, Table) and (raw.header is None or layout.header is None)
+    if isinstance(raw, Table) and renamed and spec.names and len(spec.names) == len(raw.fields):
+        name_fields(raw.fields, spec.names)
     if layout.precomputed and isinstance(raw, Table):
         from kernelcli.datasets.precomputed import kernel_points
 
@@ -97,14 +98,12 @@ def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict
     lacking: list[str] = []
     for names in (layout.file_columns or [feature.name for feature in features], layout.header or []):
         found = {at: field for at, name in enumerate(names) if (field := index.named(name))}
-        for at, name in enumerate(layout.header or ()):
-            if not name and table.header and at < len(table.header) and not table.header[at]:
-                found[at] = table.fields[at]
         # Two names that differ only by case must not both claim one column.
-        exact = (
-            {field for at, field in found.items() if field.name == names[at : at + 1][0]} if names else set()
-        )
+        exact = {field for at, field in found.items() if field.name == names[at]}
         found = {at: field for at, field in found.items() if field not in exact or field.name == names[at]}
+        for at, (trained, new) in enumerate(zip(layout.header or (), table.header or (), strict=False)):
+            if not trained and not new:
+                found[at] = table.fields[at]
         absent = [feature.name for feature in features if feature.position not in found]
         if not absent:
             if layout.target_position is None:
@@ -208,8 +207,8 @@ def _in_training_form(x: Matrix, layout: Layout, origin: str) -> Matrix:
         width = x.shape[1]
         if n_rows * (width - layout.n_inputs) > _MAX_PADDED_CELLS:
             raise InputError(
-                f"{origin}: has {width - layout.n_inputs:,} features that the training data lacks; check that "
-                "it belongs with this model"
+                f"{origin}: has {width - layout.n_inputs:,} features that the training data lacks; "
+                "check that it belongs with this model"
             )
     x = to_dense(x)
     return np.pad(x, ((0, 0), (0, width - x.shape[1]))) if x.shape[1] < width else x

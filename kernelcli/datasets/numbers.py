@@ -24,7 +24,8 @@ GAPS_AMONG_NUMBERS = frozenset(
 )
 
 _SEPARATORS = {"comma": ",", "point": ".", "space": " \xa0\u202f\u2009", "apostrophe": "'’", "none": ""}
-_DECORATION = str.maketrans({"−": "-", "–": "-", **dict.fromkeys("$€£¥₹")})
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("%"), ord("9") + 1)}
+_PLAIN = {**_FULL_WIDTH, **str.maketrans("−–", "--", "$€£¥₹")}
 _CELLS_WEIGHED = 2000
 
 
@@ -37,7 +38,9 @@ def _number_pattern(decimal: Mark, separators: str) -> re.Pattern[str]:
     whole = "[0-9]*"
     if separators:
         mark = f"[{separators}]"
-        whole = rf"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+|[1-9][0-9]?(?:{mark}[0-9]{{2}})+{mark}[0-9]{{3}}|{whole}"
+        in_threes = rf"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+"
+        in_lakhs = rf"[1-9][0-9]?(?:{mark}[0-9]{{2}})+{mark}[0-9]{{3}}"
+        whole = f"{in_threes}|{in_lakhs}|{whole}"
     return re.compile(
         rf"([-+]?) ?({whole})(?:[{decimal}]([0-9]*))?(?:(?:[eE]|[dD](?=[-+]))([-+]?[0-9]{{1,4}}))?"
     )
@@ -52,11 +55,13 @@ def parse_number(cell: str, decimal: Mark = ".", separators: str | None = None) 
             return float(cell if decimal == "." else cell.replace(",", "."))
         except ValueError:
             pass
-    text = cell.translate(_DECORATION).strip()
+    text = cell.strip() if cell.isascii() and "$" not in cell else cell.translate(_PLAIN).strip()
     if not text or text[0].isalpha():
         return None
-    if text[0] == "(" and text[-1] == ")" and text != cell.strip():  # A debt, as in ($5.00).
-        text = "-" + text[1:-1]
+    if text[0] == "(" and text[-1] == ")":  # Accounts write a debt as (5.00), or as 5.00-.
+        text = "-" + text[1:-1].strip()
+    elif text[-1] == "-":
+        text = "-" + text[:-1]
     if separators is None:
         separators = ("," if decimal == "." else ".") + _SEPARATORS["space"] + _SEPARATORS["apostrophe"]
     match = _number_pattern(decimal, separators).fullmatch(text.removesuffix("%").rstrip())

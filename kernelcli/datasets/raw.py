@@ -117,7 +117,7 @@ def fold_name(name: str) -> str:
     if not name.isascii():
         from unicodedata import normalize
 
-        name = normalize("NFC", name)
+        name = normalize("NFKC", name)
     return " ".join(name.split()).casefold()
 
 

@@ -26,7 +26,8 @@ class Statistics(Struct, frozen=True, eq=False):
 
 @np.errstate(all="ignore")
 def column_statistics(x: Matrix, weights: Floats | None, *, extremes: bool, deviation: bool) -> Statistics:
-    weights = np.ones(x.shape[0]) if weights is None else weights / weights.max()
+    # Dividing by a power of two guards the sums against huge weights, and rounds nothing.
+    weights = np.ones(x.shape[0]) if weights is None else np.ldexp(weights, -np.frexp(weights.max())[1])
     return (_of_sparse if is_sparse(x) else _of_dense)(x, weights, extremes, deviation)
 
 

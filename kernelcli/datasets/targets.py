@@ -45,9 +45,9 @@ def fit_target(
         values, words = numbers.read(field)
         if words and has_stray_words(field, values, words):
             raise not_a_number(field, words, _LABEL_ADVICE)
-        if not words and not np.isnan(values).all():
-            if task == "auto" or (task != "classification" and looks_continuous(values)):
-                return _finite(values, field), None
+        may_be_quantity = task != "classification" and not words and not np.isnan(values).all()
+        if may_be_quantity and (task == "auto" or looks_continuous(values)):
+            return _finite(values, field), None
     classes, codes = fit_levels(field, spec.merge_labels, gaps)
     if spec.positive is not None and _positive_index(classes, spec.positive, spec.merge_labels) == 0:
         return np.where(codes < 0, codes, 1 - codes), classes[::-1]

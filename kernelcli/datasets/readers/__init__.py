@@ -71,6 +71,6 @@ def read_labels(path: str, n_rows: int) -> Field:
         cells = split_labels(Text(source, None), n_rows)
     if len(cells) != n_rows:
         raise InputError(
-            f"{source.origin}: has {counted(len(cells), 'label')} for {counted(n_rows, 'row')}; give one a row"
+            f"{source.origin}: has {counted(len(cells), 'label')} for {counted(n_rows, 'row')}; give one each"
         )
     return Field("label", cells, Place(source.origin))

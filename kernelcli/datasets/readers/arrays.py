@@ -37,7 +37,7 @@ def read_npz(source: Source, wanted: list[str]) -> Points:
             x = _matrix_of(archive[names.get("x", archive.files[0])], source.origin)
         else:
             raise InputError(
-                f"{source.origin}: holds {listed(archive.files)} but no X; save it with np.savez(file, X=X, y=y)"
+                f"{source.origin}: holds {listed(archive.files)} but no X; use np.savez(file, X=X, y=y)"
             )
         fields = {}
         for key in {"y", *map(str.casefold, wanted)} & (names.keys() - {"x"}) if len(names) > 1 else ():

@@ -100,7 +100,7 @@ def _read_in_bulk(
     # A column with gaps needs a converter, which is slow, so only those seen to have one get it at first.
     for lenient in ({at for at in plain if any(map(is_gap, columns[at]))}, plain):
         levels = {at: defaultdict[str, int](count().__next__) for at in range(width) if at not in plain}
-        converters: dict[int, Callable[[str], float]] = dict.fromkeys(lenient, _float_or_gap)
+        converters: dict[int | str, Callable[[str], float]] = dict.fromkeys(lenient, _float_or_gap)
         converters |= {at: codes.__getitem__ for at, codes in levels.items()}
         try:
             with text.open() as stream:

@@ -43,11 +43,11 @@ class Dialect(Struct, frozen=True):
             return [line]
 
     def is_comment(self, line: str) -> bool:
-        """A row may start with a mark too, as in #ff0000 or #N/A, but then it has a row's width."""
+        """A row may start with a mark too, as in #N/A or `% fat`, but then it has a row's width."""
         line = line.lstrip(" ")
         if not line.startswith(COMMENT_MARKS):
             return False
-        return line.lstrip("#%/")[:1] in " \n" or len(self.split(line)) != self.width
+        return line.lstrip("#/")[:1] in " \n" or len(self.split(line)) != self.width
 
     def records(self, lines: Iterable[str], first_line: int, origin: str) -> Iterator[Record]:
         """Every row that is neither blank nor a comment."""

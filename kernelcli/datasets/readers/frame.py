@@ -1,6 +1,7 @@
 """Finds the table among a file's rows: the titles above it, its header, and the notes below it."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -9,7 +10,7 @@ from kernelcli.datasets.dates import looks_like_date
 from kernelcli.datasets.limits import MAX_COLUMNS
 from kernelcli.datasets.numbers import is_gap, looks_numeric, parse_number
 from kernelcli.datasets.raw import TARGET_NAMES, counted, fold_name, listed, quoted
-from kernelcli.datasets.readers.dialect import Record, usual_width
+from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Record, usual_width
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
 
@@ -65,16 +66,22 @@ def _is_header(row: list[str], below: list[list[str]], layout: Layout | None) ->
         if 2 * sum(fold_name(cell) in known for cell in cells if cell) > len(cells) or cells == layout.header:
             return True
     valued = _value_columns(below, len(row))
-    if any(not _is_value(cells[at]) and not is_gap(cells[at]) for at in valued):
-        return True
     texts = [at for at in range(min(len(row), 200)) if at not in valued and cells[at]]
     columns = {at: {fold_name(other[at]) for other in below if at < len(other)} for at in texts}
-    recurs = any(fold_name(cells[at]) in columns[at] for at in texts)
+    recurring = sum(fold_name(cells[at]) in columns[at] for at in texts)
+    heads = [cells[at] for at in valued if not is_gap(cells[at])]
+    if words := sum(not _is_value(head) for head in heads):
+        # A few words among numbers are a mistake in a row of data, unless the numbers run in order.
+        numbers = [value for head in heads if (value := parse_number(head)) is not None]
+        in_order = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
+        like_names = in_order and (len(numbers) > 3 or all(number.is_integer() for number in numbers))
+        return 2 * words > len(heads) or (like_names and not recurring)
     if not valued:
         if layout and any(cell in feature.levels for feature in layout.features for cell in cells[:20]):
             return False
-        return not recurs and not any(map(_is_value, cells))
-    if recurs:
+        odd_ones = sum(2 * len(columns[at]) < len(below) for at in texts) - recurring
+        return (not recurring or odd_ones > recurring) and not any(map(_is_value, cells))
+    if recurring:
         return False
     # Numbers can be names too: years, wavelengths, or the 0, 1, 2 of a data frame.
     if any(cells[at].casefold() in TARGET_NAMES[:3] for at in texts):
@@ -91,7 +98,7 @@ def _is_header(row: list[str], below: list[list[str]], layout: Layout | None) ->
 def _are_ascending_names(cells: list[str], below: list[list[str]], valued: list[int]) -> bool:
     """Evenly spaced numbers, each far above the values beneath it."""
     names = [parse_number(cells[at]) or 0 for at in valued]
-    steps = {round(after - before, 6) for before, after in zip(names, names[1:], strict=False)}
+    steps = {round(after - before, 6) for before, after in pairwise(names)}
     if len(names) < 3 or len(steps) != 1 or min(steps) <= 0 or len(below) < 5:
         return False
     return all(
@@ -166,7 +173,7 @@ def _skip_padded_titles(rows: list[list[str]], start: int, width: int) -> int:
         row = rows[at]
         if len(row) >= width and valued and not any(_is_value(row[c]) or is_gap(row[c]) for c in valued):
             above = rows[start:at]
-            if all(_filled(title) < _filled(row) or title[0].startswith("#") for title in above):
+            if all(_filled(title) < _filled(row) or title[0].startswith(COMMENT_MARKS) for title in above):
                 return at
     return start
 

@@ -14,7 +14,8 @@ from kernelcli.datasets.raw import Field, Place, Points, quoted
 from kernelcli.errors import InputError
 
 _PAIRS = r"(?a)(?:\s*+\d{1,15}+:[-+.0-9a-zA-Z]++(?!\S))*+\s*"
-_ROW = r"(?:[^\s:]+\s+)?(?:qid:\S+\s+)?-?\d+:(?:[^\s:,;|]*$|[^\s:;]+\s+\S+:)"
+# A date and a time, as in 2024-01-31 18:30, are not a label and a pair.
+_ROW = r"(?!\d+[-/.]\w+[-/.])(?:[^\s:]+\s+)?(?:qid:\S+\s+)?-?\d+:(?:[^\s:,;|]*$|[^\s:;]+\s+\S+:)"
 _DIGITS_ONLY = str.maketrans("", "", "0123456789: \t\n")
 _BATCH_CHARACTERS = 1 << 20
 _ALWAYS_DENSE_CELLS = 250_000  # Up to here a dense array is quicker than importing scipy.sparse.
@@ -74,7 +75,7 @@ def read_libsvm(
     place = Place(origin, numbers)
     _check_labels(labels, place)
     indices = np.concatenate([flat[::2].astype(np.int64) for flat in parsed])
-    values = np.concatenate([flat[1::2] for flat in parsed], dtype=np.float64)
+    values: Floats = np.concatenate([flat[1::2] for flat in parsed], dtype=np.float64)
     parsed.clear()
     rows = np.repeat(np.arange(len(labels)), counts)
     guesses = {}
@@ -165,8 +166,8 @@ def _ordered(rows: Ints, indices: Ints, values: Floats, base: int, place: Place)
         raise _index_too_large(place.row(int(rows[at])), indices[at])
     if indices.min() < base:
         raise InputError(
-            f"{place.row(int(rows[indices.argmin()]))}: has feature index 0, but features are numbered from 1 "
-            "here; set dataset.index_base to 0 when training"
+            f"{place.row(int(rows[indices.argmin()]))}: has feature index 0, but features are numbered "
+            "from 1 here; set dataset.index_base to 0 when training"
         )
     same_row = rows[1:] == rows[:-1]
     if (same_row & (indices[1:] <= indices[:-1])).any():

@@ -146,8 +146,8 @@ class Text:
                     return None
                 if "\0" in text:
                     raise InputError(
-                        f"{self.origin}: holds binary data, not text; kernelcli reads delimited text, LIBSVM, "
-                        "ARFF, .npy, .npz, .xlsx and Parquet"
+                        f"{self.origin}: holds binary data, not text; kernelcli reads delimited text, "
+                        "LIBSVM, ARFF, .npy, .npz, .xlsx and Parquet"
                     )
                 end = text.rfind("\n") if "\n" in text else text.rfind("\r")
                 unfinished = unfinished + len(text) if end < 0 else len(text) - end - 1

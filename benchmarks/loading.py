@@ -1,0 +1,92 @@
+"""Time the loading of data beside numpy.loadtxt and scikit-learn, in one run.
+
+    python benchmarks/loading.py [--rows 1000000] [--a9a PATH]
+
+a9a is in the LIBSVM data collection; it is also looked for in the folder that KERNELCLI_DATA names.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from kernelcli.datasets import DataSpec, load
+
+COLUMNS = 20
+
+
+def write_table(path: Path, rows: int) -> None:
+    """Six significant digits a number, and a last column of two classes."""
+    random = np.random.default_rng(0)
+    with path.open("w") as file:
+        file.write(",".join([*(f"x{at}" for at in range(1, COLUMNS)), "label"]) + "\n")
+        for start in range(0, rows, 50_000):
+            block = random.normal(size=(min(50_000, rows - start), COLUMNS))
+            block[:, -1] = block[:, 0] > 0
+            np.savetxt(file, block, fmt="%.6g", delimiter=",")
+
+
+def best_seconds(repeats: int, *readers: Callable[[], object]) -> list[float]:
+    """The readers take turns, so that a busy spell on the machine slows them alike."""
+    best = [float("inf")] * len(readers)
+    for _ in range(repeats):
+        for at, reader in enumerate(readers):
+            start = time.perf_counter()
+            reader()
+            best[at] = min(best[at], time.perf_counter() - start)
+    return best
+
+
+def peak_bytes(reader: Callable[[], object]) -> int:
+    tracemalloc.start()  # NumPy reports its arrays here too.
+    reader()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def ours(path: Path) -> Callable[[], object]:
+    return lambda: load(DataSpec(train=str(path)), "classification")
+
+
+def report(name: str, ours: float, other: float, unit: str, target: str) -> None:
+    print(f"{name:<46}{ours:>9.3f}{other:>9.3f} {unit:<3}{ours / other:>7.2f}x   {target}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--a9a", type=Path, default=Path(os.environ.get("KERNELCLI_DATA", "."), "a9a.gz"))
+    options = parser.parse_args()
+
+    print(f"{'':<46}{'ours':>9}{'other':>9}    {'ratio':>8}   target")
+    with tempfile.TemporaryDirectory() as folder:
+        large, small = Path(folder, "large.csv"), Path(folder, "small.csv")
+        write_table(large, options.rows)
+        write_table(small, options.rows // 10)
+        whole, numpy, tenth = best_seconds(
+            options.repeats, ours(large), lambda: np.loadtxt(large, delimiter=",", skiprows=1), ours(small)
+        )
+        table = f"{options.rows:,} x {COLUMNS} CSV"
+        report(f"{table} against numpy.loadtxt", whole, numpy, "s", "at most 1.5x")
+        report(f"{table} against a tenth of it", whole, tenth, "s", "about 10x")
+        peak, array = peak_bytes(ours(large)), 8 * options.rows * COLUMNS
+        report("its peak memory against the array", peak / 1e9, array / 1e9, "GB", "at most 3x")
+
+    if not options.a9a.is_file():
+        print(f"a9a: skipped, since {options.a9a} is not there (see --help)")
+        return
+    from sklearn.datasets import load_svmlight_file
+
+    seconds = best_seconds(options.repeats, ours(options.a9a), lambda: load_svmlight_file(options.a9a))
+    report("a9a against load_svmlight_file", seconds[0], seconds[1], "s", "at most 1x")
+
+
+if __name__ == "__main__":
+    main()

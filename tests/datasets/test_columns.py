@@ -1,0 +1,244 @@
+"""The role and the kind of each column, labels, and gaps."""
+
+from datetime import date
+
+import numpy as np
+import pytest
+
+from kernelcli.datasets import DataSpec, class_index, load, profile
+from kernelcli.errors import SettingError
+
+
+def table(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "\n".join(",".join(map(str, row)) for row in [columns, *rows]) + "\n"
+
+
+def labelled(labels):
+    return table(a=range(len(labels)), y=labels)
+
+
+@pytest.mark.parametrize(
+    ("header", "target", "chosen"),
+    [
+        ("a,b,c", None, "c"),
+        ("a, CLASS ,c", None, "CLASS"),
+        ("y,Label,c", None, "Label"),
+        ("a,b,c", " B", "b"),
+        ("a,b,c", "1", "a"),
+        ("t,T,c", "T", "T"),
+    ],
+)
+def test_target_choice(read, header, target, chosen):
+    data = read(f"{header}\n1,2,3\n4,5,6\n", target=target)
+    assert data.layout.target == chosen
+    assert len(data.layout.columns) == 2
+    assert chosen not in data.layout.columns
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"target": "weigth"}, "did you mean 'weight'"),
+        ({"target": "9"}, "columns 1 to 3"),
+        ({"target": "none"}, "needs a target"),
+        ({"target": "kind", "ignore": ["kind"]}, "lists the target"),
+        ({"ignore": ["1", "weight"]}, "no column left"),
+        ({"positive": "dgo"}, "did you mean 'dog'"),
+        ({"sheet": "2"}, "applies to xlsx files"),
+        ({"weight": "age"}, "line 3 (row 2), column 'age': the weight is negative"),
+    ],
+)
+def test_bad_references(refusal, keys, expected):
+    assert expected in refusal("age,weight,kind\n1,2,cat\n-3,4,dog\n", **keys)
+
+
+def test_unlabelled_sets_only_a_clear_target_aside(read):
+    assert read("1,2\n3,4\n", "unlabelled").train.y is None
+    assert read("a,b\n1,2\n3,4\n", "unlabelled").layout.columns == ["a", "b"]
+    assert read("1,p\n3,p\n", "unlabelled").layout.classes == ["p"]
+    assert read("class,b\n1,2\n0,4\n", "unlabelled").train.y.tolist() == [1, 0]
+    continuous = read(labelled([0.5, 1.5, 2.25]), "unlabelled")
+    assert (continuous.layout.classes, continuous.train.y.tolist()) == (None, [0.5, 1.5, 2.25])
+    assert read("1\n2\n", "unlabelled").train.x.tolist() == [[1], [2]]
+
+
+def test_auto_task(read):
+    assert read(labelled([0, 1]), "auto").layout.classes is None
+    assert read(labelled("pq"), "auto").layout.classes == ["p", "q"]
+    assert len(load(DataSpec(train="digits"), "auto").layout.classes) == 10
+    assert load(DataSpec(train="diabetes"), "auto").layout.classes is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "codes"),
+    [
+        (["+1", "1", "1.0", "-1"], ["-1", "+1"], [1, 1, 1, 0]),
+        (["0.7", "0.2"], ["0.2", "0.7"], [1, 0]),
+        (["10", "9", "2"], ["2", "9", "10"], [2, 1, 0]),
+        (["dog", "cat"], ["cat", "dog"], [1, 0]),
+        (["+", "-", "+"], ["+", "-"], [0, 1, 0]),
+        (["a", "A", "none"], ["A", "a", "none"], [1, 0, 2]),
+        (["Cat", "cat ", "cat", "cat", "dog"], ["cat", "dog"], [0, 0, 0, 0, 1]),
+        (["9007199254740993", "9007199254740992"], ["9007199254740992", "9007199254740993"], [1, 0]),
+        (
+            ["[red]x[/red]", "=1+1", "$x$", "\x1b[1m"],
+            ["\x1b[1m", "$x$", "=1+1", "[red]x[/red]"],
+            [3, 2, 1, 0],
+        ),
+    ],
+)
+def test_labels(read, labels, classes, codes):
+    data = read(labelled(labels))
+    assert (data.layout.classes, data.train.y.tolist()) == (classes, codes)
+
+
+def test_merging_warns_and_can_be_stopped(read, warned):
+    content = labelled(["Cat", "cat", "dog", "dog."])
+    assert read(content).layout.classes == ["Cat", "dog", "dog."]
+    assert "merge_labels" in warned[0]
+    assert "'dog.' and 'dog' are kept apart" in warned[1]
+    assert read(content, merge_labels=False).layout.classes == ["Cat", "cat", "dog", "dog."]
+
+
+def test_positive_class_comes_last(read, refusal):
+    data = read(labelled(["sick", "well", "sick"]), positive="SICK")
+    assert (data.layout.classes, data.train.y.tolist()) == (["well", "sick"], [1, 0, 1])
+    assert "applies to two classes" in refusal(labelled("pqr"), positive="p")
+
+
+def test_class_index_matches_any_spelling(read):
+    layout = read(labelled(["-1", "+1"])).layout
+    assert [class_index(layout, label) for label in ("1", "-1.0", "2", "cat")] == [1, 0, None, None]
+
+
+def test_targets_that_no_classifier_can_learn(read, refusal):
+    assert "only one class" in refusal(labelled(["+1", "1", "1.0"]))
+    assert "svr" in refusal(labelled(np.arange(21) / 7))
+    assert len(read(labelled(range(20))).layout.classes) == 20
+    assert "'cat' is not a number" in refusal(labelled(["cat", "dog"]), "regression")
+    assert "infinite" in refusal(labelled([1, "inf"]), "regression")
+
+
+def test_stray_word_never_makes_categories(read, refusal):
+    content = table(a=[1, 2] * 19 + ["twelve", "ten"], y="pq" * 20)
+    assert "line 40 (row 39), column 'a': 'twelve' is not a number" in refusal(content)
+    assert read(content, categorical=["a"]).train.levels == {0: ["1", "2", "ten", "twelve"]}
+    assert np.isnan(read(content, missing_values=["ten", "twelve"]).train.x).sum() == 2
+    assert "'4x'" in refusal(table(a=[1, 2, 3, "4x", 5], y="pqpqp"))
+
+
+def test_underscores_do_not_make_numbers(read):
+    assert read(table(a=["1_2", "3_4", "1_2"], y="pqp")).train.levels == {0: ["1_2", "3_4"]}
+
+
+def test_identifiers_and_free_text_are_left_out(read, warned):
+    n = range(22)
+    content = table(
+        PatientID=n, acid=n, shop_id=[at % 3 for at in n], note=[f"text {at}" for at in n], y="pq" * 11
+    )
+    data = read(content)
+    assert data.layout.columns == ["acid", "shop_id"]
+    assert list(data.left_out) == ["PatientID", "note"]
+    assert len(warned) == 2
+    assert read(content, keep=["note", "1"]).layout.columns == ["PatientID", "acid", "shop_id", "note"]
+    assert read(table(id=n, y="pq" * 11)).layout.columns == ["id"]
+    assert read(table(a=[1, 2], note=["one", "two"], y="pq")).layout.columns == ["a", "note"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-02-01", "2024-03-25"],
+        ["2024/2/1", "2024/3/25"],
+        ["01/02/2024", "25/03/2024"],
+        ["2/1/24", "3/25/24"],
+        ["01.02.2024", "25.03.2024"],
+        ["1 Feb 2024", "25-Mar-24"],
+        ['"February 1st, 2024"', '"Mon, 25 Mar 2024"'],
+        ["2024-02-01T02:00:00+02:00", "2024-03-25 12:00 AM"],
+    ],
+)
+def test_dates_become_days(read, cells):
+    train = read(table(when=cells, y="pq")).train
+    assert train.x[:, 0].tolist() == [(date(2024, *day) - date(1970, 1, 1)).days for day in ((2, 1), (3, 25))]
+    assert train.raw_points([0, 1]) == [["2024-02-01"], ["2024-03-25"]]
+
+
+def test_ambiguous_and_impossible_dates(read, refusal, read_new):
+    content = table(when=["01/02/2024", "03/04/2024"], y="pq")
+    assert "'01/02/2024' the day could come first or second; set dataset.date_order" in refusal(content)
+    data = read(content, date_order="mdy")
+    assert read_new("when\n05/06/2024 18:30\n", data).raw_points([0]) == [["2024-05-06T18:30:00"]]
+    assert "'2024-02-30' is not a date" in refusal(
+        table(when=["2024-02-01"] + ["2024-02-02", "2024-02-30"], y="pqp")
+    )
+
+
+GAPPY = "a,hue,y\n1,red,p\nNA,blue,q\n3,?,p\n5,red,\ninf,red,q\n8,red,q\n"
+
+
+def test_gaps_are_counted_and_imputed(read, prepare, warned):
+    train = read(GAPPY).train
+    assert train.row_numbers.tolist() == [1, 2, 3, 5, 6]
+    assert "dropped 1 row with no 'y'" in warned[0]
+    assert "3 missing or infinite values in 'a', 'hue'" in warned[1]
+    assert prepare(train).tolist() == [[1, 0, 1], [4, 1, 0], [3, 0, 1], [4, 0, 1], [8, 0, 1]]
+
+
+def test_gaps_dropped_or_refused(read, refusal):
+    assert read(GAPPY, missing="drop").train.row_numbers.tolist() == [1, 6]
+    assert "line 3 (row 2), column 'a': the value is missing" in refusal(GAPPY, missing="error")
+    assert "(row 2), column 'a': the value is infinite" in refusal("a,y\n1,p\n-inf,q\n", missing="error")
+    assert read("a,y\n1,p\n,q\n2,r\n", missing="drop").layout.classes == ["p", "r"]
+
+
+def test_own_missing_values(read):
+    train = read("a,land,y\n-999,NA,p\n2,ZA,q\n4,unknown,q\n", missing_values=["-999", "unknown"]).train
+    assert train.raw_points([0, 1, 2]) == [["?", "NA"], [2, "ZA"], [4, "?"]]
+
+
+def test_weights_and_groups_are_not_features(read):
+    data = read("a,y,w,who\n1,p,0.5,ann\n2,q,0,bo\n3,p,2,ann\n", weight="w", group="who")
+    assert data.layout.columns == ["a"]
+    assert (data.train.weights.tolist(), data.train.groups.tolist()) == ([0.5, 0, 2], [0, 1, 0])
+
+
+def test_inline_points():
+    data = load(DataSpec(x=[[1, 3], [2, 1]], y=["1", "-1"], weight="2"), "classification")
+    assert (data.train.x.tolist(), data.train.weights.tolist()) == ([[1], [2]], [3, 1])
+    assert (data.layout.classes, data.train.y.tolist()) == (["-1", "1"], [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "key"),
+    [
+        ({"train": "a.csv", "rows": 5}, "rows"),
+        ({"train": "iris", "noise": 0.1}, "noise"),
+        ({"train": "moons", "noise": float("nan")}, "noise"),
+        ({"train": "iris", "delimiter": ";"}, "delimiter"),
+        ({"train": "a", "test": "b", "test_size": 0.5}, "test_size"),
+        ({"train": "a", "test_size": 25}, "test_size"),
+        ({"train": "-", "test": "-"}, "test"),
+        ({"train": "a", "x": [[1]]}, "x"),
+        ({"x": [[1], [1, 2]]}, "x"),
+        ({"x": []}, "x"),
+        ({"x": [[1]], "y": ["a", "b"]}, "y"),
+        ({"train": "a", "encoding": "hex"}, "encoding"),
+        ({"train": "a", "decimal": ",", "thousands": "comma"}, "thousands"),
+        ({"train": "a", "index_base": 2}, "index_base"),
+    ],
+)
+def test_spec_refuses(keys, key):
+    with pytest.raises(SettingError) as caught:
+        DataSpec(**keys)
+    assert caught.value.key == key
+
+
+def test_profile(write):
+    found = profile(write("id,mass,hue,kind\n1,900,red,0\n2,,blue,1\n3,100,red,1\n"))
+    assert (found.task, found.target, found.class_counts) == ("classification", "kind", {"0": 1, "1": 2})
+    assert (found.n_rows, found.n_features, found.scale) == (3, 3, "standard")
+    assert (list(found.left_out), found.categorical, found.with_gaps) == (["id"], ["hue"], ["mass"])
+    assert profile("diabetes").task == "regression"
+    assert profile("xor").scale == "none"
