@@ -9,7 +9,7 @@ from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.dataset import Feature
 from kernelcli.datasets.dates import holds_dates, read_dates
 from kernelcli.datasets.levels import fit_levels, present_spellings
-from kernelcli.datasets.numbers import NumberReader, has_stray_words, is_gap, not_a_number
+from kernelcli.datasets.numbers import GAPS_IN_TEXT, NumberReader, has_stray_words, not_a_number
 from kernelcli.datasets.raw import Field, FieldIndex, Table, quoted
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, warn
@@ -65,7 +65,7 @@ def assign_roles(table: Table, spec: DataSpec, task: Task, numbers: NumberReader
 
 def _is_empty(field: Field) -> bool:
     if isinstance(field.cells, list):
-        return all(map(is_gap, field.cells))
+        return all(cell.strip() in GAPS_IN_TEXT for cell in field.cells)
     return bool(np.isnan(field.cells[0]) and np.isnan(field.cells).all())
 
 
@@ -154,6 +154,8 @@ class FeatureFitter:
         may_be_id = not keep and _has_id_name(field, self._table)
         values, words = self._numbers.read(field)
         if not words:
+            if np.isnan(values[0]) and np.isnan(values).all():  # Words such as "none", and no number.
+                return self._as_category(field)
             if may_be_id and _are_distinct_integers(values):
                 return "an identifier"
             return Feature(field.name, field.position), values

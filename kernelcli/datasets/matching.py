@@ -107,7 +107,8 @@ def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict
         absent = [feature.name for feature in features if feature.position not in found]
         if not absent:
             if layout.target_position is None:
-                spare = FieldIndex([field for field in table.fields if field not in found.values()])
+                used = set(found.values())
+                spare = FieldIndex([field for field in table.fields if field not in used])
                 if field := spare.named(layout.target or "") or spare.usual_target():
                     found[target] = field
             return found

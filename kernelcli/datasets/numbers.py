@@ -71,9 +71,16 @@ def parse_number(cell: str, decimal: Mark = ".", separators: str | None = None) 
     return float(f"{match[1]}{''.join(filter(str.isdigit, match[2]))}.{match[3] or 0}e{exponent}")
 
 
+def may_be_continental(cell: str) -> bool:
+    """Whether a number spelled so could come from a file with decimal commas."""
+    return "," in cell or cell.count(".") > 1
+
+
 def looks_numeric(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return parse_number(cell) is not None or ("," in cell and parse_number(cell, ",") is not None)
+    return parse_number(cell) is not None or (
+        may_be_continental(cell) and parse_number(cell, ",") is not None
+    )
 
 
 def stated_decimal(spec: DataSpec) -> Mark | None:
@@ -110,7 +117,11 @@ class NumberReader:
         if self._stated:
             return
         texts = [(field, field.cells) for field in fields if isinstance(field.cells, list)]
-        if trained == "," or delimiter == ";" or any("," in "".join(cells) for _, cells in texts):
+        if (
+            trained == ","
+            or delimiter == ";"
+            or any(map(may_be_continental, (c for _, cells in texts for c in cells)))
+        ):
             self._marks = {field: _proven_decimal(cells) for field, cells in texts}
             proven = {mark for mark in self._marks.values() if mark}
             if len(proven) == 1:
@@ -212,7 +223,7 @@ def has_stray_words(field: Field, values: Floats, words: list[int]) -> bool:
     cells = field.texts()
     distinct_words = {cells[row] for row in words}
     if len(numbers) >= 19 * len(words) or all(map(looks_numeric, distinct_words)):
-        return len(numbers) > 0
+        return True
     # Short columns cannot reach 95%, and one word may stand for many gaps among measurements.
     distinct = len(set(numbers[:1000].tolist()))
     if len(words) == 1:

@@ -171,7 +171,7 @@ def test_ambiguous_and_impossible_dates(read, refusal, read_new):
     data = read(content, date_order="mdy")
     assert read_new("when\n05/06/2024 18:30\n", data).raw_points([0]) == [["2024-05-06T18:30:00"]]
     assert "'2024-02-30' is not a date" in refusal(
-        table(when=["2024-02-01"] + ["2024-02-02", "2024-02-30"], y="pqp")
+        table(when=["2024-02-01", "2024-02-02", "2024-02-30"], y="pqp")
     )
 
 

@@ -123,6 +123,11 @@ def test_typed_tables(read, content):
     assert (data.layout.classes, data.train.y.tolist()) == (["0", "1"], [1, 0])
 
 
+@pytest.mark.parametrize("content", [workbook, parquet])
+def test_truncated_typed_tables(refusal, content):
+    assert "is not a readable" in refusal(content()[:-40])
+
+
 def test_sheet_choice(read, refusal):
     for sheet in ("other", "2"):
         assert read(workbook(), sheet=sheet).train.x.tolist() == [[7], [8]]

@@ -18,6 +18,7 @@ from kernelcli.datasets import DataSpec, Preprocessor, load, load_new, parse_poi
 from kernelcli.datasets.readers import delimited
 from kernelcli.errors import InputError
 
+TRIALS = 150
 WORDS = ["red", "New York", "café", "a,b", "x;y", 'the "big" one', "it's", "<=50K", "none", "p|q"]
 numbers = st.one_of(
     st.integers(-(10**7), 10**7).map(float),
@@ -131,12 +132,13 @@ def use(action):
     return True
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape")  # From NumPy, parsing a damaged header.
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_damaged_files_raise_only_input_errors(write, sample, trials=150):
+def test_damaged_files_raise_only_input_errors(write, sample):
     chance, precomputed = random.Random(sample), sample == "kernel"
     clean = load(DataSpec(train=write(SAMPLES[sample], "clean")), "unlabelled", precomputed=precomputed).train
     outcomes = set()
-    for _ in range(trials):
+    for _ in range(TRIALS):
         path = write(mutated(SAMPLES[sample], chance))
         spec = DataSpec(
             train=path, scale="none" if precomputed else chance.choice(["none", "standard", "maxabs"])
@@ -154,10 +156,10 @@ def test_damaged_files_raise_only_input_errors(write, sample, trials=150):
 
 
 @pytest.mark.parametrize(("sample", "point"), [("csv", b"1.5,2024-01-31,red"), ("libsvm", b"1:2,3:4")])
-def test_damaged_points_raise_only_input_errors(write, sample, point, trials=150):
+def test_damaged_points_raise_only_input_errors(write, sample, point):
     chance, spec = random.Random(sample), DataSpec(train=write(SAMPLES[sample]))
     train = load(spec, "classification").train
-    texts = (mutated(point, chance).decode(errors="replace") for _ in range(trials))
+    texts = (mutated(point, chance).decode(errors="replace") for _ in range(TRIALS))
     assert {use(lambda text=text: (spec, train, parse_point(text, train.layout))) for text in texts} == {
         True,
         False,

@@ -102,6 +102,7 @@ def test_stdin(monkeypatch):
     [
         ("1,2,a\n3,4,b\n", ["x1", "x2"], 2),
         ("NA,2,a\n3,4,b\n5,6,a\n", ["x1", "x2"], 3),
+        ("0,5 363 none a\n3,6 12 none b\n", ["x1", "x2", "x3"], 2),
         ("0,1,2\n3,4,0\n", ["x1", "x2"], 2),
         ("0,1,2\n0.5,4.5,1\n1.5,2.5,0\n", ["0", "1"], 2),
         ("2019,2020,class\n1,2,a\n3,4,b\n", ["2019", "2020"], 2),
@@ -129,6 +130,7 @@ def test_quoted_cells_keep_delimiters_quotes_and_line_breaks(read):
     [
         ("", "no rows"),
         ("# only a comment\n\n", "no rows"),
+        ("size\n1,5\n2,5\n", "if there is just one column"),
         ("a,b\n", "header but no rows"),
         ("a,b,c\n1,2,x\n3,y\n5,6,x\n", "line 3: has 2 cells but the table has 3 columns"),
         ("1,x\n1,2,x\n3,4,y\n5,6,x\n", "line 1: has 2 cells"),
@@ -154,6 +156,10 @@ def test_ambiguous_marks_are_warned_of_and_can_be_stated(read, warned):
     assert read(content).train.x.tolist() == [[1234], [5678]]
     assert "decimals or thousands" in warned[0]
     assert read(content, decimal="comma").train.x.tolist() == [[1.234], [5.678]]
+
+
+def test_repeated_points_can_only_mark_thousands(read):
+    assert read("a\tc\n1.200.000\tx\n3.400\ty\n").train.x.tolist() == [[1_200_000], [3400]]
 
 
 def test_header_with_too_few_names(read, refusal):

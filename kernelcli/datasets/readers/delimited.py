@@ -8,7 +8,7 @@ from itertools import chain, count, islice
 import numpy as np
 
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.numbers import is_gap, looks_numeric, stated_decimal
+from kernelcli.datasets.numbers import is_gap, looks_numeric, may_be_continental, stated_decimal
 from kernelcli.datasets.raw import TARGET_NAMES, Cells, Place, Table, fold_name, make_fields
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
@@ -90,7 +90,7 @@ def _read_in_bulk(
     plain = {at for at in range(frame.width) if _is_plain(columns[at])}
     worded = (cell for at in range(width) if at not in plain for cell in columns[at])
     if "," in (stated_decimal(spec), layout and layout.decimal) or any(
-        "," in cell and looks_numeric(cell) for cell in worded
+        may_be_continental(cell) and looks_numeric(cell) for cell in worded
     ):
         return None
     plain -= _spelled_columns(frame, rows, spec, layout)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from kernelcli.datasets.dates import looks_like_date
 from kernelcli.datasets.numbers import looks_numeric
 from kernelcli.datasets.spec import DELIMITER_NAMES, DataSpec
 from kernelcli.errors import InputError
@@ -132,6 +133,8 @@ def _score(dialect: Dialect, lines: list[str]) -> float:
     regular = [row for row in rows if len(row) == width]
     if width == 1 or 2 * sum(len(row) == 1 for row in rows[len(rows) // 2 :]) > len(rows) - len(rows) // 2:
         return 0
+    if dialect.delimiter == " " and looks_like_date(lines[-1]):  # One column, with times.
+        return 0
     cells = [cell.strip() for row in regular[-10:] for cell in row[:30]]
     badly_split = sum(_holds_several_cells(cell) for cell in cells) / len(cells)
     return (len(regular) / len(rows)) * (1 - 0.9 * badly_split) * (0.85 if dialect.delimiter == " " else 1)
@@ -142,5 +145,4 @@ def _holds_several_cells(cell: str) -> bool:
         return False
     if any(looks_numeric(piece) for mark in "\t;|," if mark in cell for piece in cell.split(mark, 20)):
         return True
-    pieces = cell.split(None, 20)
-    return len(pieces) > 1 and all(map(looks_numeric, pieces))
+    return sum(map(looks_numeric, cell.split(None, 20))) > 1

@@ -148,7 +148,7 @@ def find_frame(
     else:
         while start and (_mostly_values(rows[start - 1]) or (fits(rows[start - 1]) and spec.header is False)):
             start -= 1  # A ragged row of data is no title; reading it reports it.
-        if start and spec.header is None and 2 * _filled(rows[start - 1]) >= max(width, 3):
+        if start and spec.header is None and 2 * _filled(rows[start - 1]) >= width:
             top = records[start - 1][0]
             header = _misfit_header(records[start - 1], rows[start:], width, spec, layout, origin)
         elif comment and spec.header is None and fits(comment) and _is_header(comment[:width], rows, layout):
@@ -198,7 +198,7 @@ def _misfit_header(
     if spec.names is not None or (layout and layout.header is None):
         return None
     # R writes no name over its row names.
-    if len(names) == width - 1 and len(below) > 1:
+    if 1 < len(names) == width - 1 and len(below) > 1:
         firsts = [row[0].strip() for row in below]
         counts_rows = firsts == [str(number) for number in range(1, len(firsts) + 1)]
         if counts_rows or (len(set(firsts)) == len(firsts) and not any(map(_is_value, firsts))):
@@ -207,6 +207,7 @@ def _misfit_header(
         f"{origin}, line {line}: the header has {counted(len(names), 'name')} but the rows have "
         f"{counted(width, 'column')}; name all {width} in the config, as in `names: [a, b, ...]` under "
         f"`dataset`, or set dataset.skip_rows to {line} if that line is a title"
+        + (", or dataset.delimiter to tab if there is just one column" if len(names) == 1 else "")
     )
 
 
