@@ -45,6 +45,12 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"choose from {', '.join(shown[:24])}{', ...' if len(shown) > 24 else ''}"
 
 
+def missing_extra(feature: str, package: str, extra: str) -> InputError:
+    return InputError(
+        f"{feature} needs {package}; install it with `pip install {package}`, or kernelcli with its `{extra}` extra"
+    )
+
+
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("warning_listener", default=None)
 
 

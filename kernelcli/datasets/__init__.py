@@ -1,6 +1,6 @@
 """Data input: from a file as people write it to the matrix that a model sees. See docs/data.md."""
 
-from kernelcli.datasets.dataset import Data, Dataset, Feature, Layout
+from kernelcli.datasets.dataset import Data, Dataset, Feature, Layout, dataset_of
 from kernelcli.datasets.loading import load, load_new, parse_point
 from kernelcli.datasets.preprocessing import Preprocessor
 from kernelcli.datasets.profiling import Profile, profile
@@ -23,6 +23,7 @@ __all__ = [
     "Profile",
     "Task",
     "class_index",
+    "dataset_of",
     "load",
     "load_new",
     "make_folds",

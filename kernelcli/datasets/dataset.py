@@ -123,6 +123,17 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         return [[shown(column, value) for column, value in enumerate(row)] for row in rows]
 
 
+def dataset_of(
+    x: Matrix, y: Ints | Floats | None = None, classes: list[str] | None = None, weights: Floats | None = None
+) -> Dataset:
+    """Clean arrays that are already in memory. With `classes`, `y` holds their codes."""
+    target = None if y is None else "y"
+    layout = Layout(format="npz", n_inputs=x.shape[1], target=target, classes=classes, sparse=is_sparse(x))
+    return Dataset(
+        x=x, layout=layout, row_numbers=np.arange(1, x.shape[0] + 1), y=y, classes=classes, weights=weights
+    )
+
+
 class Data(Struct, frozen=True, kw_only=True, eq=False):
     train: Dataset
     test: Dataset | None

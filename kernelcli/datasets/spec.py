@@ -14,6 +14,7 @@ Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", 
 Scale: TypeAlias = Literal["none", "standard", "minmax", "symmetric", "maxabs"]
 Missing: TypeAlias = Literal["impute", "drop", "error"]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+Entry: TypeAlias = Annotated[float, Meta(extra={"missing": True})]  # NaN and infinity are gaps.
 
 PATH_KEYS = ("train", "test", "labels", "test_labels")
 
@@ -61,7 +62,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     test_size: Annotated[
         float | None, Meta(description="The fraction of rows to hold out, in a seeded stratified split.")
     ] = None
-    x: Annotated[list[list[float]] | None, Meta(description="Inline points, one list a row.")] = None
+    x: Annotated[list[list[Entry]] | None, Meta(description="Inline points, one list a row.")] = None
     y: Annotated[list[str] | None, Meta(description="Inline labels or values, one a row.")] = None
     labels: Annotated[
         str | None, Meta(description="A file of labels, one a row, for training data that holds none.")

@@ -1,0 +1,24 @@
+"""Peak memory of training on all of Fashion-MNIST within --memory 2GB.
+
+python benchmarks/memory.py
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import KERNELCLI, fashion_mnist, run_process
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        train, test = Path(scratch, "train.npz"), Path(scratch, "t10k.npz")
+        for path in (train, test):
+            x, y = fashion_mnist(path.stem)
+            np.savez(path, X=x, y=y)
+        settings = ("--C", 10, "--gamma", 0.01, "--memory", "2GB", "--threads", 2, "--format", "json")
+        _, peak, output = run_process(KERNELCLI, "train", "--dataset", train, "--test", test, *settings)
+    result = json.loads(output)
+    print(
+        f"peak {peak / 1e9:.2f} GB, fit {result['seconds']['fit']:.1f} s, test accuracy {result['metrics']['test']['accuracy']:.2%}"
+    )

@@ -1,0 +1,123 @@
+"""Fit and predict beside scikit-learn and scikit-learn-intelex, in one process.
+
+python benchmarks/peers.py [--all-peers] [PROBLEM ...]
+"""
+
+import argparse
+import warnings
+from functools import partial
+
+import numpy as np
+from common import best_time, geometric_mean
+from problems import PROBLEMS, SPARSE
+from scipy.sparse import csr_matrix
+from sklearn.svm import SVC
+
+from kernelcli.arrays import to_dense
+from kernelcli.config import Config
+from kernelcli.datasets import dataset_of
+from kernelcli.experiment.preparation import prepare
+from kernelcli.experiment.training import fit_model
+from kernelcli.kernels import Rbf
+from kernelcli.models import Svc
+from kernelcli.resources import Resources
+
+CACHE_MB = 4000
+# These take minutes and are never the fastest peer; --all-peers runs them too.
+SLOW = {
+    "a9a": ("scikit-learn",),
+    "fashion-10k": ("scikit-learn",),
+    "fashion-60k": ("scikit-learn", "intelex float64"),
+    "w8a": ("scikit-learn dense",),
+    "reuters": ("scikit-learn dense",),
+}
+
+
+def ours(problem, threads):
+    resources = Resources(threads, CACHE_MB * 10**6)
+    config = Config(kernel=Rbf(gamma=problem.gamma), model=Svc(C=problem.C))
+    rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
+    fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
+    assert model.fit.status == "converged"
+    predict_seconds, found = best_time(lambda: model.predict(dataset_of(problem.test_x), resources))
+    return fit_seconds, predict_seconds, np.mean(found.values == problem.test_y)
+
+
+def peer(estimator, form, problem):
+    x, test_x = form(problem.x), form(problem.test_x)
+    make = partial(estimator, C=problem.C, gamma=problem.gamma, cache_size=CACHE_MB)
+    fit_seconds, model = best_time(lambda: make().fit(x, problem.y))
+    if estimator is not SVC and not hasattr(model, "_onedal_estimator"):
+        raise SystemExit("intelex fell back to scikit-learn's code, so its time would mean nothing")
+    predict_seconds, predicted = best_time(lambda: model.predict(test_x))
+    return fit_seconds, predict_seconds, np.mean(predicted == problem.test_y)
+
+
+def as_dense(dtype):
+    return lambda x: np.ascontiguousarray(to_dense(x), dtype)
+
+
+def as_sparse(dtype):
+    def form(x):
+        x = csr_matrix(x, dtype=dtype)
+        x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
+        return x
+
+    return form
+
+
+def contenders(name, threads):
+    """Each peer in each input form that could be its best."""
+    peers = {"scikit-learn": (SVC, np.float64)}
+    try:
+        import daal4py
+        from sklearnex.svm import SVC as IntelSVC
+
+        daal4py.daalinit(threads)
+        peers |= {"intelex float64": (IntelSVC, np.float64), "intelex float32": (IntelSVC, np.float32)}
+    except ImportError:
+        print("scikit-learn-intelex is not installed, so the ratios leave out the fastest peer")
+    forms = {"dense": as_dense} | ({"sparse": as_sparse} if name in (*SPARSE, "a9a") else {})
+    return {
+        f"{title} {form}": partial(peer, estimator, convert(dtype))
+        for title, (estimator, dtype) in peers.items()
+        for form, convert in forms.items()
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*", help=", ".join(PROBLEMS))
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--all-peers", action="store_true")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", FutureWarning)
+
+    ratios = {}
+    print(f"{'':28}{'fit, s':>10}{'predict, s':>12}{'accuracy':>10}")
+    for name in arguments.problems or PROBLEMS:
+        problem, results = PROBLEMS[name](), {}
+        print(name)
+        runs = {"kernelcli": partial(ours, threads=arguments.threads)} | contenders(name, arguments.threads)
+        for title, run in runs.items():
+            if arguments.all_peers or not title.startswith(SLOW.get(name, ())):
+                results[title] = fit, predict, accuracy = run(problem)
+                print(f"  {title:26}{fit:10.3f}{predict:12.3f}{accuracy:10.2%}", flush=True)
+        own = results.pop("kernelcli")
+        if results:
+            ratios[name] = [min(found[k] for found in results.values()) / own[k] for k in (0, 1)]
+            print(
+                f"  {'fastest peer / kernelcli':26}{ratios[name][0]:9.1f}x{ratios[name][1]:11.1f}x",
+                flush=True,
+            )
+    for title, chosen in (
+        ("dense", [r for n, r in ratios.items() if n not in SPARSE]),
+        ("all", list(ratios.values())),
+    ):
+        if chosen:
+            fit, predict = map(geometric_mean, zip(*chosen, strict=True))
+            print(f"{'geometric mean, ' + title:28}{fit:9.1f}x{predict:11.1f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The nine RBF problems that fits are timed on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from common import data_file, fashion_mnist
+
+from kernelcli.arrays import to_dense
+from kernelcli.datasets import DataSpec, Preprocessor, load
+
+
+@dataclass
+class Problem:
+    x: Any
+    y: Any
+    test_x: Any
+    test_y: Any
+    C: float
+    gamma: float
+
+
+def from_files(train, test, C, gamma, scale="none", dense=True):
+    spec = DataSpec(train=data_file(train), test=data_file(test), scale=scale)
+    data = load(spec, "classification")
+    preprocessor = Preprocessor.fit(data.train, spec, memory=2**32)
+    x, test_x = (preprocessor.transform(rows, memory=2**32) for rows in (data.train, data.test))
+    if dense:
+        x, test_x = to_dense(x), to_dense(test_x)
+    return Problem(x, data.train.y, test_x[:, : x.shape[1]], data.test.y, C, gamma)
+
+
+def letter():
+    return from_files("letter.csv.gz", "letter.t.csv.gz", 16, 4, "symmetric")
+
+
+def letter_halves():
+    problem = letter()
+    problem.y, problem.test_y = ((y >= 13).astype(np.int64) for y in (problem.y, problem.test_y))
+    return problem
+
+
+def w8a():
+    """It comes with no test rows here, so every fifth training row is predicted."""
+    problem = from_files("w8a.gz", "w8a.gz", 8, 0.05, dense=False)
+    problem.test_x, problem.test_y = problem.x[::5], problem.y[::5]
+    return problem
+
+
+def fashion(rows):
+    return Problem(*fashion_mnist("train", rows), *fashion_mnist("t10k"), 10, 0.01)
+
+
+PROBLEMS = {
+    "svmguide1": lambda: from_files("svmguide1", "svmguide1.t", 2, 2, "symmetric"),
+    "letter": letter,
+    "letter-halves": letter_halves,
+    "shuttle": lambda: from_files("shuttle.csv.gz", "shuttle.t.csv.gz", 2048, 8, "symmetric"),
+    "a9a": lambda: from_files("a9a.gz", "a9a.t.gz", 1, 1 / 123),
+    "fashion-10k": lambda: fashion(10_000),
+    "fashion-60k": lambda: fashion(60_000),
+    "w8a": w8a,
+    "reuters": lambda: from_files("reuters.gz", "reuters.t.gz", 10, 1, dense=False),
+}
+SPARSE = ("w8a", "reuters")

@@ -1,0 +1,3 @@
+from kernelcli.cli import main
+
+main()

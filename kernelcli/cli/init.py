@@ -1,0 +1,61 @@
+import os
+from typing import Annotated
+
+from kernelcli.cli import options
+from kernelcli.cli.job import guard_files, running, write_file, write_stdout
+from kernelcli.cli.options import ConfigFlags, OutputFlags, argument, option
+from kernelcli.config.json_schema import json_schema
+from kernelcli.config.starter import starter_config
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec, profile
+from kernelcli.errors import InputError
+from kernelcli.report.machine_readable import as_json
+from kernelcli.schema import to_tree
+
+
+def init(
+    *,
+    data: Annotated[str, argument("[DATA]", "A file or a built-in set; iris by default.")] = "iris",
+    target: options.Target = None,
+    assignments: options.DataKeys = None,
+    out: Annotated[str | None, option("--out", "FILE", "Write it to a new file.")] = None,
+    schema: Annotated[
+        bool, option("--schema", None, "Print the JSON Schema of configs, for editors.")
+    ] = False,
+) -> None:
+    """Print a commented config that runs, fitted to the data.
+
+    Example: kernelcli init penguins.csv --target species --out penguins.yaml
+    """
+    with running(OutputFlags()):
+        draft = ConfigFlags.for_reading(data, assignments, target).draft(None)
+        config = draft.build()
+        guard_files({"--out": out}, config=config)
+        if out and not schema and os.path.isfile(out) and os.path.getsize(out):
+            raise InputError(
+                f"--out: {out} exists, and may hold your edits; remove it or choose another name"
+            )
+        if schema:
+            text = as_json(json_schema())
+        else:
+            defaults = to_tree(DataSpec())
+            given = {
+                key: value for key, value in to_tree(config.dataset).items() if value != defaults.get(key)
+            }
+            given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
+            with draft.blaming():
+                text = starter_config(profile(data, config.dataset), given["train"], given)
+        if out:
+            write_file(out, [text])
+        else:
+            write_stdout([text])
+
+
+def _as_named_from(config: str | None, path: str) -> str:
+    """Relative where the data lies in or under the config's folder, so that the two can move together."""
+    if path == "-" or path in BUILTIN_SETS:
+        return path
+    folder = os.path.dirname(os.path.abspath(config)) if config else os.getcwd()
+    if not path.startswith(os.path.join(folder, "")):
+        return path
+    relative = os.path.relpath(path, folder)
+    return f"./{relative}" if relative in ("-", *BUILTIN_SETS) else relative

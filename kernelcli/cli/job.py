@@ -1,0 +1,95 @@
+"""What every command does round its own work: collect warnings, show progress, print the result."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import typer
+
+from kernelcli.cli.options import OutputFlags
+from kernelcli.errors import InputError, KernelcliError, collect_warnings
+from kernelcli.files import check_outputs, replacing
+from kernelcli.report import terminal
+from kernelcli.report.machine_readable import Document, Rows, as_csv, as_json, finish, pick
+from kernelcli.report.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from kernelcli.config import Config
+
+NOT_CONVERGED = 3
+
+
+class Job:
+    def __init__(self, output: OutputFlags, bar: ProgressBar, warnings: list[str]) -> None:
+        self.output, self.bar, self.warnings = output, bar, warnings
+
+    def show(
+        self,
+        document: Callable[[], Document],
+        view: Callable[[], terminal.Lines],
+        rows: Callable[[], Rows] | None = None,
+    ) -> None:
+        """Print the result in the chosen format; only that one is built. `rows` starts with the header."""
+        output = self.output
+        pieces: Iterable[str]
+        if output.get is not None:
+            pieces = [pick(finish(document(), self.warnings), output.get)]
+        elif output.format == "json":
+            pieces = [as_json(finish(document(), self.warnings))]
+        elif output.format == "table":
+            pieces = [terminal.render(view())]
+        elif rows is None:
+            raise InputError("--format csv: this result is no table; use json")
+        else:
+            pieces = self._csv(rows())
+        self.bar.stop()
+        write_stdout(pieces)
+
+    def write_csv(self, path: str, rows: Rows) -> None:
+        write_file(path, self._csv(rows))
+
+    def _csv(self, rows: Rows) -> Iterator[str]:
+        return as_csv(islice(rows, int(self.output.no_header), None))
+
+
+@contextmanager
+def running(output: OutputFlags) -> Iterator[Job]:
+    with ProgressBar() as bar, collect_warnings(lambda message: bar.say(f"warning: {message}")) as warnings:
+        yield Job(output, bar, warnings)
+
+
+def write_stdout(pieces: Iterable[str]) -> None:
+    try:
+        for piece in pieces:
+            sys.stdout.write(piece)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails again.
+        if not isinstance(error, BrokenPipeError):
+            raise KernelcliError(f"cannot write the output: {error.strerror}") from None
+
+
+def write_file(path: str, pieces: Iterable[str]) -> None:
+    with replacing(path) as stream:
+        for piece in pieces:
+            stream.write(piece.encode())
+
+
+def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: "Config | None" = None) -> None:
+    """Refuse bad output paths before the work, and not after it."""
+    from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS
+
+    data = [getattr(config.dataset, key) for key in PATH_KEYS] if config else []
+    check_outputs(outputs, [*inputs, *(path for path in data if path not in BUILTIN_SETS)])
+    if plot := outputs.get("--plot"):
+        from kernelcli.report.plots import check_plot_path
+
+        check_plot_path(plot)
+
+
+def exit_unless_converged(status: str) -> None:
+    if status != "converged":
+        raise typer.Exit(NOT_CONVERGED)

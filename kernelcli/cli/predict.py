@@ -1,0 +1,59 @@
+from itertools import chain
+from typing import Annotated
+
+from kernelcli.cli import options
+from kernelcli.cli.job import guard_files, running, write_file
+from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argument, how_many, option
+from kernelcli.datasets import load_new
+from kernelcli.errors import warn
+from kernelcli.models.trained import score
+from kernelcli.report.machine_readable import Rows, as_json, finish
+from kernelcli.report.predictions import predict_document, predict_view, prediction_columns
+from kernelcli.store.model_file import load_model
+
+_SHOWN_ROWS = 20
+
+
+def predict(
+    *,
+    model_path: Annotated[str, argument("MODEL", "A model written by --save.")],
+    data_path: Annotated[str, argument("DATA", "A file, a built-in set, or - for stdin.")],
+    out: Annotated[str | None, option("--out", "FILE", "Write the predictions as CSV, or as .json.")] = None,
+    show: options.Show = None,
+    assignments: options.DataKeys = None,
+    output: OutputFlags,
+    limits: ResourceFlags,
+) -> None:
+    """Apply a saved model, and score it if the data has the target.
+
+    Example: kernelcli predict iris.model flowers.csv --out predictions.csv
+    """
+    with running(output) as job:
+        draft = ConfigFlags.for_reading(data_path, assignments).draft(None)
+        config, resources, shown = draft.build(), limits.resources(), how_many("--show", show)
+        guard_files({"--out": out}, model_path, config=config)
+
+        model = load_model(model_path)
+        if model.fit.status != "converged":
+            warn(f"this model did not converge when it was trained ({model.fit.status})")
+        with draft.blaming():
+            data = load_new(data_path, model.layout, config.dataset)
+        predictions = model.predict(data, resources, job.bar.stage("predicting", estimates=True))
+        scores = score(predictions, data)
+
+        def rows() -> Rows:
+            columns = prediction_columns(model, predictions, data)
+            return chain([list(columns)], zip(*columns.values(), strict=True))
+
+        if out and out.lower().endswith(".json"):
+            write_file(
+                out, [as_json(finish(predict_document(model, predictions, data, scores), job.warnings))]
+            )
+        elif out:
+            job.write_csv(out, rows())
+        listed = shown if shown is not None else 0 if out else _SHOWN_ROWS
+        job.show(
+            lambda: predict_document(model, predictions, data, scores),
+            lambda: predict_view(model, predictions, data, scores, listed),
+            rows,
+        )

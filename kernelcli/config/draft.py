@@ -1,0 +1,166 @@
+"""A config before it is typed: a plain tree that overrides can change, and where each key was written."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+from kernelcli.arrays import format_bytes
+from kernelcli.config.settings import Config
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS
+from kernelcli.datasets.readers.source import Source, Text
+from kernelcli.errors import InputError, SettingError
+from kernelcli.kernels import Kernel
+from kernelcli.models import Machine
+from kernelcli.schema import build, under
+
+# Setting one of a pair removes the other.
+_RIVALS = {
+    "train": ("x",),
+    "x": ("train",),
+    "test": ("test_size",),
+    "test_size": ("test", "test_labels"),
+    "gamma": ("length_scale",),
+    "length_scale": ("gamma",),
+}
+
+
+class Draft:
+    """`folder` is where relative paths start."""
+
+    def __init__(
+        self, tree: Mapping[str, Any], folder: str = "", origins: dict[str, str] | None = None
+    ) -> None:
+        self.tree: dict[str, Any] = {"dataset": {}, "kernel": "rbf", "model": "svc"}
+        self.tree |= {key: value for key, value in deepcopy(dict(tree)).items() if value is not None}
+        self.folder = folder
+        self.origins = origins or {}
+        self.source: str | None = None
+
+    @classmethod
+    def read(cls, path: str) -> "Draft":
+        from kernelcli.config.yaml_tree import MAX_BYTES, read_yaml
+
+        text = Text(Source(path), None)
+        with text.open() as stream:
+            content = stream.read(MAX_BYTES + 1)
+        hint = "a config holds keys such as dataset and kernel; pass a data file with --dataset"
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{text.origin}: is over the limit of {format_bytes(MAX_BYTES)}; {hint}")
+        tree, lines = read_yaml(content, text.origin)
+        if not isinstance(tree, dict):
+            raise InputError(f"{text.origin}: is {'empty' if tree is None else 'not a config'}; {hint}")
+        origins = {key: f"{text.origin}, line {line}" for key, line in lines.items()}
+        draft = cls(tree, os.path.dirname(path) if os.path.isfile(path) else "", origins)
+        draft.source = path
+        return draft
+
+    def copy(self) -> "Draft":
+        other = Draft(self.tree, self.folder, dict(self.origins))
+        other.source = self.source
+        return other
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Say where the key of any SettingError raised inside was written."""
+        try:
+            yield
+        except SettingError as error:
+            steps = error.key.split(".")
+            places = (self.origins.get(".".join(steps[:end])) for end in range(len(steps), 0, -1))
+            if place := next(filter(None, places), None):
+                raise InputError(f"{place}: {error}") from None
+            raise
+
+    def block(self, name: str) -> Any:
+        """A top-level block in its long form."""
+        with self.blaming(), under(name):
+            self.tree[name] = _long_form(name, self.tree.get(name))
+        return self.tree[name]
+
+    def set(self, path: str, value: Any, origin: str, folder: str | None = None) -> None:
+        """Override one key; None removes it. `folder` is where a relative path in `value` starts."""
+        steps = path.split(".")
+        self.origins = {key: at for key, at in self.origins.items() if not key.startswith(f"{path}.")}
+        self.origins[path] = origin
+        if steps[0] == "dataset" and folder is not None:
+            value = _anchored(steps, value, folder)
+        if len(steps) == 1:
+            self.tree[path] = deepcopy(value)
+            return
+        holder = self.block(steps[0])
+        if holder is None:
+            holder = self.tree[steps[0]] = {}
+        with self.blaming():
+            try:
+                _assign(holder, steps[1:], deepcopy(value), steps[0] == "kernel")
+            except SettingError as error:
+                raise SettingError(path, error.problem) from None
+
+    def build(self) -> Config:
+        tree = {name: self.block(name) for name in list(self.tree)}
+        tree["dataset"] = _anchored(["dataset"], tree["dataset"], self.folder)
+        with self.blaming():
+            return build(Config, tree)
+
+
+def _long_form(name: str, value: Any) -> Any:
+    is_scalar = value is not None and not isinstance(value, dict | list | tuple)
+    match name:
+        case "dataset":
+            return (
+                {"train": value} if isinstance(value, str | os.PathLike) else {} if value is None else value
+            )
+        case "kernel":
+            return Kernel.expand("rbf" if value is None else value)
+        case "model":
+            return Machine.expand("svc" if value is None else value)
+        case "cv" if is_scalar and not hasattr(value, "folds"):
+            return None if str(value).casefold() in ("none", "false", "0") else {"folds": value}
+        case "approximation" if isinstance(value, str):
+            return None if value.casefold() in ("none", "exact") else {"type": value}
+    return value
+
+
+def _assign(holder: Any, steps: list[str], value: Any, in_kernel: bool) -> None:
+    step: Any = steps[0]
+    if isinstance(holder, list):
+        if not step.isdecimal() or int(step) >= len(holder):
+            raise SettingError("", f"'{step}' is not an item of this list, which has 0 to {len(holder) - 1}")
+        step = int(step)
+    elif not isinstance(holder, dict):
+        raise SettingError("", f"there is no key '{step}' inside a single value")
+    elif step == "grid" or step == "class_weight":  # Their keys may hold dots.
+        steps = (
+            [step, ".".join(steps[1:])]
+            if len(steps) > 1 and not isinstance(holder.get(step), list)
+            else steps
+        )
+    if len(steps) == 1:
+        if isinstance(holder, dict) and value is not None:
+            for rival in _RIVALS.get(step, ()):
+                holder.pop(rival, None)
+        holder[step] = value
+        return
+    inner = holder[step] if isinstance(holder, list) else holder.get(step)
+    if in_kernel and isinstance(inner, str) and (step == "kernel" or isinstance(step, int)):
+        inner = Kernel.expand(inner)
+    holder[step] = {} if inner is None else inner
+    _assign(holder[step], steps[1:], value, in_kernel)
+
+
+def _anchored(steps: list[str], value: Any, folder: str) -> Any:
+    """The value for a `dataset` path, with its file names made absolute."""
+    if len(steps) == 1:
+        block = _long_form("dataset", value)
+        if not isinstance(block, dict):
+            return block
+        return {key: _anchored([*steps, key], item, folder) for key, item in block.items()}
+    if (
+        steps[1] not in PATH_KEYS
+        or not isinstance(value, str | os.PathLike)
+        or value in ("", "-", *BUILTIN_SETS)
+    ):
+        return value
+    return os.path.abspath(os.path.join(folder, os.path.expanduser(value)))

@@ -1,0 +1,81 @@
+"""A JSON Schema of the config, for editors. It is made from the same annotations that check a config."""
+
+from typing import Any, Literal, get_args, get_origin
+
+from msgspec import Struct, structs
+
+from kernelcli.config.settings import Config
+from kernelcli.schema import Variant, alternatives, fields_of
+
+Schema = dict[str, Any]
+
+_SHORT_FORMS: dict[str, Schema] = {
+    "dataset": {"type": "string"},
+    "cv": {"anyOf": [{"type": "integer"}, {"const": "none"}]},
+}
+# An editor may type `1e-3` or `1/13` as text, where kernelcli reads a number.
+_NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[-+]?([0-9.]+([eE][-+]?[0-9]+)?(/[0-9.]+)?|\.?inf)$"}
+_BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
+
+
+def json_schema() -> Schema:
+    definitions: Schema = {}
+    schema = _block(Config, definitions)
+    for key, short in _SHORT_FORMS.items():
+        schema["properties"][key]["anyOf"].append(short)
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "kernelcli config"}
+    return head | schema | {"definitions": definitions}
+
+
+def description_of(annotation: Any) -> str:
+    metas = (meta for _, limits in alternatives(annotation) for meta in limits)
+    return next((meta.description for meta in metas if meta.description), "")
+
+
+def _block(kind: type[Struct], definitions: Schema) -> Schema:
+    properties = {key: _value(annotation, definitions) for key, _, annotation in fields_of(kind)}
+    required = [field.name for field in structs.fields(kind) if field.required]
+    if issubclass(kind, Variant):
+        properties = {"type": {"enum": [kind.name, *kind.aliases]}} | properties
+        required += [] if kind.expand({}).get("type") == kind.name else ["type"]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _value(annotation: Any, definitions: Schema) -> Schema:
+    choices: list[Schema] = []
+    for kind, limits in alternatives(annotation):
+        origin, arguments = get_origin(kind), get_args(kind)
+        if origin is Literal:
+            choices.append({"enum": list(arguments)})
+        elif origin in (list, tuple):
+            item = _value(arguments[0], definitions)
+            choices += [{"type": "array", "items": item}, item]
+        elif origin is dict:
+            choices.append({"type": "object", "additionalProperties": _value(arguments[1], definitions)})
+        elif kind in (int, float):
+            bounds = {
+                name: getattr(m, key)
+                for m in limits
+                for key, name in _BOUNDS.items()
+                if getattr(m, key) is not None
+            }
+            choices += [{"type": "integer" if kind is int else "number", **bounds}, _NUMBER_AS_TEXT]
+        elif kind in (str, bool, type(None)):
+            choices.append(
+                {"type": {str: ["string", "number", "boolean"], bool: "boolean"}.get(kind, "null")}
+            )
+        elif kind is Any:
+            choices.append({})
+        elif issubclass(kind, Variant):
+            choices.append(_family(kind, definitions))
+        else:
+            choices.append(_block(kind, definitions))
+    return ({"description": text} if (text := description_of(annotation)) else {}) | {"anyOf": choices}
+
+
+def _family(family: type[Variant], definitions: Schema) -> Schema:
+    name = family.__name__.lower()
+    if name not in definitions:
+        definitions[name] = choices = {"anyOf": [{"type": "string", "examples": list(family.kinds())}]}
+        choices["anyOf"] += [_block(kind, definitions) for kind in family.kinds().values()]
+    return {"$ref": f"#/definitions/{name}"}

@@ -1,0 +1,133 @@
+"""Flags that change a config: `--set PATH=VALUE` and the short forms."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kernelcli.config.draft import Draft
+from kernelcli.datasets.spec import GENERATED_SETS
+from kernelcli.errors import InputError, warn
+from kernelcli.kernels import Kernel
+from kernelcli.models import Machine
+from kernelcli.schema import Variant, fields_of, under
+
+SHORT_FLAGS = {
+    "dataset": "dataset.train",
+    "test": "dataset.test",
+    "target": "dataset.target",
+    "group": "dataset.group",
+    "scale": "dataset.scale",
+    "kernel": "kernel",
+    "model": "model",
+    "gamma": "kernel.gamma",
+    "degree": "kernel.degree",
+    "coef0": "kernel.coef0",
+    "C": "model.C",
+    "cv": "cv.folds",
+    "metric": "metric",
+    "seed": "seed",
+}
+FAMILIES: dict[str, type[Variant]] = {"kernel": Kernel, "model": Machine}
+_COMMA_LISTS = tuple(
+    f"dataset.{key}" for key in ("ignore", "keep", "categorical", "names", "missing_values", "y")
+)
+
+
+def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequence[str]) -> None:
+    """Short flags first, whole blocks before their keys, and then each `--set` in order."""
+    for flag, path in SHORT_FLAGS.items():
+        if (text := flags.get(flag)) is None:
+            continue
+        origin = f"--{flag}"
+        if not text.strip():
+            raise InputError(f"{origin}: has an empty value")
+        if flag in FAMILIES:
+            replace_block(draft, flag, parse_value(text, origin), origin)
+        elif path.partition(".")[0] in FAMILIES:
+            _set_if_it_applies(draft, path, parse_value(text, origin), origin)
+        elif flag == "cv" and text.casefold() in ("none", "0"):
+            draft.set("cv", None, origin)
+        else:
+            if flag == "dataset":
+                _forget_source(draft, text)
+            draft.set(path, text, origin, folder="")
+    for assignment in assignments:
+        path, text = split_assignment(assignment, "--set", "PATH=VALUE, as in model.C=10")
+        value = parse_value(text, f"--set {path}")
+        if path in _COMMA_LISTS and value == text.strip():
+            value = [item.strip() for item in text.split(",")]
+        draft.set(path, value, "--set", folder="")
+
+
+def split_assignment(assignment: str, option: str, form: str) -> tuple[str, str]:
+    path, equals, text = assignment.partition("=")
+    if not equals or not all(path.strip().split(".")) or path.count(".") > 200:
+        raise InputError(f"{option}: '{assignment:.80}' is not of the form {form}")
+    return path.strip(), text
+
+
+def parse_value(text: str, origin: str) -> Any:
+    """A list, a block or quoted text is YAML. Anything else stays text, for the schema to type."""
+    text = text.strip()
+    if text[:1] in ("[", "{", '"', "'"):
+        from kernelcli.config.yaml_tree import read_yaml
+
+        return read_yaml(text, origin)[0]
+    return None if text in ("", "null", "~") else text
+
+
+def kind_of(draft: Draft, name: str) -> Any:
+    """The class of the draft's kernel or model; None if the block is too broken to say."""
+    block = draft.block(name)
+    if not isinstance(block, dict) or block.get("type") is None:
+        return None
+    with draft.blaming(), under(f"{name}.type"):
+        return FAMILIES[name].kind_named(block["type"])
+
+
+def replace_block(draft: Draft, name: str, value: Any, origin: str) -> None:
+    """Replace the kernel or model, unless `value` is only the name of the type that it already has."""
+    trial = Draft({name: value}, origins={name: origin})
+    kind, block = kind_of(trial, name), trial.block(name)
+    try:
+        same = kind is not None and len(block) == 1 and kind is kind_of(draft, name)
+    except InputError:
+        same = False
+    if not same:
+        draft.set(name, block, origin)
+
+
+def has_key(kind: Any, key: str) -> bool:
+    return any(key == known for known, _, _ in fields_of(kind))
+
+
+def _set_if_it_applies(draft: Draft, path: str, value: Any, origin: str) -> None:
+    name, key = path.split(".")
+    kind = kind_of(draft, name)
+    if kind is None or has_key(kind, key):
+        draft.set(path, value, origin)
+    elif name == "kernel" and (paths := list(_paths_to(key, draft.block(name), name))):
+        raise InputError(
+            f"{origin}: the kernel is composite, so say which part with --set: {', '.join(paths)}"
+        )
+    else:
+        warn(f"{origin} does not apply to the {kind.name} {name}, and is ignored")
+
+
+def _paths_to(key: str, tree: Any, path: str) -> Iterator[str]:
+    tree = Kernel.expand(tree)
+    if not isinstance(tree, dict):
+        return
+    if has_key(Kernel.kind_named(tree.get("type")), key):
+        yield f"{path}.{key}"
+    yield from _paths_to(key, tree.get("kernel"), f"{path}.kernel")
+    for position, term in enumerate(tree["terms"] if isinstance(tree.get("terms"), list) else []):
+        yield from _paths_to(key, term, f"{path}.terms.{position}")
+
+
+def _forget_source(draft: Draft, new_source: str) -> None:
+    """Drop the keys that belong to the data being replaced."""
+    block = draft.block("dataset")
+    if isinstance(block, dict):
+        stale = ["y"] if "x" in block else []
+        for key in stale + ([] if new_source in GENERATED_SETS else ["rows", "noise"]):
+            block.pop(key, None)

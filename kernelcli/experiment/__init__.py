@@ -1,0 +1,1 @@
+"""Experiments: a config goes in, and a result of plain data comes out."""

@@ -1,0 +1,106 @@
+"""A Gram matrix to look at: a corner of it, its diagnostics, and all of it in blocks."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from kernelcli.arrays import Floats, Ints, format_bytes
+from kernelcli.config import Config
+from kernelcli.datasets import warn_of_unscaled_ranges
+from kernelcli.errors import InputError, warn
+from kernelcli.experiment.preparation import load_data, prepare
+from kernelcli.gram.blocks import Gram, Tiles
+from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
+from kernelcli.models.base import Progress, no_progress
+from kernelcli.resources import Resources
+
+DIAGNOSED_ROWS = 1000
+
+
+class GramStudy:
+    """With `whole`, centring uses every row; otherwise it uses the sample, so that no more is built."""
+
+    def __init__(
+        self,
+        config: Config,
+        resources: Resources,
+        *,
+        sort: bool = False,
+        centre: bool = False,
+        distances: bool = False,
+        sample: int = DIAGNOSED_ROWS,
+        whole: bool = False,
+    ) -> None:
+        self.config, self.resources = config, resources
+        self.centred, self.distances = centre and not distances, distances  # Distances ignore the origin.
+        self.data = load_data(config, "unlabelled")
+        rows = self.data.train
+        if sort and rows.y is None:
+            warn("--sort has no labels to sort by; name their column with --target")
+        elif sort and rows.y is not None:
+            rows = rows.take(np.argsort(rows.y, kind="stable"))
+        self.rows = rows
+        self.prepared = prepare(config, rows, resources)
+        self.kernel = self.prepared.kernel
+        warn_of_unscaled_ranges(self.prepared.x, self.prepared.preprocessor)
+
+        self.sample: Ints = np.arange(len(rows))
+        sample = min(sample, max(DIAGNOSED_ROWS // 10, int((resources.memory / 48) ** 0.5)))
+        if len(rows) > sample:  # Chosen by row number, so that sorting does not change it.
+            chosen = np.random.default_rng(config.seed).choice(len(rows), sample, replace=False)
+            self.sample = np.sort(np.argsort(rows.row_numbers)[chosen])
+        self.centred_on: Ints = np.arange(len(rows)) if whole else self.sample
+
+        plain = exact_block(self.kernel, self.prepared.x, self.sample)
+        if problem := degeneracy(plain):
+            warn(problem)
+        means = plain.mean(axis=0)
+        self.sample_matrix = plain - means - means[:, None] + means.mean() if centre else plain
+        self.spectrum = Spectrum(self.sample_matrix, float(np.abs(plain).max()) if centre else 0.0)
+        labels = None if rows.y is None else rows.y[self.sample]
+        self.suitability = suitability(self.sample_matrix, labels, rows.classes is not None)
+        if not self.spectrum.psd:
+            warn("the Gram matrix is not positive semi-definite, so this is no valid kernel on this data")
+
+    @cached_property
+    def _gram(self) -> Gram:
+        return Gram(self.kernel, self.prepared.x)
+
+    def _means(self, rows: Ints) -> Floats:
+        points, count = self._gram.points["float64"], len(self.centred_on)
+        tiles = Tiles(self.kernel, points[rows], self.resources)
+        return tiles.weighted_sums(points[self.centred_on], np.full(count, 1 / count))
+
+    def corner(self, count: int) -> Floats:
+        """The first `count` rows and columns, centred or as distances if so asked."""
+        rows = np.arange(min(count, len(self.rows)))
+        if (needed := 32 * len(rows) ** 2) > self.resources.memory:
+            raise InputError(
+                f"showing {len(rows):,} rows needs {format_bytes(needed)}; write them with --out K.npy"
+            )
+        block = exact_block(self.kernel, self.prepared.x, rows)
+        return self._viewed(block, 0, self._margins(rows, block.diagonal()))
+
+    def row_blocks(self, progress: Progress = no_progress) -> Iterator[Floats]:
+        if len(self.rows) <= len(self.sample):
+            yield self.corner(len(self.rows))
+            return
+        margins, start = self._margins(np.arange(len(self.rows)), self._gram.diagonal), 0
+        for block in self._gram.row_blocks(self.resources):
+            np.fill_diagonal(block[:, start:], self._gram.diagonal[start : start + len(block)])
+            yield self._viewed(block, start, margins)
+            start += len(block)
+            progress(start / len(self.rows))
+
+    def _margins(self, rows: Ints, diagonal: Floats) -> Floats:
+        """Both views subtract one number for the row and one for the column."""
+        if self.centred:
+            return self._means(rows) - self._means(self.centred_on).mean() / 2
+        return diagonal / 2
+
+    def _viewed(self, block: Floats, start: int, margins: Floats) -> Floats:
+        if not self.centred and not self.distances:
+            return block
+        block = block - margins[start : start + len(block), None] - margins
+        return np.sqrt(np.maximum(-2 * block, 0)) + 0.0 if self.distances else block

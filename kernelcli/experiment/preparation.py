@@ -1,0 +1,46 @@
+"""From a config and rows to the numbers that a machine sees."""
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Floats, Matrix
+from kernelcli.config import Config
+from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
+from kernelcli.errors import InputError
+from kernelcli.kernels import Kernel
+from kernelcli.kernels.base import TrainingRows
+from kernelcli.resources import Resources
+from kernelcli.schema import under
+
+
+class Prepared(Struct, frozen=True):
+    """Training rows after preprocessing, with the kernel resolved on them."""
+
+    dataset: Dataset
+    preprocessor: Preprocessor
+    x: Matrix
+    weights: Floats
+    kernel: Kernel
+
+
+def load_data(config: Config, task: Task | None = None) -> Data:
+    task = task or config.model.data_task
+    data = load(config.dataset, task, seed=config.seed, precomputed=config.kernel.name == "precomputed")
+    train = data.train
+    if task != "unlabelled" and train.classes and train.y is not None:
+        weighted = np.bincount(train.y.astype(np.int64), train.weights)
+        if np.count_nonzero(weighted) < 2:
+            only = train.classes[int(weighted.argmax())]
+            raise InputError(
+                f"{data.name}: only one class, '{only}', has training rows with a weight above 0"
+            )
+    return data
+
+
+def prepare(config: Config, rows: Dataset, resources: Resources) -> Prepared:
+    preprocessor = Preprocessor.fit(rows, config.dataset, memory=resources.memory)
+    x = preprocessor.transform(rows, memory=resources.memory)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    with under("kernel"):
+        kernel = config.kernel.resolve(TrainingRows(x, weights, preprocessor.feature_names))
+    return Prepared(rows, preprocessor, x, weights, kernel)

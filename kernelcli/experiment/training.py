@@ -1,0 +1,171 @@
+"""The main job: fit a model, and score it on training rows, test rows and folds."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli import backends, metrics
+from kernelcli.arrays import Ints
+from kernelcli.config import Config
+from kernelcli.datasets import Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
+from kernelcli.errors import warn
+from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
+from kernelcli.experiment.preparation import Prepared, load_data, prepare
+from kernelcli.gram.blocks import Gram
+from kernelcli.models import Model
+from kernelcli.models.base import Predictions, Progress, Training, no_progress, worst_status
+from kernelcli.models.trained import Scores, score
+from kernelcli.resources import Resources, single_threaded_blas
+
+_TRAIN_METRICS_UP_TO_ROWS = 10_000
+
+# Takes the name of a stage, and gives the function that hears of its progress.
+Stages = Callable[[str], Progress]
+
+
+def no_stages(name: str) -> Progress:
+    return no_progress
+
+
+class FoldResult(Struct, frozen=True):
+    fold: Fold
+    status: str
+    predictions: Predictions
+    scores: Scores
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    config: Config
+    data: Data
+    prepared: Prepared
+    model: Model
+    scores: dict[str, Scores]  # For train, test and cv, where there are any.
+    cv_std: metrics.Metrics | None
+    folds: list[FoldResult]
+    seconds: dict[str, float | None]
+    verified: bool
+
+    @property
+    def status(self) -> str:
+        """The worst of the final fit and the folds."""
+        return worst_status([self.model.fit.status, *(fold.status for fold in self.folds)])
+
+
+def run(
+    config: Config,
+    resources: Resources,
+    *,
+    verify: bool = False,
+    stages: Stages = no_stages,
+    data: Data | None = None,
+) -> Result:
+    backends.warn_if_not_as_expected()
+    started = time.perf_counter()
+    data = data or load_data(config)
+    config = structs.replace(config, metric=config.metric_for(data.train.classes is not None))
+    folds = make_folds(data.train, config.cv, config.seed) if config.cv else []
+    seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
+
+    started = time.perf_counter()
+    prepared = prepare(config, data.train, resources)
+    warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
+    warn_if_indefinite(prepared)
+    model = fit_model(config, prepared, resources, verify=verify, progress=stages("fitting"))
+    seconds["fit"] = time.perf_counter() - started
+    warn_of_status(model)
+
+    scores: dict[str, Scores | None] = {}
+    if len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or folds):
+        scores["train"] = score(model.predict(data.train, resources, stages("scoring")), data.train)
+    if data.test is not None:
+        started = time.perf_counter()
+        predictions = model.predict(data.test, resources, stages("testing"))
+        seconds["predict"] = time.perf_counter() - started
+        scores["test"] = score(predictions, data.test)
+
+    started = time.perf_counter()
+    fold_results, cv_std = (
+        cross_validate(config, data.train, folds, resources, stages("cross-validating")),
+        None,
+    )
+    if fold_results:
+        seconds["cv"] = time.perf_counter() - started
+        scores["cv"], cv_std = pooled([result.scores for result in fold_results])
+    return Result(
+        config=config,
+        data=data,
+        prepared=prepared,
+        model=model,
+        scores={name: found for name, found in scores.items() if found is not None},
+        cv_std=cv_std,
+        folds=fold_results,
+        seconds=seconds,
+        verified=verify,
+    )
+
+
+def fit_model(
+    config: Config,
+    prepared: Prepared,
+    resources: Resources,
+    *,
+    verify: bool = False,
+    progress: Progress = no_progress,
+) -> Model:
+    rows = prepared.dataset
+    with single_threaded_blas():
+        training = Training(
+            gram=Gram(prepared.kernel, prepared.x),
+            y=rows.y,
+            classes=rows.classes,
+            weights=prepared.weights,
+            resources=resources,
+            seed=config.seed,
+            verify=verify,
+            progress=progress,
+        )
+        fit = config.model.fit(training)
+    support: Ints = fit.support
+    return Model(
+        machine=config.model,
+        kernel=prepared.kernel,
+        fit=fit,
+        vectors=prepared.x[support],
+        row_numbers=rows.row_numbers[support],
+        labels=None if rows.y is None else rows.y[support],
+        layout=rows.layout,
+        preprocessor=prepared.preprocessor,
+    )
+
+
+def cross_validate(
+    config: Config, rows: Dataset, folds: list[Fold], resources: Resources, progress: Progress
+) -> list[FoldResult]:
+    """Preprocessing and words such as `gamma: scale` are fitted inside each fold, so nothing leaks."""
+    results: list[FoldResult] = []
+    for fold in folds:
+        prepared, held_out = prepare(config, rows.take(fold.train), resources), rows.take(fold.held_out)
+        model = fit_model(
+            config, prepared, resources, progress=lambda s: progress((len(results) + s) / len(folds))
+        )
+        predictions = model.predict(held_out, resources)
+        scores = score(predictions, held_out)
+        assert scores is not None
+        results.append(FoldResult(fold, model.fit.status, predictions, scores))
+    if unfinished := [result.status for result in results if result.status != "converged"]:
+        warn(
+            f"{len(unfinished)} of {len(folds)} folds did not converge: {', '.join(sorted(set(unfinished)))}"
+        )
+    return results
+
+
+def pooled(folds: list[Scores]) -> tuple[Scores, metrics.Metrics]:
+    """Mean metrics with the confusion matrices added up, and the metrics' deviations."""
+    means, deviations = metrics.summarise([fold.metrics for fold in folds])
+    matrices: Any = [fold.confusion for fold in folds]
+    return Scores(
+        means, None if matrices[0] is None else np.sum(matrices, axis=0), folds[0].classes
+    ), deviations

@@ -1,0 +1,84 @@
+"""Writing files so that nothing is lost: never over an input, and never half way."""
+
+import os
+import signal
+import stat
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from kernelcli.errors import InputError, KernelcliError
+
+
+def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that is another file of the job."""
+    taken = {path: "an input" for path in inputs if path and path != "-" and os.path.isfile(path)}
+    for option, path in outputs.items():
+        if path is None or _is_stream(path):
+            continue
+        if path in ("", "-") or os.path.isdir(path) or path.endswith(os.sep):
+            raise InputError(f"{option}: '{path}' is not the name of a file")
+        folder = os.path.dirname(os.path.realpath(path))
+        if not os.path.isdir(folder):
+            raise InputError(f"{option}: the folder of {path} does not exist")
+        if not os.access(folder, os.W_OK) or (os.path.exists(path) and not os.access(path, os.W_OK)):
+            raise InputError(f"{option}: there is no permission to write {path}")
+        for other, role in taken.items():
+            if _same_file(path, other):
+                raise InputError(
+                    f"{option}: {path} is also {role}, and would be overwritten; choose another name"
+                )
+        taken[path] = f"the file of {option}"
+
+
+def _same_file(path: str, other: str) -> bool:
+    if os.path.exists(path) and os.path.exists(other):
+        return os.path.samefile(path, other)
+    return os.path.realpath(path) == os.path.realpath(other)
+
+
+def _is_stream(path: str) -> bool:
+    if path.startswith("/dev/std"):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once it is complete."""
+    try:
+        if _is_stream(path):
+            with open(path, "ab") as stream:
+                yield stream
+            return
+        final = os.path.realpath(path)
+        draft = os.path.join(os.path.dirname(final), f".kernelcli-{os.urandom(6).hex()}.tmp")
+        with unwinding_on_interrupt():
+            try:
+                with open(draft, "xb") as stream:
+                    yield stream
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                if os.path.exists(final):
+                    os.chmod(draft, stat.S_IMODE(os.stat(final).st_mode))
+                os.replace(draft, final)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(draft)
+    except OSError as error:
+        raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def unwinding_on_interrupt() -> Iterator[None]:
+    """The command line lets Ctrl-C end the process at once. Inside this block, cleanup runs first."""
+    main = threading.current_thread() is threading.main_thread()
+    if not main or signal.getsignal(signal.SIGINT) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)

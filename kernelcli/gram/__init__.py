@@ -1,0 +1,1 @@
+"""Kernel matrices: computed in blocks, cached, and inspected."""

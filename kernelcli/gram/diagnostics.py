@@ -1,0 +1,84 @@
+"""What a Gram matrix says about a kernel: is it valid, and does it suit the data?"""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.kernels import Kernel, Pairs
+
+_EXACT_UP_TO_WORK = 2e9
+_NEARLY = 0.01
+
+
+def exact_block(kernel: Kernel, x: Matrix, rows: Ints) -> Floats:
+    """K[rows, rows] in float64; from differences and not products wherever that is quick."""
+    points = kernel.points(x[rows], exact=len(rows) ** 2 * x.shape[1] < _EXACT_UP_TO_WORK)
+    with np.errstate(all="ignore"):
+        return kernel.finite(np.array(kernel.evaluate(Pairs(points, points))))
+
+
+class Spectrum:
+    """Eigenvalues, largest first, and Mercer's check.
+
+    Rounding moves them by up to about n·ε times the size of the matrix, so anything smaller counts as zero.
+    `size` is that of the matrix before centring, which shrinks the entries but not their errors.
+    """
+
+    def __init__(self, matrix: Floats, size: float = 0.0) -> None:
+        largest = float(np.abs(matrix).max()) or 1.0
+        unit = matrix / largest  # Keeps squares from overflowing.
+        self.eigenvalues = np.linalg.eigvalsh((unit + unit.T) / 2)[::-1] * largest
+        self.tolerance = 4 * len(matrix) * np.finfo(float).eps * max(np.abs(self.eigenvalues).max(), size)
+        self.symmetric = bool(np.abs(unit - unit.T).max() <= 1e-9 * max(size / largest, 1))
+        self.psd = self.symmetric and bool(self.eigenvalues[-1] >= -self.tolerance)
+        sizes = np.abs(self.eigenvalues)
+        sizes = sizes[sizes > self.tolerance]
+        self.rank = len(sizes)
+        self.condition_number = float(sizes.max() / sizes.min()) if self.rank == len(matrix) else np.inf
+        shares = sizes / largest / (sizes / largest).sum() if self.rank else sizes
+        self.effective_rank = float(np.exp(-shares @ np.log(shares))) if self.rank else 0.0
+
+
+class Suitability(Struct, frozen=True):
+    alignment: float | None = None
+    within_class: float | None = None
+    between_class: float | None = None
+
+
+def suitability(matrix: Floats, y: Any, has_classes: bool) -> Suitability:
+    """Alignment is ⟨K, T⟩ / (‖K‖‖T‖). T is 1 within a class and −1/(classes − 1) between, or yyᵀ for centred values."""
+    if y is None:
+        return Suitability()
+    within = between = None
+    if has_classes:
+        same = y[:, None] == y
+        target = np.where(same, 1.0, -1 / max(len(np.unique(y)) - 1, 1))
+        others = same & ~np.eye(len(y), dtype=np.bool_)
+        within, between = (float(matrix[pairs].mean()) if pairs.any() else None for pairs in (others, ~same))
+    else:
+        centred = (y - y.mean()) / (np.abs(y).max() or 1)
+        target = np.outer(centred, centred)
+    unit = matrix / (np.abs(matrix).max() or 1)
+    norms = np.linalg.norm(unit) * np.linalg.norm(target)
+    return Suitability(float(np.vdot(unit, target) / norms) if norms else None, within, between)
+
+
+def degeneracy(matrix: Floats) -> str | None:
+    """A plain warning for a matrix that tells a machine nothing."""
+    if len(matrix) < 2:
+        return None
+    scale = np.abs(matrix).max()
+    if np.ptp(matrix) <= _NEARLY * scale:
+        return (
+            "the Gram matrix is nearly constant: all rows look alike to this kernel; "
+            "raise gamma, shorten the length scale, or scale the data"
+        )
+    nearest = np.abs(matrix - np.diag(matrix.diagonal())).max(axis=1)
+    if np.mean(nearest < _NEARLY * np.abs(matrix.diagonal())) > 0.9:
+        return (
+            "the Gram matrix is nearly the identity: each row is similar only to itself, so a model can only "
+            "memorise; lower gamma, lengthen the length scale, or scale the data"
+        )
+    return None

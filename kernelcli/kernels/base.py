@@ -1,0 +1,226 @@
+"""What every kernel is: a small immutable value with a formula."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.arrays import Floats, Matrix, is_sparse
+from kernelcli.errors import InputError, SettingError, suggestion
+from kernelcli.kernels.expression import parse, unparse
+from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
+from kernelcli.kernels.pairs import Pairs, SelfPairs, add_weighted_rows
+from kernelcli.kernels.points import Points
+from kernelcli.schema import Count, Variant, about, to_tree, under
+
+KINDS: dict[str, type["Kernel"]] = {}
+
+
+class TrainingRows:
+    """What words such as `gamma: scale` and column names are resolved against."""
+
+    def __init__(
+        self, x: Matrix, weights: Floats | None = None, names: Callable[[], Sequence[str]] | None = None
+    ) -> None:
+        self.x = x
+        self.weights = np.ones(x.shape[0]) if weights is None else weights
+        self.width: int = x.shape[1]
+        self._names = names
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return self._names() if self._names else [f"x{number}" for number in range(1, self.width + 1)]
+
+    def column_numbers(self, columns: Sequence[int | str]) -> tuple[int, ...]:
+        """Numbers from 1. A text column's name stands for all of its one-hot features."""
+        numbers = []
+        for column in columns:
+            if isinstance(column, int):
+                if column > self.width:
+                    raise SettingError("columns", f"there is no column {column}; the data has {self.width}")
+                numbers.append(column)
+                continue
+            wanted, folded = column.strip().casefold(), [name.casefold() for name in self.names]
+            found = [n for n, name in enumerate(self.names, 1) if name == column] or [
+                n for n, name in enumerate(folded, 1) if name == wanted or name.startswith(f"{wanted}=")
+            ]
+            if not found:
+                raise SettingError("columns", f"no column '{column}'; {suggestion(column, self.names)}")
+            numbers += found
+        return tuple(numbers)
+
+    def only(self, numbers: Sequence[Any]) -> "TrainingRows":
+        return TrainingRows(
+            take_columns(self.x, numbers), self.weights, lambda: [self.names[n - 1] for n in numbers]
+        )
+
+
+class Kernel(Variant, frozen=True, kw_only=True):
+    """To add a kernel, subclass this with a `name`, fields for its parameters, and a `formula`."""
+
+    columns: Annotated[
+        tuple[Count | str, ...] | None, about("The features that it sees, by name or by number from 1.")
+    ] = None
+
+    # Which of "dot", "distance" and "entries" the formula reads; rows are laid out to suit.
+    reads: ClassVar[tuple[str, ...]] = ("entries",)
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            KINDS[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.columns == ():
+            raise SettingError("columns", "lists no column; leave the key out to use them all")
+
+    @classmethod
+    def kinds(cls) -> Mapping[str, type["Kernel"]]:
+        return KINDS
+
+    @classmethod
+    def expand(cls, tree: Any) -> Any:
+        return parse(tree) if isinstance(tree, str) else tree
+
+    def formula(self, pairs: Pairs) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def psd(self) -> bool | None:
+        """Whether every Gram matrix is positive semi-definite; None if only the numbers can tell."""
+        return None
+
+    @property
+    def parts(self) -> tuple["Kernel", ...]:
+        return ()
+
+    def walk(self) -> Iterator["Kernel"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def all_reads(self) -> set[str]:
+        return {quantity for kernel in self.walk() for quantity in kernel.reads}
+
+    def needs_non_negative(self) -> bool:
+        return any(part.needs_non_negative() for part in self.parts)
+
+    def resolve(self, rows: TrainingRows) -> Self:
+        """This kernel with every word replaced by the number that it comes to on these rows."""
+        if self.columns is None:
+            return structs.replace(self, **self._resolved_fields(rows))
+        numbers = rows.column_numbers(self.columns)
+        return structs.replace(self, columns=numbers, **self._resolved_fields(rows.only(numbers)))
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        return {}
+
+    def points(self, x: Matrix, dtype: Any = np.float64, *, exact: bool = False) -> Points:
+        return Points(x, dtype, centred=not exact and "distance" in self.all_reads(), exact=exact)
+
+    def evaluate(self, pairs: Pairs) -> Floats:
+        return self.formula(self._own_columns(pairs))
+
+    def add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
+        """out += weights @ K. Kernels that can skip forming K override `_add_rows`."""
+        self._add_rows(self._own_columns(pairs), weights, out)
+
+    def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
+        add_weighted_rows(self.formula(pairs), weights, out)
+
+    def _own_columns(self, pairs: Pairs) -> Pairs:
+        if (columns := self.columns) is None:
+            return pairs
+        return pairs.mapped(("columns", columns), lambda x: take_columns(x, columns))
+
+    def feature_map(self, width: int, order: int | None = None) -> FeatureMap:
+        """Φ on `width` columns. Infinite series are cut after degree `order`, and refused without one."""
+        if (columns := self.columns) is None:
+            return self._feature_map(width, order)
+        inner = self._feature_map(len(columns), order)
+        return structs.replace(
+            inner,
+            build=lambda x: inner.build(take_columns(x, columns)),
+            names=lambda inputs: inner.names([inputs[int(number) - 1] for number in columns]),
+        )
+
+    def _feature_map(self, width: int, order: int | None) -> FeatureMap:
+        raise NoFeatureMapError(
+            f"no explicit feature map is known for {self.name}; there is one for linear, poly, tophat, cosine, "
+            "constant and (as a series) rbf, and for compositions of these"
+        )
+
+    def diagonal(self, points: Points) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.finite(self.evaluate(SelfPairs(points, points)))
+
+    def finite(self, values: Floats) -> Floats:
+        if not np.isfinite(values).all():
+            raise InputError(
+                f"the kernel {self} overflows float64 on this data; "
+                "scale the data (--scale standard), or lower its degree or gamma"
+            )
+        return values
+
+    def __call__(self, x: Any, z: Any = None) -> Floats:
+        """The matrix of K(xᵢ, zⱼ). Words such as `gamma="scale"` are resolved on `x`."""
+        x = as_matrix(x)
+        with under("kernel"):
+            kernel = self.resolve(TrainingRows(x))
+        left = kernel.points(x, exact=z is None and x.shape[0] <= 1000)
+        right = left if z is None else left.beside(as_matrix(z))
+        if right.x.shape[1] != left.width:
+            raise InputError(f"x has {left.width} columns, but z has {right.x.shape[1]}")
+        with np.errstate(all="ignore"):
+            return self.finite(kernel.evaluate(Pairs(left, right)))
+
+    def __str__(self) -> str:
+        return unparse(to_tree(self))
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return self._joined("sum", other if isinstance(other, Kernel) else _make("constant", value=other))
+
+    def __radd__(self, other: float) -> "Kernel":
+        return self if other == 0 else _make("constant", value=other) + self
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        if isinstance(other, Kernel):
+            return self._joined("product", other)
+        return _make("scale", factor=other, kernel=self)
+
+    __rmul__ = __mul__
+
+    def __pow__(self, power: int) -> "Kernel":
+        return Kernel.from_tree(f"({self}) ** {power}")
+
+    def _joined(self, name: str, other: "Kernel") -> "Kernel":
+        terms = self.parts if self.name == name and self.columns is None else (self,)
+        return _make(name, terms=(*terms, other))
+
+
+def _make(name: str, **fields: Any) -> Kernel:
+    return KINDS[name](**fields)
+
+
+def take_columns(x: Matrix, numbers: Sequence[Any]) -> Matrix:
+    chosen = x[:, np.array(numbers) - 1]
+    return chosen if is_sparse(x) else np.ascontiguousarray(chosen)
+
+
+def as_matrix(x: Any) -> Matrix:
+    """Any array-like or sparse rows in the form that kernels take; a flat list is one column."""
+    if hasattr(x, "tocsr"):
+        from scipy.sparse import csr_array
+
+        x = csr_array(x, dtype=np.float64, copy=not getattr(x, "has_canonical_format", False))
+        x.sum_duplicates()
+        return x
+    x = np.ascontiguousarray(x, np.float64)
+    return x[:, None] if x.ndim == 1 else x
+
+
+def refuse_negative(key: str, number: float) -> None:
+    if number < 0:
+        raise SettingError(key, f"{number:g} is negative, so the kernel would not be positive semi-definite")

@@ -1,0 +1,203 @@
+"""The rules that make valid kernels from valid kernels."""
+
+import math
+from collections import Counter
+from functools import reduce
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.arrays import Floats
+from kernelcli.errors import InputError, SettingError
+from kernelcli.kernels import features
+from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
+from kernelcli.kernels.dot import inverse_root, whole_power
+from kernelcli.kernels.pairs import Pairs, SelfPairs
+from kernelcli.kernels.points import Points
+from kernelcli.kernels.row_function import RowFunction
+from kernelcli.schema import about, under
+
+
+class Composite(Kernel, frozen=True, kw_only=True):
+    reads: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(part.name == "precomputed" for part in self.parts):
+            raise SettingError("", "a precomputed matrix cannot be composed; combine the matrices beforehand")
+
+    @property
+    def psd(self) -> bool | None:
+        verdicts = {part.psd for part in self.parts}
+        return False if False in verdicts else None if None in verdicts else True
+
+
+class Combination(Composite, frozen=True, kw_only=True):
+    terms: Annotated[tuple[Kernel, ...], about("The kernels to combine.")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.terms:
+            raise SettingError("terms", "needs at least one kernel")
+
+    @property
+    def parts(self) -> tuple[Kernel, ...]:
+        return self.terms
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        terms = []
+        for position, term in enumerate(self.terms):
+            with under(f"terms.{position}"):
+                terms.append(term.resolve(rows))
+        return {"terms": tuple(terms)}
+
+
+class Sum(Combination, frozen=True, kw_only=True):
+    """K₁ + K₂ + ..."""
+
+    name: ClassVar = "sum"
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return reduce(np.add, (term.evaluate(pairs) for term in self.terms))
+
+    def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
+        for term in self.terms:
+            term.add_rows(pairs, weights, out)
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        return features.side_by_side([term.feature_map(width, order) for term in self.terms])
+
+
+class Product(Combination, frozen=True, kw_only=True):
+    """K₁ · K₂ · ..."""
+
+    name: ClassVar = "product"
+
+    def formula(self, pairs: Pairs) -> Floats:
+        powers = (whole_power(term.evaluate(pairs), count) for term, count in Counter(self.terms).items())
+        return reduce(np.multiply, powers)
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        return features.all_products([term.feature_map(width, order) for term in self.terms])
+
+
+class Wrapper(Composite, frozen=True, kw_only=True):
+    kernel: Annotated[Kernel, about("The kernel that it applies to.")]
+
+    @property
+    def parts(self) -> tuple[Kernel, ...]:
+        return (self.kernel,)
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        with under("kernel"):
+            return {"kernel": self.kernel.resolve(rows)}
+
+
+class Scale(Wrapper, frozen=True, kw_only=True):
+    """factor · K"""
+
+    name: ClassVar = "scale"
+    factor: Annotated[float, about("A number above 0.")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_negative("factor", self.factor)
+        if self.factor == 0:
+            raise SettingError("factor", "must be above 0; leave the term out instead")
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return self.kernel.evaluate(pairs) * self.factor
+
+    def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
+        self.kernel.add_rows(pairs, weights * self.factor, out)
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        return features.all_products([features.constant(self.factor), self.kernel.feature_map(width, order)])
+
+
+class Outer(Wrapper, frozen=True, kw_only=True):
+    """f(x) · K · f(z)"""
+
+    name: ClassVar = "outer"
+    f: Annotated[str, about("Arithmetic over norm, x1, x2, ... such as exp(-0.5 * norm**2).")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        with under("f"):
+            RowFunction(self.f)
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        if (last := RowFunction(self.f).last_column) > rows.width:
+            raise SettingError("f", f"uses x{last}, but there are {rows.width} columns")
+        return super()._resolved_fields(rows)
+
+    def formula(self, pairs: Pairs) -> Floats:
+        left, right = pairs.each(("f", self.f), lambda points: RowFunction(self.f)(points.x))
+        return self.kernel.evaluate(pairs) * left * right
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        factor = features.row_factor(f"({self.f})", RowFunction(self.f))
+        return features.all_products([self.kernel.feature_map(width, order), factor])
+
+
+class Series(Wrapper, frozen=True, kw_only=True):
+    """Σ aₖ Kᵏ from k = 0"""
+
+    name: ClassVar = "series"
+    coefficients: Annotated[tuple[float, ...], about("a₀, a₁, ...; none may be negative.")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for position, coefficient in enumerate(self.coefficients):
+            refuse_negative(f"coefficients.{position}", coefficient)
+        if not any(self.coefficients):
+            raise SettingError("coefficients", "needs at least one coefficient above 0")
+
+    def formula(self, pairs: Pairs) -> Floats:
+        inner, total = self.kernel.evaluate(pairs), np.full(pairs.shape, self.coefficients[-1], pairs.dtype)
+        for coefficient in self.coefficients[-2::-1]:
+            total *= inner
+            total += coefficient
+        return total
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        return features.power_series(self.kernel.feature_map(width, order), self.coefficients)
+
+
+class Exp(Wrapper, frozen=True, kw_only=True):
+    """exp(K)"""
+
+    name: ClassVar = "exp"
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return np.exp(self.kernel.evaluate(pairs))
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        if order is None:
+            raise features.NoFeatureMapError("exp has infinitely many features")
+        taylor = [1 / math.factorial(k) for k in range(order + 1)]
+        return structs.replace(
+            features.power_series(self.kernel.feature_map(width, order), taylor), truncated=True
+        )
+
+
+class Normalize(Wrapper, frozen=True, kw_only=True):
+    """K(x,z) / √(K(x,x) K(z,z)), and 0 where that is 0/0"""
+
+    name: ClassVar = "normalize"
+    aliases: ClassVar = ("normalise",)
+
+    def formula(self, pairs: Pairs) -> Floats:
+        left, right = pairs.each(("inverse_lengths", self.kernel), self._inverse_lengths)
+        return self.kernel.evaluate(pairs) * left * right
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        shrink = features.row_factor("(1/length)", lambda x: self._inverse_lengths(Points(x)))
+        return features.all_products([self.kernel.feature_map(width, order), shrink])
+
+    def _inverse_lengths(self, points: Points) -> Floats:
+        diagonal = self.kernel.evaluate(SelfPairs(points, points))
+        if (diagonal < 0).any():
+            raise InputError(f"normalize needs K(x,x) ≥ 0, but {self.kernel} gives {diagonal.min():g}")
+        return np.where(np.isfinite(diagonal), inverse_root(diagonal), np.nan)  # Overflow must show.

@@ -1,0 +1,142 @@
+"""Kernels that are functions of the dot product."""
+
+import math
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from kernelcli.arrays import Floats, to_dense
+from kernelcli.kernels import features
+from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
+from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
+from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.points import Points, squared_norms
+from kernelcli.schema import Positive, about
+
+
+class DotKernel(Kernel, frozen=True, kw_only=True):
+    reads: ClassVar = ("dot",)
+
+    @property
+    def psd(self) -> bool:
+        return True
+
+
+class Linear(DotKernel, frozen=True, kw_only=True):
+    """x·z"""
+
+    name: ClassVar = "linear"
+    aliases: ClassVar = ("dot",)
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return pairs.dot()
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        return features.FeatureMap(width, to_dense, list)
+
+
+class Constant(DotKernel, frozen=True, kw_only=True):
+    """value"""
+
+    name: ClassVar = "constant"
+    value: Annotated[float, about("The value for every pair.")] = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_negative("value", self.value)
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return np.full(pairs.shape, self.value, pairs.dtype)
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        return features.constant(self.value)
+
+
+class Cosine(DotKernel, frozen=True, kw_only=True):
+    """x·z / (‖x‖‖z‖), and 0 for a row of zeros"""
+
+    name: ClassVar = "cosine"
+
+    def formula(self, pairs: Pairs) -> Floats:
+        def inverse_norms(points: Points) -> Floats:
+            return inverse_root(self.finite(squared_norms(points.x)))
+
+        left, right = pairs.each("inverse_norms", inverse_norms)
+        return pairs.dot() * left * right
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        shrink = features.row_factor("(1/norm)", lambda x: inverse_root(squared_norms(x)))
+        return features.all_products([Linear().feature_map(width), shrink])
+
+
+class AffineKernel(DotKernel, frozen=True, kw_only=True):
+    """A function of gamma·x·z + coef0."""
+
+    gamma: Annotated[Positive | GammaRule, about("The factor on x·z.")] = 1.0
+    coef0: Annotated[float, about("The constant added to gamma·x·z.")] = 0.0
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        return {"gamma": gamma_by_rule(self.gamma, rows)} if isinstance(self.gamma, str) else {}
+
+    def _affine(self, pairs: Pairs) -> Floats:
+        values = pairs.dot() * float(self.gamma)
+        return np.add(values, self.coef0, out=values) if self.coef0 else values
+
+
+class Poly(AffineKernel, frozen=True, kw_only=True):
+    """(gamma·x·z + coef0)^degree"""
+
+    name: ClassVar = "poly"
+    aliases: ClassVar = ("polynomial",)
+    degree: Annotated[int, Meta(ge=1, le=10_000), about("The power.")] = 2
+
+    @property
+    def psd(self) -> bool:
+        return self.coef0 >= 0
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return whole_power(self._affine(pairs), self.degree)
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        if self.coef0 < 0:
+            raise features.NoFeatureMapError("poly with a negative coef0 is no dot product of real features")
+
+        def log_coefficient(power: int) -> float:
+            constant = (self.degree - power) * math.log(self.coef0) if power < self.degree else 0
+            return math.log(math.comb(self.degree, power)) + power * math.log(float(self.gamma)) + constant
+
+        return features.monomials(
+            width, range(self.degree, -1 if self.coef0 else self.degree - 1, -1), log_coefficient
+        )
+
+
+class Sigmoid(AffineKernel, frozen=True, kw_only=True):
+    """tanh(gamma·x·z + coef0)"""
+
+    name: ClassVar = "sigmoid"
+    aliases: ClassVar = ("tanh",)
+    gamma: Annotated[Positive | GammaRule, about("The factor on x·z.")] = "scale"
+
+    @property
+    def psd(self) -> bool:
+        return False
+
+    def formula(self, pairs: Pairs) -> Floats:
+        values = self._affine(pairs)
+        return np.tanh(values, out=values)
+
+
+def whole_power(base: Floats, power: int) -> Floats:
+    """By repeated squaring, which is many times faster than `**`."""
+    result = base
+    for bit in bin(power)[3:]:
+        result = result * result
+        if bit == "1":
+            result *= base
+    return result
+
+
+def inverse_root(squares: Floats) -> Floats:
+    """1/√squares, with 0 for 0."""
+    return np.where(squares > 0, 1 / np.sqrt(np.where(squares > 0, squares, 1)), 0)

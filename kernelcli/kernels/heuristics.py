@@ -1,0 +1,56 @@
+"""The numbers that `gamma: scale`, `auto` and `median` stand for."""
+
+from typing import Literal
+
+import numpy as np
+
+from kernelcli.arrays import is_sparse
+from kernelcli.kernels.base import TrainingRows
+from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.points import Points
+
+GammaRule = Literal["scale", "auto", "median"]
+
+_MEDIAN_ROWS = 1000
+
+
+def gamma_by_rule(rule: str, rows: TrainingRows, term: str = "squared") -> float:
+    """`term` is what the kernel sums over columns to get its distance."""
+    if rule == "auto":
+        return 1 / rows.width
+    if rule == "scale":
+        spread = rows.width * entry_variance(rows)
+    else:  # The length scale is the median distance, and gamma is 1/(2ℓ²) on squared distances.
+        spread = median_distance(rows, term) * (2 if term == "squared" else 1)
+    return 1 / spread if 1e-300 < spread < np.inf else 1.0
+
+
+def entry_variance(rows: TrainingRows) -> float:
+    """The variance of all entries, zeros included, with each row counted by its weight."""
+    x, shares = rows.x, rows.weights / (rows.weights.sum() * rows.width)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if is_sparse(x):
+            stored = np.repeat(shares, np.diff(x.indptr))
+            mean = stored @ x.data
+            return float(stored @ (x.data - mean) ** 2 + max(1 - stored.sum(), 0) * mean**2)
+        anchor = x[shares.argmax(), 0]  # Measuring from an entry makes constant data give exactly 0.
+        step = max(1, 100_000 // rows.width)
+        pieces = [slice(start, start + step) for start in range(0, len(x), step)]
+        mean = anchor + sum(shares[piece] @ (x[piece] - anchor).sum(axis=1) for piece in pieces)
+        return float(sum(shares[piece] @ np.square(x[piece] - mean).sum(axis=1) for piece in pieces))
+
+
+def median_distance(rows: TrainingRows, term: str) -> float:
+    """The weighted median over pairs of distinct rows, from at most 1,000 evenly spaced rows."""
+    counted = np.flatnonzero(rows.weights)
+    sample = counted[np.linspace(0, len(counted) - 1, min(len(counted), _MEDIAN_ROWS)).astype(int)]
+    points = Points(rows.x[sample])
+    distances = Pairs(points, points).column_sums(term)
+    apart = np.triu(distances > 0, 1)
+    if not apart.any():
+        return 0.0
+    weights = np.outer(rows.weights[sample], rows.weights[sample])[apart]
+    middles = np.quantile(
+        distances[apart], [0.5 - 1e-12, 0.5 + 1e-12], weights=weights, method="inverted_cdf"
+    )
+    return float(middles.mean())

@@ -1,0 +1,110 @@
+"""Kernels on counts and bins."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
+from kernelcli.errors import InputError, SettingError
+from kernelcli.kernels import features
+from kernelcli.kernels.base import Kernel, TrainingRows
+from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
+from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.points import Points
+from kernelcli.schema import Positive, about
+
+_MOST_HAT_ENTRIES = 250_000_000
+
+
+class HistogramKernel(Kernel, frozen=True, kw_only=True):
+    @property
+    def psd(self) -> bool:
+        return True
+
+
+class CountKernel(HistogramKernel, frozen=True, kw_only=True):
+    def needs_non_negative(self) -> bool:
+        return True
+
+    def _sums(self, pairs: Pairs, term: str) -> Floats:
+        def check(points: Points) -> Floats:
+            x = points.x
+            if (lowest := (x.data if is_sparse(x) else x).min(initial=0)) < 0:
+                column = x.indices[x.data.argmin()] if is_sparse(x) else x.argmin() % x.shape[1]
+                number = self.columns[column] if self.columns else column + 1
+                raise InputError(
+                    f"the {self.name} kernel takes no negative values, but feature {number} has {lowest:g}; "
+                    "use --scale minmax or another kernel (new rows below the training range scale below 0 too)"
+                )
+            return np.zeros(len(points))
+
+        pairs.each("non_negative", check)
+        return pairs.column_sums(term)
+
+
+class Chi2(CountKernel, frozen=True, kw_only=True):
+    """exp(−gamma Σ (x_d − z_d)² / (x_d + z_d)), for x, z ≥ 0"""
+
+    name: ClassVar = "chi2"
+    aliases: ClassVar = ("chi_squared",)
+    gamma: Annotated[Positive | GammaRule, about("How fast it falls.")] = 1.0
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        return {"gamma": gamma_by_rule(self.gamma, rows, "chi2")} if isinstance(self.gamma, str) else {}
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return pairs.decay(self._sums(pairs, "chi2"), float(self.gamma))
+
+
+class Intersection(CountKernel, frozen=True, kw_only=True):
+    """Σ min(x_d, z_d), for x, z ≥ 0"""
+
+    name: ClassVar = "intersection"
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return self._sums(pairs, "minimum")
+
+
+class Tophat(HistogramKernel, frozen=True, kw_only=True):
+    """The number of hats that both points lie under, summed over columns"""
+
+    name: ClassVar = "tophat"
+    count: Annotated[int, Meta(ge=1, le=100_000), about("Hats on each column.")] = 10
+    low: Annotated[float | Literal["auto"], about("The first centre; auto is the least entry.")] = "auto"
+    high: Annotated[float | Literal["auto"], about("The last centre; auto is the greatest entry.")] = "auto"
+    width: Annotated[Positive | Literal["auto"], about("Of each hat; auto is three spacings.")] = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.low, float) and isinstance(self.high, float) and self.low > self.high:
+            raise SettingError("high", f"{self.high:g} is below low, {self.low:g}")
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        counted = rows.x[np.flatnonzero(rows.weights)]
+        low = float(counted.min()) if self.low == "auto" else self.low
+        high = float(counted.max()) if self.high == "auto" else self.high
+        width = (3 * (high - low) / max(self.count - 1, 1) or 1.0) if self.width == "auto" else self.width
+        return {"low": low, "high": high, "width": width}
+
+    @property
+    def centres(self) -> Floats:
+        return np.linspace(float(self.low), float(self.high), self.count)
+
+    def hats(self, x: Matrix) -> Floats:
+        """1 where a column's value lies under a hat, column by column."""
+        if x.shape[0] * x.shape[1] * self.count > _MOST_HAT_ENTRIES:
+            raise InputError(
+                f"tophat with {self.count} hats on {x.shape[1]} columns is too large; use `columns`"
+            )
+        under = np.abs(to_dense(x)[:, :, None] - self.centres) < float(self.width) / 2
+        return under.reshape(x.shape[0], -1).astype(np.float64)
+
+    def formula(self, pairs: Pairs) -> Floats:
+        return pairs.mapped(("hats", self), self.hats).dot()
+
+    def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
+        def names(inputs: features.Names) -> list[str]:
+            return [f"hat({name},{centre:.6g})" for name in inputs for centre in self.centres]
+
+        return features.FeatureMap(width * self.count, self.hats, names)

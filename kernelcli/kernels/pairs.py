@@ -1,0 +1,159 @@
+"""The quantities that kernels are written in: dot products, distances and sums over columns.
+
+Each is computed once for a tile and shared by all parts of a composite kernel, so never write to one.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from kernelcli import backends
+from kernelcli.arrays import Floats, Matrix, is_sparse
+from kernelcli.backends.reference import TERMS
+from kernelcli.kernels.points import Points, squared_norms
+
+# Past this ratio of squared norm to squared length scale, a float64 product keeps under 11 digits.
+_CANCELLATION_LIMIT = 5e4
+_SPARSE_COLUMNS_AT_ONCE = 256
+
+
+class Pairs:
+    """Every left row with every right row. Results are left × right, in the working precision."""
+
+    def __init__(self, left: Points, right: Points) -> None:
+        self.left = left
+        self.right = right
+        self.dtype = left.dtype
+        self._shared: dict[Hashable, Any] = {}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.left), len(self.right)
+
+    def _once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
+    def mapped(self, key: Hashable, transform: Callable[[Matrix], Matrix]) -> "Pairs":
+        """The same pairs after a transform of the rows. `key` must identify the transform."""
+        left, right = self.left, self.right
+        return self._once(key, lambda: type(self)(left.mapped(key, transform), right.mapped(key, transform)))
+
+    def each(self, key: Hashable, function: Callable[[Points], Floats]) -> tuple[Floats, Floats]:
+        """A value for each row of both sides, shaped to broadcast against results."""
+        left, right = (side.derived(key, function).astype(self.dtype) for side in (self.left, self.right))
+        return left[:, None], right
+
+    def dot(self) -> Floats:
+        """x·z"""
+        centre = self.left.centre
+        if centre is None:
+            return self._product()
+
+        def uncentred() -> Floats:
+            left, right = self.each("shift", lambda whole: (whole.x - centre / 2) @ centre)
+            return self._product() + left + right
+
+        return self._once("dot", uncentred)
+
+    def squared_distance(self, gamma: float = np.inf) -> Floats:
+        """‖x−z‖², accurate enough to be multiplied by `gamma`: by default, to the last digits."""
+        if self._cancels(gamma):
+            return self.column_sums("squared")
+
+        def from_product() -> Floats:
+            halves = self.left.half_norms[:, None] + self.right.half_norms - self._product()
+            return np.maximum(np.add(halves, halves, out=halves), 0, out=halves)
+
+        return self._once("squared_distance", from_product)
+
+    def gaussian(self, gamma: float) -> Floats:
+        """exp(−gamma‖x−z‖²)"""
+        if self._cancels(gamma):
+            return self.decay(self.squared_distance(), gamma)
+        out = np.empty(self.shape, self.dtype)
+        backends.core.gaussian(self._product(), self.left.half_norms, self.right.half_norms, 2 * gamma, out)
+        return out
+
+    def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
+        """out += weights @ gaussian(gamma), in one pass."""
+        if self._cancels(gamma):
+            add_weighted_rows(self.gaussian(gamma), weights, out)
+        else:
+            norms = self.left.half_norms, self.right.half_norms
+            backends.core.add_gaussian_rows(self._product(), *norms, 2 * gamma, weights, out)
+
+    def decay(self, distances: Floats, rate: float) -> Floats:
+        """exp(−rate · distances) for distances ≥ 0, several times faster than NumPy's exp."""
+        out, zeros = np.empty_like(distances), np.zeros(distances.size, self.dtype)
+        backends.core.gaussian(distances.reshape(1, -1), zeros[:1], zeros, -rate, out.reshape(1, -1))
+        return out
+
+    def column_sums(self, term: str) -> Floats:
+        """Σ_d term(x_d, z_d), for a term of backends.reference.TERMS."""
+        return self._once(term, lambda: self._column_sums(term))
+
+    def _cancels(self, gamma: float) -> bool:
+        if gamma == np.inf or self.left.exact:
+            return True
+        # In float32 the solver measures the loss itself, and moves to float64.
+        return self.dtype == np.float64 and gamma * (self.left.reach + self.right.reach) > _CANCELLATION_LIMIT
+
+    def _product(self) -> Floats:
+        return self._once("product", lambda: dot_products(self.left.coordinates, self.right.coordinates))
+
+    def _column_sums(self, term: str) -> Floats:
+        def sums(left: Floats, right: Floats) -> Floats:
+            out = np.empty(self.shape, self.dtype)
+            left, right = (np.ascontiguousarray(side, self.dtype) for side in (left, right))
+            backends.core.column_sums(out, list(TERMS).index(term), left, right)
+            return out
+
+        left, right = self.left.x, self.right.x
+        if not is_sparse(left):
+            return sums(left, right)
+        total = np.zeros(self.shape, self.dtype)
+        used = np.union1d(left.indices, right.indices)  # Every term is 0 where both rows are.
+        for start in range(0, len(used), _SPARSE_COLUMNS_AT_ONCE):
+            columns = used[start : start + _SPARSE_COLUMNS_AT_ONCE]
+            total += sums(left[:, columns].toarray(), right[:, columns].toarray())
+        return total
+
+
+class SelfPairs(Pairs):
+    """Each row with itself, so that a kernel's formula also gives its diagonal."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.left),)
+
+    def each(self, key: Hashable, function: Callable[[Points], Floats]) -> tuple[Floats, Floats]:
+        _, values = super().each(key, function)
+        return values, values
+
+    def dot(self) -> Floats:
+        return self.each("squared_norms", lambda whole: squared_norms(whole.x))[0]
+
+    def _cancels(self, gamma: float) -> bool:
+        return True
+
+    def _column_sums(self, term: str) -> Floats:
+        if term == "minimum":
+            return np.asarray(self.left.x.sum(axis=1), self.dtype)
+        return np.zeros(self.shape, self.dtype)
+
+
+def dot_products(left: Matrix, right: Matrix) -> Floats:
+    if not is_sparse(left):
+        # NumPy halves the work of a square of one array, then mirrors it so slowly that narrow data loses.
+        return left @ (right.copy() if left is right and left.shape[1] < 150 else right).T
+    out = np.empty((left.shape[0], right.shape[0]), left.dtype)
+    backends.core.sparse_dots(out, left, right)
+    return out
+
+
+def add_weighted_rows(values: Floats, weights: Floats, out: Floats) -> None:
+    """out += weights @ values, summed in float64."""
+    backends.core.add_rows(np.ascontiguousarray(values), np.arange(len(weights)), weights, out)

@@ -1,0 +1,138 @@
+"""Rows prepared for kernels. What is derived from them is computed once, and subsets inherit it."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+
+
+class Points:
+    """Rows of `x` in a working precision.
+
+    Points that are to be paired must share a frame (one centre, one storage): make them with `beside`.
+    `centred` allows moving the origin to limit cancellation; `exact` takes distances from differences.
+    """
+
+    def __init__(self, x: Matrix, dtype: Any = np.float64, *, centred: bool = False, exact: bool = False):
+        self.dtype = np.dtype(dtype)
+        self.exact = exact
+        self._centred = centred
+        self._count: int = x.shape[0]
+        self._derived: dict[Hashable, Any] = {"x": x}
+        self._frame: Points | None = None
+        self._parent: Points | None = None
+        self._index: slice | Ints = slice(None)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: slice | Ints) -> "Points":
+        subset = Points.__new__(Points)
+        subset.dtype, subset.exact, subset._centred = self.dtype, self.exact, self._centred
+        subset._count = len(range(self._count)[index]) if isinstance(index, slice) else len(index)
+        subset._derived, subset._frame, subset._parent, subset._index = {}, self.frame, self, index
+        return subset
+
+    @property
+    def frame(self) -> "Points":
+        return self if self._frame is None else self._frame
+
+    def beside(self, x: Matrix) -> "Points":
+        """Other rows, in this frame."""
+        if is_sparse(self.frame.x) and not is_sparse(x):
+            x = to_sparse(x)
+        other = self._like(x if is_sparse(self.frame.x) else to_dense(x))
+        other._frame = self.frame
+        return other
+
+    def derived(self, key: Hashable, compute: Callable[["Points"], Any]) -> Any:
+        """`compute` of the whole set, which must give one item a row, cut down to these rows."""
+        if key not in self._derived:
+            parent = self._parent
+            self._derived[key] = (
+                compute(self) if parent is None else parent.derived(key, compute)[self._index]
+            )
+        return self._derived[key]
+
+    def mapped(self, key: Hashable, transform: Callable[[Matrix], Matrix]) -> "Points":
+        def compute(whole: Points) -> Points:
+            if whole._frame is None:
+                return whole._like(transform(whole.x))
+            return whole.frame.mapped(key, transform).beside(transform(whole.x))
+
+        return self.derived(key, compute)
+
+    def origin(self) -> tuple["Points", Ints]:
+        """The whole set that these rows were taken from, and their places in it."""
+        whole = self
+        while whole._parent is not None:
+            whole = whole._parent
+        return whole, self.derived("places", lambda points: np.arange(len(points)))
+
+    def _like(self, x: Matrix) -> "Points":
+        return Points(x, self.dtype, centred=self._centred, exact=self.exact)
+
+    @property
+    def x(self) -> Matrix:
+        """The rows as given, in float64."""
+        return self.derived("x", lambda whole: whole.x)
+
+    @property
+    def width(self) -> int:
+        return self.frame.x.shape[1]
+
+    @cached_property
+    def centre(self) -> Floats | None:
+        """The frame's origin, where the data lie far enough from zero for that to matter."""
+        if self._frame is not None:
+            return self._frame.centre
+        if not self._centred or is_sparse(self.x) or not len(self):
+            return None
+        sample = self.x[:: max(1, len(self) // 500)]
+        mean, spread = sample.mean(axis=0), sample.std(axis=0)
+        if not mean @ mean > 4 * spread @ spread:
+            return None
+        # A centre with few binary digits leaves whole numbers exact.
+        grain = np.exp2(np.floor(np.log2(np.where(spread > 0, spread, 1))) - 2)
+        return np.where(spread > 0, np.round(mean / grain) * grain, sample[0])
+
+    @property
+    def coordinates(self) -> Matrix:
+        """The rows less the centre, in the working precision."""
+        return self.derived("coordinates", Points._coordinates)
+
+    def _coordinates(self) -> Matrix:
+        if is_sparse(self.x):
+            return self.x.astype(self.dtype, copy=False)
+        if self.centre is None:
+            return np.ascontiguousarray(self.x, self.dtype)
+        return np.subtract(self.x, self.centre, out=np.empty(self.x.shape, self.dtype), casting="same_kind")
+
+    @property
+    def half_norms(self) -> Floats:
+        """½‖coordinates‖²."""
+        return self.derived("half_norms", lambda w: (squared_norms(w.coordinates) / 2).astype(w.dtype))
+
+    @cached_property
+    def reach(self) -> float:
+        """The largest of `half_norms` in the whole set; products lose that much to cancellation."""
+        return float(self.half_norms.max(initial=0)) if self._parent is None else self._parent.reach
+
+
+def squared_norms(x: Matrix) -> Floats:
+    if is_sparse(x):
+        owners = np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))
+        return np.bincount(owners, np.square(x.data, dtype=np.float64), x.shape[0]).astype(np.float64)
+    return np.einsum("ij,ij->i", x, x, dtype=np.float64)
+
+
+def to_sparse(x: Floats) -> Matrix:
+    from scipy.sparse import csr_array
+
+    filled = x != 0
+    places = np.flatnonzero(filled)
+    starts = np.searchsorted(places, np.arange(len(x) + 1) * x.shape[1]).astype(np.int32)
+    return csr_array((x.ravel()[places], (places % x.shape[1]).astype(np.int32), starts), shape=x.shape)

@@ -1,0 +1,108 @@
+"""Scores of predictions. Every row counts once. A score that the rows do not define is None."""
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Bools, Floats, Ints
+
+CLASSIFICATION = (
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "mcc",
+    "roc_auc",
+    "average_precision",
+)
+PROBABILITY = ("log_loss", "brier")
+REGRESSION = ("mse", "rmse", "mae", "r2")
+LOWER_IS_BETTER = ("log_loss", "brier", "mse", "rmse", "mae")
+
+Metrics = dict[str, float | None]
+
+
+class ClassScores(Struct, frozen=True):
+    precision: Floats
+    recall: Floats
+    f1: Floats
+    rows: Ints
+
+
+def confusion_matrix(truth: Ints, predicted: Ints, n_classes: int) -> Ints:
+    """True classes down, predicted classes across."""
+    return np.bincount(truth * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def class_scores(confusion: Ints) -> ClassScores:
+    hits, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    precision, recall = hits / np.maximum(called, 1), hits / np.maximum(actual, 1)
+    return ClassScores(precision, recall, 2 * hits / np.maximum(actual + called, 1), actual)
+
+
+def label_metrics(confusion: Ints, binary: bool) -> Metrics:
+    """With `binary`, precision, recall and F1 are those of class 1; otherwise their means over classes."""
+    scores, total, hits = class_scores(confusion), float(confusion.sum()), float(confusion.trace())
+    actual, called = confusion.sum(axis=1).astype(float), confusion.sum(axis=0).astype(float)
+    counted = [1] if binary else np.flatnonzero(actual + called)
+    spread = np.sqrt((total**2 - called @ called) * (total**2 - actual @ actual))
+    return {
+        "accuracy": hits / total,
+        "balanced_accuracy": float(scores.recall[actual > 0].mean()),
+        "precision": float(scores.precision[counted].mean()),
+        "recall": float(scores.recall[counted].mean()),
+        "f1": float(scores.f1[counted].mean()),
+        "mcc": float((hits * total - actual @ called) / spread) if spread else 0.0,
+    }
+
+
+def ranking_metrics(truth: Ints, scores: Floats) -> Metrics:
+    """`scores` has a column a class. Beyond two classes, the mean of each class against the rest."""
+    codes = [1] if scores.shape[1] == 2 else range(scores.shape[1])
+    areas = [
+        _areas(truth == code, scores[:, code]) for code in codes if 0 < (truth == code).sum() < len(truth)
+    ]
+    roc_auc, average_precision = np.mean(areas, axis=0).tolist() if areas else (None, None)
+    return {"roc_auc": roc_auc, "average_precision": average_precision}
+
+
+def _areas(positive: Bools, scores: Floats) -> tuple[float, float]:
+    order = np.argsort(-scores)
+    cuts = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)  # Tied rows pass a cut together.
+    hits = np.cumsum(positive[order])[cuts]
+    misses = cuts + 1 - hits
+    new_hits = np.diff(hits, prepend=0)
+    roc = np.diff(misses, prepend=0) @ (hits - new_hits / 2) / (hits[-1] * misses[-1])
+    return roc, new_hits @ (hits / (cuts + 1)) / hits[-1]
+
+
+def probability_metrics(truth: Ints, probabilities: Floats) -> Metrics:
+    """Brier's score is on the positive class for two classes, and summed over classes for more."""
+    happened = truth[:, None] == np.arange(probabilities.shape[1])
+    of_truth = np.clip((probabilities * happened).sum(axis=1), np.finfo(float).eps, 1)
+    brier = np.square(probabilities - happened).sum(axis=1).mean() / (2 if probabilities.shape[1] == 2 else 1)
+    return {"log_loss": float(-np.log(of_truth).mean()), "brier": float(brier)}
+
+
+def regression_metrics(truth: Floats, predicted: Floats) -> Metrics:
+    with np.errstate(over="ignore", invalid="ignore"):
+        mse, variance = float(np.square(truth - predicted).mean()), float(truth.var())
+        mae = float(np.abs(truth - predicted).mean())
+    return {
+        "mse": mse,
+        "rmse": mse**0.5,
+        "mae": mae,
+        "r2": 1 - mse / variance if 0 < variance < np.inf else None,
+    }
+
+
+def summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
+    """Each metric's mean and population deviation over the folds that define it."""
+    means: Metrics = {}
+    deviations: Metrics = {}
+    for name in folds[0]:
+        values = [value for fold in folds if (value := fold[name]) is not None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            means[name] = float(np.mean(values)) if values else None
+            deviations[name] = float(np.std(values)) if values else None
+    return means, deviations

@@ -1,0 +1,169 @@
+"""What every machine is: settings that turn a Gram matrix and targets into coefficients."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.datasets import Task
+from kernelcli.gram.blocks import Gram
+from kernelcli.resources import Resources
+from kernelcli.schema import Variant
+from kernelcli.solvers.smo import Status
+
+KINDS: dict[str, type["Machine"]] = {}
+
+STATUSES_BEST_FIRST = ("converged", "max_iterations", "max_seconds", "stalled", "not_separable", "failed")
+
+Progress = Callable[[float], None]
+
+
+def no_progress(share_done: float) -> None:
+    pass
+
+
+def worst_status(statuses: Any) -> Any:
+    return max(statuses, key=STATUSES_BEST_FIRST.index, default="converged")
+
+
+class Training(Struct, frozen=True, kw_only=True):
+    """What a machine learns from. Rows of weight 0 take no part, so a fold is just a set of weights."""
+
+    gram: Gram
+    y: Any  # Class codes, values, or None.
+    classes: list[str] | None
+    weights: Floats
+    resources: Resources
+    seed: int = 0
+    verify: bool = False
+    progress: Progress = no_progress
+    # Lasts over the fits of one sweep on these same rows: warm starts, factorisations.
+    memo: dict[Any, Any] | None = None
+
+
+class SolverReport(Struct, kw_only=True):
+    status: Status = "converged"
+    iterations: int = 0
+    objective: float | None = None
+    kkt_violation: float | None = None
+    duality_gap: float | None = None
+    precision: str = "float64"
+
+
+class Part(Struct, kw_only=True):
+    """One optimisation: the whole fit, or one pair of classes."""
+
+    solver: SolverReport
+    classes: tuple[int, int] | None = None
+    n_support_vectors: int = 0
+    n_at_bound: int | None = None
+    margin: float | None = None
+
+
+class Fit(Struct, frozen=True, kw_only=True):
+    """Decision values f(x) = bias + Σ coefficientᵢ·K(xᵢ, x), one for each output.
+
+    Support rows come in blocks, and a block's coefficients feed only its own outputs. With many classes a
+    block is a class and its outputs are the pairs that it is in, so each kernel value is computed once.
+    """
+
+    support: Ints
+    coefficients: Floats
+    block_ends: Ints
+    block_outputs: Ints
+    bias: Floats
+    at_bound: Bools
+    n_classes: int
+    parts: list[Part]
+    extras: dict[str, Floats] = {}  # Whatever else the machine needs to predict.
+    facts: dict[str, Any] = {}  # For the report.
+
+    @property
+    def status(self) -> Status:
+        return worst_status(part.solver.status for part in self.parts)
+
+    def blocks(self) -> list[tuple[slice, Ints]]:
+        ends = self.block_ends.tolist()
+        return [
+            (slice(*span), outputs)
+            for *span, outputs in zip([0, *ends], ends, self.block_outputs, strict=False)
+        ]
+
+    def decide(self, count: int, product: Callable[[slice, Floats], Floats]) -> Floats:
+        """Decision values of `count` rows, given product(span, W) = K(rows, support[span]) @ W."""
+        decision = np.tile(self.bias, (count, 1))
+        for span, outputs in self.blocks():
+            decision[:, outputs] += product(span, self.coefficients[span])
+        return decision
+
+    def by_output(self) -> Floats:
+        """The coefficients with a column for each output."""
+        spread = np.zeros((len(self.support), len(self.bias)))
+        for span, outputs in self.blocks():
+            spread[span, outputs] = self.coefficients[span]
+        return spread
+
+
+def plain_fit(support: Ints, coefficients: Floats, bias: Any, part: Part, **fields: Any) -> Fit:
+    """A fit whose rows all feed every output."""
+    coefficients = np.ascontiguousarray(coefficients[:, None] if coefficients.ndim == 1 else coefficients)
+    fields = {"at_bound": np.zeros(len(support), np.bool_), "n_classes": 0} | fields
+    return Fit(
+        support=support,
+        coefficients=coefficients,
+        block_ends=np.array([len(support)]),
+        block_outputs=np.arange(coefficients.shape[1])[None, :],
+        bias=np.atleast_1d(np.asarray(bias, np.float64)),
+        parts=[part],
+        **fields,
+    )
+
+
+class Predictions(Struct, frozen=True, kw_only=True):
+    values: Any  # Class codes, or numbers.
+    decision: Floats
+    scores: Floats | None = None  # A column a class; higher is likelier.
+    probabilities: Floats | None = None
+    std: Floats | None = None
+
+
+class Machine(Variant, frozen=True, kw_only=True):
+    """To add a machine, subclass this with a `name`, fields for its settings, `fit` and `interpret`."""
+
+    title: ClassVar[str]
+    # Whether a coefficient is y·α with α ≥ 0, so that reports show α.
+    sign_is_label: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            KINDS[cls.name] = cls
+
+    @classmethod
+    def kinds(cls) -> Mapping[str, type["Machine"]]:
+        return KINDS
+
+    @classmethod
+    def expand(cls, tree: Any) -> Any:
+        if isinstance(tree, Mapping) and tree.get("type") is None:
+            return {**tree, "type": "svc"}
+        return super().expand(tree)
+
+    @property
+    def data_task(self) -> Task:
+        raise NotImplementedError
+
+    def metrics(self, classifies: bool) -> tuple[str, ...]:
+        """The metrics that it can be scored by, the usual one first."""
+        raise NotImplementedError
+
+    def fit(self, training: Training) -> Fit:
+        raise NotImplementedError
+
+    def accepts(self, fit: Fit) -> bool:
+        """Whether a fit read from a file has the shape that `interpret` needs."""
+        raise NotImplementedError
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        raise NotImplementedError

@@ -1,0 +1,114 @@
+"""One against one: a machine for each pair of classes, and a vote. The later class of a pair is positive."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.models.base import Fit, Part, Predictions, Progress, SolverReport, Training, plain_fit
+from kernelcli.resources import Resources
+
+
+class Solved(Struct, frozen=True):
+    """One machine with one output, on some of the training rows."""
+
+    rows: Ints
+    beta: Floats
+    bias: float
+    at_bound: Bools
+    part: Part
+
+    def as_fit(self, n_classes: int = 0) -> Fit:
+        used = np.flatnonzero(self.beta)
+        fields = {"at_bound": self.at_bound[used], "n_classes": n_classes}
+        return plain_fit(self.rows[used], self.beta[used], self.bias, self.part, **fields)
+
+
+# Takes the pair, its rows, their signs, and a share of the resources.
+PairSolver = Callable[[tuple[int, int], Ints, Floats, Resources, Progress], Solved]
+
+
+def class_pairs(n_classes: int) -> list[tuple[int, int]]:
+    return list(combinations(range(n_classes), 2))
+
+
+def fit_pairs(training: Training, weights: Floats, solve_pair: PairSolver) -> Fit:
+    n_classes = len(training.classes or ())
+    members = [np.flatnonzero((training.y == code) & (weights > 0)) for code in range(n_classes)]
+    pairs = class_pairs(n_classes)
+    done = dict.fromkeys(pairs, 0.0)
+    total = 0.0
+
+    def one(pair: tuple[int, int], resources: Resources) -> Solved:
+        def progress(share: float) -> None:
+            nonlocal total
+            if share > done[pair]:
+                total, done[pair] = total + share - done[pair], share
+                training.progress(total / len(pairs))
+
+        negative, positive = members[pair[0]], members[pair[1]]
+        if len(negative) and len(positive):
+            rows = np.sort(np.concatenate([negative, positive]))
+            solved = solve_pair(
+                pair, rows, np.where(training.y[rows] == pair[1], 1.0, -1.0), resources, progress
+            )
+        else:  # A class without rows, as in a fold or under zero weights, loses to any class that has some.
+            walkover = float(bool(len(positive)) - bool(len(negative)))
+            part = Part(solver=SolverReport(objective=0.0, kkt_violation=0.0, duality_gap=0.0), n_at_bound=0)
+            solved = Solved(negative[:0], np.zeros(0), walkover, np.zeros(0, np.bool_), part)
+        solved.part.classes = pair
+        progress(1.0)
+        return solved
+
+    largest_first = sorted(pairs, key=lambda pair: -len(members[pair[0]]) - len(members[pair[1]]))
+    solved = dict(zip(largest_first, training.resources.map(one, largest_first), strict=True))
+    return (
+        solved[0, 1].as_fit(2)
+        if n_classes == 2
+        else _merge([solved[p] for p in pairs], training.y, n_classes)
+    )
+
+
+def _merge(solved: list[Solved], y: Ints, n_classes: int) -> Fit:
+    coefficients, at_bound = np.zeros((len(y), n_classes - 1)), np.zeros(len(y), np.bool_)
+    outputs = np.zeros((n_classes, n_classes - 1), np.int64)
+    for output, ((first, second), one) in enumerate(zip(class_pairs(n_classes), solved, strict=True)):
+        # A class's columns are its rivals in order, itself left out.
+        coefficients[one.rows, np.where(y[one.rows] == first, second - 1, first)] = one.beta
+        outputs[first, second - 1] = outputs[second, first] = output
+        at_bound[one.rows] |= one.at_bound
+    used = np.flatnonzero(coefficients.any(axis=1))
+    support = used[np.argsort(y[used], kind="stable")]
+    return Fit(
+        support=support,
+        coefficients=coefficients[support],
+        block_ends=np.cumsum(np.bincount(y[support], minlength=n_classes)),
+        block_outputs=outputs,
+        bias=np.array([one.bias for one in solved]),
+        at_bound=at_bound[support],
+        n_classes=n_classes,
+        parts=[one.part for one in solved],
+    )
+
+
+def tally(decision: Floats, n_classes: int) -> tuple[Floats, Floats]:
+    """Each class's votes, and its summed decision values. A decision of exactly 0 is half a vote each."""
+    sides = np.zeros((decision.shape[1], n_classes))
+    for output, (first, second) in enumerate(class_pairs(n_classes)):
+        sides[output, first], sides[output, second] = -1, 1
+    return (np.sign(decision) @ sides + n_classes - 1) / 2, decision @ sides
+
+
+def vote(decision: Floats, n_classes: int) -> Predictions:
+    if n_classes == 2:
+        return by_sign(decision)
+    votes, sums = tally(decision, n_classes)
+    winners = np.where(votes == votes.max(axis=1, keepdims=True), sums, -np.inf).argmax(axis=1)
+    return Predictions(values=winners, decision=decision, scores=votes + sums / (4 * (np.abs(sums) + 1)))
+
+
+def by_sign(decision: Floats) -> Predictions:
+    positive = (decision[:, 0] > 0).astype(np.int64)
+    return Predictions(values=positive, decision=decision, scores=np.hstack([-decision, decision]))

@@ -1,0 +1,72 @@
+"""JSON documents, single values picked from them, and CSV."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from kernelcli.errors import InputError, suggestion
+from kernelcli.report.text import safe
+from kernelcli.schema import json_safe
+
+SCHEMA = 1
+
+Document = dict[str, Any]
+Rows = Iterable[Sequence[Any]]
+
+
+def finish(body: Document, warnings: list[str]) -> Document:
+    return json_safe({"schema": SCHEMA, **body, "warnings": warnings})
+
+
+def as_json(document: Document) -> str:
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+
+def pick(document: Document, path: str) -> str:
+    """The value at a dotted path, bare; a list has one item a line."""
+    value: Any = document
+    steps = path.split(".")
+    while steps:
+        step = ".".join(steps) if isinstance(value, dict) and ".".join(steps) in value else steps[0]
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            if isinstance(value, dict):
+                options = suggestion(step, value) if value else "that part is empty"
+            else:
+                options = (
+                    f"that list has {len(value)} items, from 0"
+                    if isinstance(value, list)
+                    else "it has no parts"
+                )
+            raise InputError(f"--get {path}: the result has no '{step}' there; {options}")
+        steps = steps[step.count(".") + 1 :]
+    items = value if isinstance(value, list) else [value]
+    return "".join(f"{safe(item) if isinstance(item, str) else json.dumps(item)}\n" for item in items)
+
+
+def as_csv(rows: Rows) -> Iterator[str]:
+    """The text in pieces. Floats keep every digit, and None is an empty cell."""
+    rows = iter(rows)
+    while batch := list(islice(rows, 256)):
+        piece = io.StringIO()
+        cells = ([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in batch)
+        csv.writer(piece, lineterminator="\n").writerows(cells)
+        yield piece.getvalue()
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
+    text = safe(text)
+    if len(text.strip()) < 2 or text.lstrip()[0] not in "=+-@":
+        return text
+    try:
+        float(text)
+    except ValueError:
+        return f"'{text}"
+    return text

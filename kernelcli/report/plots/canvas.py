@@ -1,0 +1,71 @@
+"""One look for all plots. Colours are Okabe and Ito's, and classes also differ by marker."""
+
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from kernelcli.files import replacing
+from kernelcli.report.plots import check_plot_path
+from kernelcli.report.text import shorten
+
+ORANGE, BLUE, GREY = "#E69F00", "#0072B2", "#777777"
+_COLOURS = (ORANGE, BLUE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
+_MARKERS = "os^vDP<X>*h"
+_STYLE: Any = {
+    "text.parse_math": False,  # A label such as $x$ stays text.
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 11,
+    "font.size": 10,
+    "svg.fonttype": "none",
+}
+
+
+def colour(code: int) -> str:
+    return _COLOURS[code % len(_COLOURS)]
+
+
+def marker(code: int) -> str:
+    return _MARKERS[code % len(_MARKERS)]
+
+
+@contextmanager
+def panels(path: str, title: str, count: int, columns: int = 3) -> Iterator[list[Any]]:
+    """Axes to draw on; the figure is written when the block ends."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((5.6 * columns + (1.4 if count == 1 else 0), 4.6 * rows + 0.4), layout="constrained")
+        figure.suptitle(textwrap.fill(shorten(title, 300), 62 * columns), fontweight="bold")
+        yield [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        with replacing(path) as stream:
+            figure.savefig(stream, format=check_plot_path(path), dpi=130)
+
+
+def legend(axes: Any, entries: list[tuple[Any, str]]) -> None:
+    """Under the axes, where it hides no data."""
+    if 0 < len(entries) <= 30:
+        handles, labels = [entry[0] for entry in entries], [shorten(entry[1], 24) for entry in entries]
+        across = max(2, min(len(entries), 52 // (max(map(len, labels)) + 5)))
+        axes.legend(
+            handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=across, frameon=False
+        )
+
+
+def tick_labels(axes: Any, places: Any, labels: list[str]) -> None:
+    """The same names along both axes of a matrix."""
+    labels = [shorten(label, 14) for label in labels]
+    crowded = sum(map(len, labels)) > 36 and max(map(len, labels)) > 2
+    size = 10 if len(labels) <= 15 else 7
+    axes.set_xticks(
+        places, labels, rotation=45 if crowded else 0, ha="right" if crowded else "center", fontsize=size
+    )
+    axes.set_yticks(places, labels, fontsize=size)

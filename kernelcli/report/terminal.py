@@ -1,0 +1,107 @@
+"""Lines for a terminal. Everything is rich Text, so nothing that a user wrote is ever read as markup."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import TextIO
+
+from rich.text import Text
+
+from kernelcli.report.text import safe
+
+Cell = str | Text
+Lines = list[Text]
+
+# Blue and orange stay apart under every common colour blindness.
+_POSITIVE, _NEGATIVE = (8, 81, 156), (200, 80, 0)
+
+
+def width() -> int:
+    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else 80
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def line(text: Cell = "", style: str = "") -> Text:
+    return text if isinstance(text, Text) else Text(safe(text), style)
+
+
+def heading(title: str, note: str = "") -> Text:
+    return Text.assemble(line(title, "bold"), line(f" {note}" if note else "", "dim"))
+
+
+def fact(label: str, text: str, style: str = "", indent: int = 10) -> Lines:
+    """A labelled line that wraps under itself."""
+    wrapped = textwrap.wrap(safe(text), width() - indent, break_on_hyphens=False) or [""]
+    labels = [label.ljust(indent - 1) + " "] + [" " * indent] * (len(wrapped) - 1)
+    return [
+        Text.assemble((lead, "bold"), (piece, style)) for lead, piece in zip(labels, wrapped, strict=True)
+    ]
+
+
+def table(
+    header: Sequence[Cell], rows: Iterable[Sequence[Cell]], left: Sequence[int] = (), gap: int = 2
+) -> Lines:
+    """Columns aligned right, but for those in `left`. Unlike rich's Table, it never cuts a number short."""
+    cells = [[line(cell, "dim") for cell in header]] if header else []
+    cells += [[line(cell) for cell in row] for row in rows]
+    widths = [max(cell.cell_len for cell in column) for column in zip_longest(*cells, fillvalue=Text())]
+    lines = []
+    for row in cells:
+        joined = Text()
+        for column, cell in enumerate(row):
+            padding = " " * (widths[column] - cell.cell_len)
+            joined.append(" " * gap * bool(column) + ("" if column in left else padding)).append_text(cell)
+            joined.append(padding if column in left and column < len(row) - 1 else "")
+        lines.append(joined)
+    return lines
+
+
+def span_of(lines: Lines) -> int:
+    return max((text.cell_len for text in lines), default=0)
+
+
+def beside(first: Lines, second: Lines) -> Lines:
+    """Two blocks side by side where they fit, and otherwise one under the other."""
+    offset = span_of(first) + 4
+    if not first or not second or offset + span_of(second) > width():
+        return paragraphs(first, second)
+    pairs = zip_longest(first, second, fillvalue=Text())
+    return [
+        Text.assemble(left, " " * (offset - left.cell_len), right) if right else left for left, right in pairs
+    ]
+
+
+def paragraphs(*blocks: Lines) -> Lines:
+    return [text for block in blocks if block for text in (Text(), *block)][1:]
+
+
+def shaded(text: str, strength: float, cell_width: int) -> Text:
+    """A cell from white at 0 to blue at 1, or to orange at −1."""
+    level = min(abs(strength), 1) if strength == strength else 0
+    shade = (round(247 + (end - 247) * level) for end in (_NEGATIVE if strength < 0 else _POSITIVE))
+    ink = "#ffffff" if level > 0.6 else "#000000"
+    return Text(text.rjust(cell_width), f"{ink} on rgb({','.join(map(str, shade))})")
+
+
+def bar(share: float, reach: int) -> Text:
+    """A bar left or right of an axis, for a share from −1 to 1."""
+    blocks = "█" * round(abs(share) * reach)
+    left, right = (blocks, "") if share < 0 else ("", blocks)
+    return Text.assemble((left.rjust(reach), "dark_orange"), ("│", "dim"), (right, "dodger_blue1"))
+
+
+def render(lines: Lines) -> str:
+    if not wants_colour(sys.stdout):
+        return "".join(f"{text.plain.rstrip()}\n" for text in lines)
+    from rich.console import Console
+
+    console = Console(force_terminal=True, soft_wrap=True, highlight=False)
+    with console.capture() as captured:
+        console.print(Text("\n").join(lines))
+    return captured.get()

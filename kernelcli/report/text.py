@@ -1,0 +1,49 @@
+"""Users' text, and numbers, made fit to print."""
+
+import math
+import re
+
+# Control characters and direction overrides could repaint a terminal or disguise a line.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, width: int) -> str:
+    text = safe(text)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def number(value: float | None, digits: int = 6) -> str:
+    return "-" if value is None else f"{value + 0.0:.{digits}g}"
+
+
+def fixed(value: float | None) -> str:
+    """Four decimals, for scores that are compared down a column."""
+    if value is None or (value and not 1e-3 <= abs(value) < 1e5):
+        return number(value, 4)
+    return f"{value + 0.0:.4f}"
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    return f"{big(amount)} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def big(amount: int) -> str:
+    """Any whole number, even one too large for a float."""
+    if amount < 10**12:
+        return f"{amount:,}"
+    exponent = math.floor(math.log10(amount))
+    return f"{amount / 10**exponent:.3g}e{exponent}"
+
+
+def seconds(value: float) -> str:
+    return (
+        f"{value * 1000:.3g} ms"
+        if value < 0.9995
+        else f"{value:.3g} s"
+        if value < 999.5
+        else f"{value:,.0f} s"
+    )

@@ -1,0 +1,1 @@
+"""Optimisers. They see a matrix through `SymmetricMatrix`, and never a kernel."""

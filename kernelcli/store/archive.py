@@ -1,0 +1,74 @@
+"""A tree of plain values and arrays as a zip file: one JSON header, and each array as a .npy member."""
+
+import io
+import json
+import math
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from kernelcli.datasets.limits import check_unpacked_size
+from kernelcli.files import replacing
+
+HEADER = "model.json"
+_ARRAY = "$array"
+_DTYPES = ("<f8", "<i8", "<i4", "|b1")
+
+# What reading raises on a file that is not as written.
+DAMAGE = (ValueError, TypeError, KeyError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def write_archive(path: str, tree: dict[str, Any]) -> None:
+    arrays: list[np.ndarray] = []
+
+    def reference(array: np.ndarray) -> dict[str, str]:
+        arrays.append(np.ascontiguousarray(array, array.dtype.newbyteorder("<")))
+        return {_ARRAY: f"{len(arrays)}.npy"}
+
+    header = json.dumps(tree, default=reference, indent=1, allow_nan=False)
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), header)  # With no date, equal models give equal bytes.
+        for number, array in enumerate(arrays, 1):
+            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+
+
+class Archive:
+    def __init__(self, content: bytes, origin: str) -> None:
+        self._zip = zipfile.ZipFile(io.BytesIO(content))
+        members = self._zip.infolist()
+        check_unpacked_size(origin, sum(member.file_size for member in members), len(content))
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise ValueError("it uses an unknown compression")
+        self._arrays: dict[str, np.ndarray] = {}
+
+    def has_header(self) -> bool:
+        return HEADER in self._zip.namelist()
+
+    def tree(self, with_arrays: bool = True) -> Any:
+        return json.loads(self._zip.read(HEADER), object_hook=self._resolve if with_arrays else None)
+
+    def _resolve(self, entry: dict[str, Any]) -> Any:
+        name = entry.get(_ARRAY)
+        if len(entry) != 1 or not isinstance(name, str):
+            return entry
+        if name not in self._arrays:
+            self._arrays[name] = self._array(name)
+        return self._arrays[name]
+
+    def _array(self, name: str) -> np.ndarray:
+        content = self._zip.read(name)  # Checks the CRC.
+        stream = io.BytesIO(content)
+        np.lib.format.read_magic(stream)
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+        if (
+            fortran
+            or dtype.str not in _DTYPES
+            or math.prod(shape) * dtype.itemsize != len(content) - stream.tell()
+        ):
+            raise ValueError(f"the array {name} is not of the stated type and size")
+        return (
+            np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).astype(dtype.newbyteorder("="))
+        )

@@ -1,0 +1,173 @@
+"""Saving and loading models. docs/models.md describes the format."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from kernelcli import __version__
+from kernelcli.arrays import Matrix, is_sparse
+from kernelcli.datasets import Layout, Preprocessor
+from kernelcli.errors import InputError, SettingError
+from kernelcli.kernels import Kernel
+from kernelcli.kernels.base import TrainingRows
+from kernelcli.models import Machine, Model
+from kernelcli.models.base import Fit, Part
+from kernelcli.schema import json_safe, to_tree
+from kernelcli.store.archive import DAMAGE, Archive, write_archive
+
+FORMAT = "kernelcli-model"
+VERSION = 1
+
+_FIT_ARRAYS = ("support", "coefficients", "block_ends", "block_outputs", "bias", "at_bound")
+
+
+def is_model_file(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as stream:
+        return stream.read(4) == b"PK\x03\x04"
+
+
+def save_model(model: Model, path: str) -> None:
+    fit, vectors = model.fit, model.vectors
+    if model.layout.precomputed:
+        vectors = vectors[:, :1]  # A support vector needs only its number in the matrix.
+    elif is_sparse(vectors):
+        vectors = {name: getattr(vectors, name) for name in ("shape", "data", "indices", "indptr")}
+    tree = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "model": json_safe(to_tree(model.machine)),
+        "kernel": to_tree(model.kernel),
+        "layout": msgspec.to_builtins(model.layout),
+        "preprocessing": model.preprocessor.state(),
+        "vectors": vectors,
+        "row_numbers": model.row_numbers.astype(np.int64),
+        "labels": model.labels,
+        **{name: getattr(fit, name) for name in _FIT_ARRAYS},
+        "n_classes": fit.n_classes,
+        "parts": json_safe(msgspec.to_builtins(fit.parts)),
+        "extras": fit.extras,
+        "facts": json_safe(fit.facts),
+    }
+    write_archive(path, tree)
+
+
+def load_model(path: str) -> Model:
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
+            content = stream.read(4)
+            content += stream.read() if content == b"PK\x03\x04" else b""
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the model: {error.strerror}") from None
+    foreign = InputError(f"{path}: is not a kernelcli model; write one with `kernelcli train --save FILE`")
+    if not content.startswith(b"PK\x03\x04"):
+        raise foreign
+    try:
+        archive = Archive(content, path)
+        header = archive.tree(with_arrays=False) if archive.has_header() else None
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
+            raise foreign
+        if header["version"] > VERSION:
+            raise InputError(
+                f"{path}: has model format {header['version']}, from a newer kernelcli; "
+                f"this one reads up to format {VERSION}, so upgrade it"
+            )
+        return _model(archive.tree())
+    except (*DAMAGE, AttributeError, IndexError, OverflowError) as error:
+        if type(error) is InputError and str(error).startswith(f"{path}:"):
+            raise
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{path}: the model file is damaged ({cause}); restore a copy or train again"
+        ) from None
+
+
+def _model(tree: dict[str, Any]) -> Model:
+    fit = Fit(
+        **{name: tree[name] for name in _FIT_ARRAYS},
+        n_classes=msgspec.convert(tree["n_classes"], int),
+        parts=msgspec.convert(tree["parts"], list[Part], strict=False),
+        extras=tree["extras"],
+        facts=msgspec.convert(tree["facts"], dict[str, Any]),
+    )
+    model = Model(
+        machine=Machine.from_tree(tree["model"]),
+        kernel=Kernel.from_tree(tree["kernel"]),
+        fit=fit,
+        vectors=_matrix(tree["vectors"]),
+        row_numbers=tree["row_numbers"],
+        labels=tree["labels"],
+        layout=msgspec.convert(tree["layout"], Layout),
+        preprocessor=Preprocessor.from_state(tree["preprocessing"]),
+    )
+    _check_consistency(model)
+    return model
+
+
+def _matrix(stored: Any) -> Matrix:
+    if isinstance(stored, np.ndarray):
+        return stored
+    from scipy.sparse import csr_array
+
+    matrix = csr_array((stored["data"], stored["indices"], stored["indptr"]), shape=tuple(stored["shape"]))
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def _check_consistency(model: Model) -> None:
+    """The compiled core trusts its arrays, so a file must prove them."""
+    fit, vectors, layout = model.fit, model.vectors, model.layout
+    count, outputs = len(fit.support), len(fit.bias)
+    numbers = [
+        vectors.data if is_sparse(vectors) else vectors,
+        fit.coefficients,
+        fit.bias,
+        *fit.extras.values(),
+    ]
+    checks: dict[str, Callable[[], Any]] = {
+        "numbers": lambda: all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers),
+        "support vectors": lambda: (
+            vectors.shape == (count, 1 if layout.precomputed else model.preprocessor.n_features)
+            and model.row_numbers.shape == fit.at_bound.shape == (count,)
+            and model.preprocessor.n_inputs == layout.n_inputs + layout.precomputed
+        ),
+        "coefficients": lambda: (
+            fit.bias.ndim == 1
+            and fit.block_ends.dtype.kind == fit.block_outputs.dtype.kind == "i"
+            and fit.block_outputs.shape == (len(fit.block_ends), fit.coefficients.shape[1])
+            and fit.coefficients.shape == (count, fit.block_outputs.shape[1])
+            and (np.diff(fit.block_ends, prepend=0) >= 0).all()
+            and fit.block_ends[-1] == count
+            and 0 <= fit.block_outputs.min() <= fit.block_outputs.max() < outputs
+        ),
+        "labels": lambda: (
+            (model.labels is None or model.labels.shape == (count,))
+            and (not fit.n_classes or fit.n_classes == len(layout.classes or ()))
+            and (
+                not fit.n_classes or model.labels is None or np.isin(model.labels, range(fit.n_classes)).all()
+            )
+        ),
+        "outputs": lambda: model.machine.accepts(fit),
+        "kernel": lambda: (
+            (model.kernel.name == "precomputed") == layout.precomputed
+            and (not layout.precomputed or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
+            and _is_resolved(model.kernel, vectors)
+        ),
+    }
+    for name, holds in checks.items():
+        if not holds():
+            raise ValueError(f"its {name} do not agree with the rest")
+
+
+def _is_resolved(kernel: Kernel, vectors: Matrix) -> bool:
+    sample = vectors[:2] if vectors.shape[0] else np.zeros((1, vectors.shape[1]))
+    try:
+        return kernel.resolve(TrainingRows(sample)) == kernel
+    except SettingError:
+        return False
