@@ -19,6 +19,5 @@ if __name__ == "__main__":
         settings = ("--C", 10, "--gamma", 0.01, "--memory", "2GB", "--threads", 2, "--format", "json")
         _, peak, output = run_process(KERNELCLI, "train", "--dataset", train, "--test", test, *settings)
     result = json.loads(output)
-    print(
-        f"peak {peak / 1e9:.2f} GB, fit {result['seconds']['fit']:.1f} s, test accuracy {result['metrics']['test']['accuracy']:.2%}"
-    )
+    accuracy = result["metrics"]["test"]["accuracy"]
+    print(f"peak {peak / 1e9:.2f} GB, fit {result['seconds']['fit']:.1f} s, test accuracy {accuracy:.2%}")

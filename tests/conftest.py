@@ -1,16 +1,97 @@
+import json
 import os
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from kernelcli import backends
+from kernelcli.cli.app import run
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
 
+PUBLIC_DATA = os.environ.get("KERNELCLI_DATA") and Path(os.environ["KERNELCLI_DATA"]).resolve()
+
+
 @pytest.fixture(scope="session")
 def public_data():
-    folder = os.environ.get("KERNELCLI_DATA")
-    if not folder or not Path(folder).is_dir():
+    if not PUBLIC_DATA or not PUBLIC_DATA.is_dir():
         pytest.skip("needs the public data sets: set KERNELCLI_DATA to their folder (docs/performance.md)")
-    return Path(folder).resolve()
+    return PUBLIC_DATA
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs commands in this process, in an empty folder."""
+
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, line, *more):
+        code = run([*shlex.split(line), *map(str, more)])
+        return Ran(code, *self.capsys.readouterr())
+
+    def ok(self, line, *more):
+        ran = self(line, *more)
+        assert ran.code == 0, ran.err
+        return ran.out
+
+    def json(self, line, *more, code=0):
+        ran = self(line, *more, "--format", "json")
+        assert ran.code == code, ran.err
+        return json.loads(ran.out, parse_constant=pytest.fail)
+
+    def error(self, line, *more):
+        ran = self(line, *more)
+        assert (ran.code, ran.out) == (2, ""), ran.err
+        return ran.err
+
+    def points(self, x, y=None, weights=None, name="points.csv"):
+        """Writes rows to a file, and gives the flags that read it. A flat `x` is one column."""
+        rows = [list(row) if hasattr(row, "__len__") else [row] for row in x]
+        extra = {key: values for key, values in (("w", weights), ("label", y)) if values is not None}
+        header = [f"x{n}" for n in range(1, len(rows[0]) + 1)] + list(extra)
+        lines = [header, *([*row, *rest] for row, *rest in zip(rows, *extra.values(), strict=True))]
+        Path(name).write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+        return f"--dataset {name}" + (" --set dataset.weight=w" if weights is not None else "")
+
+    def predict(self, model, x):
+        self.points(x, name="new.csv")
+        return self.json(f"predict {model} new.csv")
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Cli(capsys)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a bash script in an empty folder, with `kernelcli` on the path."""
+
+    def run_script(script, **options):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "timeout": 120} | options
+        return subprocess.run(["bash", "-c", script], capture_output=True, text=True, **options)
+
+    return run_script
+
+
+@pytest.fixture(params=list(backends.available()))
+def each_core(request, monkeypatch):
+    monkeypatch.setattr(backends, "name", request.param)
+    monkeypatch.setattr(backends, "core", backends.available()[request.param])
+    monkeypatch.setattr(backends, "_wanted", request.param)

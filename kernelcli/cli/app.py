@@ -3,15 +3,15 @@
 import inspect
 import io
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from kernelcli import __version__
 from kernelcli.cli.options import OptionGroup
-from kernelcli.errors import InputError, KernelcliError
+from kernelcli.errors import InputError, KernelcliError, suggestion
 from kernelcli.report.text import safe
 
 COMMANDS = ("train", "gram", "predict", "explain", "features", "init", "info")
@@ -33,58 +33,69 @@ _LIBSVM_FLAGS = {
 }
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"kernelcli {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    """Shell loops start a process for each fit, so only the command that runs is imported."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            return _command(getattr(import_module(f"kernelcli.cli.{cmd_name}"), cmd_name))
+        if ctx.resilient_parsing:
+            return None
+        raise InputError(f"there is no command '{cmd_name}'; {suggestion(cmd_name, COMMANDS)}")
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise SystemExit(INTERRUPTED) from None
 
 
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+def _print_completion(context: click.Context, parameter: click.Parameter, shell: str | None) -> None:
+    if shell and not context.resilient_parsing:
+        from click.shell_completion import shell_complete
+
+        context.exit(shell_complete(app, {}, "kernelcli", "_KERNELCLI_COMPLETE", f"{shell}_source"))
+
+
+@click.group("kernelcli", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="kernelcli %(version)s")
+@click.option(
+    "--completion",
+    type=click.Choice(["bash", "zsh", "fish"]),
+    callback=_print_completion,
+    expose_value=False,
+    help='Print the script for tab completion: eval "$(kernelcli --completion bash)".',
+)
+def app() -> None:
     """Kernel experiments on a from-scratch SMO solver.
 
+    \b
     Example: kernelcli train --dataset iris --cv 5
     """
 
 
-def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        name="kernelcli",
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_top)
-    for name in commands:
-        app.command(name)(_with_groups_spread(getattr(import_module(f"kernelcli.cli.{name}"), name)))
-    return app
-
-
-def _with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with each OptionGroup parameter replaced by the group's options."""
+def _command(function: Callable[..., None]) -> click.Command:
+    """Each parameter is Annotated with its declaration, or is an OptionGroup that stands for several."""
     parameters, groups = [], {}
-    for parameter in inspect.signature(command).parameters.values():
+    for parameter in inspect.signature(function).parameters.values():
         kind = parameter.annotation
         if isinstance(kind, type) and issubclass(kind, OptionGroup):
             groups[parameter.name] = kind
             parameters += kind.parameters()
         else:
-            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+            parameters.append(parameter)
 
-    def spread(**values: Any) -> None:
+    def call(**values: Any) -> None:
         gathered = {
             name: kind(**{f: values.pop(f) for f in kind.__struct_fields__}) for name, kind in groups.items()
         }
-        command(**gathered, **values)
+        function(**gathered, **values)
 
-    spread.__doc__ = command.__doc__
-    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return spread
+    declared = [one.annotation.__metadata__[0](one.name, one.default) for one in parameters]
+    return click.Command(function.__name__, callback=call, params=declared, help=function.__doc__)
 
 
 def run(arguments: list[str]) -> int:
@@ -95,10 +106,7 @@ def run(arguments: list[str]) -> int:
         for argument in arguments:
             if argument in _LIBSVM_FLAGS:
                 raise InputError(f"{argument} is LIBSVM's flag; here it is {_LIBSVM_FLAGS[argument]}")
-        # Shell loops start a process for each fit, so only the command that runs is imported.
-        make_app([arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS)(
-            arguments, "kernelcli"
-        )
+        app.main(arguments, "kernelcli")
     except SystemExit as ending:
         return int(ending.code or 0)
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ import numpy as np
 from kernelcli.arrays import Matrix
 from kernelcli.cli import options
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argument, how_many, option
+from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argument, how_many, option, whole
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
@@ -21,11 +21,9 @@ from kernelcli.store.model_file import is_model_file, load_model
 
 def explain(
     *,
-    path: Annotated[
-        str | None, argument("[CONFIG_OR_MODEL]", "A config to train from, or a saved model.")
-    ] = None,
+    path: Annotated[str | None, argument("[CONFIG_OR_MODEL]")] = None,
     point: Annotated[str | None, option("--point", "X1,X2,...", "A point in the data's own units.")] = None,
-    row: Annotated[int | None, option("--row", "N", "A row of the training file, from 1.", min=1)] = None,
+    row: Annotated[int | None, whole("--row", "A row of the training file, from 1.", 1)] = None,
     flags: ConfigFlags,
     support_vectors: options.SupportVectors = None,
     plot: options.Plot = None,
@@ -34,6 +32,7 @@ def explain(
 ) -> None:
     """Show one prediction as a sum over support vectors. With no data it uses xor.
 
+    \b
     Example: kernelcli explain --kernel poly --point 0.5,0.5
     """
     with running(output) as job:

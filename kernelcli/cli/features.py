@@ -2,7 +2,7 @@ from typing import Annotated
 
 from kernelcli.cli import options
 from kernelcli.cli.job import running
-from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option
+from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, whole
 from kernelcli.errors import InputError
 from kernelcli.experiment.feature_study import DEFAULT_ORDER, Cost, count_features, study_features
 from kernelcli.report.features import features_document, features_view
@@ -16,24 +16,19 @@ def features(
     flags: ConfigFlags,
     order: Annotated[
         int | None,
-        option(
-            "--order",
-            "N",
-            f"Cut infinite series after this degree; {DEFAULT_ORDER} by default.",
-            min=0,
-            max=150,
-        ),
+        whole("--order", f"Cut infinite series after this degree; {DEFAULT_ORDER} by default.", 0, 150),
     ] = None,
     rows: Annotated[
-        int | None, option("--rows", "N", "With --columns: cost data of this shape.", min=1, max=10**15)
+        int | None, whole("--rows", "With --columns: cost data of this shape.", 1, 10**15)
     ] = None,
-    columns: Annotated[int | None, option("--columns", "D", "With --rows.", min=1, max=10**9)] = None,
+    columns: Annotated[int | None, whole("--columns", "With --rows.", 1, 10**9)] = None,
     show: options.Show = None,
     output: OutputFlags,
     limits: ResourceFlags,
 ) -> None:
     """Build a kernel's explicit feature map, check it, and cost it. With no data it uses xor.
 
+    \b
     Example: kernelcli features --kernel poly --degree 3 --rows 100000 --columns 784
     """
     with running(output) as job:

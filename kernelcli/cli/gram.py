@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from kernelcli.cli import options
 from kernelcli.cli.job import guard_files, running
-from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option
+from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option, whole
 from kernelcli.errors import InputError
 from kernelcli.experiment.gram_study import DIAGNOSED_ROWS, GramStudy
 from kernelcli.report.gram import gram_document, gram_view
@@ -21,13 +21,14 @@ def gram(
     centre: Annotated[bool, option("--center --centre", None, "Centre the rows in feature space.")] = False,
     distances: Annotated[bool, option("--distances", None, "Show distances in feature space.")] = False,
     sample: Annotated[
-        int, option("--sample", "N", f"The most rows to diagnose; {DIAGNOSED_ROWS} by default.", min=2)
+        int, whole("--sample", f"The most rows to diagnose; {DIAGNOSED_ROWS} by default.", 2)
     ] = DIAGNOSED_ROWS,
     output: OutputFlags,
     limits: ResourceFlags,
 ) -> None:
     """Print a Gram matrix and its diagnostics. With no data it uses xor.
 
+    \b
     Example: kernelcli gram --kernel poly
     """
     with running(output) as job:
@@ -37,7 +38,7 @@ def gram(
         if out and not out.lower().endswith((".npy", ".csv")):
             raise InputError(f"--out: {out} must end in .npy or .csv")
 
-        whole = bool(out) or (output.format == "csv" and shown is None)
+        everything = bool(out) or (output.format == "csv" and shown is None)
         with draft.blaming():
             study = GramStudy(
                 config,
@@ -46,7 +47,7 @@ def gram(
                 centre=centre,
                 distances=distances,
                 sample=sample,
-                whole=whole,
+                whole=everything,
             )
         if out:
             write_matrix(

@@ -6,6 +6,7 @@ from kernelcli.report.info import info_document, info_view
 def info(*, output: OutputFlags) -> None:
     """Show the version, the core in use, and the kernels, models and built-in data sets.
 
+    \b
     Example: kernelcli info --get backend
     """
     with running(output) as job:

@@ -14,9 +14,9 @@ from kernelcli.schema import to_tree
 
 def init(
     *,
-    data: Annotated[str, argument("[DATA]", "A file or a built-in set; iris by default.")] = "iris",
+    data: Annotated[str, argument("[DATA]")] = "iris",
     target: options.Target = None,
-    assignments: options.DataKeys = None,
+    assignments: options.DataKeys = (),
     out: Annotated[str | None, option("--out", "FILE", "Write it to a new file.")] = None,
     schema: Annotated[
         bool, option("--schema", None, "Print the JSON Schema of configs, for editors.")
@@ -24,6 +24,9 @@ def init(
 ) -> None:
     """Print a commented config that runs, fitted to the data.
 
+    DATA is a file or a built-in set; iris by default.
+
+    \b
     Example: kernelcli init penguins.csv --target species --out penguins.yaml
     """
     with running(OutputFlags()):

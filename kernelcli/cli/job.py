@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING
 
-import typer
-
 from kernelcli.cli.options import OutputFlags
 from kernelcli.errors import InputError, KernelcliError, collect_warnings
 from kernelcli.files import check_outputs, replacing
@@ -92,4 +90,4 @@ def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: "Co
 
 def exit_unless_converged(status: str) -> None:
     if status != "converged":
-        raise typer.Exit(NOT_CONVERGED)
+        raise SystemExit(NOT_CONVERGED)

@@ -2,46 +2,60 @@
 
 import inspect
 import sys
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 from msgspec import Struct
 
-from kernelcli.errors import InputError, suggestion
+from kernelcli.errors import InputError
 
 if TYPE_CHECKING:
     from kernelcli.config import Draft
     from kernelcli.resources import Resources
 
+Declaration = Callable[[str, Any], click.Parameter]  # From a parameter's name and default.
+
 FORMATS = ("table", "json", "csv")
 DEVICES = ("auto", "cpu", "gpu")
 
 
-def option(name: str, metavar: str | None, text: str, **more: Any) -> Any:
-    return typer.Option(*name.split(), metavar=metavar, help=text, show_default=False, **more)
+def option(names: str, metavar: str | None, text: str, **more: Any) -> Declaration:
+    """For use in Annotated. Without a metavar, the option is a switch."""
+
+    def declare(name: str, default: Any) -> click.Parameter:
+        settings = more | ({"metavar": metavar} if metavar else {"is_flag": True})
+        if metavar in ("FILE", "DATA"):
+            settings["type"] = click.Path(readable=False)  # For shell completion.
+        return click.Option([*names.split(), name], help=text, default=default, **settings)
+
+    return declare
 
 
-def argument(metavar: str, text: str) -> Any:
-    return typer.Argument(metavar=metavar, help=text, show_default=False)
+def whole(names: str, text: str, least: int, most: int | None = None) -> Declaration:
+    return option(names, "N", text, type=click.IntRange(least, most))
 
 
-def choice(name: str, choices: tuple[str, ...], text: str) -> Any:
-    def checked(value: str) -> str:
-        if value.lower() not in choices:
-            raise InputError(f"{name}: unknown value '{value}'; {suggestion(value, choices)}")
-        return value.lower()
-
-    return option(name, "|".join(choices), text, callback=checked, autocompletion=lambda: list(choices))
+def choice(names: str, choices: tuple[str, ...], text: str) -> Declaration:
+    return option(names, "|".join(choices), text, type=click.Choice(choices, case_sensitive=False))
 
 
-ConfigPath = Annotated[str | None, argument("[CONFIG]", "A YAML config, or - for stdin. Flags outrank it.")]
+def argument(metavar: str, **more: Any) -> Declaration:
+    def declare(name: str, default: Any) -> click.Parameter:
+        optional = {} if default is inspect.Parameter.empty else {"default": default, "required": False}
+        return click.Argument([name], metavar=metavar, type=click.Path(readable=False), **optional | more)
+
+    return declare
+
+
+ConfigPath = Annotated[str | None, argument("[CONFIG]")]
 Save = Annotated[str | None, option("--save", "FILE", "Write the model.")]
 Plot = Annotated[str | None, option("--plot", "FILE", "Draw a PNG, SVG or PDF, by extension.")]
 SupportVectors = Annotated[
     str | None, option("--support-vectors", "N|all", "How many to list; the table shows 10.")
 ]
 DataKeys = Annotated[
-    list[str] | None, option("--set", "dataset.KEY=VALUE", "Say how to read DATA; repeatable.")
+    Sequence[str], option("--set", "dataset.KEY=VALUE", "Say how to read DATA; repeatable.", multiple=True)
 ]
 Target = Annotated[str | None, option("--target", "COLUMN", "Its name, its number from 1, or none.")]
 Show = Annotated[str | None, option("--show", "N|all", "How many rows to show.")]
@@ -98,15 +112,13 @@ class ConfigFlags(OptionGroup, frozen=True):
     )
     seed: Annotated[str | None, option("--seed", "N", "Seeds every split, fold and sample.")] = None
     assignments: Annotated[
-        list[str] | None, option("--set", "PATH=VALUE", "Override any key; repeatable.")
-    ] = None
+        Sequence[str], option("--set", "PATH=VALUE", "Override any key; repeatable.", multiple=True)
+    ] = ()
 
     @classmethod
-    def for_reading(
-        cls, data: str, assignments: list[str] | None, target: str | None = None
-    ) -> "ConfigFlags":
+    def for_reading(cls, data: str, assignments: Sequence[str], target: str | None = None) -> "ConfigFlags":
         """For the commands that take a file and no config."""
-        if strays := [text for text in assignments or [] if not text.startswith("dataset.")]:
+        if strays := [text for text in assignments if not text.startswith("dataset.")]:
             raise InputError(f"--set {strays[0]}: only dataset keys apply to this command")
         return cls(dataset=data, target=target, assignments=assignments)
 
@@ -119,7 +131,7 @@ class ConfigFlags(OptionGroup, frozen=True):
         from kernelcli.config.overrides import apply_flags
 
         draft = Draft({}) if path is None else Draft.read(path)
-        apply_flags(draft, self.short_flags(), self.assignments or [])
+        apply_flags(draft, self.short_flags(), self.assignments)
         data = draft.block("dataset")
         if isinstance(data, dict):
             if default_data and data.get("train") is None and data.get("x") is None:
@@ -136,7 +148,7 @@ class OutputFlags(OptionGroup, frozen=True):
 
 
 class ResourceFlags(OptionGroup, frozen=True):
-    threads: Annotated[int | None, option("--threads", "N", "By default, all.", min=1, max=1024)] = None
+    threads: Annotated[int | None, whole("--threads", "By default, all.", 1, 1024)] = None
     memory: Annotated[
         str | None, option("--memory", "SIZE", "Working memory beyond the data; 2GB by default.")
     ] = None

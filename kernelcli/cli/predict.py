@@ -16,16 +16,19 @@ _SHOWN_ROWS = 20
 
 def predict(
     *,
-    model_path: Annotated[str, argument("MODEL", "A model written by --save.")],
-    data_path: Annotated[str, argument("DATA", "A file, a built-in set, or - for stdin.")],
+    model_path: Annotated[str, argument("MODEL")],
+    data_path: Annotated[str, argument("DATA")],
     out: Annotated[str | None, option("--out", "FILE", "Write the predictions as CSV, or as .json.")] = None,
     show: options.Show = None,
-    assignments: options.DataKeys = None,
+    assignments: options.DataKeys = (),
     output: OutputFlags,
     limits: ResourceFlags,
 ) -> None:
     """Apply a saved model, and score it if the data has the target.
 
+    MODEL was written by --save. DATA is a file, a built-in set, or - for stdin.
+
+    \b
     Example: kernelcli predict iris.model flowers.csv --out predictions.csv
     """
     with running(output) as job:

@@ -27,6 +27,9 @@ def train(
 ) -> None:
     """Fit a model, and print its solution and accuracy.
 
+    CONFIG is a YAML file, or - for stdin. Flags outrank it, and may replace it.
+
+    \b
     Example: kernelcli train --dataset iris --kernel rbf --C 10 --cv 5
     """
     with running(output) as job:
@@ -53,6 +56,6 @@ def train(
         job.show(
             lambda: train_document(result, listed),
             lambda: train_view(result, listed),
-            lambda: [CSV_COLUMNS, csv_row(result, flags.assignments or [])],
+            lambda: [CSV_COLUMNS, csv_row(result, flags.assignments)],
         )
     exit_unless_converged(result.status)

@@ -75,7 +75,7 @@ class Fit(Struct, frozen=True, kw_only=True):
     block_outputs: Ints
     bias: Floats
     at_bound: Bools
-    n_classes: int
+    n_classes: int = 0
     parts: list[Part]
     extras: dict[str, Floats] = {}  # Whatever else the machine needs to predict.
     facts: dict[str, Any] = {}  # For the report.
@@ -109,7 +109,7 @@ class Fit(Struct, frozen=True, kw_only=True):
 def plain_fit(support: Ints, coefficients: Floats, bias: Any, part: Part, **fields: Any) -> Fit:
     """A fit whose rows all feed every output."""
     coefficients = np.ascontiguousarray(coefficients[:, None] if coefficients.ndim == 1 else coefficients)
-    fields = {"at_bound": np.zeros(len(support), np.bool_), "n_classes": 0} | fields
+    fields.setdefault("at_bound", np.zeros(len(support), np.bool_))
     return Fit(
         support=support,
         coefficients=coefficients,

@@ -112,11 +112,14 @@ class _Solver:
             if gain is None and self.matrix.precision == "float64":
                 self._restore()
                 return "not_separable" if self.has_no_ceiling else "stalled"
-            idle = not gain or (gap >= best_gap and gain <= 1e-15 * abs(self.objective))
-            idle_rounds, best_gap = idle_rounds + 1 if idle else 0, min(best_gap, gap)
+            if gap < 0.9 * best_gap:
+                best_gap, idle_rounds = gap, 0
+            elif self._is_noise(gain or 0.0, gap):
+                idle_rounds += 1
             if self.matrix.precision == "float32":
                 if not gain or idle_rounds > 2 or self._float32_is_spent():
                     self._promote()
+                    best_gap = math.inf
             elif not gain or idle_rounds > _IDLE_ROUNDS:
                 self._restore()
                 return "stalled"
@@ -143,6 +146,7 @@ class _Solver:
         # Measuring from a violator keeps the digits that matter when the block works in float32.
         offset = before[np.argmin(np.where(beta < self.box.upper[chosen], before, np.inf))]
         after = before - offset
+        target = max(target, 1e-15 * abs(offset))
         self.iterations += solve_block(block, after, beta, self.box[chosen], target, max_steps)
 
         change = beta - self.beta[rows]
@@ -205,6 +209,11 @@ class _Solver:
     def _doubt(self, order: int) -> Floats:
         """Each gradient's rounding error: the likely size for order 2, and the worst case for order 1."""
         return self.matrix.rounding * np.linalg.norm(self.beta * self.lengths, order) * self.lengths
+
+    def _is_noise(self, gain: float, gap: float) -> bool:
+        if gain <= 1e-15 * abs(self.objective):
+            return True
+        return self.matrix.precision == "float64" and bool(gap < self._doubt(2)[self.active].min())
 
     def _float32_is_spent(self) -> bool:
         return self.matrix.precision == "float32" and not self._doubt(2).max() < 4 * self.budget.tol

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from typing import Any
@@ -17,7 +18,18 @@ _ARRAY = "$array"
 _DTYPES = ("<f8", "<i8", "<i4", "|b1")
 
 # What reading raises on a file that is not as written.
-DAMAGE = (ValueError, TypeError, KeyError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (
+    ValueError,
+    TypeError,
+    KeyError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    SyntaxError,
+    tokenize.TokenError,
+)
 
 
 def write_archive(path: str, tree: dict[str, Any]) -> None:

@@ -12,17 +12,15 @@ from kernelcli.datasets.raw import Cells, Place, Table, listed, make_fields, quo
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, body_rows, find_frame
 from kernelcli.datasets.readers.source import Source
 from kernelcli.datasets.spec import DataSpec
-from kernelcli.errors import InputError, SettingError, suggestion, warn
+from kernelcli.errors import InputError, SettingError, missing_extra, suggestion, warn
 
 
 def _library(module: str, source: Source, kind: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f"{source.origin}: reading {kind} needs an extra; run `pip install 'kernelcli[tables]'`, "
-            "or save the table as CSV"
-        ) from None
+        package = module.partition(".")[0].replace("_", "-")
+        raise missing_extra(f"{source.origin}: reading {kind}", package, "tables") from None
 
 
 class _Stored(str):

@@ -1,0 +1,101 @@
+"""What only a real process shows: shells, pipes, signals and terminals."""
+
+import csv
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+LONG_FIT = (
+    "train --dataset checkerboard --set dataset.rows=400000 --set dataset.noise=0.5 --gamma 50 --C 1000"
+)
+
+
+def test_the_shell_loop_gives_one_well_formed_csv(shell):
+    done = shell("""
+        printf 'dataset: moons\\nkernel: {type: rbf, gamma: 2}\\n' > c.yaml
+        for k in linear poly rbf; do for C in 1 10; do for g in 0.1 1; do
+          kernelcli train c.yaml --kernel $k --C $C --gamma $g --format csv --no-header || exit
+        done; done; done
+    """)
+    rows = list(csv.reader(done.stdout.splitlines()))
+    assert (done.returncode, {len(row) for row in rows}) == (0, {17})
+    assert [row[2:5] for row in rows] == [
+        [k, C, "" if k == "linear" else g]
+        for k in ("linear", "poly", "rbf")
+        for C in ("1", "10")
+        for g in ("0.1", "1")
+    ]
+
+
+def test_a_closed_pipe_is_silent_and_a_full_disk_is_not(shell):
+    assert shell("kernelcli gram --dataset digits --format csv | head -c 10").stderr == ""
+    if os.path.exists("/dev/full"):
+        full = shell("kernelcli gram > /dev/full")
+        assert (full.returncode, full.stderr) == (
+            1,
+            "error: cannot write the output: No space left on device\n",
+        )
+
+
+def test_an_ascii_locale_does_not_crash(shell):
+    done = shell("printf 'a,label\\n0,é\\n1,ü\\n' | PYTHONIOENCODING=ascii kernelcli train --dataset -")
+    assert (done.returncode, "\\xe9" in done.stdout) == (0, True)
+
+
+def test_a_small_fit_imports_nothing_heavy(shell):
+    script = "from kernelcli.cli.app import run; import sys; run(['train', '--dataset', 'iris']); print(*sys.modules)"
+    modules = set(shell(f'python -c "{script}"').stdout.split())
+    assert "numpy" in modules
+    assert not modules & {"scipy", "matplotlib", "sklearn", "cupy", "distributed"}
+
+
+def on_a_terminal(script, until, folder, **environment):
+    """Starts a bash script, and reads until `until` shows."""
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm-256color", "NO_COLOR": "", **environment}
+    process = subprocess.Popen(
+        ["bash", "-c", f'kernelcli() {{ "{sys.executable}" -m kernelcli "$@"; }}; {script}'],
+        stdout=theirs,
+        stderr=theirs,
+        cwd=folder,
+        env=environment,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    seen = b""
+    while until not in seen and select.select([ours], [], [], 60)[0]:
+        seen += os.read(ours, 65536)
+    return process, seen
+
+
+@pytest.mark.parametrize(
+    ("command", "stage"),
+    [
+        (f"{LONG_FIT} --save m", b"fitting"),
+        ("gram --dataset moons --set dataset.rows=20000 --out K.csv", b"writing"),
+    ],
+)
+def test_ctrl_c_ends_a_long_job_and_its_shell_loop_leaving_no_file(tmp_path, command, stage):
+    process, seen = on_a_terminal(
+        f"for i in 1 2; do kernelcli {command}; touch went_on; done", stage, tmp_path
+    )
+    try:
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(30) == -signal.SIGINT
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert stage in seen
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_colour_on_a_terminal_unless_refused(tmp_path, no_color):
+    process, seen = on_a_terminal("kernelcli gram", b"between-class", tmp_path, NO_COLOR=no_color)
+    assert process.wait(30) == 0
+    assert (b"\x1b[" in seen) == (not no_color)
