@@ -33,6 +33,11 @@ class Resources:
         self.memory = memory or DEFAULT_MEMORY
         self._cancelled: tuple[threading.Event, ...] = ()
 
+    def with_memory(self, memory: int) -> "Resources":
+        other = Resources(self.threads, memory)
+        other._cancelled = self._cancelled
+        return other
+
     def check_cancelled(self) -> None:
         if any(flag.is_set() for flag in self._cancelled):
             raise CancelledError

@@ -42,6 +42,10 @@ class Variant(Settings, frozen=True, kw_only=True):
     name: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()
 
+    def default_grid(self) -> dict[str, Any]:
+        """The values of its keys that a sweep tries when given no grid."""
+        return {}
+
     @classmethod
     def kinds(cls) -> Mapping[str, type[Any]]:
         raise NotImplementedError

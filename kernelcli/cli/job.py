@@ -78,10 +78,11 @@ def write_file(path: str, pieces: Iterable[str]) -> None:
 
 def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: "Config | None" = None) -> None:
     """Refuse bad output paths before the work, and not after it."""
-    from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS
+    check_outputs(outputs, {*inputs, *(config.files() if config else [])})
+    if journal := outputs.get("--journal"):
+        from kernelcli.sweep.journal import check_journal
 
-    data = [getattr(config.dataset, key) for key in PATH_KEYS] if config else []
-    check_outputs(outputs, [*inputs, *(path for path in data if path not in BUILTIN_SETS)])
+        check_journal(journal)
     if plot := outputs.get("--plot"):
         from kernelcli.report.plots import check_plot_path
 

@@ -50,6 +50,7 @@ def argument(metavar: str, **more: Any) -> Declaration:
 
 ConfigPath = Annotated[str | None, argument("[CONFIG]")]
 Save = Annotated[str | None, option("--save", "FILE", "Write the model.")]
+Journal = Annotated[str | None, option("--journal", "FILE", "Append each result as a line of JSON.")]
 Plot = Annotated[str | None, option("--plot", "FILE", "Draw a PNG, SVG or PDF, by extension.")]
 SupportVectors = Annotated[
     str | None, option("--support-vectors", "N|all", "How many to list; the table shows 10.")

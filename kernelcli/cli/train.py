@@ -14,6 +14,7 @@ def train(
     path: options.ConfigPath = None,
     flags: ConfigFlags,
     save: options.Save = None,
+    journal: options.Journal = None,
     plot: options.Plot = None,
     out_of_fold: Annotated[
         str | None, option("--out-of-fold", "FILE", "Write each row's cross-validated prediction as CSV.")
@@ -37,7 +38,11 @@ def train(
         config = draft.build()
         asks_for_them = (output.get or "").startswith("support_vectors")
         listed = how_many("--support-vectors", support_vectors or ("all" if asks_for_them else None))
-        guard_files({"--save": save, "--plot": plot, "--out-of-fold": out_of_fold}, path, config=config)
+        guard_files(
+            {"--save": save, "--plot": plot, "--journal": journal, "--out-of-fold": out_of_fold},
+            path,
+            config=config,
+        )
         if out_of_fold and config.cv is None:
             raise InputError("--out-of-fold: needs cross-validation; add --cv 5")
 
@@ -47,6 +52,11 @@ def train(
             from kernelcli.store.model_file import save_model
 
             save_model(result.model, save)
+        if journal:
+            from kernelcli.sweep.journal import append
+            from kernelcli.sweep.records import train_record
+
+            append(journal, train_record(result))
         if out_of_fold:
             job.write_csv(out_of_fold, out_of_fold_rows(result))
         if plot:

@@ -61,15 +61,19 @@ class Draft:
         other.source = self.source
         return other
 
+    def origin_of(self, path: str) -> str | None:
+        """Where the key was written, or else the nearest block round it."""
+        steps = path.split(".")
+        places = (self.origins.get(".".join(steps[:end])) for end in range(len(steps), 0, -1))
+        return next(filter(None, places), None)
+
     @contextmanager
     def blaming(self) -> Iterator[None]:
         """Say where the key of any SettingError raised inside was written."""
         try:
             yield
         except SettingError as error:
-            steps = error.key.split(".")
-            places = (self.origins.get(".".join(steps[:end])) for end in range(len(steps), 0, -1))
-            if place := next(filter(None, places), None):
+            if place := self.origin_of(error.key):
                 raise InputError(f"{place}: {error}") from None
             raise
 

@@ -5,11 +5,22 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from kernelcli import metrics
-from kernelcli.datasets import CvSpec, DataSpec
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Machine, Svc
-from kernelcli.schema import Settings, about, to_tree
+from kernelcli.schema import Count, Settings, about, to_tree
+
+
+class SweepSpec(Settings, frozen=True, kw_only=True):
+    grid: Annotated[
+        dict[str, Any] | list[dict[str, Any]] | None,
+        about("Values for each config path; or a list of such grids."),
+    ] = None
+    samples: Annotated[Count | None, about("Random search: try only this many cells of the grid.")] = None
+    nested: Annotated[Annotated[int, Meta(ge=2)] | None, about("Outer folds, to score the whole search.")] = (
+        None
+    )
 
 
 class Config(Settings, frozen=True, kw_only=True):
@@ -19,6 +30,7 @@ class Config(Settings, frozen=True, kw_only=True):
     cv: Annotated[CvSpec | None, about("Cross-validation; or just the number of folds.")] = None
     metric: Annotated[str | None, about("What a sweep ranks by and the CSV shows.")] = None
     seed: Annotated[int, Meta(ge=0, lt=2**63), about("Seeds every split, fold and sample.")] = 0
+    sweep: Annotated[SweepSpec | None, about("Only `kernelcli sweep` reads this.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,6 +57,15 @@ class Config(Settings, frozen=True, kw_only=True):
                 "metric", f"{metric} does not apply to this {self.model.name} model; {choices}"
             )
         raise SettingError("metric", f"unknown metric '{metric}'; {suggestion(metric, possible)}")
+
+    @property
+    def shares_gram(self) -> bool:
+        """Whether a fit works on the exact Gram matrix, which a sweep can then keep for the next."""
+        return True
+
+    def files(self) -> list[str]:
+        paths = (getattr(self.dataset, key) for key in PATH_KEYS)
+        return [path for path in paths if path and path not in BUILTIN_SETS]
 
     def tree(self) -> dict[str, Any]:
         """Plain data with every default filled in, which reads back as this config."""

@@ -22,6 +22,12 @@ class Prepared(Struct, frozen=True):
     weights: Floats
     kernel: Kernel
 
+    def check(self, config: Config) -> None:
+        """Refuse another config's kernel and model if they name columns or labels that these rows lack."""
+        with under("kernel"):
+            config.kernel.resolve(TrainingRows(self.x[:2], None, self.preprocessor.feature_names))
+        config.model.check_labels(self.dataset.classes)
+
 
 def load_data(config: Config, task: Task | None = None) -> Data:
     task = task or config.model.data_task

@@ -10,7 +10,7 @@ from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.resources import Resources
-from kernelcli.solvers.problem import Strip
+from kernelcli.solvers.problem import Strip, SymmetricMatrix
 
 _TILE_BYTES = 1_000_000
 _TILE_ROWS = 256
@@ -97,14 +97,19 @@ class Tiles:
         return out
 
 
+def points_for(kernel: Kernel, x: Matrix) -> dict[str, Points]:
+    """The rows in both precisions. They suit any kernel that reads the same quantities."""
+    compact = quickest_form(kernel, x)
+    return {name: kernel.points(compact, name) for name in ("float32", "float64")}
+
+
 class Gram:
     """The kernel matrix of a set of rows, in both precisions. `matrix` gives a solver its view of it."""
 
-    def __init__(self, kernel: Kernel, x: Matrix) -> None:
+    def __init__(self, kernel: Kernel, x: Matrix, points: dict[str, Points] | None = None) -> None:
         self.kernel = kernel
         self.x = x
-        compact = quickest_form(kernel, x)
-        self.points = {name: kernel.points(compact, name) for name in ("float32", "float64")}
+        self.points = points or points_for(kernel, x)
         self.diagonal = kernel.diagonal(self.points["float64"])
 
     def __len__(self) -> int:
@@ -126,8 +131,15 @@ class Gram:
     def starting_precision(self) -> str:
         return "float32" if len(self) > _FLOAT64_UP_TO_ROWS and self.float32_rounding < np.inf else "float64"
 
-    def matrix(self, rows: Ints, resources: Resources, precision: str | None = None) -> "KernelMatrix":
+    def matrix(self, rows: Ints, resources: Resources, precision: str | None = None) -> SymmetricMatrix:
         return KernelMatrix(self, rows, resources, precision or self.starting_precision())
+
+    def products(
+        self, targets: Ints, sources: Ints, weights: Floats, resources: Resources, precision: str
+    ) -> Floats:
+        """K[targets, sources] @ weights"""
+        points = self.points[precision]
+        return Tiles(self.kernel, points[targets], resources).products(points[sources], weights)
 
     def row_blocks(self, resources: Resources) -> Iterator[Floats]:
         """The whole matrix in float64, a few rows at a time."""
@@ -163,5 +175,5 @@ class KernelMatrix:
         tiles = self.tiles(rows)
         return lambda columns, weights: tiles.weighted_sums(self.points(columns), weights)
 
-    def in_float64(self) -> "KernelMatrix":
-        return KernelMatrix(self.gram, self.rows, self.resources, "float64")
+    def in_float64(self) -> SymmetricMatrix:
+        return self.gram.matrix(self.rows, self.resources, "float64")

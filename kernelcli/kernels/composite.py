@@ -45,6 +45,14 @@ class Combination(Composite, frozen=True, kw_only=True):
     def parts(self) -> tuple[Kernel, ...]:
         return self.terms
 
+    def default_grid(self) -> dict[str, Any]:
+        """That of the first term that has one; a grid over every term would be too large."""
+        grids = (
+            {f"terms.{at}.{key}": values for key, values in term.default_grid().items()}
+            for at, term in enumerate(self.terms)
+        )
+        return next(filter(None, grids), {})
+
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         terms = []
         for position, term in enumerate(self.terms):
@@ -88,6 +96,9 @@ class Wrapper(Composite, frozen=True, kw_only=True):
     @property
     def parts(self) -> tuple[Kernel, ...]:
         return (self.kernel,)
+
+    def default_grid(self) -> dict[str, Any]:
+        return {f"kernel.{key}": values for key, values in self.kernel.default_grid().items()}
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         with under("kernel"):

@@ -95,6 +95,9 @@ class Poly(AffineKernel, frozen=True, kw_only=True):
     def psd(self) -> bool:
         return self.coef0 >= 0
 
+    def default_grid(self) -> dict[str, Any]:
+        return {"degree": [2, 3, 4], "gamma": "log2:-9:-1:4", "coef0": [1]}
+
     def formula(self, pairs: Pairs) -> Floats:
         return whole_power(self._affine(pairs), self.degree)
 
@@ -121,6 +124,9 @@ class Sigmoid(AffineKernel, frozen=True, kw_only=True):
     @property
     def psd(self) -> bool:
         return False
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"gamma": "log2:-15:-1:2"}
 
     def formula(self, pairs: Pairs) -> Floats:
         values = self._affine(pairs)

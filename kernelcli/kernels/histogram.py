@@ -53,6 +53,9 @@ class Chi2(CountKernel, frozen=True, kw_only=True):
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         return {"gamma": gamma_by_rule(self.gamma, rows, "chi2")} if isinstance(self.gamma, str) else {}
 
+    def default_grid(self) -> dict[str, Any]:
+        return {"gamma": "log2:-15:3:2"}
+
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.decay(self._sums(pairs, "chi2"), float(self.gamma))
 

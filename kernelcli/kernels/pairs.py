@@ -102,7 +102,7 @@ class Pairs:
         return self.dtype == np.float64 and gamma * (self.left.reach + self.right.reach) > _CANCELLATION_LIMIT
 
     def _product(self) -> Floats:
-        return self._once("product", lambda: dot_products(self.left.coordinates, self.right.coordinates))
+        return self._once("product", lambda: self.left.products_with(self.right))
 
     def _column_sums(self, term: str) -> Floats:
         def sums(left: Floats, right: Floats) -> Floats:
@@ -143,15 +143,6 @@ class SelfPairs(Pairs):
         if term == "minimum":
             return np.asarray(self.left.x.sum(axis=1), self.dtype)
         return np.zeros(self.shape, self.dtype)
-
-
-def dot_products(left: Matrix, right: Matrix) -> Floats:
-    if not is_sparse(left):
-        # NumPy halves the work of a square of one array, then mirrors it so slowly that narrow data loses.
-        return left @ (right.copy() if left is right and left.shape[1] < 150 else right).T
-    out = np.empty((left.shape[0], right.shape[0]), left.dtype)
-    backends.core.sparse_dots(out, left, right)
-    return out
 
 
 def add_weighted_rows(values: Floats, weights: Floats, out: Floats) -> None:

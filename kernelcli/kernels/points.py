@@ -1,11 +1,13 @@
 """Rows prepared for kernels. What is derived from them is computed once, and subsets inherit it."""
 
+import threading
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 
 
@@ -22,6 +24,7 @@ class Points:
         self._centred = centred
         self._count: int = x.shape[0]
         self._derived: dict[Hashable, Any] = {"x": x}
+        self._products_lock: threading.Lock | None = None
         self._frame: Points | None = None
         self._parent: Points | None = None
         self._index: slice | Ints = slice(None)
@@ -64,6 +67,22 @@ class Points:
             return whole.frame.mapped(key, transform).beside(transform(whole.x))
 
         return self.derived(key, compute)
+
+    def keep_products(self) -> None:
+        """Compute all dot products once, when first asked for, so that every kernel on these rows shares them."""
+        self._products_lock = threading.Lock()
+
+    def products_with(self, other: "Points") -> Floats:
+        """The dot products of the coordinates."""
+        if self.frame._products_lock is not None:
+            (whole, rows), (other_whole, columns) = self.origin(), other.origin()
+            if whole is other_whole is self.frame:
+                with self.frame._products_lock:
+                    table = whole.derived("products", lambda w: dot_products(w.coordinates, w.coordinates))
+                out = np.empty((len(rows), len(columns)), self.dtype)
+                backends.core.gather(table, rows, columns, out)
+                return out
+        return dot_products(self.coordinates, other.coordinates)
 
     def origin(self) -> tuple["Points", Ints]:
         """The whole set that these rows were taken from, and their places in it."""
@@ -120,6 +139,15 @@ class Points:
     def reach(self) -> float:
         """The largest of `half_norms` in the whole set; products lose that much to cancellation."""
         return float(self.half_norms.max(initial=0)) if self._parent is None else self._parent.reach
+
+
+def dot_products(left: Matrix, right: Matrix) -> Floats:
+    if not is_sparse(left):
+        # NumPy halves the work of a square of one array, then mirrors it so slowly that narrow data loses.
+        return left @ (right.copy() if left is right and left.shape[1] < 150 else right).T
+    out = np.empty((left.shape[0], right.shape[0]), left.dtype)
+    backends.core.sparse_dots(out, left, right)
+    return out
 
 
 def squared_norms(x: Matrix) -> Floats:

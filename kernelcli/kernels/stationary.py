@@ -26,6 +26,12 @@ class StationaryKernel(Kernel, frozen=True, kw_only=True):
     def psd(self) -> bool:
         return True
 
+    def default_grid(self) -> dict[str, Any]:
+        gamma = getattr(self, "gamma", None)
+        if isinstance(gamma or getattr(self, "length_scale", None), tuple):
+            return {}  # A value for each column is the user's design.
+        return {"gamma": "log2:-15:3:2"} if gamma else {"length_scale": "log2:-2:7:1"}
+
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         for key in ("gamma", "length_scale", "period"):
             values = getattr(self, key, None)

@@ -158,6 +158,9 @@ class Machine(Variant, frozen=True, kw_only=True):
         """The metrics that it can be scored by, the usual one first."""
         raise NotImplementedError
 
+    def check_labels(self, classes: list[str] | None) -> None:
+        """Refuse settings that name labels other than these."""
+
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError
 

@@ -1,6 +1,6 @@
 """Support vector classification."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -22,21 +22,29 @@ ClassWeight = Annotated[
 ]
 
 
-def weights_with_classes(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
-    classes = training.classes or []
+def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
     factors = np.ones(len(classes))
-    if isinstance(class_weight, str):
-        totals = np.bincount(training.y, training.weights, len(classes))
-        factors = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
-    elif class_weight:
-        for label, weight in class_weight.items():
-            if (code := find_level(classes, label, True)) is None:
-                problem = f"the data has no such label; {suggestion(label, classes)}"
-                raise SettingError(f"model.class_weight.{label}", problem)
-            factors[code] = weight
-        if np.count_nonzero(factors) < 2:
-            raise SettingError("model.class_weight", "leaves fewer than two classes with a weight above 0")
-    return training.weights * factors[training.y]
+    for label, weight in class_weight.items():
+        if (code := find_level(classes, label, True)) is None:
+            raise SettingError(
+                f"model.class_weight.{label}", f"the data has no such label; {suggestion(label, classes)}"
+            )
+        factors[code] = weight
+    if np.count_nonzero(factors) < 2:
+        raise SettingError("model.class_weight", "leaves fewer than two classes with a weight above 0")
+    return factors
+
+
+def weights_with_classes(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
+    if not class_weight:
+        return training.weights
+    if isinstance(class_weight, dict):
+        return training.weights * class_factors(training.classes or [], class_weight)[training.y]
+    totals = np.bincount(training.y, training.weights)
+    return (
+        training.weights
+        * (totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))[training.y]
+    )
 
 
 def signed_box(signs: Floats, costs: Floats, group: Ints | None = None) -> Box:
@@ -59,8 +67,15 @@ class Svc(Iterative, frozen=True, kw_only=True):
     def data_task(self) -> Task:
         return "classification"
 
+    def default_grid(self) -> dict[str, Any]:
+        return {"C": "log2:-5:15:2"}
+
     def metrics(self, classifies: bool) -> tuple[str, ...]:
         return metrics.CLASSIFICATION
+
+    def check_labels(self, classes: list[str] | None) -> None:
+        if isinstance(self.class_weight, dict):
+            class_factors(classes or [], self.class_weight)
 
     def fit(self, training: Training) -> Fit:
         weights, budget = weights_with_classes(training, self.class_weight), self.budget()

@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 
 from kernelcli.errors import InputError
-from kernelcli.kernels import Kernel, Linear, Poly, Rbf, Sigmoid, pairs
+from kernelcli.kernels import Kernel, Linear, Poly, Rbf, Sigmoid, points
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.schema import to_tree
 
@@ -118,7 +118,7 @@ def test_refusals_give_the_reason(text, reason):
 
 @pytest.mark.parametrize("offset", [0, 100])
 def test_parts_share_one_matrix_product(monkeypatch, offset):
-    calls, product = [], pairs.dot_products
-    monkeypatch.setattr(pairs, "dot_products", lambda *sides: calls.append(1) or product(*sides))
+    calls, product = [], points.dot_products
+    monkeypatch.setattr(points, "dot_products", lambda *sides: calls.append(1) or product(*sides))
     parse("rbf(gamma=1) + 0.1 * linear * matern + poly + rational_quadratic")(X + offset, X[:5] + offset)
     assert len(calls) == 1

@@ -1,0 +1,46 @@
+"""What `sweep` and `report` both do with their result."""
+
+from typing import Annotated
+
+from kernelcli.cli.job import Job, write_file
+from kernelcli.cli.options import option
+from kernelcli.errors import warn
+from kernelcli.report.machine_readable import Document
+from kernelcli.report.sweep import sweep_document, sweep_rows, sweep_view
+from kernelcli.sweep.search import Standings
+
+BestConfig = Annotated[
+    str | None, option("--out --save-config", "FILE", "Write the best cell's config as YAML.")
+]
+
+
+def present(
+    job: Job,
+    standings: Standings,
+    out: str | None,
+    plot: str | None,
+    shown: int | None,
+    config: Document | None = None,
+) -> None:
+    if out and standings.best:
+        import yaml
+
+        write_file(
+            out,
+            [
+                yaml.safe_dump(
+                    standings.best.config, sort_keys=False, allow_unicode=True, default_flow_style=None
+                )
+            ],
+        )
+    elif out:
+        warn(f"no cell has a score, so {out} is not written")
+    if plot:
+        from kernelcli.report.plots.sweep import plot_sweep
+
+        plot_sweep(standings, plot)
+    job.show(
+        lambda: sweep_document(standings, config),
+        lambda: sweep_view(standings, shown),
+        lambda: sweep_rows(standings),
+    )

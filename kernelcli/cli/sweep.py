@@ -1,0 +1,85 @@
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Annotated
+
+from kernelcli.cli import options
+from kernelcli.cli.job import exit_unless_converged, guard_files, running
+from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option
+from kernelcli.cli.standings import BestConfig, present
+from kernelcli.errors import InputError, warn
+from kernelcli.store.model_file import save_model
+from kernelcli.sweep.cluster import on_dask
+from kernelcli.sweep.executors import on_threads
+from kernelcli.sweep.grid import expand
+from kernelcli.sweep.search import Search
+
+
+def sweep(
+    *,
+    path: options.ConfigPath = None,
+    flags: ConfigFlags,
+    grid: Annotated[
+        Sequence[str],
+        option("--grid", "PATH=VALUES", "An axis, as 1,10,100 or log2:-15:3:2; repeatable.", multiple=True),
+    ] = (),
+    journal: options.Journal = None,
+    retry: Annotated[
+        bool, option("--retry", None, "Run again the journal's cells that did not converge.")
+    ] = False,
+    shard: Annotated[
+        str | None, option("--shard", "I/N", "Run the I-th of N parts; `report` merges them.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option("--scheduler", "ADDRESS", "Run on Dask; local starts a cluster.")
+    ] = None,
+    save: options.Save = None,
+    out: BestConfig = None,
+    plot: options.Plot = None,
+    show: options.Show = None,
+    output: OutputFlags,
+    limits: ResourceFlags,
+) -> None:
+    """Cross-validate a grid of settings, rank them, and refit the best.
+
+    \b
+    Example: kernelcli sweep --dataset wine --scale standard --grid model.C=1,10
+    """
+    with running(output) as job:
+        draft, resources, shown = flags.draft(path), limits.resources(), how_many("--show", show)
+        config, cells, part = draft.build(), expand(draft, grid), _parse_shard(shard)
+        if part and (save or out):
+            raise InputError(
+                "--shard: one part cannot know the best cell; use `kernelcli report --out FILE` afterwards"
+            )
+        outputs = {"--save": save, "--out": out, "--plot": plot, "--journal": journal}
+        guard_files(outputs, path, *(file for cell in cells for file in cell.config.files()))
+
+        with draft.blaming():
+            search = Search(
+                cells, resources, journal, lambda name: job.bar.stage(name, estimates=name != "fitting")
+            )
+            with (
+                on_dask(scheduler, resources) if scheduler else nullcontext(on_threads(resources)) as execute
+            ):
+                standings = search.run(
+                    execute,
+                    shard=part,
+                    outer_folds=config.sweep.nested if config.sweep else None,
+                    retry=retry,
+                )
+        if save and standings.refit:
+            save_model(standings.refit.model, save)
+        elif save:
+            warn(f"no cell has a score, so {save} is not written")
+        present(job, standings, out, plot, shown, config.tree())
+    exit_unless_converged(standings.status)
+
+
+def _parse_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard: expected I/N with I from 1 to N, as in 2/8; got '{text}'")
+    return int(match[1]), int(match[2])

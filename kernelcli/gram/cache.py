@@ -1,0 +1,102 @@
+"""Kernel rows kept after their first use, for solvers that come back to them."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from kernelcli import backends
+from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.gram.blocks import Gram, KernelMatrix, Tiles
+from kernelcli.kernels import Kernel
+from kernelcli.kernels.points import Points
+from kernelcli.resources import Resources
+from kernelcli.solvers.problem import Strip, SymmetricMatrix
+
+
+class RowCache:
+    """Whole rows of one matrix, first come first kept. Memory is touched only as rows arrive."""
+
+    def __init__(self, matrix: KernelMatrix, capacity: int) -> None:
+        size = len(matrix.rows)
+        self.matrix = matrix
+        self.table = np.empty((min(capacity, size), size), matrix.precision)
+        self.slots = np.full(size, -1)
+        self._used = 0
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return self.matrix.tiles(np.arange(len(self.slots)))
+
+    def fetch(self, rows: Ints) -> Ints:
+        """Each row's slot, computing those that are new; −1 for any that find no room."""
+        if (self.slots[rows] < 0).any():
+            with self._lock:
+                new = np.unique(rows[self.slots[rows] < 0])[: len(self.table) - self._used]
+                if len(new):
+                    self._tiles.fill(self.matrix.points(new), self.table[self._used : self._used + len(new)])
+                    self.slots[new] = np.arange(self._used, self._used + len(new))
+                    self._used += len(new)
+        return self.slots[rows]
+
+    def gather(self, slots: Ints, columns: Ints) -> Floats:
+        out = np.empty((len(slots), len(columns)), self.table.dtype)
+        backends.core.gather(self.table, slots, columns, out)
+        return out
+
+    def product(self, targets: Ints, sources: Ints, weights: Floats) -> Floats:
+        slots = self.fetch(sources)
+        kept, out = slots >= 0, np.zeros(len(targets))
+        if len(targets) * 10 < len(self.slots):  # Otherwise every cache line is read anyway.
+            backends.core.add_rows(
+                self.gather(slots[kept], targets), np.arange(kept.sum()), weights[kept], out
+            )
+        else:
+            whole = np.zeros(len(self.slots))
+            backends.core.add_rows(self.table, slots[kept], weights[kept], whole)
+            out = whole[targets]
+        return out if kept.all() else out + self.matrix.strip(targets)(sources[~kept], weights[~kept])
+
+
+class StoredGram(Gram):
+    """A Gram matrix small enough to keep, shared by every fit of a sweep that uses it."""
+
+    BYTES_AN_ENTRY = 4 + 8
+
+    def __init__(
+        self, kernel: Kernel, x: Matrix, resources: Resources, points: dict[str, Points] | None
+    ) -> None:
+        super().__init__(kernel, x, points)
+        self._resources = resources
+        self._caches: dict[str, RowCache] = {}
+        self._lock = threading.Lock()
+
+    def cache(self, precision: str) -> RowCache:
+        with self._lock:
+            if precision not in self._caches:
+                whole = KernelMatrix(self, np.arange(len(self)), self._resources, precision)
+                self._caches[precision] = RowCache(whole, len(self))
+        return self._caches[precision]
+
+    def matrix(self, rows: Ints, resources: Resources, precision: str | None = None) -> SymmetricMatrix:
+        return _StoredMatrix(self, rows, resources, precision or self.starting_precision())
+
+    def products(
+        self, targets: Ints, sources: Ints, weights: Floats, resources: Resources, precision: str
+    ) -> Floats:
+        if weights.shape[1] > 1:
+            return super().products(targets, sources, weights, resources, precision)
+        return self.cache(precision).product(targets, sources, np.ascontiguousarray(weights[:, 0]))[:, None]
+
+
+class _StoredMatrix(KernelMatrix):
+    gram: StoredGram
+
+    def block(self, rows: Ints) -> Floats:
+        cache, places = self.gram.cache(self.precision), self.rows[rows]
+        return cache.gather(cache.fetch(places), places)
+
+    def strip(self, rows: Ints) -> Strip:
+        cache, targets = self.gram.cache(self.precision), self.rows[rows]
+        return lambda columns, weights: cache.product(targets, self.rows[columns], weights)
