@@ -18,7 +18,7 @@ from kernelcli.config import Draft
 from kernelcli.datasets import CvSpec, make_folds
 from kernelcli.errors import collect_warnings
 from kernelcli.resources import Resources
-from kernelcli.sweep.executors import on_threads
+from kernelcli.sweep.executors import locally
 from kernelcli.sweep.grid import expand
 from kernelcli.sweep.search import Search
 
@@ -28,7 +28,7 @@ def compare(title, dataset, steps):
 
     def ours():
         search = Search(expand(Draft({"dataset": dataset})), resources, None)
-        return search, search.run(on_threads(resources))
+        return search, search.run(locally(resources))
 
     own, (search, standings) = best_time(ours, repeats=3, enough=20)
     scores = {
@@ -42,7 +42,8 @@ def compare(title, dataset, steps):
     cells = zip(peer.cv_results_["params"], peer.cv_results_["mean_test_score"], strict=True)
     gap = max(abs(scores[cell["svc__C"], cell["svc__gamma"]] - score) for cell, score in cells)
     print(
-        f"{title}: kernelcli {own:.2f} s, GridSearchCV {theirs:.1f} s, {theirs / own:.1f}x; cells differ by at most {gap:.4f}"
+        f"{title}: kernelcli {own:.2f} s, GridSearchCV {theirs:.1f} s, {theirs / own:.1f}x"
+        f"; cells differ by at most {gap:.4f}"
     )
 
 

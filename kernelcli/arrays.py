@@ -21,6 +21,10 @@ def to_dense(x: Matrix) -> Floats:
     return x.toarray() if is_sparse(x) else x
 
 
+def bytes_of(x: Matrix) -> int:
+    return 12 * x.nnz if is_sparse(x) else x.nbytes
+
+
 def format_bytes(count: float) -> str:
     """Decimal units, as `--memory` reads them."""
     for unit in ("B", "kB", "MB", "GB", "TB"):

@@ -10,7 +10,7 @@ from kernelcli.cli.standings import BestConfig, present
 from kernelcli.errors import InputError, warn
 from kernelcli.store.model_file import save_model
 from kernelcli.sweep.cluster import on_dask
-from kernelcli.sweep.executors import on_threads
+from kernelcli.sweep.executors import locally
 from kernelcli.sweep.grid import expand
 from kernelcli.sweep.search import Search
 
@@ -59,9 +59,7 @@ def sweep(
             search = Search(
                 cells, resources, journal, lambda name: job.bar.stage(name, estimates=name != "fitting")
             )
-            with (
-                on_dask(scheduler, resources) if scheduler else nullcontext(on_threads(resources)) as execute
-            ):
+            with on_dask(scheduler, resources) if scheduler else nullcontext(locally(resources)) as execute:
                 standings = search.run(
                     execute,
                     shard=part,

@@ -86,7 +86,7 @@ class Svc(Iterative, frozen=True, kw_only=True):
             problem = Problem(
                 training.gram.matrix(rows, share), -signs, signed_box(signs, self.C * weights[rows])
             )
-            dual = solve_dual(problem, training, budget, weights[rows], progress, key=pair)
+            dual = solve_dual(problem, training, budget, weights[rows], progress, key=(pair, rows.tobytes()))
             if np.inf == self.C:
                 _report_hard_margin(dual, training)
             return dual.solved(rows, -dual.levels[0])

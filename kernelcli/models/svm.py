@@ -13,7 +13,7 @@ from kernelcli.models.base import Machine, Part, Progress, SolverReport, Trainin
 from kernelcli.models.multiclass import Solved
 from kernelcli.schema import Count, Positive, about
 from kernelcli.solvers.problem import Problem
-from kernelcli.solvers.smo import Budget, solve
+from kernelcli.solvers.smo import Budget, Solution, solve
 
 _SHARE_UP_TO_ROWS = 1000
 
@@ -70,12 +70,13 @@ def solve_dual(
     start: Floats | None = None,
 ) -> Dual:
     """`weights` has one entry a variable. `key` names the problem among those of one fit."""
-    if training.memo is not None and start is None:
-        start = _warm_start(problem, training.memo.get(key))
-    solution = solve(problem, budget, start, progress)
-    beta, gradient = solution.beta, solution.gradient
-    if training.memo is not None and solution.status == "converged":
-        training.memo[key] = (problem.box, beta.copy())
+    memo, key = training.memo if start is None else None, (key, budget.max_iterations)
+    solution = solve(
+        problem, budget, _warm_start(problem, *memo[key]) if memo and key in memo else start, progress
+    )
+    beta, gradient = solution.beta.copy(), solution.gradient
+    if memo is not None and solution.status == "converged":
+        memo[key] = problem, solution
     if np.count_nonzero(training.weights) <= _SHARE_UP_TO_ROWS:
         _share_among_twins(problem, beta, gradient, weights)
     if training.verify:
@@ -91,12 +92,21 @@ def solve_dual(
     return Dual(problem, beta, gradient, report)
 
 
-def _warm_start(problem: Problem, last: tuple | None) -> Floats | None:  # type: ignore[type-arg]
-    """The last solution, where it is still feasible."""
-    if last is None or len(last[1]) != len(problem.linear):
+def _warm_start(problem: Problem, before: Problem, last: Solution) -> Solution | None:
+    """The solution for a smaller C on the same rows; stretched to the new bounds if much of it lay on the old."""
+    box, beta = problem.box, last.beta
+    if len(beta) != len(problem.linear) or ((beta < box.lower) | (beta > box.upper)).any():
         return None
-    beta = last[1]
-    return beta if ((problem.box.lower <= beta) & (beta <= problem.box.upper)).all() else None
+    stretch, free = 1.0, before.box.free(beta)
+    bounded = (beta != 0) & ~free
+    if 2 * bounded.sum() > free.sum():
+        limits = np.where(beta > 0, box.upper, box.lower)
+        ratios = limits[beta != 0] / np.where(beta > 0, before.box.upper, before.box.lower)[beta != 0]
+        if np.isfinite(ratios[0]) and np.ptp(ratios) <= 1e-14 * ratios[0]:
+            stretch = float(ratios[0])
+            beta = np.where(bounded, limits, np.clip(beta * stretch, box.lower, box.upper))
+    gradient = stretch * (last.gradient - before.linear) + problem.linear
+    return Solution(beta, gradient, last.status, 0, last.precision)
 
 
 def _share_among_twins(problem: Problem, beta: Floats, gradient: Floats, weights: Floats) -> None:

@@ -17,7 +17,7 @@ from kernelcli.report.text import count, fixed, seconds, shorten
 from kernelcli.report.train_document import model_summary, resolved_document, solver_summary
 from kernelcli.sweep.grid import nested
 from kernelcli.sweep.records import Record
-from kernelcli.sweep.search import Standings, setting_text, settings_text
+from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
 
 SHOWN_CELLS = 10
 _BASIS = {"cv": "cross-validated", "test": "test", "train": "training"}
@@ -213,10 +213,7 @@ def _ranking(standings: Standings, listed: list[tuple[int, Record]]) -> Lines:
     header += [metric_title(standings.metric), "± std", *(["status"] if troubled else [])]
 
     def text(record: Record, path: str, longest: int) -> str:
-        value = record.settings.get(path, "")
-        if isinstance(value, dict):  # Keys with columns of their own need not be said twice.
-            value = {key: item for key, item in value.items() if f"{path}.{key}" not in record.settings}
-        return shorten(setting_text(value), longest)
+        return shorten(setting_text(own_part(record.settings, path)), longest)
 
     for longest in (60, 40, 28, 18):
         rows = [

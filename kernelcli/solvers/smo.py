@@ -48,10 +48,12 @@ def default_iterations(variables: int) -> int:
 def solve(
     problem: Problem,
     budget: Budget,
-    start: Floats | None = None,
+    start: Floats | Solution | None = None,
     watch: Callable[[float], None] = lambda share_done: None,
 ) -> Solution:
-    """Solve from the feasible point `start`, by default zero. `watch` is called once a round."""
+    """Solve from the feasible point `start`, by default zero; a Solution brings its gradient along.
+
+    `watch` is called once a round."""
     with np.errstate(all="ignore"):
         solver = _Solver(problem, budget, start)
         status = solver.run(watch)
@@ -59,12 +61,15 @@ def solve(
 
 
 class _Solver:
-    def __init__(self, problem: Problem, budget: Budget, start: Floats | None) -> None:
+    def __init__(self, problem: Problem, budget: Budget, start: Floats | Solution | None) -> None:
         self.problem, self.budget, self.matrix = problem, budget, problem.matrix
         self.everyone = np.arange(len(problem.linear))
         self.lengths = np.sqrt(np.abs(self.matrix.diagonal))
         self.has_no_ceiling = bool(np.isinf(problem.box.upper - problem.box.lower).any())
-        self.beta = np.zeros(len(self.everyone)) if start is None else start.copy()
+        known = start if isinstance(start, Solution) else None
+        self.beta: Floats = (
+            np.zeros(len(self.everyone)) if start is None else np.array(getattr(start, "beta", start))
+        )
         self.iterations = 0
         self.fresh = True  # Whether the gradient was computed whole, with no update since.
         self.extent = 0.0  # The largest squared distance seen in feature space.
@@ -72,9 +77,9 @@ class _Solver:
         self.whole_block: Floats | None = None
         # Shrunk rows, each with the multipliers that their gradient still reflects.
         self.resting: list[tuple[Ints, Floats]] = []
-        if self._float32_is_spent():
+        if self._float32_is_spent() or (known and known.precision == "float64"):
             self.matrix = self.matrix.in_float64()
-        self._recompute()
+        self._restart(known.gradient.copy() if known and known.precision == self.matrix.precision else None)
 
     def run(self, watch: Callable[[float], None]) -> Status:
         tol = self.budget.tol
@@ -127,10 +132,10 @@ class _Solver:
     def _block_size(self, beta: Floats) -> int:
         """Small sets waste the least on rows that end at zero, but many free variables need to move together."""
         rows = len(self.active)
-        size = min(max(2 * int(self.box.free(beta).sum()), _SMALLEST_SET), _LARGEST_SET)
-        if rows <= 1.5 * size or (
-            rows <= _WHOLE_ROWS and rows * rows * self.matrix.entry_cost <= _WHOLE_WORK
-        ):
+        free = int(self.box.free(beta).sum())
+        size = min(max(2 * free, _SMALLEST_SET), _LARGEST_SET)
+        cheap = rows <= _WHOLE_ROWS and rows * rows * self.matrix.entry_cost <= _WHOLE_WORK
+        if rows <= 1.5 * size or (cheap and not self.beta.any()):
             size = rows
         return min(size, self.matrix.block_limit)
 
@@ -194,17 +199,19 @@ class _Solver:
         self._strip = cache(partial(self.matrix.strip, rows))
         self.previous, self.whole_block = rows[:0], None
 
-    def _recompute(self) -> None:
+    def _restart(self, gradient: Floats | None = None) -> None:
+        """With every row active, and the gradient computed afresh unless it is given."""
         self.resting = []
         self._activate(self.everyone)
-        used = np.flatnonzero(self.beta)
-        self.gradient = self.problem.linear + (self._strip()(used, self.beta[used]) if len(used) else 0.0)
-        self.objective = self.problem.objective(self.beta, self.gradient)
-        self.fresh = True
+        self.fresh, used = gradient is None, np.flatnonzero(self.beta)
+        if gradient is None:
+            gradient = self.problem.linear + (self._strip()(used, self.beta[used]) if len(used) else 0.0)
+        self.gradient = gradient
+        self.objective = self.problem.objective(self.beta, gradient)
 
     def _promote(self) -> None:
         self.matrix = self.matrix.in_float64()
-        self._recompute()
+        self._restart()
 
     def _doubt(self, order: int) -> Floats:
         """Each gradient's rounding error: the likely size for order 2, and the worst case for order 1."""

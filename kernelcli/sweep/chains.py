@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Matrix
+from kernelcli.arrays import Floats, Matrix, bytes_of
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold
 from kernelcli.errors import InputError
@@ -77,7 +77,7 @@ class Scorer:
     def _fold_states(self, chain: Chain, resources: Resources) -> list[_FoldState]:
         """A fold is all the rows, with weight 0 on those held out. None are kept if they would not fit."""
         rows, config = self.datasets[chain.rows], chain.cells[0][0]
-        if not config.shares_gram or _bytes_of(rows.x) * 3 * len(chain.folds) > resources.memory // 3:
+        if not config.shares_gram or bytes_of(rows.x) * 3 * len(chain.folds) > resources.memory // 3:
             return []
         views = []
         for fold in chain.folds:
@@ -123,8 +123,8 @@ class Scorer:
     def _keep(
         self, key: Hashable, x: Matrix, points: dict[str, Points], stored: bool
     ) -> tuple[Matrix, dict[str, Points]]:
-        if 3 * _bytes_of(x) <= self._room:
-            self._room -= 3 * _bytes_of(x)
+        if 3 * bytes_of(x) <= self._room:
+            self._room -= 3 * bytes_of(x)
             self._shared[key] = x, points
             products = x.shape[0] ** 2 * StoredGram.BYTES_AN_ENTRY
             if (
@@ -149,7 +149,3 @@ def _score(config: Config, state: _FoldState) -> tuple[str, Scores]:
     scores = score(config.model.interpret(fit, gram.kernel.finite(decision)), state.held_out)
     assert scores is not None
     return fit.status, scores
-
-
-def _bytes_of(x: Matrix) -> int:
-    return x.nbytes if isinstance(x, np.ndarray) else 12 * x.nnz

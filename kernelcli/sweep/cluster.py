@@ -44,7 +44,8 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
             stack.enter_context(unwinding_on_interrupt())
             settings: Any = {
                 "host": "127.0.0.1",
-                "dashboard_address": None,
+                "dashboard_address": "127.0.0.1:0",
+                "scheduler_kwargs": {"dashboard": False},
                 "memory_limit": None,
                 "silence_logs": logging.CRITICAL,
             }

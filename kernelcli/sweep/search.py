@@ -262,5 +262,18 @@ def setting_text(value: Any, digits: int | None = 6) -> str:
     )
 
 
+def own_part(settings: dict[str, Any], path: str) -> Any:
+    """A swept block without the keys that are swept on their own."""
+    value = settings.get(path, "")
+    return (
+        {k: item for k, item in value.items() if f"{path}.{k}" not in settings}
+        if isinstance(value, dict)
+        else value
+    )
+
+
 def settings_text(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{path} = {setting_text(value)}" for path, value in settings.items()) or "the only cell"
+    return (
+        ", ".join(f"{path} = {setting_text(own_part(settings, path))}" for path in settings)
+        or "the only cell"
+    )

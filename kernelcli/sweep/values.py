@@ -33,7 +33,7 @@ def axis_values(written: Any) -> list[Any]:
 
 def axes_of(grid: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Dotted paths, from a grid that may be nested as a config is."""
-    axes = {}
+    axes: dict[str, Any] = {}
     for key, written in grid.items():
         path = (
             f"{prefix}{key}".removesuffix(".type")
