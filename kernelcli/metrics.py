@@ -1,5 +1,7 @@
 """Scores of predictions. Every row counts once. A score that the rows do not define is None."""
 
+from typing import Any
+
 import numpy as np
 from msgspec import Struct
 
@@ -20,6 +22,12 @@ REGRESSION = ("mse", "rmse", "mae", "r2")
 LOWER_IS_BETTER = ("log_loss", "brier", "mse", "rmse", "mae")
 
 Metrics = dict[str, float | None]
+
+
+class Scores(Struct, frozen=True):
+    metrics: Metrics
+    confusion: Ints | None = None
+    classes: list[str] | None = None
 
 
 class ClassScores(Struct, frozen=True):
@@ -96,12 +104,32 @@ def regression_metrics(truth: Floats, predicted: Floats) -> Metrics:
     }
 
 
+def score_classes(
+    truth: Any, classes: list[str], predicted: Ints, scores: Any, probabilities: Floats | None
+) -> Scores | None:
+    """Over the rows that have a label, which is those with a code of 0 or more."""
+    if not (known := truth >= 0).any():
+        return None
+    confusion = confusion_matrix(truth[known], predicted[known], len(classes))
+    found = label_metrics(confusion, binary=scores.shape[1] == 2) | ranking_metrics(
+        truth[known], scores[known]
+    )
+    if probabilities is not None:
+        found |= probability_metrics(truth[known], probabilities[known])
+    return Scores(found, confusion, classes)
+
+
+def score_values(truth: Any, predicted: Floats) -> Scores | None:
+    known = ~np.isnan(truth)
+    return Scores(regression_metrics(truth[known], predicted[known])) if known.any() else None
+
+
 def summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
     """Each metric's mean and population deviation over the folds that define it."""
     means: Metrics = {}
     deviations: Metrics = {}
     for name in folds[0]:
-        values = [value for fold in folds if (value := fold[name]) is not None]
+        values = [value for fold in folds if (value := fold.get(name)) is not None]
         with np.errstate(over="ignore", invalid="ignore"):
             means[name] = float(np.mean(values)) if values else None
             deviations[name] = float(np.std(values)) if values else None

@@ -2,9 +2,10 @@
 
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,13 +39,23 @@ class Resources:
         other._cancelled = self._cancelled
         return other
 
+    def blas(self) -> AbstractContextManager[None]:
+        """Lends these threads to BLAS, for one large factorisation or product."""
+        return _blas_threads(1 if self._cancelled else self.threads)
+
     def check_cancelled(self) -> None:
         if any(flag.is_set() for flag in self._cancelled):
             raise CancelledError
 
-    def map(self, work: Callable[[Item, "Resources"], Result], items: Sequence[Item]) -> list[Result]:
+    def lanes(self, items: int, least_memory: int = 0) -> int:
+        """How many items can be worked on at once, if each needs `least_memory`."""
+        return max(1, min(self.threads, items, self.memory // max(least_memory, 1)))
+
+    def map(
+        self, work: Callable[[Item, "Resources"], Result], items: Sequence[Item], least_memory: int = 0
+    ) -> list[Result]:
         """Run `work` on each item, in parallel, giving each its share of these resources."""
-        lanes = min(self.threads, len(items))
+        lanes = self.lanes(len(items), least_memory)
         if lanes <= 1:
             self.check_cancelled()
             return [work(item, self) for item in items]
@@ -106,24 +117,38 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _blas() -> Any:
+def _blas_libraries(with_scipy: bool) -> dict[Any, int]:
+    """Each loaded BLAS, with the threads that it had when first seen. SciPy brings its own."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    known = {one.filepath: threads for one, threads in _blas_libraries(False).items()} if with_scipy else {}
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return {one: known.get(one.filepath, one.num_threads) for one in found}
 
 
 _blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
+_blas_wishes: list[int] = []
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from competing with our threads. Its setting is global, so the last user restores it."""
+def _blas_threads(count: int) -> Iterator[None]:
+    """The setting is global, so the latest wish holds, and the last user restores it."""
+
+    def apply() -> None:
+        for library, original in _blas_libraries("scipy.linalg" in sys.modules).items():
+            library.set_num_threads(_blas_wishes[-1] if _blas_wishes else original)
+
     with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+        _blas_wishes.append(count)
+        apply()
     try:
         yield
     finally:
         with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()
+            del _blas_wishes[len(_blas_wishes) - 1 - _blas_wishes[::-1].index(count)]
+            apply()
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    """Keeps BLAS from competing with our own threads."""
+    return _blas_threads(1)

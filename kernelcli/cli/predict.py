@@ -6,7 +6,6 @@ from kernelcli.cli.job import guard_files, running, write_file
 from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argument, how_many, option
 from kernelcli.datasets import load_new
 from kernelcli.errors import warn
-from kernelcli.models.trained import score
 from kernelcli.report.machine_readable import Rows, as_json, finish
 from kernelcli.report.predictions import predict_document, predict_view, prediction_columns
 from kernelcli.store.model_file import load_model
@@ -41,8 +40,8 @@ def predict(
             warn(f"this model did not converge when it was trained ({model.fit.status})")
         with draft.blaming():
             data = load_new(data_path, model.layout, config.dataset)
-        predictions = model.predict(data, resources, job.bar.stage("predicting", estimates=True))
-        scores = score(predictions, data)
+        predictions = model.predict(data, resources, job.bar.stage("predicting", estimates=True), std=True)
+        scores = model.machine.score(predictions, data)
 
         def rows() -> Rows:
             columns = prediction_columns(model, predictions, data)

@@ -34,17 +34,19 @@ class Config(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        task = self.model.data_task
+        self.model.check_kernel(self.kernel)
         if self.metric is not None:
-            possible = [
-                *self.model.metrics(task != "regression"),
-                *self.model.metrics(task == "classification"),
-            ]
-            self._check_metric(tuple(possible))
+            self._check_metric(tuple(dict.fromkeys(self.model.metrics(2) + self.model.metrics(0))))
+        if self.cv is not None and not self.model.metrics(2):
+            raise SettingError(
+                "cv", f"does not apply: {self.model.name} predicts nothing that could be scored"
+            )
+        if self.dataset.positive is not None and self.model.data_task == "regression":
+            raise SettingError("dataset.positive", f"does not apply: {self.model.name} predicts a quantity")
 
-    def metric_for(self, classifies: bool) -> str | None:
+    def metric_for(self, classes: list[str] | None) -> str | None:
         """The chosen metric, or the machine's usual one."""
-        possible = self.model.metrics(classifies)
+        possible = self.model.metrics(len(classes or ()))
         return self._check_metric(possible) if self.metric is not None else next(iter(possible), None)
 
     def _check_metric(self, possible: tuple[str, ...]) -> str:
@@ -53,6 +55,8 @@ class Config(Settings, frozen=True, kw_only=True):
             return metric
         if metric in (*metrics.CLASSIFICATION, *metrics.PROBABILITY, *metrics.REGRESSION):
             choices = suggestion("", possible) if possible else "it has no metric"
+            if metric in metrics.PROBABILITY and hasattr(self.model, "probability"):
+                choices = "set model.probability to true"
             raise SettingError(
                 "metric", f"{metric} does not apply to this {self.model.name} model; {choices}"
             )
@@ -61,7 +65,7 @@ class Config(Settings, frozen=True, kw_only=True):
     @property
     def shares_gram(self) -> bool:
         """Whether a fit works on the exact Gram matrix, which a sweep can then keep for the next."""
-        return True
+        return not self.model.changes_kernel
 
     def files(self) -> list[str]:
         paths = (getattr(self.dataset, key) for key in PATH_KEYS)

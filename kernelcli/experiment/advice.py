@@ -9,6 +9,7 @@ from kernelcli.models import Model
 
 _CHECKED_ROWS = 1000
 
+_NU_REMEDY = "at this nu the classes leave no margin; raise model.nu"
 _REMEDIES = {
     "max_iterations": "it used all of its steps; raise model.max_iterations, or lower C",
     "max_seconds": "it ran out of time; raise model.max_seconds, or lower C",
@@ -40,4 +41,7 @@ def warn_of_status(model: Model) -> None:
             if unscaled and status != "not_separable"
             else ""
         )
-        warn(f"the solver did not converge ({status}): {_REMEDIES[status]}{hint}")
+        remedy = (
+            _NU_REMEDY if model.machine.name == "nu_svc" and status == "not_separable" else _REMEDIES[status]
+        )
+        warn(f"the solver did not converge ({status}): {remedy}{hint}")

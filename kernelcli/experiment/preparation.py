@@ -26,7 +26,7 @@ class Prepared(Struct, frozen=True):
         """Refuse another config's kernel and model if they name columns or labels that these rows lack."""
         with under("kernel"):
             config.kernel.resolve(TrainingRows(self.x[:2], None, self.preprocessor.feature_names))
-        config.model.check_labels(self.dataset.classes)
+        config.model.check_rows(self.dataset)
 
 
 def load_data(config: Config, task: Task | None = None) -> Data:

@@ -15,9 +15,9 @@ from kernelcli.errors import warn
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
 from kernelcli.gram.blocks import Gram
+from kernelcli.metrics import Scores
 from kernelcli.models import Model
 from kernelcli.models.base import Predictions, Progress, Training, no_progress, worst_status
-from kernelcli.models.trained import Scores, score
 from kernelcli.resources import Resources, single_threaded_blas
 
 _TRAIN_METRICS_UP_TO_ROWS = 10_000
@@ -65,7 +65,8 @@ def run(
     backends.warn_if_not_as_expected()
     started = time.perf_counter()
     data = data or load_data(config)
-    config = structs.replace(config, metric=config.metric_for(data.train.classes is not None))
+    config = structs.replace(config, metric=config.metric_for(data.train.classes))
+    config.model.check_rows(data.train)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv else []
     seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
 
@@ -78,13 +79,13 @@ def run(
     warn_of_status(model)
 
     scores: dict[str, Scores | None] = {}
-    if len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or folds):
-        scores["train"] = score(model.predict(data.train, resources, stages("scoring")), data.train)
+    if config.metric and (len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or folds)):
+        scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
         started = time.perf_counter()
         predictions = model.predict(data.test, resources, stages("testing"))
         seconds["predict"] = time.perf_counter() - started
-        scores["test"] = score(predictions, data.test)
+        scores["test"] = config.model.score(predictions, data.test)
 
     started = time.perf_counter()
     fold_results, cv_std = (
@@ -131,7 +132,7 @@ def fit_model(
     support: Ints = fit.support
     return Model(
         machine=config.model,
-        kernel=prepared.kernel,
+        kernel=fit.kernel or prepared.kernel,
         fit=fit,
         vectors=prepared.x[support],
         row_numbers=rows.row_numbers[support],
@@ -152,7 +153,7 @@ def cross_validate(
             config, prepared, resources, progress=lambda s: progress((len(results) + s) / len(folds))
         )
         predictions = model.predict(held_out, resources)
-        scores = score(predictions, held_out)
+        scores = config.model.score(predictions, held_out)
         assert scores is not None
         results.append(FoldResult(fold, model.fit.status, predictions, scores))
     if unfinished := [result.status for result in results if result.status != "converged"]:

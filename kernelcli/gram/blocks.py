@@ -141,6 +141,16 @@ class Gram:
         points = self.points[precision]
         return Tiles(self.kernel, points[targets], resources).products(points[sources], weights)
 
+    def whole(self, rows: Ints, resources: Resources) -> Floats:
+        """K[rows, rows] in float64, as a new array."""
+        points = self.points["float64"][rows]
+        matrix = Tiles(self.kernel, points, resources).fill(points, np.empty((len(rows), len(rows))))
+        np.fill_diagonal(matrix, self.diagonal[rows])
+        self.kernel.finite(
+            matrix if not self.kernel.psd else matrix.diagonal()
+        )  # A valid kernel peaks there.
+        return matrix
+
     def row_blocks(self, resources: Resources) -> Iterator[Floats]:
         """The whole matrix in float64, a few rows at a time."""
         points = self.points["float64"]

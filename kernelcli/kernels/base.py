@@ -121,7 +121,7 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return Points(x, dtype, centred=not exact and "distance" in self.all_reads(), exact=exact)
 
     def evaluate(self, pairs: Pairs) -> Floats:
-        return self.formula(self._own_columns(pairs))
+        return pairs.values_of(self, lambda: self.formula(self._own_columns(pairs)))
 
     def add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         """out += weights @ K. Kernels that can skip forming K override `_add_rows`."""

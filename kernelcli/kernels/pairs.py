@@ -36,6 +36,9 @@ class Pairs:
             self._shared[key] = compute()
         return self._shared[key]
 
+    def values_of(self, kernel: Hashable, compute: Callable[[], Floats]) -> Floats:
+        return compute()
+
     def mapped(self, key: Hashable, transform: Callable[[Matrix], Matrix]) -> "Pairs":
         """The same pairs after a transform of the rows. `key` must identify the transform."""
         left, right = self.left, self.right
@@ -120,6 +123,13 @@ class Pairs:
             columns = used[start : start + _SPARSE_COLUMNS_AT_ONCE]
             total += sums(left[:, columns].toarray(), right[:, columns].toarray())
         return total
+
+
+class RecallingPairs(Pairs):
+    """Keeps the values of every part too, for many kernels that differ in one part each."""
+
+    def values_of(self, kernel: Hashable, compute: Callable[[], Floats]) -> Floats:
+        return self._once(kernel, compute)
 
 
 class SelfPairs(Pairs):

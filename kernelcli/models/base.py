@@ -1,17 +1,22 @@
 """What every machine is: settings that turn a Gram matrix and targets into coefficients."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.arrays import Bools, Floats, Ints
-from kernelcli.datasets import Task
+from kernelcli.arrays import Bools, Floats, Ints, Matrix
+from kernelcli.datasets import Dataset, Task
 from kernelcli.gram.blocks import Gram
+from kernelcli.kernels import Kernel
+from kernelcli.metrics import Scores, score_classes, score_values
 from kernelcli.resources import Resources
 from kernelcli.schema import Variant
 from kernelcli.solvers.smo import Status
+
+if TYPE_CHECKING:
+    from kernelcli.models.trained import Model
 
 KINDS: dict[str, type["Machine"]] = {}
 
@@ -41,6 +46,11 @@ class Training(Struct, frozen=True, kw_only=True):
     progress: Progress = no_progress
     # Lasts over the fits of one sweep on these same rows: warm starts, factorisations.
     memo: dict[Any, Any] | None = None
+    memo_bytes: int = 0
+
+    @property
+    def rows(self) -> Ints:
+        return np.flatnonzero(self.weights)
 
 
 class SolverReport(Struct, kw_only=True):
@@ -79,6 +89,8 @@ class Fit(Struct, frozen=True, kw_only=True):
     parts: list[Part]
     extras: dict[str, Floats] = {}  # Whatever else the machine needs to predict.
     facts: dict[str, Any] = {}  # For the report.
+    kernel: Kernel | None = None  # Where it is not the kernel that the fit was given.
+    scratch: dict[str, Any] = {}  # Costly things that can be made again, and so are not saved.
 
     @property
     def status(self) -> Status:
@@ -154,12 +166,39 @@ class Machine(Variant, frozen=True, kw_only=True):
     def data_task(self) -> Task:
         raise NotImplementedError
 
-    def metrics(self, classifies: bool) -> tuple[str, ...]:
-        """The metrics that it can be scored by, the usual one first."""
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        """The metrics that it can be scored by, the usual one first. A quantity has 0 classes."""
         raise NotImplementedError
 
-    def check_labels(self, classes: list[str] | None) -> None:
-        """Refuse settings that name labels other than these."""
+    def check_kernel(self, kernel: Kernel) -> None:
+        """Refuse a kernel that it cannot work with."""
+
+    def check_rows(self, rows: Dataset) -> None:
+        """Refuse settings that these training rows rule out."""
+
+    def least_memory(self, rows: int) -> int:
+        """The bytes that an exact fit cannot do without."""
+        return 0
+
+    @property
+    def changes_kernel(self) -> bool:
+        return False
+
+    def output_classes(self, classes: list[str] | None) -> list[str] | None:
+        """The labels that it predicts, given those of the training rows."""
+        return classes
+
+    def score(self, predictions: Predictions, rows: Dataset) -> Scores | None:
+        if rows.y is None:
+            return None
+        if rows.classes is None:
+            return score_values(rows.y, predictions.values)
+        found = predictions
+        return score_classes(rows.y, rows.classes, found.values, found.scores, found.probabilities)
+
+    def deviation(self, model: "Model", x: Matrix, resources: Resources) -> Floats | None:
+        """The standard deviation of its predictions for preprocessed rows, if it has one."""
+        return None
 
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError

@@ -1,103 +1,217 @@
 """Support vector classification."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Struct, structs
 
 from kernelcli import metrics
-from kernelcli.arrays import Floats, Ints, is_sparse
-from kernelcli.datasets import Task
-from kernelcli.datasets.levels import find_level
-from kernelcli.errors import SettingError, suggestion
-from kernelcli.models.base import Fit, Predictions, Progress, Training
-from kernelcli.models.multiclass import Solved, fit_pairs, vote
-from kernelcli.models.svm import Dual, Iterative, solve_dual
+from kernelcli.arrays import Bools, Floats, Ints, is_sparse
+from kernelcli.datasets import Dataset, Task
+from kernelcli.errors import SettingError, warn
+from kernelcli.models import calibration
+from kernelcli.models.base import Fit, Predictions, Progress, Training, no_progress, worst_status
+from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
+from kernelcli.models.multiclass import Solved, by_probability, class_pairs, fit_pairs, vote
+from kernelcli.models.svm import Dual, Iterative, Nu, filled, signed_box, solve_dual
 from kernelcli.resources import Resources
-from kernelcli.schema import NonNegative, PositiveOrInfinite, about
-from kernelcli.solvers.problem import Box, Problem
-
-ClassWeight = Annotated[
-    Literal["balanced"] | dict[str, NonNegative] | None,
-    about("A weight for each label, or balanced to give every class the same total."),
-]
+from kernelcli.schema import PositiveOrInfinite, about
+from kernelcli.solvers.problem import Problem
+from kernelcli.solvers.smo import Budget
 
 
-def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
-    factors = np.ones(len(classes))
-    for label, weight in class_weight.items():
-        if (code := find_level(classes, label, True)) is None:
-            raise SettingError(
-                f"model.class_weight.{label}", f"the data has no such label; {suggestion(label, classes)}"
-            )
-        factors[code] = weight
-    if np.count_nonzero(factors) < 2:
-        raise SettingError("model.class_weight", "leaves fewer than two classes with a weight above 0")
-    return factors
+class Pair(Struct, frozen=True):
+    """The problem of one pair of classes. `rows` are training rows; the other arrays run along them."""
+
+    classes: tuple[int, int]
+    rows: Ints
+    signs: Floats
+    weights: Floats
+    budget: Budget
+    resources: Resources
+    progress: Progress
+
+    def only(self, kept: Bools) -> "Pair":
+        cut = {name: getattr(self, name)[kept] for name in ("rows", "signs", "weights")}
+        return structs.replace(self, progress=no_progress, **cut)
 
 
-def weights_with_classes(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
-    if not class_weight:
-        return training.weights
-    if isinstance(class_weight, dict):
-        return training.weights * class_factors(training.classes or [], class_weight)[training.y]
-    totals = np.bincount(training.y, training.weights)
-    return (
-        training.weights
-        * (totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))[training.y]
-    )
-
-
-def signed_box(signs: Floats, costs: Floats, group: Ints | None = None) -> Box:
-    """0 ≤ α ≤ cost, for β = sign·α."""
-    group = np.zeros(len(signs), np.uint8) if group is None else group
-    return Box(np.where(signs > 0, 0.0, -costs), np.where(signs > 0, costs, 0.0), group)
-
-
-class Svc(Iterative, frozen=True, kw_only=True):
-    """Maximise Σα − ½ΣΣ αᵢαⱼyᵢyⱼK(xᵢ,xⱼ) subject to Σαᵢyᵢ = 0 and 0 ≤ αᵢ ≤ C·weightᵢ."""
-
-    name: ClassVar = "svc"
-    aliases: ClassVar = ("c_svc", "svm")
-    title: ClassVar = "support vector classification"
+class Classifier(Iterative, frozen=True, kw_only=True):
     sign_is_label: ClassVar = True
-    C: Annotated[PositiveOrInfinite, about("The cost of a margin error; inf is the hard margin.")] = 1.0
     class_weight: ClassWeight = None
+    probability: Annotated[bool, about("Calibrate probabilities, at the cost of five more fits.")] = False
 
     @property
     def data_task(self) -> Task:
         return "classification"
 
-    def default_grid(self) -> dict[str, Any]:
-        return {"C": "log2:-5:15:2"}
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        return metrics.CLASSIFICATION + (metrics.PROBABILITY if self.probability else ())
 
-    def metrics(self, classifies: bool) -> tuple[str, ...]:
-        return metrics.CLASSIFICATION
-
-    def check_labels(self, classes: list[str] | None) -> None:
+    def check_rows(self, rows: Dataset) -> None:
         if isinstance(self.class_weight, dict):
-            class_factors(classes or [], self.class_weight)
+            class_factors(rows.classes or [], self.class_weight)
+
+    def solve_pair(self, training: Training, pair: Pair) -> Solved:
+        raise NotImplementedError
 
     def fit(self, training: Training) -> Fit:
         weights, budget = weights_with_classes(training, self.class_weight), self.budget()
+        sigmoids: dict[tuple[int, int], Floats] = {}
 
-        def solve_pair(
-            pair: tuple[int, int], rows: Ints, signs: Floats, share: Resources, progress: Progress
+        def one(
+            classes: tuple[int, int], rows: Ints, signs: Floats, share: Resources, progress: Progress
         ) -> Solved:
-            problem = Problem(
-                training.gram.matrix(rows, share), -signs, signed_box(signs, self.C * weights[rows])
-            )
-            dual = solve_dual(problem, training, budget, weights[rows], progress, key=(pair, rows.tobytes()))
-            if np.inf == self.C:
-                _report_hard_margin(dual, training)
-            return dual.solved(rows, -dual.levels[0])
+            pair = Pair(classes, rows, signs, weights[rows], budget, share, progress)
+            solved = self.solve_pair(training, pair)
+            if self.probability:
+                sigmoids[classes] = self._calibrate(training, pair, solved)
+            return solved
 
-        return fit_pairs(training, weights, solve_pair)
+        fit = fit_pairs(training, weights, one)
+        if not self.probability:
+            return fit
+        walkover = np.array([30.0, 0.0])  # A class without rows has a decision of ±1 against it.
+        return structs.replace(
+            fit,
+            extras={"sigmoids": np.array([sigmoids.get(p, walkover) for p in class_pairs(fit.n_classes)])},
+        )
+
+    def _calibrate(self, training: Training, pair: Pair, solved: Solved) -> Floats:
+        """On held-out decision values where there are rows enough; the slope is never negative."""
+
+        def decide(one: Solved, rows: Ints) -> Floats:
+            used = np.flatnonzero(one.beta)
+            sums = training.gram.products(
+                rows, one.rows[used], one.beta[used, None], pair.resources, one.part.solver.precision
+            )
+            return sums[:, 0] + one.bias
+
+        positive, weights = pair.signs > 0, training.weights[pair.rows]
+        if min(positive.sum(), (~positive).sum()) >= calibration.LEAST_ROWS:
+            folds, decision = calibration.deal(pair.signs, training.seed), np.zeros(len(pair.rows))
+            for fold in range(calibration.FOLDS):
+                inner = self.solve_pair(structs.replace(training, verify=False), pair.only(folds != fold))
+                decision[folds == fold] = decide(inner, pair.rows[folds == fold])
+                solved.part.solver.status = worst_status(
+                    [solved.part.solver.status, inner.part.solver.status]
+                )
+            if (line := calibration.fit_sigmoid(decision, positive, weights))[0] > 0:
+                return line
+            warn(
+                "held-out decision values say nothing of some classes, so their probabilities are only the class shares"
+            )
+        else:
+            warn(
+                f"a class has fewer than {calibration.LEAST_ROWS} rows, too few to calibrate on held-out ones; "
+                "its probabilities come from the training rows, and are rough"
+            )
+            if (line := calibration.fit_sigmoid(decide(solved, pair.rows), positive, weights))[0] > 0:
+                return line
+        return calibration.fit_sigmoid(np.zeros(len(weights)), positive, weights)
 
     def accepts(self, fit: Fit) -> bool:
-        return fit.n_classes >= 2 and len(fit.bias) == fit.n_classes * (fit.n_classes - 1) // 2
+        pairs = fit.n_classes * (fit.n_classes - 1) // 2
+        calibrated = not self.probability or fit.extras["sigmoids"].shape == (pairs, 2)
+        return fit.n_classes >= 2 and len(fit.bias) == len(fit.parts) == pairs and calibrated
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
-        return vote(decision, fit.n_classes)
+        if not self.probability:
+            return vote(decision, fit.n_classes)
+        return by_probability(decision, calibration.couple(decision, fit.extras["sigmoids"], fit.n_classes))
+
+
+class Svc(Classifier, frozen=True, kw_only=True):
+    """Maximise Σα − ½ΣΣ αᵢαⱼyᵢyⱼK(xᵢ,xⱼ) subject to Σαᵢyᵢ = 0 and 0 ≤ αᵢ ≤ C·weightᵢ."""
+
+    name: ClassVar = "svc"
+    aliases: ClassVar = ("c_svc", "svm")
+    title: ClassVar = "support vector classification"
+    C: Annotated[PositiveOrInfinite, about("The cost of a margin error; inf is the hard margin.")] = 1.0
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"C": "log2:-5:15:2"}
+
+    def solve_pair(self, training: Training, pair: Pair) -> Solved:
+        matrix = training.gram.matrix(pair.rows, pair.resources)
+        problem = Problem(matrix, -pair.signs, signed_box(pair.signs, self.C * pair.weights))
+        dual = solve_dual(
+            problem, training, pair.budget, pair.weights, pair.progress, key=pair.rows.tobytes()
+        )
+        if np.inf == self.C:
+            _report_hard_margin(dual, training)
+        return dual.solved(pair.rows, -dual.levels[0])
+
+
+class NuSvc(Classifier, frozen=True, kw_only=True):
+    """Minimise ΣΣ αᵢαⱼyᵢyⱼK(xᵢ,xⱼ) subject to Σαᵢyᵢ = 0, Σα = nu·n and 0 ≤ α ≤ 1; then rescale to margins of ±1."""
+
+    name: ClassVar = "nu_svc"
+    aliases: ClassVar = ("nusvc",)
+    title: ClassVar = "classification with a share nu of margin errors"
+    nu: Nu = 0.5
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"nu": [0.05, 0.1, 0.2, 0.3, 0.5]}
+
+    def check_rows(self, rows: Dataset) -> None:
+        super().check_rows(rows)
+        if self.class_weight is None and rows.y is not None:
+            totals = np.bincount(rows.y.astype(np.int64), rows.weights)
+            present = np.flatnonzero(totals)
+            ends = sorted(present[np.argsort(totals[present], kind="stable")[[0, -1]]])
+            self._check_feasible(totals[ends], [(rows.classes or [])[code] for code in ends])
+
+    def _check_feasible(self, totals: Any, labels: list[str]) -> None:
+        if self.nu > (limit := 2 * totals.min() / totals.sum()) * (1 + 1e-12):
+            pair = " and ".join(f"'{label}'" for label in labels)
+            raise SettingError(
+                "model.nu", f"{self.nu:g} is too large for the classes {pair}; their limit is {limit:.4g}"
+            )
+
+    def solve_pair(self, training: Training, pair: Pair) -> Solved:
+        positive, weights = pair.signs > 0, pair.weights
+        totals = np.bincount(positive, weights)
+        if len(weights) == np.count_nonzero(np.isin(training.y, pair.classes) & (training.weights > 0)):
+            self._check_feasible(totals, [(training.classes or [])[code] for code in pair.classes])
+        each = min(
+            self.nu * totals.sum() / 2, totals.min()
+        )  # A calibration fold may fall just past the limit.
+        beta: Floats = filled(weights * positive, each, training.seed) - filled(
+            weights * ~positive, each, training.seed
+        )
+        matrix = training.gram.matrix(pair.rows, pair.resources)
+        problem = Problem(
+            matrix, np.zeros(len(beta)), signed_box(pair.signs, weights, positive.view(np.uint8))
+        )
+
+        # `tol` is meant for the rescaled machine, and the scale is known only once the problem is nearly solved.
+        tol, steps, floor = self.tol, 0, 1e-11 * each * np.abs(matrix.diagonal).max()
+        while True:
+            budget = structs.replace(
+                pair.budget,
+                tol=tol,
+                max_iterations=self.max_iterations and max(self.max_iterations - steps, 1),
+            )
+            dual = solve_dual(problem, training, budget, weights, pair.progress, start=beta)
+            low, high = dual.levels.tolist()
+            beta, steps, half_width = dual.beta, steps + dual.report.iterations, (high - low) / 2
+            if (
+                dual.report.status != "converged"
+                or tol <= self.tol * half_width
+                or max(half_width, tol) <= floor
+            ):
+                break
+            tol = max(0.9 * self.tol * half_width, tol / 1000)
+        report = dual.report
+        if half_width <= floor or tol > self.tol * half_width:
+            report.status = "not_separable" if report.status == "converged" else report.status
+        scale = 1 / half_width if half_width > floor else 1.0
+        report.iterations, report.kkt_violation = steps, (report.kkt_violation or 0) * scale
+        report.objective, report.duality_gap = (
+            (value or 0) * scale * scale for value in (report.objective, report.duality_gap)
+        )
+        return dual.solved(pair.rows, -(low + high) / 2 * scale, scale)
 
 
 def _report_hard_margin(dual: Dual, training: Training) -> None:

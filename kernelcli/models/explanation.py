@@ -35,7 +35,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 def explain(model: Model, x: Matrix, resources: Resources) -> Explanation:
     """`x` is one preprocessed row. With many classes, this explains the winner against the runner-up."""
     fit = model.fit
-    predictions = model.predict_rows(x, resources)
+    predictions = model.predict_rows(x, resources, std=True)
     output, votes, pair = 0, None, None
     if fit.n_classes > 2 and predictions.scores is not None:
         output = winner = int(predictions.values[0])

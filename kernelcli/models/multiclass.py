@@ -112,3 +112,12 @@ def vote(decision: Floats, n_classes: int) -> Predictions:
 def by_sign(decision: Floats) -> Predictions:
     positive = (decision[:, 0] > 0).astype(np.int64)
     return Predictions(values=positive, decision=decision, scores=np.hstack([-decision, decision]))
+
+
+def by_probability(decision: Floats, probabilities: Floats) -> Predictions:
+    return Predictions(
+        values=probabilities.argmax(axis=1),
+        decision=decision,
+        scores=probabilities,
+        probabilities=probabilities,
+    )

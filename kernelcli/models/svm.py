@@ -6,16 +6,20 @@ from collections.abc import Hashable
 from typing import Annotated
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.models.base import Machine, Part, Progress, SolverReport, Training
 from kernelcli.models.multiclass import Solved
 from kernelcli.schema import Count, Positive, about
-from kernelcli.solvers.problem import Problem
+from kernelcli.solvers.problem import Box, Problem
 from kernelcli.solvers.smo import Budget, Solution, solve
 
 _SHARE_UP_TO_ROWS = 1000
+
+Nu = Annotated[
+    float, Meta(gt=0, le=1), about("At most this share are errors, and at least this share support vectors.")
+]
 
 
 class Iterative(Machine, frozen=True, kw_only=True):
@@ -26,6 +30,19 @@ class Iterative(Machine, frozen=True, kw_only=True):
     def budget(self) -> Budget:
         """Starts the clock."""
         return Budget(self.tol, self.max_iterations, time.monotonic() + (self.max_seconds or math.inf))
+
+
+def signed_box(signs: Floats, costs: Floats, group: Ints | None = None) -> Box:
+    """0 ≤ α ≤ cost, for β = sign·α."""
+    group = np.zeros(len(signs), np.uint8) if group is None else group
+    return Box(np.where(signs > 0, 0.0, -costs), np.where(signs > 0, costs, 0.0), group)
+
+
+def filled(limits: Floats, total: float, seed: int) -> Floats:
+    """A start for the nu machines: rows at their limit, in a seeded order, until the sum is `total`."""
+    order, start = np.random.default_rng(seed).permutation(len(limits)), np.empty(len(limits))
+    start[order] = np.clip(total - (np.cumsum(limits[order]) - limits[order]), 0, limits[order])
+    return np.where(start > 1e-13 * total, start, 0)
 
 
 class Dual(Struct):
@@ -66,7 +83,7 @@ def solve_dual(
     weights: Floats,
     progress: Progress,
     *,
-    key: Hashable,
+    key: Hashable = None,
     start: Floats | None = None,
 ) -> Dual:
     """`weights` has one entry a variable. `key` names the problem among those of one fit."""

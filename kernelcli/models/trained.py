@@ -3,25 +3,19 @@
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from kernelcli import metrics
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.datasets import Dataset, Layout, Preprocessor
 from kernelcli.gram.blocks import Tiles, quickest_form, spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import to_sparse
+from kernelcli.metrics import Scores
 from kernelcli.models.base import Fit, Machine, Predictions, Progress, no_progress
 from kernelcli.resources import Resources, single_threaded_blas
 
 _MOST_FEATURES_FOR_W = 200
-
-
-class Scores(Struct, frozen=True):
-    metrics: metrics.Metrics
-    confusion: Ints | None = None
-    classes: list[str] | None = None
 
 
 class Model(Struct, frozen=True, kw_only=True, eq=False):
@@ -36,16 +30,16 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def classes(self) -> list[str] | None:
-        return self.layout.classes if self.fit.n_classes else None
+        return self.machine.output_classes(self.layout.classes)
 
     def predict(
-        self, dataset: Dataset, resources: Resources, progress: Progress = no_progress
+        self, dataset: Dataset, resources: Resources, progress: Progress = no_progress, *, std: bool = False
     ) -> Predictions:
         rows_at_once = max(256, min(resources.memory // 4, 100_000_000) // (8 * self._row_size(dataset)))
         pieces = []
         for span in spans(len(dataset), rows_at_once):
             x = self.preprocessor.transform(dataset.take(span), memory=resources.memory)
-            pieces.append(self.predict_rows(x, resources))
+            pieces.append(self.predict_rows(x, resources, std=std))
             progress(span.stop / len(dataset))
         if len(pieces) == 1:
             return pieces[0]
@@ -54,9 +48,15 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
             **{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in fields}
         )
 
-    def predict_rows(self, x: Matrix, resources: Resources) -> Predictions:
+    def predict_rows(self, x: Matrix, resources: Resources, *, std: bool = False) -> Predictions:
         """For rows that are already preprocessed."""
-        return self.machine.interpret(self.fit, self.decide(x, resources))
+        found = self.machine.interpret(self.fit, self.decide(x, resources))
+        return structs.replace(found, std=self.machine.deviation(self, x, resources)) if std else found
+
+    def score(
+        self, dataset: Dataset, resources: Resources, progress: Progress = no_progress
+    ) -> Scores | None:
+        return self.machine.score(self.predict(dataset, resources, progress), dataset)
 
     def _row_size(self, dataset: Dataset) -> int:
         stays_sparse = is_sparse(dataset.x) and is_sparse(self.vectors)
@@ -98,23 +98,3 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
             return np.zeros((phi.dimension, len(self.fit.bias)))
         with np.errstate(all="ignore"):
             return phi.build(self.vectors).T @ self.fit.by_output()
-
-
-def score(predictions: Predictions, dataset: Dataset, ranking: bool = True) -> Scores | None:
-    """Metrics over the rows that have a target; None if none has."""
-    if dataset.y is None:
-        return None
-    truth: Any = dataset.y
-    known = truth >= 0 if dataset.classes is not None else ~np.isnan(truth)
-    if not known.any():
-        return None
-    if dataset.classes is None:
-        return Scores(metrics.regression_metrics(truth[known], predictions.values[known]))
-    assert predictions.scores is not None
-    confusion = metrics.confusion_matrix(truth[known], predictions.values[known], len(dataset.classes))
-    found = metrics.label_metrics(confusion, binary=predictions.scores.shape[1] == 2)
-    if ranking:
-        found |= metrics.ranking_metrics(truth[known], predictions.scores[known])
-    if predictions.probabilities is not None:
-        found |= metrics.probability_metrics(truth[known], predictions.probabilities[known])
-    return Scores(found, confusion, dataset.classes)

@@ -40,6 +40,10 @@ def explain_document(model: Model, found: Explanation, listed: int | None) -> Do
         "contributions": contribution_rows(model, found)[:listed],
         "remainder": 0.0 if listed is None else found.contributions[listed:].sum(),
     }
+    if (chances := found.predictions.probabilities) is not None:
+        document |= {"classes": classes, "probabilities": chances[0]}
+    if found.predictions.std is not None:
+        document["std"] = found.predictions.std[0]
     if found.votes is not None and found.pair is not None:
         document["votes"] = dict(zip(classes, found.votes.tolist(), strict=True))
         document["pair"] = [classes[code] for code in found.pair]
@@ -66,6 +70,8 @@ def explain_view(model: Model, found: Explanation, point: str, listed: int) -> L
         )
     elif len(found.predictions.decision[0]) > 1 and classes:
         facts += fact("Score", f"of {classes[found.output]}, the highest")
+    elif len(found.predictions.decision[0]) > 1:
+        facts += fact("Sum", "of the first component")
 
     terms, rest = found.contributions[:listed], found.contributions[listed:]
     largest = (
@@ -101,10 +107,21 @@ def explain_view(model: Model, found: Explanation, point: str, listed: int) -> L
         else ""
     )
     verdict = fact("Decision", written + number(found.decision))
-    return paragraphs(
-        facts, listing, verdict + fact("Predicts", value_text(predicted(model, found.predictions)[0]), "bold")
+    return paragraphs(facts, listing, verdict + fact("Predicts", _verdict(model, found), "bold"))
+
+
+def _verdict(model: Model, found: Explanation) -> str:
+    text, chances, std = (
+        value_text(predicted(model, found.predictions)[0]),
+        found.predictions.probabilities,
+        found.predictions.std,
     )
+    if chances is not None:
+        return f"{text}, with probability {chances.max():.4f}"
+    return text if std is None else f"{text} ± {number(std[0], 4)}"
 
 
-def value_text(value: str | float | None) -> str:
+def value_text(value: str | float | list[float] | None) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(number, value))
     return value if isinstance(value, str) else number(value)

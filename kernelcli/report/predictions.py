@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from kernelcli.datasets import Dataset
+from kernelcli.metrics import Scores
 from kernelcli.models import Model
 from kernelcli.models.base import Predictions
-from kernelcli.models.trained import Scores
 from kernelcli.report import terminal
 from kernelcli.report.machine_readable import Document
 from kernelcli.report.scores import details_document, scores_view
@@ -30,6 +30,10 @@ def prediction_columns(model: Model, predictions: Predictions, rows: Dataset) ->
     columns = {"row": rows.row_numbers.tolist()}
     if rows.y is not None:
         columns["label" if rows.classes else "target"] = spelled_values(rows.y, rows.classes)
+    if predictions.values.ndim == 2:
+        return columns | {
+            f"pc{number}": values for number, values in enumerate(predictions.values.T.tolist(), 1)
+        }
     columns["prediction"] = predicted(model, predictions)
     if model.classes and predictions.decision.shape[1] == 1:
         columns["decision"] = predictions.decision[:, 0].tolist()
@@ -65,6 +69,10 @@ def predict_document(
 
 
 def model_facts(model: Model) -> Lines:
+    if model.machine.name == "one_class":
+        return fact("Kernel", kernel_text(model.kernel)) + fact(
+            "Model", f"{variant_text(model.machine)}; 1 is an inlier"
+        )
     positive = f"; {model.classes[1]} is positive" if model.classes and len(model.classes) == 2 else ""
     return fact("Kernel", kernel_text(model.kernel)) + fact("Model", variant_text(model.machine) + positive)
 

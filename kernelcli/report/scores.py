@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kernelcli import metrics
-from kernelcli.models.trained import Scores
+from kernelcli.metrics import Scores
 from kernelcli.report import terminal
 from kernelcli.report.terminal import Cell, Lines, beside, heading, paragraphs, table
 from kernelcli.report.text import fixed, shorten
@@ -12,6 +12,7 @@ from kernelcli.report.text import fixed, shorten
 _TITLES = {
     "balanced_accuracy": "balanced accuracy",
     "f1": "F1",
+    "inlier_share": "share of inliers",
     "mcc": "MCC",
     "roc_auc": "ROC AUC",
     "average_precision": "average precision",
@@ -45,7 +46,10 @@ def scores_view(scores: Mapping[str, Scores], cv_std: metrics.Metrics | None = N
     rows = [
         [metric_title(name), *(fixed(column.get(name)) for column in columns)] for name in detailed.metrics
     ]
-    summary = [heading("Accuracy" if detailed.classes else "Errors"), *table(header, rows, left=[0])]
+    summary = [
+        heading("Accuracy" if detailed.classes else "Errors" if "mse" in detailed.metrics else "Scores"),
+        *table(header, rows, left=[0]),
+    ]
     note = (
         [terminal.line("Training scores flatter a model: add --cv 5 or --test FILE.", "dim")]
         if part == "train"

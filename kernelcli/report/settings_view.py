@@ -32,7 +32,11 @@ def value_text(value: Any) -> str:
 
 
 def variant_text(variant: Any) -> str:
-    tree = to_tree(variant)
+    tree = {
+        key: value
+        for key, value in to_tree(variant).items()
+        if value != "auto" and (key, value) != ("probability", False)
+    }
     return ", ".join([tree.pop("type"), *(f"{key} = {value_text(value)}" for key, value in tree.items())])
 
 
@@ -48,7 +52,7 @@ def data_facts(config: Config, data: Data, n_features: int) -> Lines:
     lines = fact("Data", f"{data.name}: {rows}{features}, {scaling}")
     if layout.target is not None:
         classes = [shorten(label, 20) for label in layout.classes or []]
-        if len(classes) == 2:
+        if len(classes) == 2 and config.model.name != "pca":
             kind = f"classes {classes[0]} and {classes[1]} (positive)"
         elif classes:
             named = f": {', '.join(classes)}" if len(classes) <= _MOST_CLASSES_NAMED else ""

@@ -35,7 +35,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
             "train_rows": len(data.train),
             "test_rows": len(data.test) if data.test is not None else 0,
             "n_features": model.preprocessor.n_features - model.layout.precomputed,
-            "classes": model.classes,
+            "classes": data.layout.classes,
             "target": data.layout.target,
             "guesses": data.guesses,
             "left_out": data.left_out,
@@ -60,7 +60,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
 
 
 def resolved_document(result: Result) -> Document:
-    tree, classes = result.config.tree(), result.model.classes or []
+    tree, classes = result.config.tree(), result.data.layout.classes or []
     tree["kernel"] = to_tree(result.model.kernel)
     tree["dataset"] |= {"target": result.data.layout.target} | (
         {"positive": classes[1]} if len(classes) == 2 else {}

@@ -21,15 +21,14 @@ _WEIGHTS = 12
 def train_view(result: Result, listed: int | None = None) -> Lines:
     config, model = result.config, result.model
     settings = data_facts(config, result.data, model.preprocessor.n_features)
-    settings += kernel_facts(config.kernel, result.prepared.kernel) + fact(
-        "Model", variant_text(config.model)
-    )
+    settings += kernel_facts(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
     if config.cv:
         repeats = f" × {config.cv.repeats} repeats" if config.cv.repeats > 1 else ""
         settings += fact("CV", f"{config.cv.folds} folds{repeats}, seed {config.seed}")
     return paragraphs(
         settings + _solution(result),
-        beside(_gram(result), _support_vectors(result, SUPPORT_VECTORS if listed is None else listed)),
+        beside(_gram(result), _support_vectors(result, listed)),
+        _components(model),
         scores_view(result.scores, result.cv_std),
     )
 
@@ -51,12 +50,26 @@ def _solution(result: Result) -> Lines:
         lines += fact("", ", ".join(known) + notes)
     figures = {"objective": solver["objective"], "bias": fit.bias[0] if len(fit.bias) == 1 else None}
     figures |= {"margin": fit.parts[0].margin if len(fit.parts) == 1 else None}
-    figures |= {key.replace("_", " "): value for key, value in fit.facts.items() if isinstance(value, float)}
+    figures |= {
+        key.replace("loo_", "leave-one-out ").replace("_", " "): value
+        for key, value in fit.facts.items()
+        if isinstance(value, float) and value
+    }
     if known := [
         f"{name} {value_text(float(value))}" for name, value in figures.items() if value is not None
     ]:
         lines += fact("Solution", ", ".join(known))
     return lines + _weights(result.model)
+
+
+def _components(model: Model) -> Lines:
+    facts = model.fit.facts
+    if "eigenvalues" not in facts:
+        return []
+    shares = facts["explained_variance"]
+    figures = enumerate(zip(facts["eigenvalues"], shares, np.cumsum(shares), strict=True), 1)
+    rows = [[str(at), number(value), f"{share:.2%}", f"{total:.2%}"] for at, (value, share, total) in figures]
+    return [heading("Components"), *table(["", "eigenvalue", "variance", "cumulative"], rows)]
 
 
 def _weights(model: Model) -> Lines:
@@ -77,18 +90,23 @@ def _gram(result: Result) -> Lines:
     rows = result.data.train
     if len(rows) > GRAM_ROWS:
         return []
-    matrix = exact_block(result.prepared.kernel, result.prepared.x, np.arange(len(rows)))
+    matrix = exact_block(result.model.kernel, result.prepared.x, np.arange(len(rows)))
     names = [str(row) for row in rows.row_numbers]
     lines, shown = shaded_table(matrix, rows, names, cut_to_fit=True, most_digits=4)
     return [heading("Gram matrix", f"first {shown} columns" if shown < len(rows) else ""), *lines]
 
 
-def _support_vectors(result: Result, listed: int) -> Lines:
+def _support_vectors(result: Result, listed: int | None) -> Lines:
     model, fit = result.model, result.model.fit
     bounded = fit.parts[0].n_at_bound is not None
     summary = f"{len(fit.support):,} of {len(result.data.train):,}" + (
         f", {fit.at_bound.sum():,} at bound" if bounded else ""
     )
+    listed = (
+        (SUPPORT_VECTORS if bounded or len(fit.support) <= GRAM_ROWS else 0) if listed is None else listed
+    )
+    if not listed and not bounded:
+        return []
     order = np.argsort(model.row_numbers, kind="stable")[:listed]
     title = heading("Support vectors" if bounded else "Coefficients", summary)
     if not len(order):

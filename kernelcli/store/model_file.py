@@ -148,9 +148,11 @@ def _check_consistency(model: Model) -> None:
         ),
         "labels": lambda: (
             (model.labels is None or model.labels.shape == (count,))
-            and (not fit.n_classes or fit.n_classes == len(layout.classes or ()))
+            and fit.n_classes == (len(layout.classes or ()) if model.machine.data_task != "unlabelled" else 0)
             and (
-                not fit.n_classes or model.labels is None or np.isin(model.labels, range(fit.n_classes)).all()
+                not layout.classes
+                or model.labels is None
+                or np.isin(model.labels, range(len(layout.classes))).all()
             )
         ),
         "outputs": lambda: model.machine.accepts(fit),

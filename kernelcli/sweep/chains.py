@@ -17,8 +17,8 @@ from kernelcli.experiment.training import cross_validate, pooled
 from kernelcli.gram.blocks import Gram, entry_cost, points_for
 from kernelcli.gram.cache import StoredGram
 from kernelcli.kernels.points import Points
+from kernelcli.metrics import Scores
 from kernelcli.models.base import Training, no_progress, worst_status
-from kernelcli.models.trained import Scores, score
 from kernelcli.resources import Resources, single_threaded_blas
 from kernelcli.sweep.records import Record
 
@@ -32,6 +32,14 @@ class Chain(Struct, frozen=True):
     rows: str
     folds: list[Fold]
     cells: list[tuple[Config, Record]]
+
+    @property
+    def least_memory(self) -> int:
+        rows = max(len(fold.train) for fold in self.folds)
+        return max(
+            config.model.least_memory(rows) if config.shares_gram or config.model.changes_kernel else 0
+            for config, _ in self.cells
+        )
 
 
 class _FoldState(Struct):
@@ -77,7 +85,11 @@ class Scorer:
     def _fold_states(self, chain: Chain, resources: Resources) -> list[_FoldState]:
         """A fold is all the rows, with weight 0 on those held out. None are kept if they would not fit."""
         rows, config = self.datasets[chain.rows], chain.cells[0][0]
-        if not config.shares_gram or bytes_of(rows.x) * 3 * len(chain.folds) > resources.memory // 3:
+        shares = all(cell.shares_gram for cell, _ in chain.cells)
+        if (
+            not shares
+            or max(bytes_of(rows.x) * 9 * len(chain.folds), 3 * chain.least_memory) > resources.memory
+        ):
             return []
         views = []
         for fold in chain.folds:
@@ -90,9 +102,12 @@ class Scorer:
         distinct = {key: preprocessor for key, preprocessor, _ in views}
         reused = len(chain.cells) > 1 or len(distinct) < len(views)
         stored = (
-            reused and len(distinct) * len(rows) ** 2 * StoredGram.BYTES_AN_ENTRY <= resources.memory // 2
+            reused
+            and not chain.least_memory
+            and len(distinct) * len(rows) ** 2 * StoredGram.BYTES_AN_ENTRY <= resources.memory // 2
         )
-        solving = resources.with_memory(resources.memory // 6 if stored else resources.memory * 2 // 3)
+        solving = resources.with_memory(resources.memory // (6 if stored else 3))
+        memo_bytes = resources.memory // (3 * len(views)) if len(chain.cells) > 1 else 0
 
         grams: dict[Any, Gram] = {}
         for (fingerprint, kernel), preprocessor in distinct.items():
@@ -112,6 +127,7 @@ class Scorer:
                 weights=weights,
                 resources=solving,
                 memo={},
+                memo_bytes=memo_bytes,
                 y=rows.y,
                 classes=rows.classes,
                 seed=config.seed,
@@ -146,6 +162,6 @@ def _score(config: Config, state: _FoldState) -> tuple[str, Scores]:
         len(held),
         lambda span, weights: gram.products(held, fit.support[span], weights, training.resources, precision),
     )
-    scores = score(config.model.interpret(fit, gram.kernel.finite(decision)), state.held_out)
+    scores = config.model.score(config.model.interpret(fit, gram.kernel.finite(decision)), state.held_out)
     assert scores is not None
     return fit.status, scores

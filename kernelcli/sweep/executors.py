@@ -44,14 +44,14 @@ def _on_threads(
             tell(record)
             share.check_cancelled()
 
-    resources.map(run, chains)
+    resources.map(run, chains, max(chain.least_memory for chain in chains))
 
 
 def _on_processes(
     datasets: dict[str, Dataset], chains: Sequence[Chain], tell: Finished, resources: Resources
 ) -> None:
     """This process starts on the chains at once, and helpers join as they come up, so a short sweep never waits."""
-    lanes = min(resources.threads, len(chains))
+    lanes = resources.lanes(len(chains), max(chain.least_memory for chain in chains))
     share = Resources(1, resources.memory // lanes)
     waiting = iter(list(chains))
     done = threading.Semaphore(0)

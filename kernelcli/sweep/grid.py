@@ -117,6 +117,10 @@ def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
             draft.set(axis.path, value, axis.origin, axis.folder)
         paths.append(axis.path)
     config = draft.build()
+    if not config.model.metrics(2):
+        raise InputError(
+            f"{config.model.name} predicts nothing that could be scored, so a sweep cannot rank it"
+        )
     config = structs.replace(config, cv=config.cv or CvSpec())
     tree = config.tree()
     return Cell(config, {path: value_at(tree, path) for path in paths}, grid)

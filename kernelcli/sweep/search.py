@@ -83,11 +83,12 @@ class Search:
                 checked[view] = prepare(config, data.train, resources)
                 warn_of_unscaled_ranges(checked[view].x, checked[view].preprocessor)
             checked[view].check(config)
-        metrics = {
-            c.config.metric_for(d.train.classes is not None) for c, d in zip(cells, self.data, strict=True)
-        }
-        if None in metrics:
-            raise SettingError("model", f"{cells[0].config.model.name} has no score to rank a sweep by")
+        metrics = {c.config.metric_for(d.train.classes) for c, d in zip(cells, self.data, strict=True)}
+        if "inlier_share" in metrics:
+            raise SettingError(
+                "model",
+                "ranking one_class needs labels that mark the outliers: two classes, with inliers positive",
+            )
         if len(metrics) > 1:
             raise SettingError("metric", "the swept models have no metric in common; sweep them apart")
         self.metric = str(metrics.pop())

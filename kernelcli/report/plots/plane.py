@@ -6,6 +6,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, to_dense
 from kernelcli.experiment.preparation import Prepared
+from kernelcli.experiment.training import Result
 from kernelcli.report.text import shorten
 
 MOST_COLUMNS = 3000
@@ -13,12 +14,34 @@ _MOST_POINTS = 2000
 _GRID = 160
 
 
+Legend = list[tuple[Any, str]]
+
+
+def sample_rows(count: int, seed: int) -> Ints:
+    return np.sort(np.random.default_rng(seed).permutation(count)[:_MOST_POINTS])
+
+
+def ring_support(axes: Any, positions: Floats, rows: Ints, result: Result) -> Legend:
+    fit = result.model.fit
+    if fit.parts[0].n_at_bound is None:  # Only the SMO machines have sparse solutions.
+        return []
+    size = 240 if len(positions) <= 30 else 80 if len(positions) <= 500 else 36
+    rings = axes.scatter(
+        *positions[np.isin(rows, fit.support)].T,
+        s=size,
+        facecolors="none",
+        edgecolors="black",
+        linewidths=0.6,
+    )
+    return [(rings, "support vector")]
+
+
 class Plane:
     """A sample of the rows at `positions`. Position p stands for the preprocessed row origin + p @ basis."""
 
     def __init__(self, prepared: Prepared, seed: int) -> None:
         count, preprocessor = len(prepared.dataset), prepared.preprocessor
-        self.rows: Ints = np.sort(np.random.default_rng(seed).permutation(count)[:_MOST_POINTS])
+        self.rows: Ints = sample_rows(count, seed)
         x = to_dense(prepared.x[self.rows])
         self.floor = 0.0 if x.min() >= 0 and prepared.kernel.needs_non_negative() else -np.inf
         self.projected = x.shape[1] > 2

@@ -1,33 +1,83 @@
 """Plots of a trained model."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 
-from kernelcli.arrays import Floats, Ints
+from kernelcli.arrays import Floats
 from kernelcli.experiment.training import Result
-from kernelcli.models.trained import Scores
-from kernelcli.report.plots import canvas
-from kernelcli.report.plots.plane import MOST_COLUMNS, Plane
+from kernelcli.metrics import Scores
+from kernelcli.report.plots import canvas, regression
+from kernelcli.report.plots.plane import MOST_COLUMNS, Legend, Plane, ring_support, sample_rows
 from kernelcli.report.scores import ROWS_OF, most_telling
 from kernelcli.report.settings_view import kernel_text
+from kernelcli.report.text import shorten
 from kernelcli.resources import Resources
-
-Legend = list[tuple[Any, str]]
 
 
 def plot_training(result: Result, resources: Resources, path: str) -> None:
     model = result.model
-    drawable = not model.layout.precomputed and model.preprocessor.n_features <= MOST_COLUMNS
-    title = f"{model.machine.name} on {result.data.name}: {kernel_text(result.prepared.kernel)}"
-    with canvas.panels(path, title, 1 + drawable) as axes:
-        if drawable:
-            plane = Plane(result.prepared, result.config.seed)
-            (_regions if len(plane.names) == 2 else _profile)(axes[0], result, plane, resources)
-        part = most_telling(result.scores)
-        _confusion(axes[-1], result.scores[part], ROWS_OF[part])
+    title = f"{model.machine.name} on {result.data.name}: {kernel_text(model.kernel)}"
+    painters: list[Callable[[Any], None]] = []
+    if "eigenvalues" in model.fit.facts:
+        painters += [
+            partial(_components, result=result, resources=resources),
+            partial(_variances, result=result),
+        ]
+    elif not model.layout.precomputed and model.preprocessor.n_features <= MOST_COLUMNS:
+        plane = Plane(result.prepared, result.config.seed)
+        flat, curved = (_regions, _profile) if model.classes else (regression.surface, regression.curve)
+        painters.append(
+            partial(
+                flat if len(plane.names) == 2 else curved, result=result, plane=plane, resources=resources
+            )
+        )
+    if result.scores and result.scores[part := most_telling(result.scores)].classes:
+        painters.append(partial(_confusion, scores=result.scores[part], rows=ROWS_OF[part]))
+    elif result.scores:
+        painters.append(
+            partial(
+                _spread if model.classes else regression.against_truth, result=result, resources=resources
+            )
+        )
+    with canvas.panels(path, title, len(painters)) as panels:
+        for paint, axes in zip(painters, panels, strict=True):
+            paint(axes)
+
+
+def _components(axes: Any, result: Result, resources: Resources) -> None:
+    rows = result.data.train.take(sample_rows(len(result.data.train), result.config.seed))
+    found, shares = (
+        result.model.predict(rows, resources).decision,
+        result.model.fit.facts["explained_variance"],
+    )
+    positions = np.hstack([found, np.zeros_like(found)])[:, :2]
+    if rows.y is not None and rows.classes is None:
+        axes.figure.colorbar(
+            axes.scatter(*positions.T, c=rows.y, s=14), ax=axes, label=shorten(rows.layout.target or "", 30)
+        )
+    else:
+        canvas.legend(axes, scatter_classes(axes, positions, rows.y, rows.classes))
+    names = [f"component {at} ({share:.0%} of variance)" for at, share in enumerate(shares[:2], 1)]
+    axes.set(title="Rows in feature space", **dict(zip(("xlabel", "ylabel"), names, strict=False)))
+
+
+def _variances(axes: Any, result: Result) -> None:
+    shares = 100 * np.array(result.model.fit.facts["explained_variance"])
+    axes.bar(range(1, len(shares) + 1), shares, color=canvas.BLUE)
+    axes.locator_params(axis="x", integer=True)
+    axes.set(title="Explained variance", xlabel="component", ylabel="%")
+
+
+def _spread(axes: Any, result: Result, resources: Resources) -> None:
+    rows = result.data.train.take(sample_rows(len(result.data.train), result.config.seed))
+    axes.hist(result.model.predict(rows, resources).decision[:, 0], bins=40, color=canvas.BLUE)
+    axes.axvline(0, color="black", linewidth=1)
+    axes.set(title="Outliers lie left of 0", xlabel="decision value", ylabel="training rows")
 
 
 def scatter_classes(axes: Any, positions: Floats, codes: Any, classes: list[str] | None) -> Legend:
@@ -48,21 +98,6 @@ def scatter_classes(axes: Any, positions: Floats, codes: Any, classes: list[str]
         )
         for code, label in enumerate(classes)
     ]
-
-
-def ring_support(axes: Any, positions: Floats, rows: Ints, result: Result) -> Legend:
-    fit = result.model.fit
-    if fit.parts[0].n_at_bound is None:  # Only the SMO machines have sparse solutions.
-        return []
-    size = 240 if len(positions) <= 30 else 80 if len(positions) <= 500 else 36
-    rings = axes.scatter(
-        *positions[np.isin(rows, fit.support)].T,
-        s=size,
-        facecolors="none",
-        edgecolors="black",
-        linewidths=0.6,
-    )
-    return [(rings, "support vector")]
 
 
 def _regions(axes: Any, result: Result, plane: Plane, resources: Resources) -> None:

@@ -1,0 +1,41 @@
+"""Weights by class."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from kernelcli.arrays import Floats
+from kernelcli.datasets.levels import find_level
+from kernelcli.errors import SettingError, suggestion
+from kernelcli.models.base import Training
+from kernelcli.schema import NonNegative, about
+
+ClassWeight = Annotated[
+    Literal["balanced"] | dict[str, NonNegative] | None,
+    about("A weight for each label, or balanced to give every class the same total."),
+]
+
+
+def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
+    factors = np.ones(len(classes))
+    for label, weight in class_weight.items():
+        if (code := find_level(classes, label, True)) is None:
+            raise SettingError(
+                f"model.class_weight.{label}", f"the data has no such label; {suggestion(label, classes)}"
+            )
+        factors[code] = weight
+    if np.count_nonzero(factors) < 2:
+        raise SettingError("model.class_weight", "leaves fewer than two classes with a weight above 0")
+    return factors
+
+
+def weights_with_classes(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
+    if not class_weight:
+        return training.weights
+    if isinstance(class_weight, dict):
+        return training.weights * class_factors(training.classes or [], class_weight)[training.y]
+    totals = np.bincount(training.y, training.weights)
+    return (
+        training.weights
+        * (totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))[training.y]
+    )

@@ -1,0 +1,97 @@
+"""Fitting a Gaussian process's noise and kernel by maximising the marginal likelihood."""
+
+import math
+
+import numpy as np
+
+from kernelcli.arrays import Floats, Matrix
+from kernelcli.errors import InputError
+from kernelcli.gram.blocks import Gram, spans
+from kernelcli.kernels import Kernel
+from kernelcli.kernels.pairs import RecallingPairs
+from kernelcli.kernels.parameters import tunable_values, with_values
+from kernelcli.models.base import SolverReport, Training
+from kernelcli.solvers.dense import Cholesky, cholesky_with_jitter
+
+_STEPS = 500
+_RANGE = math.log(1e6)  # How far a parameter may move from its start.
+_LEAST_NOISE = 1e-8
+_NUDGE = 1e-5
+_TILE = 160
+
+
+def log_likelihood(factor: Cholesky, targets: Floats, solved: Floats) -> float:
+    return float(-(targets @ solved + np.log(factor.pivots).sum() + len(targets) * math.log(2 * math.pi)) / 2)
+
+
+@np.errstate(all="ignore")
+def _differences(kernels: list[list[Kernel]], x: Matrix, pull: Floats) -> Floats:
+    """⟨pull, K₊ − K₋⟩ for each pair of kernels, over the lower triangle in tiles that they all share."""
+    sums = np.zeros(len(kernels))
+    if kernels:
+        points, pieces = kernels[0][0].points(x), spans(len(pull), _TILE)
+        for at, down in enumerate(pieces):
+            for across in pieces[: at + 1]:
+                pairs, tile = (
+                    RecallingPairs(points[down], points[across]),
+                    pull[down, across] * (1 + (down != across)),
+                )
+                sums += [
+                    np.vdot(tile, above.evaluate(pairs) - below.evaluate(pairs)) for above, below in kernels
+                ]
+    return sums
+
+
+def maximise(training: Training, targets: Floats, noise: float) -> tuple[Kernel, float, SolverReport]:
+    """L-BFGS on the logarithms, from the values given; so it finds a local maximum.
+
+    ∂K/∂θ is taken by central differences, so that any kernel works with no derivative of its own.
+    """
+    from scipy.optimize import minimize
+
+    gram, rows = training.gram, training.rows
+    shares = 1 / training.weights[rows]
+    start = np.log([*tunable_values(gram.kernel), max(noise, _LEAST_NOISE)])
+    evaluations = 0
+
+    def kernel_at(logs: Floats) -> Kernel:
+        return with_values(gram.kernel, np.exp(logs[:-1]).tolist())
+
+    def matrix_at(logs: Floats) -> Floats:
+        return Gram(kernel_at(logs), gram.x).whole(rows, training.resources)
+
+    def cost(logs: Floats) -> tuple[float, Floats]:
+        nonlocal evaluations
+        evaluations += 1
+        training.progress(1 - 0.97**evaluations)
+        variances = math.exp(logs[-1]) * shares
+        try:
+            factor, _ = cholesky_with_jitter(lambda: matrix_at(logs), variances)
+            solved = factor.solve(targets)
+            pull = np.outer(solved, solved) - factor.inverse()
+            nudged = [
+                [kernel_at(logs + sign * nudge) for sign in (1, -1)]
+                for nudge in _NUDGE * np.eye(len(logs))[:-1]
+            ]
+            slopes = _differences(nudged, gram.x[rows], pull) / (2 * _NUDGE)
+        except (InputError, np.linalg.LinAlgError):  # Overflow on a trial step; the line search backs off.
+            return 1e12, np.zeros(len(logs))
+        gradient = np.array([*slopes, pull.diagonal() @ variances]) / 2
+        return -log_likelihood(factor, targets, solved) / len(rows), -gradient / len(rows)
+
+    bounds = [(value - _RANGE, value + _RANGE) for value in start[:-1]] + [
+        (math.log(_LEAST_NOISE), max(start[-1], 0) + _RANGE)
+    ]
+    found = minimize(
+        cost,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxiter": _STEPS, "maxcor": 30, "gtol": 1e-6},
+    )
+    # Rounding often ends the last line search early, at a point that is flat all the same.
+    pinned = np.isclose(found.x[:, None], bounds).any(axis=1)
+    flat = found.success or np.abs(found.jac[~pinned]).max(initial=0) < 1e-2
+    status = "converged" if flat else "max_iterations" if found.nit >= _STEPS else "stalled"
+    return kernel_at(found.x), math.exp(found.x[-1]), SolverReport(status=status, iterations=int(found.nit))  # type: ignore[arg-type]

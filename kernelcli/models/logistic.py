@@ -1,0 +1,97 @@
+"""Kernel logistic regression."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from kernelcli import metrics
+from kernelcli.arrays import Floats, Ints
+from kernelcli.datasets import Dataset, Task
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.calibration import sigmoid
+from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
+from kernelcli.models.multiclass import by_probability
+from kernelcli.models.svm import Iterative
+from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.schema import Positive, about
+from kernelcli.solvers.features import Features, HeldFeatures
+
+_ABSENT = -1e3  # The score of a class with no rows: its probability is 0.
+
+
+class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
+    """Minimise ½‖w‖² + C·Σ log-loss in feature space, with an unpenalised intercept; a softmax beyond two classes."""
+
+    name: ClassVar = "logistic"
+    aliases: ClassVar = ("klr", "logistic_regression")
+    title: ClassVar = "logistic regression"
+    needs_psd: ClassVar = True
+    C: Annotated[Positive, about("The weight of the log-loss against ½‖w‖².")] = 1.0
+    class_weight: ClassWeight = None
+
+    @property
+    def data_task(self) -> Task:
+        return "classification"
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"C": "log2:-3:13:2"}
+
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        return metrics.CLASSIFICATION + metrics.PROBABILITY
+
+    def check_rows(self, rows: Dataset) -> None:
+        if isinstance(self.class_weight, dict):
+            class_factors(rows.classes or [], self.class_weight)
+
+    def fit(self, training: Training) -> Fit:
+        rows = np.flatnonzero(weights_with_classes(training, self.class_weight))
+        with self.factoring(training):
+            from kernelcli.solvers.dense import square_root
+
+            memo = (
+                training.memo
+                if training.memo is not None and 8 * len(rows) ** 2 <= training.memo_bytes
+                else {}
+            )
+            if (key := ("root", rows.tobytes())) not in memo:  # K = ΦΦᵀ makes the problem a linear one.
+                memo[key] = square_root(training.gram.whole(rows, training.resources))
+            phi, order, miss = memo[key]
+            if miss > 1e-6 * np.abs(training.gram.diagonal).max():
+                raise np.linalg.LinAlgError
+            _, multipliers, bias, part = self.solve(training, HeldFeatures(phi), rows[order])
+        return plain_fit(
+            rows, multipliers[np.argsort(order)], bias, part, n_classes=len(training.classes or ())
+        )
+
+    def solve(self, training: Training, phi: Features, rows: Ints) -> tuple[Floats, Floats, Floats, Part]:
+        """w, the multipliers and the bias, with a column for each output."""
+        from kernelcli.solvers.logistic import solve_logistic
+
+        n_classes = len(training.classes or ())
+        present, y = np.unique(training.y[rows], return_inverse=True)
+        costs = self.C * weights_with_classes(training, self.class_weight)[rows]
+        reach = float(np.sqrt(np.abs(training.gram.diagonal[rows]).max()))
+        found = solve_logistic(phi, y, len(present), costs, reach, self.budget(), training.progress)
+        report = SolverReport(
+            status=found.status,
+            iterations=found.iterations,
+            objective=found.objective,
+            kkt_violation=found.violation,
+        )
+        part = Part(solver=report, n_support_vectors=len(rows))
+        if len(present) == n_classes:
+            return found.w, found.multipliers, found.bias, part
+        # Spread the outputs over all classes. Of two present classes, the first has the score 0.
+        spread = np.eye(n_classes)[present[-found.w.shape[1] :]]
+        bias = np.where(np.isin(np.arange(n_classes), present), found.bias @ spread, _ABSENT)
+        contrast = np.array([[-1.0], [1.0]]) if n_classes == 2 else np.eye(n_classes)
+        return found.w @ spread @ contrast, found.multipliers @ spread @ contrast, bias @ contrast, part
+
+    def accepts(self, fit: Fit) -> bool:
+        return fit.n_classes >= 2 and len(fit.bias) == (fit.n_classes if fit.n_classes > 2 else 1)
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        if decision.shape[1] == 1:
+            return by_probability(decision, sigmoid(np.hstack([-decision, decision])))
+        odds = np.exp(decision - decision.max(axis=1, keepdims=True))
+        return by_probability(decision, odds / odds.sum(axis=1, keepdims=True))

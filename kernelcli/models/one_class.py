@@ -1,0 +1,66 @@
+"""The one-class machine: a region of feature space that holds most of the rows."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli import metrics
+from kernelcli.arrays import Floats
+from kernelcli.datasets import Dataset, Task
+from kernelcli.metrics import Metrics, Scores
+from kernelcli.models.base import Fit, Predictions, Training
+from kernelcli.models.multiclass import by_sign
+from kernelcli.models.svm import Iterative, Nu, filled, signed_box, solve_dual
+from kernelcli.solvers.problem import Problem
+
+LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.
+
+
+class OneClass(Iterative, frozen=True, kw_only=True):
+    """Minimise ½ΣΣ αᵢαⱼK(xᵢ,xⱼ) subject to Σα = nu·n and 0 ≤ α ≤ 1. An inlier has f ≥ −tol."""
+
+    name: ClassVar = "one_class"
+    aliases: ClassVar = ("oneclass",)
+    title: ClassVar = "outlier detection"
+    nu: Nu = 0.5
+
+    @property
+    def data_task(self) -> Task:
+        return "unlabelled"
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"nu": [0.02, 0.05, 0.1, 0.2, 0.3, 0.5]}
+
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        return (*(metrics.CLASSIFICATION if n_classes == 2 else ()), "inlier_share")
+
+    def output_classes(self, classes: list[str] | None) -> list[str]:
+        return LABELS
+
+    def fit(self, training: Training) -> Fit:
+        rows = training.rows
+        weights = training.weights[rows]
+        box = signed_box(np.ones(len(rows)), weights)
+        problem = Problem(training.gram.matrix(rows, training.resources), np.zeros(len(rows)), box)
+        start = filled(weights, self.nu * weights.sum(), training.seed)
+        dual = solve_dual(problem, training, self.budget(), weights, training.progress, start=start)
+        return dual.solved(rows, -dual.levels[0]).as_fit()
+
+    def accepts(self, fit: Fit) -> bool:
+        return len(fit.bias) == 1
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        return structs.replace(by_sign(decision), values=(decision[:, 0] >= -self.tol).astype(np.int64))
+
+    def score(self, predictions: Predictions, rows: Dataset) -> Scores:
+        """Training ignores labels. Scoring takes the positive class, or the only one, as the inliers."""
+        share: Metrics = {"inlier_share": float(predictions.values.mean())}
+        known = rows.layout.classes or []
+        if rows.y is not None and len(known) in (1, 2) and len(rows.classes or ()) > 1:
+            truth = np.where(rows.y < 0, -1, rows.y == len(known) - 1)
+            if found := metrics.score_classes(
+                truth, ["outlier", "inlier"], predictions.values, predictions.scores, None
+            ):
+                return structs.replace(found, metrics=found.metrics | share)
+        return Scores(share)

@@ -1,0 +1,101 @@
+"""Kernel principal component analysis."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from kernelcli.arrays import Floats
+from kernelcli.datasets import Dataset, Task
+from kernelcli.errors import warn
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.schema import Count, about
+
+
+class Pca(WholeMatrix, frozen=True, kw_only=True):
+    """Eigenvectors of the centred Gram matrix. In each component, the row farthest out is on the positive side."""
+
+    name: ClassVar = "pca"
+    aliases: ClassVar = ("kpca", "kernel_pca")
+    title: ClassVar = "principal components"
+    components: Annotated[Count, about("How many to keep.")] = 2
+
+    @property
+    def data_task(self) -> Task:
+        return "unlabelled"
+
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        return ()
+
+    def output_classes(self, classes: list[str] | None) -> None:
+        return None
+
+    def least_memory(self, rows: int) -> int:
+        return (3 if self.components > rows // 10 else 1) * 8 * rows * rows
+
+    def fit(self, training: Training) -> Fit:
+        rows = training.rows
+        weights = training.weights[rows]
+        shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
+        with self.factoring(training):
+            from kernelcli.solvers.dense import leading_eigen
+
+            matrix = training.gram.whole(rows, training.resources)
+            means = matrix @ shares
+            halves = means - means @ shares / 2
+            for row, half, root in zip(matrix, halves, roots, strict=True):  # A row at a time stays in cache.
+                row -= halves + half
+                row *= root * roots[:, 0]
+            total = float(matrix.trace())
+            values, vectors = leading_eigen(matrix, self.components, training.seed)
+        values, facts = self.kept(
+            values, total, float(weights @ np.abs(training.gram.diagonal[rows])), len(values) == len(rows)
+        )
+        vectors = vectors[:, : len(values)]
+        a = (
+            vectors
+            * roots
+            * signs(vectors / roots)
+            * np.divide(1, np.sqrt(values), out=np.zeros(len(values)), where=values > 0)
+        )
+        a -= np.outer(shares, a.sum(axis=0))
+        return plain_fit(
+            rows, a, -means @ a, Part(solver=SolverReport(), n_support_vectors=len(rows)), facts=facts
+        )
+
+    def kept(
+        self, values: Floats, total: float, size: float, complete: bool
+    ) -> tuple[Floats, dict[str, Any]]:
+        """The eigenvalues to keep, and the report. `size` is the trace before centring, which sets the rounding."""
+        values = np.where(np.abs(values) > 1e-13 * size, values, 0.0)
+        negative = float(-values[values < 0].sum()) + 0.0
+        count = min(self.components, max(int((values > 0).sum()), 1) if negative else len(values))
+        if negative:
+            warn(
+                f"the centred Gram matrix has negative eigenvalues that sum to -{negative:.6g}; they are left out"
+            )
+        if count < self.components:
+            warn(f"these rows give only {count} of the {self.components} components asked for")
+        values = np.maximum(values[:count], 0)
+        explained = values / (total + negative) if values.any() else values
+        return values, {
+            "eigenvalues": values.tolist(),
+            "explained_variance": explained.tolist(),
+            "negative_mass": negative if complete else None,
+        }
+
+    def accepts(self, fit: Fit) -> bool:
+        return not fit.n_classes
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        return Predictions(values=decision, decision=decision)
+
+    def score(self, predictions: Predictions, rows: Dataset) -> None:
+        return None
+
+
+def signs(projections: Floats) -> Floats:
+    """For each column, the sign of the first of its largest entries."""
+    sizes = np.abs(projections)
+    farthest = (sizes >= sizes.max(axis=0) * (1 - 1e-9)).argmax(axis=0)
+    return np.where(projections[farthest, np.arange(len(farthest))] < 0, -1.0, 1.0)

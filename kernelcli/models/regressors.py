@@ -1,0 +1,81 @@
+"""Support vector regression. Each row has a multiplier that pulls f up and one that pulls it down."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli import metrics
+from kernelcli.arrays import Floats
+from kernelcli.datasets import Task
+from kernelcli.errors import warn
+from kernelcli.models.base import Fit, Machine, Predictions, Training
+from kernelcli.models.svm import Dual, Iterative, Nu, filled, signed_box, solve_dual
+from kernelcli.schema import NonNegative, Positive, about
+from kernelcli.solvers.doubled import Doubled
+from kernelcli.solvers.problem import Problem
+
+
+class Regressor(Machine, frozen=True, kw_only=True):
+    @property
+    def data_task(self) -> Task:
+        return "regression"
+
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        return metrics.REGRESSION
+
+    def accepts(self, fit: Fit) -> bool:
+        return len(fit.bias) == 1
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        return Predictions(values=decision[:, 0], decision=decision)
+
+
+class TubeRegressor(Regressor, Iterative, frozen=True, kw_only=True):
+    C: Annotated[Positive, about("The cost of each unit of error beyond the tube.")] = 1.0
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"C": "log2:-3:13:2"}
+
+    def _solve(self, training: Training, epsilon: float, start: Floats | None = None) -> Dual:
+        """With a `start`, each half keeps its own sum."""
+        rows = training.rows
+        signs, weights = np.repeat([1.0, -1.0], len(rows)), np.tile(training.weights[rows], 2)
+        box = signed_box(signs, self.C * weights, None if start is None else (signs < 0).view(np.uint8))
+        matrix = Doubled(training.gram.matrix(rows, training.resources))
+        problem = Problem(matrix, signs * epsilon - np.tile(training.y[rows], 2), box)
+        return solve_dual(problem, training, self.budget(), weights, training.progress, start=start)
+
+
+class Svr(TubeRegressor, frozen=True, kw_only=True):
+    """Minimise ½‖w‖² + C·Σ max(0, |yᵢ − f(xᵢ)| − epsilon)."""
+
+    name: ClassVar = "svr"
+    aliases: ClassVar = ("epsilon_svr",)
+    title: ClassVar = "support vector regression"
+    epsilon: Annotated[NonNegative, about("Errors up to this, in the target's units, cost nothing.")] = 0.1
+
+    def fit(self, training: Training) -> Fit:
+        if np.ptp(training.y[training.rows]) <= 2 * self.epsilon:
+            warn(
+                f"the tube of ±{self.epsilon:g} covers every target, so the model is a constant; lower model.epsilon"
+            )
+        dual = self._solve(training, self.epsilon)
+        return dual.solved(training.rows, -dual.levels[0]).as_fit()
+
+
+class NuSvr(TubeRegressor, frozen=True, kw_only=True):
+    """As svr, with epsilon chosen by the fit at a cost of C·nu·n for each unit."""
+
+    name: ClassVar = "nu_svr"
+    aliases: ClassVar = ("nusvr",)
+    title: ClassVar = "regression with a share nu outside the tube"
+    nu: Nu = 0.5
+
+    def fit(self, training: Training) -> Fit:
+        costs = self.C * training.weights[training.rows]
+        half = filled(costs, self.nu * costs.sum() / 2, training.seed)
+        dual = self._solve(training, 0.0, np.concatenate([half, -half]))
+        above, below = dual.levels
+        fit = dual.solved(training.rows, -(above + below) / 2).as_fit()
+        return structs.replace(fit, facts={"epsilon": max(float(below - above) / 2, 0.0)})

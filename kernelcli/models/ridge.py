@@ -1,0 +1,120 @@
+"""Kernel ridge regression, which also classifies."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+
+from kernelcli import metrics
+from kernelcli.arrays import Floats
+from kernelcli.datasets import Task
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.multiclass import by_sign
+from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.schema import NonNegative, about
+
+LOO_UP_TO_ROWS = 5000
+
+
+class Ridge(WholeMatrix, frozen=True, kw_only=True):
+    """Solve (K + λ/weight)·a + b = y with Σa = 0. Classes are targets of ±1, each against the rest."""
+
+    name: ClassVar = "ridge"
+    aliases: ClassVar = ("krr", "kernel_ridge")
+    title: ClassVar = "ridge regression and classification"
+    lambda_: Annotated[NonNegative, about("The penalty on ‖w‖²; larger is smoother.")] = 1.0
+    intercept: Annotated[bool, about("Fit an unpenalised constant.")] = True
+    task: Annotated[
+        Literal["auto", "regression", "classification"], about("auto is regression for numeric targets.")
+    ] = "auto"
+    loo: Annotated[
+        bool | Literal["auto"], about("Report the leave-one-out error; auto does up to 5,000 rows.")
+    ] = "auto"
+
+    @property
+    def data_task(self) -> Task:
+        return self.task
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"lambda": "log10:-6:2"}
+
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        classifies = n_classes > 0 if self.task == "auto" else self.task == "classification"
+        return metrics.CLASSIFICATION if classifies else metrics.REGRESSION
+
+    def targets(self, training: Training) -> Floats:
+        y, count = training.y[training.rows], len(training.classes or ())
+        return y[:, None] if not count else np.where(y[:, None] == np.arange(count == 2, count), 1.0, -1.0)
+
+    def fit(self, training: Training) -> Fit:
+        rows, targets = training.rows, self.targets(training)
+        wants_loo = training.memo is None and (
+            len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
+        )
+        with self.factoring(training):
+            solved, inverse_diagonal = self._solve(
+                training, np.column_stack([targets, np.ones(len(rows))]), bool(wants_loo)
+            )
+        a, ones, bias = solved[:, :-1], solved[:, -1], np.zeros(targets.shape[1])
+        if self.intercept:
+            bias = a.sum(axis=0) / ones.sum()
+            a = a - np.outer(ones, bias)
+        facts = {}
+        if inverse_diagonal is not None and len(rows) > 1:
+            leverage = inverse_diagonal - (ones * ones / ones.sum() if self.intercept else 0)
+            facts = self._leave_one_out(training, targets, a, leverage)
+        part = Part(solver=SolverReport(), n_support_vectors=len(rows))
+        return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), facts=facts)
+
+    def _solve(self, training: Training, right: Floats, diagonal: bool) -> tuple[Floats, Floats | None]:
+        """(K + λ/weight)⁻¹ · right, and that inverse's diagonal if asked."""
+        from kernelcli.solvers.dense import cholesky_with_jitter, eigen
+
+        rows, memo = training.rows, training.memo
+        weights = training.weights[rows]
+        reuses = memo is not None and 8 * len(rows) ** 2 <= training.memo_bytes
+        if not reuses or 3 * self.least_memory(len(rows)) > training.resources.memory:
+            try:
+                factor, _ = cholesky_with_jitter(
+                    lambda: training.gram.whole(rows, training.resources), self.lambda_ / weights, 0
+                )
+                return factor.solve(right), factor.inverse_diagonal() if diagonal else None
+            except np.linalg.LinAlgError:  # An indefinite kernel, or a singular one with no penalty.
+                memo = {}
+        assert memo is not None
+        roots = np.sqrt(weights)[:, None]
+        if "eigen" not in memo:  # One decomposition serves every lambda.
+            matrix = training.gram.whole(rows, training.resources)
+            matrix *= roots
+            matrix *= roots.T
+            values, vectors = eigen(matrix)
+            memo["eigen"] = values, np.ascontiguousarray(vectors) * roots
+        values, vectors = memo["eigen"]
+        floor = 1e-12 * np.abs(values).max() or 1e-12
+        shifted = np.where(np.abs(values + self.lambda_) > floor, values + self.lambda_, floor)
+        return vectors @ (vectors.T @ right / shifted[:, None]), np.einsum(
+            "ij,ij,j->i", vectors, vectors, 1 / shifted
+        ) if diagonal else None
+
+    def _leave_one_out(
+        self, training: Training, targets: Floats, a: Floats, leverage: Floats
+    ) -> dict[str, float]:
+        """Without row i, its prediction would miss by aᵢ over the i-th diagonal entry of the inverse."""
+        with np.errstate(all="ignore"):
+            left_out = targets - a / leverage[:, None]
+            if not np.isfinite(left_out).all():
+                return {}
+            if training.classes is None:
+                return {"loo_mse": float(np.square(left_out - targets).mean())}
+        return {"loo_accuracy": float((_classes(left_out).values == training.y[training.rows]).mean())}
+
+    def accepts(self, fit: Fit) -> bool:
+        return len(fit.bias) == (fit.n_classes if fit.n_classes > 2 else 1)
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        return _classes(decision) if fit.n_classes else Predictions(values=decision[:, 0], decision=decision)
+
+
+def _classes(decision: Floats) -> Predictions:
+    if decision.shape[1] == 1:
+        return by_sign(decision)
+    return Predictions(values=decision.argmax(axis=1), decision=decision, scores=decision)
