@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 from kernelcli.arrays import to_dense
 from kernelcli.config import Config
 from kernelcli.datasets import dataset_of
+from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import prepare
-from kernelcli.experiment.training import fit_model
 from kernelcli.kernels import Rbf
 from kernelcli.models import Svc
 from kernelcli.resources import Resources

@@ -14,7 +14,7 @@ from kernelcli.cli.options import OptionGroup
 from kernelcli.errors import InputError, KernelcliError, suggestion
 from kernelcli.report.text import safe
 
-COMMANDS = ("train", "gram", "predict", "explain", "features", "sweep", "report", "init", "info")
+COMMANDS = ("train", "gram", "predict", "explain", "features", "sweep", "report", "init", "convert", "info")
 INTERRUPTED = 130
 
 _LIBSVM_FLAGS = {

@@ -9,8 +9,8 @@ from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argum
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
+from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.experiment.training import fit_model
 from kernelcli.models import Model
 from kernelcli.models import explanation as explanations
 from kernelcli.report.explanation import CONTRIBUTION_KEYS, contribution_rows, explain_document, explain_view
@@ -89,7 +89,11 @@ def _numbered_row(row: int, model: Model, sources: list[Dataset], resources: Res
         raise InputError(
             f"--row: the data has no row {row}{'; it was dropped' if row < last else f'; the last is {last}'}"
         )
-    if not model.layout.precomputed and len(places := np.flatnonzero(model.row_numbers == row)):
+    if (
+        not model.layout.precomputed
+        and not model.approximation
+        and len(places := np.flatnonzero(model.row_numbers == row))
+    ):
         return model.vectors[places]
     raise InputError(
         f"--row: a saved model holds only its support vectors, and not row {row}; add --dataset FILE"

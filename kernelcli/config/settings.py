@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from kernelcli import metrics
+from kernelcli.approx import Approximation
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.kernels import Kernel, Rbf
@@ -27,6 +28,9 @@ class Config(Settings, frozen=True, kw_only=True):
     dataset: Annotated[DataSpec, about("The data; or just a path or a built-in name.")] = DataSpec()
     kernel: Annotated[Kernel, about("The kernel; or just its name, or an expression.")] = Rbf()
     model: Annotated[Machine, about("The machine; or just its type.")] = Svc()
+    approximation: Annotated[
+        Approximation | None, about("A low-rank stand-in for the Gram matrix; absent means exact.")
+    ] = None
     cv: Annotated[CvSpec | None, about("Cross-validation; or just the number of folds.")] = None
     metric: Annotated[str | None, about("What a sweep ranks by and the CSV shows.")] = None
     seed: Annotated[int, Meta(ge=0, lt=2**63), about("Seeds every split, fold and sample.")] = 0
@@ -35,6 +39,8 @@ class Config(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.model.check_kernel(self.kernel)
+        if self.approximation:
+            self.approximation.check_kernel(self.kernel)
         if self.metric is not None:
             self._check_metric(tuple(dict.fromkeys(self.model.metrics(2) + self.model.metrics(0))))
         if self.cv is not None and not self.model.metrics(2):
@@ -65,7 +71,7 @@ class Config(Settings, frozen=True, kw_only=True):
     @property
     def shares_gram(self) -> bool:
         """Whether a fit works on the exact Gram matrix, which a sweep can then keep for the next."""
-        return not self.model.changes_kernel
+        return not self.model.changes_kernel and not self.approximation
 
     def files(self) -> list[str]:
         paths = (getattr(self.dataset, key) for key in PATH_KEYS)

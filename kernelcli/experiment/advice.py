@@ -1,13 +1,21 @@
 """Warnings about a fit, each with what to do about it."""
 
+import time
+
 import numpy as np
 
+from kernelcli.config import Config
 from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
+from kernelcli.gram.blocks import entry_cost
 from kernelcli.gram.diagnostics import Spectrum, exact_block
+from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.models import Model
+from kernelcli.models.base import Progress
 
 _CHECKED_ROWS = 1000
+_LONG_ROWS, _LONG_WORK = 200_000, 5e13
+_PATIENCE_SECONDS, _LONG_SECONDS = 20, 600
 
 _NU_REMEDY = "at this nu the classes leave no margin; raise model.nu"
 _REMEDIES = {
@@ -30,6 +38,32 @@ def warn_if_indefinite(prepared: Prepared) -> None:
         warn(
             f"the {kernel.name} kernel is not positive semi-definite{cause}, so the fit may be only a local optimum"
         )
+
+
+def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress) -> Progress:
+    """Say so when an exact fit is bound to be long: at once from its size, or later from its pace."""
+    rows, classes = len(prepared.dataset), max(len(prepared.dataset.classes or ()), 2)
+    if (
+        config.approximation
+        or config.model.least_memory(rows)
+        or is_large_and_linear(prepared.kernel, prepared.x)
+    ):
+        return progress
+    message = (
+        f"an exact fit on {rows:,} rows may take very long, since its time grows with their square; "
+        "`approximation: nystrom` grows only in proportion to them"
+    )
+    if 2 * rows / classes >= _LONG_ROWS or 2 * rows * rows * entry_cost(prepared.x) >= _LONG_WORK:
+        warn(message)
+    started = time.monotonic()
+
+    def watch(share: float) -> None:
+        elapsed = time.monotonic() - started
+        if rows > 20_000 and elapsed > _PATIENCE_SECONDS and elapsed > share * _LONG_SECONDS:
+            warn(message)
+        progress(share)
+
+    return watch
 
 
 def warn_of_status(model: Model) -> None:

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from kernelcli.approx.low_rank import Quality, quality
 from kernelcli.arrays import Floats, Ints, format_bytes
 from kernelcli.config import Config
 from kernelcli.datasets import warn_of_unscaled_ranges
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.gram.blocks import Gram, Tiles
+from kernelcli.gram.blocks import Gram, Tiles, block_limit
 from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
 from kernelcli.models.base import Progress, no_progress
 from kernelcli.resources import Resources
@@ -45,8 +46,13 @@ class GramStudy:
         self.kernel = self.prepared.kernel
         warn_of_unscaled_ranges(self.prepared.x, self.prepared.preprocessor)
 
+        self.approximation: Quality | None = None
+        if (wanted := config.approximation) is not None:
+            basis = wanted.basis(self.kernel, self.prepared.source(config.seed), resources)
+            self.approximation = quality(wanted, basis, self.kernel, self.prepared.x, config.seed, resources)
+
         self.sample: Ints = np.arange(len(rows))
-        sample = min(sample, max(DIAGNOSED_ROWS // 10, int((resources.memory / 48) ** 0.5)))
+        sample = min(sample, max(DIAGNOSED_ROWS // 10, block_limit(resources)))
         if len(rows) > sample:  # Chosen by row number, so that sorting does not change it.
             chosen = np.random.default_rng(config.seed).choice(len(rows), sample, replace=False)
             self.sample = np.sort(np.argsort(rows.row_numbers)[chosen])

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from kernelcli.approx.base import Source
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
@@ -21,6 +22,9 @@ class Prepared(Struct, frozen=True):
     x: Matrix
     weights: Floats
     kernel: Kernel
+
+    def source(self, seed: int) -> Source:
+        return Source(self.x, self.weights, self.dataset.row_numbers, seed)
 
     def check(self, config: Config) -> None:
         """Refuse another config's kernel and model if they name columns or labels that these rows lack."""

@@ -8,17 +8,17 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli import backends, metrics
-from kernelcli.arrays import Ints
+from kernelcli.approx.low_rank import Quality, quality
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
 from kernelcli.errors import warn
-from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
+from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status, watched_for_slowness
+from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
-from kernelcli.gram.blocks import Gram
 from kernelcli.metrics import Scores
 from kernelcli.models import Model
-from kernelcli.models.base import Predictions, Progress, Training, no_progress, worst_status
-from kernelcli.resources import Resources, single_threaded_blas
+from kernelcli.models.base import Predictions, Progress, no_progress, worst_status
+from kernelcli.resources import Resources
 
 _TRAIN_METRICS_UP_TO_ROWS = 10_000
 
@@ -47,6 +47,7 @@ class Result(Struct, frozen=True, kw_only=True):
     folds: list[FoldResult]
     seconds: dict[str, float | None]
     verified: bool
+    approximation: Quality | None = None
 
     @property
     def status(self) -> str:
@@ -74,7 +75,13 @@ def run(
     prepared = prepare(config, data.train, resources)
     warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
     warn_if_indefinite(prepared)
-    model = fit_model(config, prepared, resources, verify=verify, progress=stages("fitting"))
+    model = fit_model(
+        config,
+        prepared,
+        resources,
+        verify=verify,
+        progress=watched_for_slowness(config, prepared, stages("fitting")),
+    )
     seconds["fit"] = time.perf_counter() - started
     warn_of_status(model)
 
@@ -105,40 +112,11 @@ def run(
         folds=fold_results,
         seconds=seconds,
         verified=verify,
-    )
-
-
-def fit_model(
-    config: Config,
-    prepared: Prepared,
-    resources: Resources,
-    *,
-    verify: bool = False,
-    progress: Progress = no_progress,
-) -> Model:
-    rows = prepared.dataset
-    with single_threaded_blas():
-        training = Training(
-            gram=Gram(prepared.kernel, prepared.x),
-            y=rows.y,
-            classes=rows.classes,
-            weights=prepared.weights,
-            resources=resources,
-            seed=config.seed,
-            verify=verify,
-            progress=progress,
+        approximation=quality(
+            config.approximation, model.fit.scratch["basis"], model.kernel, prepared.x, config.seed, resources
         )
-        fit = config.model.fit(training)
-    support: Ints = fit.support
-    return Model(
-        machine=config.model,
-        kernel=fit.kernel or prepared.kernel,
-        fit=fit,
-        vectors=prepared.x[support],
-        row_numbers=rows.row_numbers[support],
-        labels=None if rows.y is None else rows.y[support],
-        layout=rows.layout,
-        preprocessor=prepared.preprocessor,
+        if config.approximation
+        else None,
     )
 
 

@@ -97,6 +97,11 @@ class Tiles:
         return out
 
 
+def block_limit(resources: Resources) -> int:
+    """A block, its products and Newton's few float64 copies take about 48 bytes an entry."""
+    return max(8, int((resources.memory / 48) ** 0.5))
+
+
 def points_for(kernel: Kernel, x: Matrix) -> dict[str, Points]:
     """The rows in both precisions. They suit any kernel that reads the same quantities."""
     compact = quickest_form(kernel, x)
@@ -162,13 +167,14 @@ class Gram:
 class KernelMatrix:
     """Some rows and the same columns of a Gram matrix, as a solvers.problem.SymmetricMatrix."""
 
+    features = None
+
     def __init__(self, gram: Gram, rows: Ints, resources: Resources, precision: str) -> None:
         self.gram, self.rows, self.resources, self.precision = gram, rows, resources, precision
         self.diagonal = gram.diagonal[rows]
         self.rounding = gram.float32_rounding if precision == "float32" else 2.0**-52
         self.entry_cost = entry_cost(gram.points[precision].x)
-        # A block, its products and Newton's few float64 copies take about 48 bytes an entry.
-        self.block_limit = max(8, int((resources.memory / 48) ** 0.5))
+        self.block_limit = block_limit(resources)
 
     def points(self, rows: Ints) -> Points:
         return self.gram.points[self.precision][self.rows[rows]]

@@ -120,6 +120,10 @@ class Kernel(Variant, frozen=True, kw_only=True):
     def points(self, x: Matrix, dtype: Any = np.float64, *, exact: bool = False) -> Points:
         return Points(x, dtype, centred=not exact and "distance" in self.all_reads(), exact=exact)
 
+    def beside(self, sources: Points, x: Matrix) -> Points:
+        """The rows `x`, ready to be paired with `sources`."""
+        return sources.beside(x)
+
     def evaluate(self, pairs: Pairs) -> Floats:
         return pairs.values_of(self, lambda: self.formula(self._own_columns(pairs)))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli.arrays import Bools, Floats, Ints, Matrix
 from kernelcli.datasets import Dataset, Task
@@ -13,6 +13,7 @@ from kernelcli.kernels import Kernel
 from kernelcli.metrics import Scores, score_classes, score_values
 from kernelcli.resources import Resources
 from kernelcli.schema import Variant
+from kernelcli.solvers.features import Features
 from kernelcli.solvers.smo import Status
 
 if TYPE_CHECKING:
@@ -133,6 +134,10 @@ def plain_fit(support: Ints, coefficients: Floats, bias: Any, part: Part, **fiel
     )
 
 
+def weight_fit(w: Floats, bias: Any, part: Part, **fields: Any) -> Fit:
+    return plain_fit(np.arange(len(w)), w, bias, part, **fields)
+
+
 class Predictions(Struct, frozen=True, kw_only=True):
     values: Any  # Class codes, or numbers.
     decision: Floats
@@ -196,12 +201,31 @@ class Machine(Variant, frozen=True, kw_only=True):
         found = predictions
         return score_classes(rows.y, rows.classes, found.values, found.scores, found.probabilities)
 
+    def tuned(self, training: Training) -> "tuple[Machine, Kernel, SolverReport] | None":
+        """For a machine that `changes_kernel`: the settings to approximate with, fitted on a sample."""
+        return None
+
     def deviation(self, model: "Model", x: Matrix, resources: Resources) -> Floats | None:
         """The standard deviation of its predictions for preprocessed rows, if it has one."""
         return None
 
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError
+
+    def fit_features(self, training: Training, phi: Features) -> Fit:
+        """On a Gram matrix that is ΦΦᵀ; the result's coefficients are w, on the columns of Φ.
+
+        This default suits any machine that reaches the matrix only through blocks and products.
+        """
+        dual = self.fit(training)
+        w = np.zeros((phi.shape[1], len(dual.bias)))
+        for span, outputs in dual.blocks():
+            w[:, outputs] += phi.take(dual.support[span]).transposed_times(dual.coefficients[span])
+        facts = {"n_support_vectors": len(dual.support), "n_at_bound": int(dual.at_bound.sum())} | dual.facts
+        fit = weight_fit(
+            w, dual.bias, dual.parts[0], n_classes=dual.n_classes, extras=dual.extras, facts=facts
+        )
+        return structs.replace(fit, parts=dual.parts)
 
     def accepts(self, fit: Fit) -> bool:
         """Whether a fit read from a file has the shape that `interpret` needs."""

@@ -53,9 +53,9 @@ def explain(model: Model, x: Matrix, resources: Resources) -> Explanation:
     used = np.flatnonzero(coefficients)
     values: Floats = np.zeros(0)
     if len(used):
-        sources = model.kernel.points(model.vectors_beside(x)[used], exact=True)
+        sources, target = model.paired(x, exact=True)
         with np.errstate(all="ignore"):
-            values = model.kernel.evaluate(Pairs(sources, sources.beside(x)))[:, 0]
+            values = model.evaluator.evaluate(Pairs(sources[used], target))[:, 0]
     # Rounding the sizes keeps equal terms in the order of their rows.
     order = np.lexsort((model.row_numbers[used], -np.abs(coefficients[used] * values).astype(np.float32)))
     return Explanation(

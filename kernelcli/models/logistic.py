@@ -7,7 +7,7 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets import Dataset, Task
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.calibration import sigmoid
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
 from kernelcli.models.multiclass import by_probability
@@ -58,12 +58,17 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
             phi, order, miss = memo[key]
             if miss > 1e-6 * np.abs(training.gram.diagonal).max():
                 raise np.linalg.LinAlgError
-            _, multipliers, bias, part = self.solve(training, HeldFeatures(phi), rows[order])
+            _, multipliers, bias, part = self._solve(training, HeldFeatures(phi), rows[order])
         return plain_fit(
             rows, multipliers[np.argsort(order)], bias, part, n_classes=len(training.classes or ())
         )
 
-    def solve(self, training: Training, phi: Features, rows: Ints) -> tuple[Floats, Floats, Floats, Part]:
+    def fit_features(self, training: Training, phi: Features) -> Fit:
+        rows = np.flatnonzero(weights_with_classes(training, self.class_weight))
+        w, _, bias, part = self._solve(training, phi.take(rows), rows)
+        return weight_fit(w, bias, part, n_classes=len(training.classes or ()))
+
+    def _solve(self, training: Training, phi: Features, rows: Ints) -> tuple[Floats, Floats, Floats, Part]:
         """w, the multipliers and the bias, with a column for each output."""
         from kernelcli.solvers.logistic import solve_logistic
 

@@ -7,9 +7,10 @@ import numpy as np
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import warn
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.schema import Count, about
+from kernelcli.solvers.features import Features
 
 
 class Pca(WholeMatrix, frozen=True, kw_only=True):
@@ -48,14 +49,14 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
                 row *= root * roots[:, 0]
             total = float(matrix.trace())
             values, vectors = leading_eigen(matrix, self.components, training.seed)
-        values, facts = self.kept(
+        values, facts = self._kept(
             values, total, float(weights @ np.abs(training.gram.diagonal[rows])), len(values) == len(rows)
         )
         vectors = vectors[:, : len(values)]
         a = (
             vectors
             * roots
-            * signs(vectors / roots)
+            * _signs(vectors / roots)
             * np.divide(1, np.sqrt(values), out=np.zeros(len(values)), where=values > 0)
         )
         a -= np.outer(shares, a.sum(axis=0))
@@ -63,7 +64,20 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
             rows, a, -means @ a, Part(solver=SolverReport(), n_support_vectors=len(rows)), facts=facts
         )
 
-    def kept(
+    def fit_features(self, training: Training, phi: Features) -> Fit:
+        rows = training.rows
+        phi, weights = phi.take(rows), training.weights[rows]
+        mean, moment = phi.transposed_times(weights[:, None] / weights.sum()), phi.second_moment(weights)
+        scatter = moment - weights.sum() * mean @ mean.T
+        values, vectors = np.linalg.eigh(scatter)
+        values, facts = self._kept(values[::-1].clip(0), float(scatter.trace()), float(moment.trace()), False)
+        w = vectors[:, ::-1][:, : len(values)] * (values > 0)
+        w = w * _signs(phi.times(w) - mean.T @ w)
+        return weight_fit(
+            w, -(mean.T @ w)[0], Part(solver=SolverReport(), n_support_vectors=len(rows)), facts=facts
+        )
+
+    def _kept(
         self, values: Floats, total: float, size: float, complete: bool
     ) -> tuple[Floats, dict[str, Any]]:
         """The eigenvalues to keep, and the report. `size` is the trace before centring, which sets the rounding."""
@@ -94,7 +108,7 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
         return None
 
 
-def signs(projections: Floats) -> Floats:
+def _signs(projections: Floats) -> Floats:
     """For each column, the sign of the first of its largest entries."""
     sizes = np.abs(projections)
     farthest = (sizes >= sizes.max(axis=0) * (1 - 1e-9)).argmax(axis=0)

@@ -7,10 +7,11 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.multiclass import by_sign
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.schema import NonNegative, about
+from kernelcli.solvers.features import Features
 
 LOO_UP_TO_ROWS = 5000
 
@@ -64,6 +65,23 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
             facts = self._leave_one_out(training, targets, a, leverage)
         part = Part(solver=SolverReport(), n_support_vectors=len(rows))
         return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), facts=facts)
+
+    def fit_features(self, training: Training, phi: Features) -> Fit:
+        from kernelcli.solvers.least_squares import MOST_STEPS, TOLERANCE, solve_ridge
+
+        rows, targets = training.rows, self.targets(training)
+        w, steps, residual = solve_ridge(
+            phi.take(rows), targets, training.weights[rows], self.lambda_, self.intercept, training.progress
+        )
+        report = SolverReport(iterations=steps, kkt_violation=residual)
+        if residual > TOLERANCE:
+            report.status = "max_iterations" if steps >= MOST_STEPS else "stalled"
+        return weight_fit(
+            w[:-1],
+            w[-1],
+            Part(solver=report, n_support_vectors=len(rows)),
+            n_classes=len(training.classes or ()),
+        )
 
     def _solve(self, training: Training, right: Floats, diagonal: bool) -> tuple[Floats, Floats | None]:
         """(K + λ/weight)⁻¹ · right, and that inverse's diagonal if asked."""

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.approx import Approximation
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.datasets import Dataset, Layout, Preprocessor
 from kernelcli.gram.blocks import Tiles, quickest_form, spans
+from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
-from kernelcli.kernels.points import to_sparse
+from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Fit, Machine, Predictions, Progress, no_progress
 from kernelcli.resources import Resources, single_threaded_blas
@@ -27,6 +29,20 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
     labels: Any  # Theirs: class codes, values, or None.
     layout: Layout
     preprocessor: Preprocessor
+    approximation: Approximation | None = None  # With one, the vectors are its basis.
+
+    @property
+    def evaluator(self) -> Kernel:
+        return self.approximation.evaluator(self.kernel) if self.approximation else self.kernel
+
+    @property
+    def sign_is_label(self) -> bool:
+        return self.machine.sign_is_label and not self.approximation
+
+    @property
+    def has_support_vectors(self) -> bool:
+        """Whether the vectors are the few rows that an SMO solution rests on."""
+        return self.fit.parts[0].n_at_bound is not None and not self.approximation
 
     @property
     def classes(self) -> list[str] | None:
@@ -66,18 +82,28 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
 
     def decide(self, x: Matrix, resources: Resources) -> Floats:
         """The decision values of preprocessed rows."""
-        sources = self.kernel.points(quickest_form(self.kernel, self.vectors_beside(x)))
+        if is_large_and_linear(self.kernel, x):
+            with np.errstate(all="ignore"):
+                return self.kernel.finite(
+                    x @ to_dense(self.vectors_beside(x).T @ self.fit.by_output()) + self.fit.bias
+                )
+        sources, targets = self.paired(x)
         with single_threaded_blas():
-            tiles = Tiles(self.kernel, sources.beside(x), resources)
+            tiles = Tiles(self.evaluator, targets, resources)
             decision = self.fit.decide(
                 x.shape[0], lambda span, weights: tiles.products(sources[span], weights)
             )
         return self.kernel.finite(decision)
 
+    def paired(self, x: Matrix, exact: bool = False) -> tuple[Points, Points]:
+        """The vectors and the preprocessed rows `x`, ready for the evaluator."""
+        sources = self.evaluator.points(quickest_form(self.evaluator, self.vectors_beside(x)), exact=exact)
+        return sources, self.evaluator.beside(sources, x)
+
     def vectors_beside(self, x: Matrix) -> Matrix:
         """The support vectors, with zeros for any features that only the new rows have."""
         vectors, extra = self.vectors, x.shape[1] - self.vectors.shape[1]
-        if not extra or self.layout.precomputed:
+        if not extra or self.layout.precomputed or self.evaluator is not self.kernel:
             return vectors
         if not is_sparse(vectors) and not is_sparse(x):
             return np.pad(vectors, ((0, 0), (0, extra)))

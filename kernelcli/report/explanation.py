@@ -15,7 +15,7 @@ _MOST_VOTES = 8
 
 
 def contribution_rows(model: Model, found: Explanation) -> list[Document]:
-    alphas = np.abs(found.coefficients) if model.machine.sign_is_label else found.coefficients
+    alphas = np.abs(found.coefficients) if model.sign_is_label else found.coefficients
     labels = (
         [None] * len(alphas)
         if model.labels is None
@@ -93,7 +93,7 @@ def explain_view(model: Model, found: Explanation, point: str, listed: int) -> L
     reach = max(3, min(12, (terminal.width() - terminal.span_of(table(CONTRIBUTION_KEYS, rows)) - 3) // 2))
     for row, value in zip(rows, [*terms, *(value for _, value in totals)], strict=True):
         row.append(terminal.bar(value / largest, reach))
-    formula = "label sign × alpha × kernel" if model.machine.sign_is_label else "alpha × kernel"
+    formula = "label sign × alpha × kernel" if model.sign_is_label else "alpha × kernel"
     listing = [heading("Contributions", formula), *table([*CONTRIBUTION_KEYS, ""], rows, left=[5])]
 
     summands = [

@@ -7,7 +7,7 @@ from kernelcli.experiment.gram_study import GramStudy
 from kernelcli.report.machine_readable import Document
 from kernelcli.report.matrices import shaded_table
 from kernelcli.report.predictions import spelled_values
-from kernelcli.report.settings_view import data_facts, kernel_facts
+from kernelcli.report.settings_view import approximation_facts, data_facts, kernel_facts
 from kernelcli.report.terminal import Lines, heading, paragraphs, table
 from kernelcli.report.text import number
 from kernelcli.schema import to_tree
@@ -50,6 +50,7 @@ def gram_document(study: GramStudy, shown: int | None) -> Document:
         "effective_rank": spectrum.effective_rank,
         "condition_number": spectrum.condition_number,
         **structs.asdict(study.suitability),
+        "approximation": study.approximation and structs.asdict(study.approximation),
     }
 
 
@@ -66,7 +67,8 @@ def gram_view(study: GramStudy, shown: int | None) -> Lines:
     )
     return paragraphs(
         data_facts(study.config, study.data, study.prepared.preprocessor.n_features)
-        + kernel_facts(study.config.kernel, study.kernel),
+        + kernel_facts(study.config.kernel, study.kernel)
+        + approximation_facts(study.approximation),
         [heading(matrix_title(study), note), *lines],
         _diagnostics(study),
     )

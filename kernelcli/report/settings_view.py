@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from kernelcli.approx.low_rank import Quality
+from kernelcli.arrays import format_bytes
 from kernelcli.config import Config
 from kernelcli.datasets import Data
 from kernelcli.kernels import Kernel
@@ -68,3 +70,14 @@ def data_facts(config: Config, data: Data, n_features: int) -> Lines:
 def kernel_facts(written: Kernel, resolved: Kernel) -> Lines:
     rule = getattr(written, "gamma", None)
     return fact("Kernel", kernel_text(resolved) + (f", from gamma: {rule}" if isinstance(rule, str) else ""))
+
+
+def approximation_facts(found: Quality | None) -> Lines:
+    if found is None:
+        return []
+    return fact(
+        "Approx.",
+        f"{found.type}, rank {found.rank:,}: "
+        f"relative error {found.relative_error:.2g} on {count(found.sampled_rows, 'row')}; "
+        f"{format_bytes(found.bytes)} against {format_bytes(found.exact_bytes)} for the exact matrix",
+    )

@@ -50,6 +50,8 @@ def train_document(result: Result, listed: int | None = None) -> Document:
         ],
         "seconds": result.seconds,
     }
+    if result.approximation:
+        document["approximation"] = structs.asdict(result.approximation)
     if result.cv_std:
         document["metrics"]["cv_std"] = result.cv_std
     if len(fit.parts) > 1:
@@ -111,7 +113,7 @@ def _pairs(model: Model, weights: Any) -> Iterator[Document]:
 def alphas(model: Model) -> Any:
     """A row a support vector. A classifier's α is never negative: the label gives the sign."""
     coefficients = model.fit.by_output()
-    return np.abs(coefficients) if model.machine.sign_is_label else coefficients
+    return np.abs(coefficients) if model.sign_is_label else coefficients
 
 
 def _support_vectors(model: Model, listed: int) -> list[Document]:
@@ -153,7 +155,7 @@ def csv_row(result: Result, overrides: Sequence[str]) -> list[Any]:
         **settings_cells(result.config, result.model.kernel),
         "seed": result.config.seed,
         "status": result.status,
-        "n_support_vectors": len(result.model.fit.support),
+        "n_support_vectors": result.model.fit.facts.get("n_support_vectors", len(result.model.fit.support)),
         "metric": metric,
         **{name: scores.metrics.get(metric) for name, scores in result.scores.items()},
         "cv_std": (result.cv_std or {}).get(metric),

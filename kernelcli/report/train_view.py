@@ -8,7 +8,13 @@ from kernelcli.models import Model
 from kernelcli.report import terminal
 from kernelcli.report.matrices import label_text, shaded_table
 from kernelcli.report.scores import scores_view
-from kernelcli.report.settings_view import data_facts, kernel_facts, value_text, variant_text
+from kernelcli.report.settings_view import (
+    approximation_facts,
+    data_facts,
+    kernel_facts,
+    value_text,
+    variant_text,
+)
 from kernelcli.report.terminal import Lines, beside, fact, heading, paragraphs, table
 from kernelcli.report.text import count, number, seconds, shorten
 from kernelcli.report.train_document import alphas, solver_summary
@@ -22,6 +28,7 @@ def train_view(result: Result, listed: int | None = None) -> Lines:
     config, model = result.config, result.model
     settings = data_facts(config, result.data, model.preprocessor.n_features)
     settings += kernel_facts(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
+    settings += approximation_facts(result.approximation)
     if config.cv:
         repeats = f" × {config.cv.repeats} repeats" if config.cv.repeats > 1 else ""
         settings += fact("CV", f"{config.cv.folds} folds{repeats}, seed {config.seed}")
@@ -55,6 +62,7 @@ def _solution(result: Result) -> Lines:
         for key, value in fit.facts.items()
         if isinstance(value, float) and value
     }
+    figures |= {"support vectors": fit.facts.get("n_support_vectors")}
     if known := [
         f"{name} {value_text(float(value))}" for name, value in figures.items() if value is not None
     ]:
@@ -98,7 +106,7 @@ def _gram(result: Result) -> Lines:
 
 def _support_vectors(result: Result, listed: int | None) -> Lines:
     model, fit = result.model, result.model.fit
-    bounded = fit.parts[0].n_at_bound is not None
+    bounded = model.has_support_vectors
     summary = f"{len(fit.support):,} of {len(result.data.train):,}" + (
         f", {fit.at_bound.sum():,} at bound" if bounded else ""
     )
@@ -115,7 +123,7 @@ def _support_vectors(result: Result, listed: int | None) -> Lines:
     values = alphas(model)[order]
     columns = {"row": [str(row) for row in model.row_numbers[order]]}
     if model.labels is not None:
-        columns["label"] = [
+        columns["label" if model.layout.classes else "target"] = [
             shorten(label_text(value, model.layout.classes), 16) for value in model.labels[order]
         ]
     largest = values[np.arange(len(values)), np.abs(values).argmax(axis=1)]
@@ -128,7 +136,7 @@ def _support_vectors(result: Result, listed: int | None) -> Lines:
     lines = table(header, cells)
 
     names = model.layout.columns
-    if 0 < len(names) <= 16:
+    if 0 < len(names) <= 16 and not model.approximation:
         points = result.data.train.raw_points(fit.support[order])
         texts = [[shorten(v, 12) if isinstance(v, str) else number(v) for v in point] for point in points]
         for longest in (20, 12, 8):

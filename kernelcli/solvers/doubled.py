@@ -1,9 +1,12 @@
 """Regression has two multipliers for each row, so its matrix is [[K, K], [K, K]]."""
 
+from functools import cached_property
+
 import numpy as np
 
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints
+from kernelcli.solvers.features import Features
 from kernelcli.solvers.problem import Strip, SymmetricMatrix
 
 
@@ -15,6 +18,10 @@ class Doubled:
         self.diagonal = np.tile(matrix.diagonal, 2)
         self.precision, self.rounding = matrix.precision, matrix.rounding
         self.entry_cost, self.block_limit = matrix.entry_cost, matrix.block_limit
+
+    @cached_property
+    def features(self) -> Features | None:
+        return self.single.features and self.single.features.take(np.tile(np.arange(self.size), 2))
 
     def block(self, rows: Ints) -> Floats:
         distinct, places = np.unique(rows % self.size, return_inverse=True)

@@ -1,46 +1,52 @@
 """Rows as explicit features, for the solvers that work on w and not on multipliers."""
 
-from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+from kernelcli.resources import Resources
 
-_ROWS_AT_ONCE = 2000
+_ENTRIES_AT_ONCE = 2_000_000
 
 
 class Features(Protocol):
-    """A matrix Φ that need not be held. `w` and `weights` have a column for each output."""
+    """A matrix Φ that need not be held. `w` has a column for each output."""
 
     @property
     def shape(self) -> tuple[int, int]: ...
 
-    def take(self, rows: Ints) -> "Features": ...
+    @property
+    def entry_cost(self) -> float:
+        """Roughly the multiply-adds that a pass spends on getting each entry."""
+
+    def take(self, rows: Ints, resources: Resources | None = None) -> "Features": ...
 
     def times(self, w: Floats) -> Floats:
         """Φ @ w"""
 
     def transposed_times(self, weights: Floats) -> Floats:
-        """Φᵀ @ weights"""
+        """Φᵀ @ weights, with a column of weights for each output."""
 
-    def second_moment(self, weights: Floats) -> Floats:
-        """Φᵀ diag(weights) Φ, for weights ≥ 0."""
+    def normal_times(self, w: Floats, weights: Floats) -> Floats:
+        """[Φ 1]ᵀ diag(weights) [Φ 1] @ w, in one pass."""
+
+    def second_moment(self, weights: Floats, precise: bool = False) -> Floats:
+        """Φᵀ diag(weights) Φ, for weights ≥ 0. Unless `precise`, good enough only to precondition."""
 
     def held(self) -> Matrix:
         """Φ itself."""
 
 
 class HeldFeatures:
+    entry_cost = 15.0  # Reading memory is that much slower than multiplying.
+
     def __init__(self, phi: Matrix) -> None:
         self.phi, self.shape = phi, phi.shape
 
-    def take(self, rows: Ints) -> "HeldFeatures":
-        return (
-            self
-            if len(rows) == self.shape[0] and (np.diff(rows) == 1).all()
-            else HeldFeatures(self.phi[rows])
-        )
+    def take(self, rows: Ints, resources: Resources | None = None) -> "HeldFeatures":
+        everyone = len(rows) == self.shape[0] and (np.diff(rows) == 1).all()
+        return self if everyone else HeldFeatures(self.phi[rows])
 
     def times(self, w: Floats) -> Floats:
         return self.phi @ w
@@ -48,16 +54,19 @@ class HeldFeatures:
     def transposed_times(self, weights: Floats) -> Floats:
         return self.phi.T @ weights
 
-    def second_moment(self, weights: Floats) -> Floats:
-        total = np.zeros((self.shape[1],) * 2)
-        for scaled in self._scaled(np.sqrt(weights)):
+    def normal_times(self, w: Floats, weights: Floats) -> Floats:
+        outputs = (self.phi @ w[:-1] + w[-1]) * weights[:, None]
+        return np.vstack([self.phi.T @ outputs, outputs.sum(axis=0)])
+
+    def second_moment(self, weights: Floats, precise: bool = False) -> Floats:
+        rows, columns = self.shape
+        if is_sparse(self.phi) and self.phi.nnz < 0.03 * rows * columns:
+            return to_dense(self.phi.T @ self.phi.multiply(weights[:, None]).tocsr())
+        total, step = np.zeros((columns, columns)), max(1, _ENTRIES_AT_ONCE // columns)
+        for start in range(0, rows, step):
+            scaled = to_dense(self.phi[start : start + step]) * np.sqrt(weights[start : start + step, None])
             total += scaled.T @ scaled
         return total
-
-    def _scaled(self, factors: Floats) -> Iterator[Floats]:
-        for start in range(0, self.shape[0], _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            yield to_dense(self.phi[rows]) * factors[rows, None]
 
     def held(self) -> Matrix:
         return self.phi

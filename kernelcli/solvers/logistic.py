@@ -14,13 +14,12 @@ from scipy.special import expit, logsumexp, softmax
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.solvers.conjugate import Operator, conjugate_gradients
-from kernelcli.solvers.dense import Cholesky
 from kernelcli.solvers.features import Features
+from kernelcli.solvers.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
 from kernelcli.solvers.smo import Budget, Status
 
 _NEWTON_STEPS = 200
 _CONJUGATE_STEPS = 500
-_PRECONDITIONED_UP_TO_COLUMNS = 4000
 
 
 class LogisticSolution(Struct):
@@ -60,7 +59,7 @@ def solve_logistic(
     while True:
         p = _chances(outputs, n_classes == 2)
         multipliers = costs[:, None] * (truth - p)
-        gradient = _penalised(w) - _pulled(phi, multipliers)
+        gradient = penalised(w) - pulled(phi, multipliers)
         violation = max(
             float(np.linalg.norm(gradient[:-1])) * reach,
             float(np.abs(gradient[-1]).max() / min(costs.sum(), 1)),
@@ -95,18 +94,12 @@ def solve_logistic(
         w, outputs, value, steps = w + length * step, outputs + length * change, trial, steps + 1
 
 
-def _penalised(w: Floats) -> Floats:
-    return np.vstack([w[:-1], np.zeros_like(w[-1])])
-
-
-def _pulled(phi: Features, weights: Floats) -> Floats:
-    return np.vstack([phi.transposed_times(weights), weights.sum(axis=0)])
-
-
 def _hessian(phi: Features, p: Floats, costs: Floats) -> Operator:
     def times(v: Floats) -> Floats:
+        if v.shape[1] == 1:
+            return penalised(v) + phi.normal_times(v, costs * (p * (1 - p))[:, 0])
         change = p * (phi.times(v[:-1]) + v[-1])
-        return _penalised(v) + _pulled(phi, costs[:, None] * (change - p * change.sum(axis=1, keepdims=True)))
+        return penalised(v) + pulled(phi, costs[:, None] * (change - p * change.sum(axis=1, keepdims=True)))
 
     return times
 
@@ -115,25 +108,6 @@ def _easer(phi: Features, p: Floats, costs: Floats) -> Operator:
     """With far more rows than columns, a pass is dear, so a sample's Hessian is worth factoring."""
     rows, columns = phi.shape
     curvature = costs * (p * (1 - p)).mean(axis=1)
-    if columns > _PRECONDITIONED_UP_TO_COLUMNS or rows < 4 * columns:
+    if columns > MOST_COLUMNS or rows < 4 * columns:
         return lambda residual: residual
     return sampled_inverse(phi, curvature, 1.0, 10 * columns + 1000)
-
-
-def sampled_inverse(
-    phi: Features, weights: Floats, ridge: float, rows: int, intercept: bool = True
-) -> Operator:
-    """The inverse of ridge·I + ΦᵀDΦ with an unpenalised column of ones, estimated from about `rows` rows.
-
-    Rows are drawn in proportion to their weight, evenly along the running total.
-    """
-    if rows < len(weights):
-        marks = np.floor(np.cumsum(weights) * (rows / max(weights.sum(), 1e-300)) + 0.5)
-        weights = np.diff(marks, prepend=0) * (weights.sum() / rows)
-    chosen = np.flatnonzero(weights)
-    sample, weights = phi.take(chosen), weights[chosen]
-    border = sample.transposed_times(weights[:, None]) * intercept
-    matrix = np.block([[sample.second_moment(weights), border], [border.T, np.full((1, 1), weights.sum())]])
-    floor = 1e-13 * np.trace(matrix) + 1e-300
-    matrix[np.diag_indices_from(matrix)] += np.append(np.full(len(border), max(ridge, floor)), floor)
-    return Cholesky(matrix).solve

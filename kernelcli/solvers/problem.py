@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.solvers.features import Features
 
 # Gives K[rows, columns] @ weights for the rows that it was made for.
 Strip = Callable[[Ints, Floats], Floats]
@@ -36,6 +37,10 @@ class SymmetricMatrix(Protocol):
     @property
     def block_limit(self) -> int:
         """The side of the largest block that the memory budget allows."""
+
+    @property
+    def features(self) -> Features | None:
+        """Φ with K = ΦΦᵀ, where that is known."""
 
     def block(self, rows: Ints) -> Floats: ...
 

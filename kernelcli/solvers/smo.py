@@ -105,7 +105,7 @@ class _Solver:
 
             first_gap, rounds = max(first_gap, gap), rounds + 1
             watch(math.log(first_gap / gap) / math.log(2 * first_gap / tol))
-            if rounds > 2 and self._shrink(np.maximum(rise, fall), gap):
+            if (rounds > 2 or gap < 30 * tol) and self._shrink(np.maximum(rise, fall), gap):
                 continue
             size = self._block_size(beta)
             if size < len(self.active):

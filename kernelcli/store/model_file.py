@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from kernelcli import __version__
+from kernelcli.approx import Approximation
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
 from kernelcli.errors import InputError, SettingError
@@ -44,6 +45,7 @@ def save_model(model: Model, path: str) -> None:
         "written_by": __version__,
         "model": json_safe(to_tree(model.machine)),
         "kernel": to_tree(model.kernel),
+        "approximation": to_tree(model.approximation),
         "layout": msgspec.to_builtins(model.layout),
         "preprocessing": model.preprocessor.state(),
         "vectors": vectors,
@@ -103,6 +105,7 @@ def _model(tree: dict[str, Any]) -> Model:
         vectors=_matrix(tree["vectors"]),
         row_numbers=tree["row_numbers"],
         labels=tree["labels"],
+        approximation=tree["approximation"] and Approximation.from_tree(tree["approximation"]),
         layout=msgspec.convert(tree["layout"], Layout),
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
     )
@@ -124,6 +127,7 @@ def _check_consistency(model: Model) -> None:
     """The compiled core trusts its arrays, so a file must prove them."""
     fit, vectors, layout = model.fit, model.vectors, model.layout
     count, outputs = len(fit.support), len(fit.bias)
+    phases = int(model.evaluator is not model.kernel)  # Fourier features have one more column.
     numbers = [
         vectors.data if is_sparse(vectors) else vectors,
         fit.coefficients,
@@ -133,7 +137,7 @@ def _check_consistency(model: Model) -> None:
     checks: dict[str, Callable[[], Any]] = {
         "numbers": lambda: all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers),
         "support vectors": lambda: (
-            vectors.shape == (count, 1 if layout.precomputed else model.preprocessor.n_features)
+            vectors.shape == (count, 1 if layout.precomputed else model.preprocessor.n_features + phases)
             and model.row_numbers.shape == fit.at_bound.shape == (count,)
             and model.preprocessor.n_inputs == layout.n_inputs + layout.precomputed
         ),
@@ -159,7 +163,7 @@ def _check_consistency(model: Model) -> None:
         "kernel": lambda: (
             (model.kernel.name == "precomputed") == layout.precomputed
             and (not layout.precomputed or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
-            and _is_resolved(model.kernel, vectors)
+            and _is_resolved(model.kernel, vectors[:, : vectors.shape[1] - phases])
         ),
     }
     for name, holds in checks.items():

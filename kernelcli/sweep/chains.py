@@ -16,6 +16,7 @@ from kernelcli.experiment.preparation import prepare
 from kernelcli.experiment.training import cross_validate, pooled
 from kernelcli.gram.blocks import Gram, entry_cost, points_for
 from kernelcli.gram.cache import StoredGram
+from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.kernels.points import Points
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Training, no_progress, worst_status
@@ -37,7 +38,9 @@ class Chain(Struct, frozen=True):
     def least_memory(self) -> int:
         rows = max(len(fold.train) for fold in self.folds)
         return max(
-            config.model.least_memory(rows) if config.shares_gram or config.model.changes_kernel else 0
+            32 * min(config.approximation.rank, rows) ** 2
+            if config.approximation
+            else config.model.least_memory(rows)
             for config, _ in self.cells
         )
 
@@ -85,7 +88,9 @@ class Scorer:
     def _fold_states(self, chain: Chain, resources: Resources) -> list[_FoldState]:
         """A fold is all the rows, with weight 0 on those held out. None are kept if they would not fit."""
         rows, config = self.datasets[chain.rows], chain.cells[0][0]
-        shares = all(cell.shares_gram for cell, _ in chain.cells)
+        shares = all(cell.shares_gram for cell, _ in chain.cells) and not is_large_and_linear(
+            config.kernel, rows.x
+        )
         if (
             not shares
             or max(bytes_of(rows.x) * 9 * len(chain.folds), 3 * chain.least_memory) > resources.memory

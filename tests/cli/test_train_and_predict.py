@@ -225,3 +225,7 @@ def test_public_tables_as_they_are(cli, public_data, name, flags, rows, least):
 def test_public_tables_under_gram(cli, public_data):
     assert cli.json(f"gram --dataset {public_data}/concrete_bom.csv")["n_rows"] == 1030
     assert "names" in cli.error(f"gram --dataset {public_data}/co2_mm_mlo.csv")
+
+
+def test_a_built_in_set_without_its_target_keeps_only_its_features(cli):
+    assert cli.json("train --dataset moons --target none --model one_class")["dataset"]["n_features"] == 2

@@ -11,9 +11,13 @@ from kernelcli.datasets.raw import Cells, Field, Place, Points, Table, listed, m
 from kernelcli.datasets.readers.source import Source
 from kernelcli.errors import InputError
 
+_MAPPED_FROM_BYTES = 1_000_000
+
 
 def load_array(source: Source) -> NDArray[Any]:
     with source.blamed(".npy file of numbers or text"), source.open() as stream:
+        if source.path_on_disk and source.size > _MAPPED_FROM_BYTES:
+            return np.asarray(np.load(source.path_on_disk, mmap_mode="r", allow_pickle=False))
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 

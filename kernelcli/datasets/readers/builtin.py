@@ -93,6 +93,10 @@ def read_builtin(name: str, spec: DataSpec, seed: int) -> Table:
     else:
         names, x, y = _read_bundled(name)
     place = Place(name)
+    if (spec.target or "").casefold() == "none":  # Its labels are not a feature.
+        return Table(
+            format="builtin", place=place, fields=make_fields(list(x.T), names[:-1], place), header=names[:-1]
+        )
     fields = make_fields([*x.T, y], names, place)
     fields[-1].declared = "number" if name in _REGRESSION_SETS else "category"
     return Table(format="builtin", place=place, fields=fields, header=names)

@@ -86,6 +86,11 @@ class Source:
             else:
                 self.members = [file.filename for file in files]
 
+    @property
+    def path_on_disk(self) -> str | None:
+        """None for content that was piped in or unpacked."""
+        return self._path if self._content is None else None
+
     def open(self) -> IO[bytes]:
         return open(self._path, "rb") if self._content is None else io.BytesIO(self._content)
 

@@ -23,7 +23,7 @@ def sample_rows(count: int, seed: int) -> Ints:
 
 def ring_support(axes: Any, positions: Floats, rows: Ints, result: Result) -> Legend:
     fit = result.model.fit
-    if fit.parts[0].n_at_bound is None:  # Only the SMO machines have sparse solutions.
+    if not result.model.has_support_vectors:
         return []
     size = 240 if len(positions) <= 30 else 80 if len(positions) <= 500 else 36
     rings = axes.scatter(

@@ -73,7 +73,8 @@ def _leaders(axes: Any, standings: Standings) -> None:
         fmt="o",
         color=canvas.BLUE,
     )
-    names = [shorten(", ".join(setting_text(value, 3) for value in r.settings.values()), 36) for r in records]
+    names = [shorten(", ".join(setting_text(value, 5) for value in r.settings.values()), 36) for r in records]
     axes.set_yticks(range(len(records)), names, fontsize=8)
+    axes.set_ylabel(shorten(", ".join(records[0].settings), 50))
     axes.invert_yaxis()
     axes.set(title="The leading cells, ± deviation over folds", xlabel=score_title(standings))

@@ -1,0 +1,89 @@
+"""Nyström: K ≈ K_nm K_mm⁺ K_mn, from m landmarks."""
+
+import warnings
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.approx.base import Approximation, Basis, Source, check_memory
+from kernelcli.arrays import Floats, Ints, to_dense
+from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.gram.blocks import Gram
+from kernelcli.kernels import Kernel
+from kernelcli.resources import Resources
+from kernelcli.schema import Count, about
+
+# Smaller eigenvalues, as a share of the largest, are dropped: dividing by them would only magnify rounding.
+_LEAST_EIGENVALUE = 1e-10
+_KMEANS_ROWS_EACH = 20
+
+
+class Nystrom(Approximation, frozen=True, kw_only=True):
+    name: ClassVar = "nystrom"
+    aliases: ClassVar = ("nystroem", "nyström")
+    landmarks: Annotated[
+        Literal["uniform", "kmeans", "k-means"] | tuple[Count, ...],
+        about(
+            "A seeded sample of rows, k-means centres, or a list of row numbers, which then sets the rank."
+        ),
+    ] = "uniform"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.landmarks == ():
+            raise SettingError("landmarks", "lists no row")
+        if isinstance(self.landmarks, tuple):
+            structs.force_setattr(self, "rank", len(set(self.landmarks)))
+
+    def check_kernel(self, kernel: Kernel) -> None:
+        if kernel.psd is False:
+            raise SettingError(
+                "approximation", f"nystrom needs a positive semi-definite kernel, and {kernel} is not one"
+            )
+        if kernel.name == "precomputed" and self.landmarks in ("kmeans", "k-means"):
+            raise SettingError(
+                "approximation.landmarks", "a precomputed matrix has no points to cluster; use uniform"
+            )
+
+    def basis(self, kernel: Kernel, source: Source, resources: Resources) -> Basis:
+        candidates, random = np.flatnonzero(source.weights), np.random.default_rng(source.seed)
+        rank = min(self.rank, len(candidates))
+        check_memory(rank, 0, resources)
+        rows: Ints | None = None
+        if isinstance(self.landmarks, tuple):
+            rows = self._named(source)
+        elif self.landmarks == "uniform" or rank == len(candidates):
+            rows = np.sort(random.choice(candidates, rank, replace=False))
+        else:
+            sample = random.choice(candidates, min(_KMEANS_ROWS_EACH * rank, len(candidates)), replace=False)
+            check_memory(rank, 16 * len(sample) * source.x.shape[1], resources)
+        vectors = _centres(to_dense(source.x[sample]), rank, resources) if rows is None else source.x[rows]
+
+        with resources.blas():
+            values, directions = np.linalg.eigh(
+                Gram(kernel, vectors).whole(np.arange(vectors.shape[0]), resources)
+            )
+        if values[0] < -1e-6 * values[-1]:
+            raise InputError("nystrom needs a positive semi-definite Gram matrix, and this one is not")
+        kept = values > _LEAST_EIGENVALUE * values[-1]
+        transform = (
+            directions[:, kept] / np.sqrt(values[kept]) if values[-1] > 0 else np.zeros((len(values), 1))
+        )
+        return Basis(kernel, vectors, transform, rows)
+
+    def _named(self, source: Source) -> Ints:
+        rows = np.flatnonzero(np.isin(source.row_numbers, self.landmarks))
+        if not len(rows):
+            raise SettingError("approximation.landmarks", "none of these rows is among the training rows")
+        if len(rows) < self.rank:
+            warn("some landmarks are held out or are not rows of the data, and so are not used")
+        return rows
+
+
+def _centres(sample: Floats, count: int, resources: Resources) -> Floats:
+    from scipy.cluster.vq import kmeans2
+
+    with resources.blas(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")  # It stays where it began.
+        return kmeans2(sample, sample[:count].copy(), minit="matrix")[0]

@@ -1,0 +1,104 @@
+"""The features of a basis on many rows, made again a tile at a time for each product."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelcli.approx.base import Basis
+from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.gram.blocks import entry_cost, spans
+from kernelcli.kernels import Pairs
+from kernelcli.kernels.points import Points
+from kernelcli.resources import Resources
+
+_TILE_ENTRIES = 400_000
+_WIDE_TILE_ROWS = 2048  # For matrix products that need width to run at full speed.
+
+
+class StreamedFeatures:
+    """A solvers.features.Features. The transform is applied to weights and sums, and not to every row."""
+
+    def __init__(self, basis: Basis, sources: Points, x: Matrix, rows: Ints, resources: Resources) -> None:
+        self.basis, self.sources, self.x, self.rows, self.resources = basis, sources, x, rows, resources
+        self.shape = len(rows), basis.rank
+        self.entry_cost = 2 * entry_cost(sources.x)
+
+    def take(self, rows: Ints, resources: Resources | None = None) -> "StreamedFeatures":
+        return StreamedFeatures(
+            self.basis, self.sources, self.x, self.rows[rows], resources or self.resources
+        )
+
+    def _sum_over_pairs(self, term: Callable[[Pairs, slice], Any], wide: bool = False) -> Any:
+        """Σ term(pairs, span) over tiles of vectors × rows. Only a tile of `x` is ever copied."""
+        count, evaluator = len(self.sources), self.basis.evaluator
+        most = self.resources.memory // (64 * self.resources.threads * count)
+        tiles = spans(
+            len(self.rows), max(1, min(most, _WIDE_TILE_ROWS if wide else max(256, _TILE_ENTRIES // count)))
+        )
+        lanes = self.resources.lanes(len(tiles), 24 * count**2 if wide else 0)
+
+        def lane(first: int, share: Resources) -> Any:
+            total: Any = 0.0
+            with np.errstate(all="ignore"):
+                for span in tiles[first::lanes]:
+                    share.check_cancelled()
+                    total += term(
+                        Pairs(self.sources, evaluator.beside(self.sources, self.x[self.rows[span]])), span
+                    )
+            return total
+
+        return sum(self.resources.map(lane, range(lanes)))
+
+    def _sum(self, term: Callable[[Floats, slice], Any], wide: bool = False) -> Any:
+        return self._sum_over_pairs(
+            lambda pairs, span: term(self.basis.evaluator.evaluate(pairs), span), wide
+        )
+
+    def times(self, w: Floats) -> Floats:
+        coefficients, out = self.basis.on_vectors(w), np.zeros((len(self.rows), w.shape[1]))
+
+        def term(pairs: Pairs, span: slice) -> float:
+            if w.shape[1] == 1:
+                self.basis.evaluator.add_rows(pairs, coefficients[:, 0], out[span, 0])
+            else:
+                out[span] = self.basis.evaluator.evaluate(pairs).T @ coefficients
+            return 0.0
+
+        self._sum_over_pairs(term)
+        return out
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        start = np.zeros((len(self.sources), weights.shape[1]))
+        return self.basis.on_features(start + self._sum(lambda tile, span: tile @ weights[span]))
+
+    def normal_times(self, w: Floats, weights: Floats) -> Floats:
+        coefficients = self.basis.on_vectors(w[:-1])
+
+        def term(tile: Floats, span: slice) -> Floats:
+            outputs = (tile.T @ coefficients + w[-1]) * weights[span, None]
+            return np.vstack([tile @ outputs, outputs.sum(axis=0)])
+
+        total = np.zeros((len(self.sources) + 1, w.shape[1])) + self._sum(term)
+        return np.vstack([self.basis.on_features(total[:-1]), total[-1]])
+
+    def second_moment(self, weights: Floats, precise: bool = False) -> Floats:
+        # Transforming the sum, and not each tile, saves two thirds of the work but squares the rounding.
+        each = precise or len(self.rows) < 2 * len(self.sources)
+
+        def term(tile: Floats, span: slice) -> Floats:
+            scaled = (self.basis.on_features(tile) if each else tile) * np.sqrt(weights[span])
+            return scaled @ scaled.T
+
+        total = np.zeros((self.shape[1] if each else len(self.sources),) * 2) + self._sum(term, wide=True)
+        return total if each else self.basis.on_features(self.basis.on_features(total).T)
+
+    def held(self) -> Floats:
+        phi = np.empty(self.shape)
+
+        def term(tile: Floats, span: slice) -> float:
+            phi[span] = self.basis.on_features(tile).T
+            return 0.0
+
+        self._sum(term, wide=True)
+        return phi

@@ -1,0 +1,53 @@
+"""Ridge regression on explicit features."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernelcli.arrays import Floats
+from kernelcli.solvers.conjugate import conjugate_gradients
+from kernelcli.solvers.features import Features
+from kernelcli.solvers.preconditioner import penalised, pulled, sampled_inverse
+
+TOLERANCE = 1e-6
+MOST_STEPS = 300
+_SAMPLED_ROWS_EACH = 40
+_USUAL_STEPS = 9
+
+
+def solve_ridge(
+    phi: Features,
+    targets: Floats,
+    weights: Floats,
+    ridge: float,
+    intercept: bool,
+    watch: Callable[[float], None],
+) -> tuple[Floats, int, float]:
+    """w with the intercept as its last row, the steps taken, and the relative residual.
+
+    The normal equations of a sample precondition conjugate gradients on all rows. Where it is quicker to sum
+    them over all rows, that is the sample, and a step or two only confirms the answer.
+    """
+    rows, columns = phi.shape
+    sample = _SAMPLED_ROWS_EACH * columns
+    if (rows - sample) * columns / 2 < _USUAL_STEPS * rows * (phi.entry_cost + 2 * targets.shape[1]):
+        sample = rows
+    inverse = sampled_inverse(phi, weights, ridge, sample, intercept=intercept)
+    offset = (
+        np.average(targets, axis=0, weights=weights) * intercept
+    )  # So that the tolerance is on what varies.
+    steps = 0
+
+    def pinned(w: Floats) -> Floats:
+        return w if intercept else penalised(w)
+
+    def times(w: Floats) -> Floats:
+        nonlocal steps
+        steps += 1
+        watch(1 - 0.75**steps)
+        return pinned(phi.normal_times(w, weights)) + ridge * penalised(w)
+
+    right = pinned(pulled(phi, (targets - offset) * weights[:, None]))
+    w, steps, residual = conjugate_gradients(times, right, inverse, TOLERANCE, MOST_STEPS)
+    w[-1] += offset
+    return w, steps, residual
