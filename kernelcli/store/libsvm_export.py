@@ -1,0 +1,157 @@
+"""A model in LIBSVM's terms, or the reason why it has none."""
+
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli.arrays import Floats, Ints, is_sparse
+from kernelcli.datasets.numbers import parse_number
+from kernelcli.datasets.raw import listed, quoted
+from kernelcli.errors import InputError, warn
+from kernelcli.kernels import Kernel, Rbf
+from kernelcli.models import Model
+from kernelcli.models.base import Fit
+from kernelcli.models.multiclass import class_pairs
+from kernelcli.store.libsvm_format import (
+    CLASSIFIERS,
+    KERNEL_KEYS,
+    KERNELS,
+    LARGEST_INT,
+    MACHINES,
+    LibsvmModel,
+)
+from kernelcli.store.libsvm_range import Ranges, ranges_of
+
+
+class Export(Struct, frozen=True):
+    model: LibsvmModel
+    ranges: Ranges | None
+    labels: dict[str, int]  # The number that stands for each class.
+    index_base: int
+
+
+def to_libsvm(model: Model) -> Export:
+    svm_type = _svm_type(model)
+    kernel_type, parameters = _kernel(model.kernel)
+    _check_columns(model)
+    if model.evaluator is not model.kernel:
+        raise InputError(
+            "the model is a sum of Fourier features, and LIBSVM sums only kernel values; "
+            "train it exactly, or with `approximation: nystrom`"
+        )
+    fit, base = model.fit, 0 if model.layout.index_base == 0 and not model.layout.precomputed else 1
+    vectors, labels = _vectors(model, base), {}
+    content = LibsvmModel(
+        svm_type=svm_type,
+        kernel_type=kernel_type,
+        parameters=parameters,
+        rho=-fit.bias,
+        coefficients=fit.coefficients,
+        vectors=vectors,
+    )
+    if svm_type in CLASSIFIERS:
+        labels = _numbered_labels(model.classes or [])
+        content = _grouped_by_class(content, fit, list(labels.values()))
+    ranges = None if model.preprocessor.scale == "none" else ranges_of(model.preprocessor, base)
+
+    if model.layout.gaps:
+        warn("this model fills missing values with training means, which LIBSVM cannot; fill them beforehand")
+    if ranges and 0 in ranges.features:
+        warn("svm-scale scales feature 0 only in rows that list it, so write 0:0 where its value is 0")
+    return Export(content, ranges, labels, base)
+
+
+def _svm_type(model: Model) -> str:
+    for theirs, ours in MACHINES.items():
+        if model.machine.name == ours:
+            return theirs
+    raise InputError(f"LIBSVM has no {model.machine.name} model; train one of {', '.join(MACHINES.values())}")
+
+
+def _kernel(kernel: Kernel) -> tuple[str, dict[str, float]]:
+    kernel_type = next((theirs for theirs, ours in KERNELS.items() if kernel.name == ours), None)
+    remedy = "or give it as a matrix (`kernelcli gram --out`, then --kernel precomputed)"
+    if kernel_type is None:
+        kind = "composite" if kernel.parts else kernel.name
+        raise InputError(f"LIBSVM has no {kind} kernel; use linear, poly, rbf or sigmoid, {remedy}")
+    if kernel.columns is not None:
+        raise InputError(f"LIBSVM's kernels see all columns; leave the others out of the data, {remedy}")
+    if not isinstance(kernel, Rbf):
+        return kernel_type, {key: getattr(kernel, key) for key in KERNEL_KEYS.get(kernel_type, ())}
+    gammas = np.unique(kernel.rate).tolist()
+    if len(gammas) > 1:
+        raise InputError(f"LIBSVM has one gamma for all columns; use a single value, {remedy}")
+    return kernel_type, {"gamma": gammas[0]}
+
+
+def _check_columns(model: Model) -> None:
+    for kind, reading in (("category", "one-hot encodes"), ("date", "reads dates from")):
+        if names := [feature.name for feature in model.layout.features if feature.kind == kind]:
+            raise InputError(
+                f"the model {reading} {listed(names)}, and LIBSVM reads only numbers; "
+                "train on numeric columns, or list those under dataset.ignore"
+            )
+
+
+def _vectors(model: Model, base: int) -> list[tuple[Ints, Floats]]:
+    x = model.vectors
+    if model.layout.precomputed:
+        serials = x[:, 0]
+        if model.layout.serials:
+            serials = np.array(model.layout.serials, np.float64)[serials.astype(np.int64) - 1]
+        return [(np.zeros(1, np.int64), serial) for serial in serials[:, None]]
+    if is_sparse(x):
+        x = x.sorted_indices()
+        return [(x.indices[start:end] + base, x.data[start:end]) for start, end in pairwise(x.indptr)]
+    return [(np.flatnonzero(row) + base, row[row != 0]) for row in x]
+
+
+def _numbered_labels(classes: list[str]) -> dict[str, int]:
+    """LIBSVM's labels are C ints. If any class is not one, all are numbered, so that none can clash."""
+    values = [parse_number(label, ".", "") for label in classes]
+    whole = [int(v) for v in values if v is not None and abs(v) <= LARGEST_INT and v == int(v)]
+    if len(set(whole)) == len(classes):
+        return dict(zip(classes, whole, strict=True))
+    numbers = {label: number for number, label in enumerate(classes, 1)}
+    shown = ", ".join(f"{number} is {quoted(label)}" for label, number in list(numbers.items())[:5])
+    more = ", and so on" if len(classes) > 5 else ""
+    warn(f"LIBSVM's labels are 32-bit whole numbers, so the classes are numbered: {shown}{more}")
+    return numbers
+
+
+def _grouped_by_class(content: LibsvmModel, fit: Fit, labels: list[int]) -> LibsvmModel:
+    """LIBSVM takes the earlier class of a pair as positive, so listing the classes backwards keeps every sign."""
+    last = fit.n_classes - 1
+    output_of = {pair: output for output, pair in enumerate(class_pairs(fit.n_classes))}
+    outputs = [output_of[last - second, last - first] for first, second in class_pairs(fit.n_classes)]
+    groups = _class_groups(fit, output_of)[::-1]
+    sigmoids = fit.extras.get("sigmoids")
+    return structs.replace(
+        content,
+        rho=content.rho[outputs],
+        coefficients=np.vstack([coefficients[:, ::-1] for _, coefficients in groups]),
+        vectors=[content.vectors[row] for rows, _ in groups for row in rows.tolist()],
+        labels=labels[::-1],
+        class_sizes=[len(rows) for rows, _ in groups],
+        sigmoids=None if sigmoids is None else -sigmoids[outputs],
+    )
+
+
+def _class_groups(fit: Fit, output_of: dict[tuple[int, int], int]) -> list[tuple[Ints, Floats]]:
+    """For each class, its support vectors and their coefficients against the other classes in order."""
+    everything = np.arange(len(fit.support))
+    if fit.n_classes == 2:
+        positive = fit.coefficients[:, 0] > 0
+        return [(rows, fit.coefficients[rows]) for rows in (everything[~positive], everything[positive])]
+    if len(fit.block_ends) == fit.n_classes:
+        return [(everything[span], fit.coefficients[span]) for span, _ in fit.blocks()]
+    # Landmarks belong to no class and feed every pair, so each class repeats them for its earlier rivals.
+    spread = fit.by_output()
+    groups: list[tuple[Ints, Floats]] = []
+    for code in range(fit.n_classes):
+        coefficients = np.zeros((len(everything), fit.n_classes - 1))
+        coefficients[:, :code] = spread[:, [output_of[rival, code] for rival in range(code)]]
+        rows = np.flatnonzero(coefficients.any(axis=1))
+        groups.append((rows, coefficients[rows]))
+    return groups

@@ -1,0 +1,64 @@
+"""Scaling as the range file of svm-scale, which maps each feature's `low..high` to one `lower..upper`."""
+
+import math
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from kernelcli.datasets import Preprocessor
+from kernelcli.datasets.limits import MAX_FEATURE_INDEX
+from kernelcli.datasets.raw import counted
+from kernelcli.store.libsvm_format import NumberedLines, spell
+
+Interval = tuple[float, float]
+
+
+class Ranges(Struct, frozen=True):
+    """A feature that is not listed, or whose ends are equal, becomes 0."""
+
+    scaled: Interval
+    features: dict[int, Interval]
+    target: tuple[Interval, Interval] | None = None  # Scaled, then in its own units.
+
+
+def ranges_of(preprocessor: Preprocessor, base: int) -> Ranges:
+    """svm-scale does not clip, so any shift and divisor are a range: for `standard`, mean to mean + deviation."""
+    lower, ends = preprocessor.offset, preprocessor.shift + (1 - preprocessor.offset) * preprocessor.divisor
+    rows = zip(preprocessor.columns.tolist(), preprocessor.shift.tolist(), ends.tolist(), strict=True)
+    # Constant columns are listed too: svm-scale warns of any that it is not told about.
+    return Ranges((lower, 1.0), {column + base: (low, high) for column, low, high in rows})
+
+
+def range_lines(ranges: Ranges) -> Iterator[str]:
+    yield f"x\n{spell(ranges.scaled[0])} {spell(ranges.scaled[1])}\n"
+    for index, (low, high) in ranges.features.items():
+        yield f"{index} {spell(low)} {spell(high)}\n"
+
+
+def read_ranges(path: str) -> Ranges:
+    lines = NumberedLines(path, "svm-scale -s")
+    rows = [(number, line.split()) for number, line in lines.filled]
+
+    def row(at: int) -> tuple[int, list[str]]:
+        if at >= len(rows):
+            raise lines.error(lines.last, "the file ends too soon")
+        return rows[at]
+
+    def interval(number: int, words: list[str], may_be_empty: bool = False) -> Interval:
+        if len(words) != 2:
+            raise lines.error(number, f"has {counted(len(words), 'limit')}, but needs a lower and an upper")
+        low, high = (lines.real(number, word) for word in words)
+        if not math.isfinite(high - low) or low > high or (low == high and not may_be_empty):
+            raise lines.error(number, f"{low:g} to {high:g} is not a range")
+        return low, high
+
+    target = (interval(*row(1)), interval(*row(2))) if row(0)[1] == ["y"] else None
+    start = 3 if target else 0
+    if row(start)[1] != ["x"]:
+        raise lines.error(row(start)[0], "expected the line x, which opens the ranges of the features")
+    scaled, features, last = interval(*row(start + 1)), {}, -1
+    for number, (index, *limits) in rows[start + 2 :]:
+        last = lines.whole(number, index, last + 1, MAX_FEATURE_INDEX)
+        features[last] = interval(number, limits, may_be_empty=True)
+    lines.check_complete()
+    return Ranges(scaled, features, target)
