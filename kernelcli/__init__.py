@@ -1,3 +1,59 @@
-"""Kernel experiments on a from-scratch SMO solver."""
+"""Kernel experiments on a from-scratch SMO solver.
+
+The names in `__all__` and `kernelcli.estimators` are the Python API; docs/python.md describes them.
+"""
+
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Chi2", "Constant", "Cosine", "CustomKernel", "Exp", "InputError", "Intersection", "Kernel",
+    "KernelcliError", "KernelcliWarning", "Laplacian", "Linear", "Matern", "Model", "Normalize", "Outer",
+    "Periodic", "Poly", "Prediction", "RationalQuadratic", "Rbf", "Result", "Series", "Sigmoid", "Tophat",
+    "load", "train",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    from kernelcli.api.custom_kernel import CustomKernel
+    from kernelcli.api.experiment import Result, train
+    from kernelcli.api.model import Model, Prediction, load
+    from kernelcli.errors import InputError, KernelcliError, KernelcliWarning
+    from kernelcli.kernels import (
+        Chi2,
+        Constant,
+        Cosine,
+        Exp,
+        Intersection,
+        Kernel,
+        Laplacian,
+        Linear,
+        Matern,
+        Normalize,
+        Outer,
+        Periodic,
+        Poly,
+        RationalQuadratic,
+        Rbf,
+        Series,
+        Sigmoid,
+        Tophat,
+    )
+else:
+    # Every command imports this module, so each name is fetched at its first use.
+    _HOMES = {
+        "CustomKernel": "api.custom_kernel",
+        **dict.fromkeys(("Result", "train"), "api.experiment"),
+        **dict.fromkeys(("Model", "Prediction", "load"), "api.model"),
+        **dict.fromkeys(("InputError", "KernelcliError", "KernelcliWarning"), "errors"),
+    }
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'kernelcli' has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f"kernelcli.{_HOMES.get(name, 'kernels')}"), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The Python API. Its public names are those that the package `kernelcli` itself exports."""

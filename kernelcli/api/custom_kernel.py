@@ -1,0 +1,67 @@
+"""The base of kernels written outside kernelcli. It hides the tiles that built-in kernels are written in."""
+
+import re
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernelcli.arrays import Floats, to_dense
+from kernelcli.errors import InputError
+from kernelcli.gram.blocks import spans
+from kernelcli.kernels import KINDS, Kernel, Pairs
+from kernelcli.kernels.pairs import SelfPairs
+from kernelcli.kernels.points import Points
+
+_DIAGONAL_BLOCK = 64
+
+
+class CustomKernel(Kernel, frozen=True, kw_only=True):
+    """Subclass this with a field for each parameter, and a `matrix` method.
+
+    Configs and model files know the kernel by its `name`: by default the class's, in snake case.
+    """
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):  # An inherited name would make a saved model load as the parent class.
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower().lstrip("_")
+        if not isinstance(cls.name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
+            raise InputError(
+                f"{cls.__name__}: its `name` must be lower-case letters, digits and _, "
+                "set without an annotation, as in name = 'my_kernel'"
+            )
+        built_in = (kind for kind in KINDS.values() if not issubclass(kind, CustomKernel))
+        if any(cls.name in (kind.name, *kind.aliases) for kind in built_in):
+            raise InputError(f"{cls.__name__}: '{cls.name}' is a built-in kernel; give it another `name`")
+        super().__init_subclass__()
+
+    def matrix(self, x: Floats, z: Floats) -> ArrayLike:
+        """K(xᵢ, zⱼ) for read-only dense float64 rows. Several threads may call it at once."""
+        raise InputError(f"{type(self).__name__}: define matrix(self, x, z), which gives the kernel's values")
+
+    def formula(self, pairs: Pairs) -> Floats:
+        if not isinstance(pairs, SelfPairs):
+            return self._block(pairs.left, pairs.right)
+        diagonal = np.empty(len(pairs.left), pairs.dtype)
+        for span in spans(len(diagonal), _DIAGONAL_BLOCK):
+            diagonal[span] = self._block(pairs.left[span], pairs.left[span]).diagonal()
+        return diagonal
+
+    def _block(self, left: Points, right: Points) -> Floats:
+        shape = len(left), len(right)
+        if 0 in shape:
+            return np.empty(shape, left.dtype)
+        values = np.array(self.matrix(_read_only(left), _read_only(right)), left.dtype, order="C")
+        if values.shape != shape:
+            raise InputError(
+                f"{type(self).__name__}.matrix gave the shape {values.shape}, but must give {shape}: "
+                "a row for each row of x, and a column for each row of z"
+            )
+        if np.isnan(values).any():
+            raise InputError(f"{type(self).__name__}.matrix gave NaN; it must be finite for every pair")
+        return values
+
+
+def _read_only(points: Points) -> Floats:
+    rows = to_dense(points.x).view()
+    rows.flags.writeable = False
+    return rows

@@ -1,0 +1,123 @@
+"""A trained model: predicting with it, saving it and loading it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelcli.api.calls import relayed_warnings, resources_of
+from kernelcli.api.rows import new_rows
+from kernelcli.arrays import Floats
+from kernelcli.datasets import load_new
+from kernelcli.errors import InputError, warn
+from kernelcli.files import check_outputs
+from kernelcli.kernels import KINDS, Kernel
+from kernelcli.models import trained
+from kernelcli.store.archive import DAMAGE, Archive
+from kernelcli.store.model_file import is_model_file, load_model, save_model
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prediction:
+    """What `Model.predict` returns. Each array has one entry for each row."""
+
+    values: NDArray[Any]  # Labels as text, numbers, or a row of components.
+    decision: Floats
+    probabilities: Floats | None  # Columns in the order of `Model.classes`.
+    std: Floats | None
+    metrics: dict[str, float | None] | None  # Where the data has the target.
+
+
+class Model:
+    """Comes from `train` or `load`, and includes its preprocessing."""
+
+    def __init__(self, model: trained.Model) -> None:
+        self._model = model
+
+    @property
+    def type(self) -> str:
+        """The machine, as `model.type` names it in a config."""
+        return self._model.machine.name
+
+    @property
+    def kernel(self) -> Kernel:
+        """With numbers in place of words such as `gamma="scale"`."""
+        return self._model.kernel
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The labels that it predicts, spelled as in training. Of two, the second is positive."""
+        return None if self._model.classes is None else list(self._model.classes)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of its input columns, in the order that `predict` takes them."""
+        return self._model.layout.columns
+
+    def predict(
+        self, data: Any, *, std: bool = False, threads: int | None = None, memory: int | str | None = None
+    ) -> Prediction:
+        """`data` is a file or a built-in set; rows, dense or sparse; or a mapping of names to columns.
+
+        `std` asks a Gaussian process for its standard deviations too, which cost more than the means.
+        """
+        model, resources = self._model, resources_of(threads, memory)
+        with relayed_warnings():
+            if isinstance(data, str | os.PathLike):
+                rows = load_new(os.fspath(data), model.layout)
+            else:
+                rows = new_rows(data, model.layout)
+            found = model.predict(rows, resources, std=std)
+            scores = model.machine.score(found, rows)
+        return Prediction(
+            values=found.values if model.classes is None else np.array(model.classes)[found.values],
+            decision=found.decision[:, 0] if found.decision.shape[1] == 1 else found.decision,
+            probabilities=found.probabilities,
+            std=found.std,
+            metrics=scores.metrics if scores else None,
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file that `--save` writes."""
+        check_outputs({"save": os.fspath(path)}, ())
+        save_model(self._model, os.fspath(path))
+
+    def __repr__(self) -> str:
+        return f"<Model {self.type}, {self.kernel}>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file. It holds no code, so the class of a custom kernel must be imported first."""
+    path = os.fspath(path)
+    with relayed_warnings():
+        try:
+            model = load_model(path)
+        except InputError:
+            if (name := _undefined_kernel(path)) is None:
+                raise
+            raise InputError(
+                f"{path}: needs the kernel '{name}', which is not built in; "
+                "import the module that defines its class, then load the model"
+            ) from None
+        if model.fit.status != "converged":
+            warn(f"this model did not converge when it was trained ({model.fit.status})")
+    return Model(model)
+
+
+def _undefined_kernel(path: str) -> str | None:
+    def names(tree: Any) -> Iterator[str]:
+        if isinstance(tree, dict):
+            yield tree["type"]
+            for part in [*tree.get("terms", []), tree.get("kernel")]:
+                yield from names(part)
+
+    if is_model_file(path):
+        with suppress(*DAMAGE):  # The first error has then said what is wrong.
+            header = Archive(Path(path).read_bytes(), path).tree(with_arrays=False)
+            return next((name for name in names(header["kernel"]) if name not in KINDS), None)
+    return None

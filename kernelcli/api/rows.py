@@ -1,0 +1,79 @@
+"""Rows held in memory, read by the same rules as a file to predict."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.datasets import Dataset, DataSpec, Layout
+from kernelcli.datasets.gaps import settle_gaps
+from kernelcli.datasets.matching import build_matching
+from kernelcli.datasets.raw import Cells, Place, Points, Table, counted, listed, make_fields
+from kernelcli.errors import InputError
+from kernelcli.kernels.base import as_matrix
+
+_PLACE = Place("data")
+
+
+def new_rows(data: Any, layout: Layout) -> Dataset:
+    raw: Table | Points
+    if hasattr(data, "keys") and not hasattr(data, "tocsr"):  # A dict of columns, or a data frame.
+        raw = _named_table(data)
+        layout = structs.replace(layout, header=layout.header or layout.file_columns or None)
+    else:
+        raw = _positional(data, layout)
+    if not raw.n_rows:
+        raise InputError("data: has no rows")
+    return settle_gaps(build_matching(raw, None, layout, DataSpec()), _PLACE, may_drop=False)[0]
+
+
+def _named_table(data: Any) -> Table:
+    keys = list(data.keys())
+    columns = [_array(data[key]) for key in keys]
+    if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
+        raise InputError("data: each name needs a list of values, one a row, and all of the same length")
+    names = [str(key) for key in keys]
+    fields = make_fields([_cells(column) for column in columns], names, _PLACE)
+    return Table(format="csv", place=_PLACE, fields=fields, header=names)
+
+
+def _positional(data: Any, layout: Layout) -> Table | Points:
+    sparse = hasattr(data, "tocsr")
+    x = data if sparse else _array(data)
+    if x.ndim == 1 and layout.n_inputs == 1 and not sparse:
+        x = x[:, None]
+    if x.ndim != 2 or x.shape[1] != layout.n_inputs:
+        names = f" ({listed(layout.columns, 8)})" if layout.columns else ""
+        raise InputError(
+            f"data: has the shape {x.shape}, but the model takes rows of {counted(layout.n_inputs, 'value')}"
+            f"{names}; give a list of such rows, even for one"
+        )
+    if x.dtype.kind in "iuf" or sparse:
+        # Gaps are marked in place, so the caller's array must not be the one that is read.
+        return Points(format="npy", place=_PLACE, x=as_matrix(x).copy())
+    return Table(format="csv", place=_PLACE, fields=make_fields([_cells(c) for c in x.T], None, _PLACE))
+
+
+def _array(values: Any) -> np.ndarray:
+    """Lists stay objects, since NumPy would turn the numbers of a mixed row into text."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("data: its rows differ in length; write None for a missing value") from None
+    return np.asarray(values, object) if array.dtype.kind == "U" else array
+
+
+def _cells(column: np.ndarray) -> Cells:
+    if column.dtype.kind in "iuf":
+        return column.astype(np.float64)
+    if column.dtype.kind == "M":
+        return np.where(np.isnat(column), "", np.datetime_as_string(column, "s")).tolist()
+    values = column.tolist()
+    if all(value is None or isinstance(value, int | float | np.number) for value in values) and not any(
+        isinstance(value, bool) for value in values
+    ):
+        return np.array(values, np.float64)
+    return [
+        "" if value is None or (isinstance(value, float) and value != value) else str(value)
+        for value in values
+    ]
