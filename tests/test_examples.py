@@ -1,9 +1,12 @@
 """The example configs and the commands in the docs."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
+
+from kernelcli.cli.app import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,3 +35,32 @@ def test_console_examples_print_what_the_page_shows(cli, page):
         for line in shown:
             if line.strip() != "..." and not re.search(r"\d m?s\b", line):
                 assert " ".join(line.split()) in printed, f"{command}\n{ran.err}{ran.out}"
+
+
+def test_the_reference_is_up_to_date():
+    generator = runpy.run_path(str(ROOT / "docs/generate.py"))
+    assert generator["PAGE"].read_text() == generator["page"](), "run python docs/generate.py"
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_help_has_an_example(cli, command):
+    assert f"Example: kernelcli {command}" in cli.ok(f"{command} --help")
+
+
+def test_completion_works_in_bash(shell):
+    done = shell("""
+        eval "$(kernelcli --completion bash)"
+        complete_line() {
+            COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=()
+            _kernelcli_completion kernelcli; echo "${COMPREPLY[*]}"
+        }
+        complete_line kernelcli tr; complete_line kernelcli train --ver; complete_line kernelcli gram --format j
+    """)
+    assert done.stdout.split() == ["train", "--verify", "json"]

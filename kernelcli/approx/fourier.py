@@ -80,6 +80,8 @@ def frequencies(kernel: Kernel, random: Any, shape: tuple[int, int]) -> Floats:
 
 
 class Fourier(Approximation, frozen=True, kw_only=True):
+    """Random cosines and sines, chosen without looking at the data; for stationary kernels."""
+
     name: ClassVar = "fourier"
     aliases: ClassVar = ("rff", "random_fourier")
 

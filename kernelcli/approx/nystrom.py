@@ -20,6 +20,8 @@ _KMEANS_ROWS_EACH = 20
 
 
 class Nystrom(Approximation, frozen=True, kw_only=True):
+    """Exact wherever a landmark is one of the two rows; for any valid kernel."""
+
     name: ClassVar = "nystrom"
     aliases: ClassVar = ("nystroem", "nyström")
     landmarks: Annotated[

@@ -1,0 +1,82 @@
+"""Writes docs/reference.md from the commands and the config's annotations: python docs/generate.py"""
+
+from pathlib import Path
+
+import click
+from msgspec import structs
+
+from kernelcli import approx, kernels, models
+from kernelcli.cli.app import app
+from kernelcli.config.json_schema import description_of
+from kernelcli.config.settings import Config, SweepSpec
+from kernelcli.datasets import CvSpec, DataSpec
+from kernelcli.report.info import defaults_of
+from kernelcli.report.settings_view import value_text
+from kernelcli.schema import describe, fields_of
+
+PAGE = Path(__file__).with_name("reference.md")
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def commands():
+    context, uses = click.Context(app, info_name="kernelcli"), {}
+    for name in app.list_commands(context):
+        command = app.get_command(context, name)
+        arguments = [one.metavar for one in command.params if isinstance(one, click.Argument)]
+        text, _, example = command.help.partition("Example: ")
+        yield f"### {' '.join([name, *arguments])}"
+        yield " ".join(text.replace("\b", "").split())
+        yield f"    {example.strip()}"
+        for one in command.params:
+            if isinstance(one, click.Option):
+                uses.setdefault((" ".join([", ".join(one.opts), one.metavar or ""]).strip(), one.help), []).append(name)
+    yield "## Options"
+    yield table(["option", "meaning", "commands"], [[f"`{o}`", text, ", ".join(names)] for (o, text), names in uses.items()])
+
+
+def keys(kind, prefix="", without=()):
+    defaults = defaults_of(kind) if kind is not Config else {"seed": 0}
+    required = {field.name for field in structs.fields(kind) if field.required}
+    for key, _, annotation in fields_of(kind):
+        if key not in without:
+            default = "required" if key in required else f"`{value_text(defaults[key])}`" if key in defaults else ""
+            yield [f"`{prefix}{key}`", describe(annotation), default, description_of(annotation)]
+
+
+def family(title, kinds, without=()):
+    yield f"### {title}"
+    for name, kind in kinds.items():
+        if kind.__module__.startswith("kernelcli."):
+            aliases = f" (also {', '.join(kind.aliases)})" if kind.aliases else ""
+            yield f"**`type: {name}`**{aliases}. {' '.join((kind.__doc__ or '').split())}".strip()
+            if rows := list(keys(kind, without=without)):
+                yield table(HEADER, rows)
+
+
+HEADER = ["key", "takes", "default", "meaning"]
+
+
+def page():
+    blocks = [
+        "# Reference",
+        "Every command, option and config key. `python docs/generate.py` writes this page from the code.",
+        "## Commands",
+        *commands(),
+        "## Config keys",
+        table(HEADER, [*keys(Config), *keys(CvSpec, "cv."), *keys(SweepSpec, "sweep.")]),
+        "### dataset",
+        table(HEADER, list(keys(DataSpec))),
+        *family("kernel", kernels.KINDS, without=("columns",)),
+        "Every kernel but `precomputed` also takes `columns`: the features that it sees, by name or number from 1.",
+        *family("model", models.KINDS),
+        *family("approximation", approx.KINDS),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
