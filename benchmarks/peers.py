@@ -9,17 +9,11 @@ from functools import partial
 
 import numpy as np
 from common import best_time, geometric_mean
-from problems import PROBLEMS, SPARSE
+from problems import PROBLEMS, SPARSE, timed
 from scipy.sparse import csr_matrix
 from sklearn.svm import SVC
 
 from kernelcli.arrays import to_dense
-from kernelcli.config import Config
-from kernelcli.datasets import dataset_of
-from kernelcli.experiment.fitting import fit_model
-from kernelcli.experiment.preparation import prepare
-from kernelcli.kernels import Rbf
-from kernelcli.models import Svc
 from kernelcli.resources import Resources
 
 CACHE_MB = 4000
@@ -31,16 +25,6 @@ SLOW = {
     "w8a": ("scikit-learn dense",),
     "reuters": ("scikit-learn dense",),
 }
-
-
-def ours(problem, threads):
-    resources = Resources(threads, CACHE_MB * 10**6)
-    config = Config(kernel=Rbf(gamma=problem.gamma), model=Svc(C=problem.C))
-    rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
-    fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
-    assert model.fit.status == "converged"
-    predict_seconds, found = best_time(lambda: model.predict(dataset_of(problem.test_x), resources))
-    return fit_seconds, predict_seconds, np.mean(found.values == problem.test_y)
 
 
 def peer(estimator, form, problem):
@@ -98,7 +82,9 @@ def main():
     for name in arguments.problems or PROBLEMS:
         problem, results = PROBLEMS[name](), {}
         print(name)
-        runs = {"kernelcli": partial(ours, threads=arguments.threads)} | contenders(name, arguments.threads)
+        runs = {
+            "kernelcli": partial(timed, resources=Resources(arguments.threads, CACHE_MB * 10**6))
+        } | contenders(name, arguments.threads)
         for title, run in runs.items():
             if arguments.all_peers or not title.startswith(SLOW.get(name, ())):
                 results[title] = fit, predict, accuracy = run(problem)

@@ -4,10 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from common import data_file, fashion_mnist
+from common import best_time, data_file, fashion_mnist
 
 from kernelcli.arrays import to_dense
-from kernelcli.datasets import DataSpec, Preprocessor, load
+from kernelcli.config import Config
+from kernelcli.datasets import DataSpec, Preprocessor, dataset_of, load
+from kernelcli.experiment.fitting import fit_model
+from kernelcli.experiment.preparation import prepare
+from kernelcli.kernels import Rbf
+from kernelcli.models import Svc
 
 
 @dataclass
@@ -18,6 +23,16 @@ class Problem:
     test_y: Any
     C: float
     gamma: float
+
+
+def timed(problem, resources):
+    """kernelcli's seconds to fit and to predict, and its accuracy."""
+    config = Config(kernel=Rbf(gamma=problem.gamma), model=Svc(C=problem.C))
+    rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
+    fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
+    assert model.fit.status == "converged"
+    predict_seconds, found = best_time(lambda: model.predict(dataset_of(problem.test_x), resources))
+    return fit_seconds, predict_seconds, np.mean(found.values == problem.test_y)
 
 
 def from_files(train, test, C, gamma, scale="none", dense=True):

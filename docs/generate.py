@@ -33,9 +33,14 @@ def commands():
         yield f"    {example.strip()}"
         for one in command.params:
             if isinstance(one, click.Option):
-                uses.setdefault((" ".join([", ".join(one.opts), one.metavar or ""]).strip(), one.help), []).append(name)
+                uses.setdefault(
+                    (" ".join([", ".join(one.opts), one.metavar or ""]).strip(), one.help), []
+                ).append(name)
     yield "## Options"
-    yield table(["option", "meaning", "commands"], [[f"`{o}`", text, ", ".join(names)] for (o, text), names in uses.items()])
+    yield table(
+        ["option", "meaning", "commands"],
+        [[f"`{o}`", text, ", ".join(names)] for (o, text), names in uses.items()],
+    )
 
 
 def keys(kind, prefix="", without=()):
@@ -43,7 +48,9 @@ def keys(kind, prefix="", without=()):
     required = {field.name for field in structs.fields(kind) if field.required}
     for key, _, annotation in fields_of(kind):
         if key not in without:
-            default = "required" if key in required else f"`{value_text(defaults[key])}`" if key in defaults else ""
+            default = (
+                "required" if key in required else f"`{value_text(defaults[key])}`" if key in defaults else ""
+            )
             yield [f"`{prefix}{key}`", describe(annotation), default, description_of(annotation)]
 
 

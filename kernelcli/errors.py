@@ -45,6 +45,12 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"choose from {', '.join(shown[:24])}{', ...' if len(shown) > 24 else ''}"
 
 
+def out_of_memory(error: MemoryError) -> str:
+    if type(error).__module__.startswith("cupy"):
+        return "the GPU ran out of memory; stop other programs that use it, or use --device cpu"
+    return "the system ran out of memory; lower --memory or --threads, or use fewer rows"
+
+
 def missing_extra(feature: str, package: str, extra: str) -> InputError:
     return InputError(
         f"{feature} needs {package}; install it with `pip install {package}`, or kernelcli with its `{extra}` extra"

@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 DEFAULT_MEMORY = 2 * 10**9
 LEAST_MEMORY = 10**6
+_BATCHED_PROBLEMS = 132  # A block for each multiprocessor of a large card.
 
 
 class CancelledError(Exception):
@@ -29,19 +30,26 @@ class CancelledError(Exception):
 class Resources:
     """A number of threads and a budget, in bytes, for working memory beyond the data itself."""
 
-    def __init__(self, threads: int | None = None, memory: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, memory: int | None = None, device: Any = None) -> None:
         self.threads = threads or available_threads()
         self.memory = memory or DEFAULT_MEMORY
+        self.device = device  # A backends.gpu.device.Device, or None for the CPU.
         self._cancelled: tuple[threading.Event, ...] = ()
 
     def with_memory(self, memory: int) -> "Resources":
-        other = Resources(self.threads, memory)
+        other = Resources(self.threads, memory, self.device)
         other._cancelled = self._cancelled
+        return other
+
+    def for_batching(self) -> "Resources":
+        """Many threads, which mostly wait on the GPU, so that their problems meet in one launch."""
+        other = self.with_memory(self.memory)
+        other.threads = _BATCHED_PROBLEMS
         return other
 
     def blas(self) -> AbstractContextManager[None]:
         """Lends these threads to BLAS, for one large factorisation or product."""
-        return _blas_threads(1 if self._cancelled else self.threads)
+        return _blas_threads(1 if self._cancelled else min(self.threads, available_threads()))
 
     def check_cancelled(self) -> None:
         if any(flag.is_set() for flag in self._cancelled):
@@ -61,7 +69,7 @@ class Resources:
             return [work(item, self) for item in items]
 
         failed = threading.Event()
-        share = Resources(self.threads // lanes, self.memory // lanes)
+        share = Resources(self.threads // lanes, self.memory // lanes, self.device)
         share._cancelled = (*self._cancelled, failed)
         queue = iter(list(enumerate(items)))  # A list iterator hands each item to one thread only.
         results: list[Any] = [None] * len(items)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from kernelcli.arrays import Floats, to_dense
 from kernelcli.errors import InputError
-from kernelcli.gram.blocks import spans
+from kernelcli.gram.tiles import spans
 from kernelcli.kernels import KINDS, Kernel, Pairs
 from kernelcli.kernels.pairs import SelfPairs
 from kernelcli.kernels.points import Points

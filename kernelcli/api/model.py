@@ -1,10 +1,7 @@
 """A trained model: predicting with it, saving it and loading it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +11,11 @@ from kernelcli.api.calls import relayed_warnings, resources_of
 from kernelcli.api.rows import new_rows
 from kernelcli.arrays import Floats
 from kernelcli.datasets import load_new
-from kernelcli.errors import InputError, warn
+from kernelcli.errors import warn
 from kernelcli.files import check_outputs
-from kernelcli.kernels import KINDS, Kernel
+from kernelcli.kernels import Kernel
 from kernelcli.models import trained
-from kernelcli.store.archive import DAMAGE, Archive
-from kernelcli.store.model_file import is_model_file, load_model, save_model
+from kernelcli.store.model_file import load_model, save_model
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,29 +91,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. It holds no code, so the class of a custom kernel must be imported first."""
     path = os.fspath(path)
     with relayed_warnings():
-        try:
-            model = load_model(path)
-        except InputError:
-            if (name := _undefined_kernel(path)) is None:
-                raise
-            raise InputError(
-                f"{path}: needs the kernel '{name}', which is not built in; "
-                "import the module that defines its class, then load the model"
-            ) from None
+        model = load_model(path)
         if model.fit.status != "converged":
             warn(f"this model did not converge when it was trained ({model.fit.status})")
     return Model(model)
-
-
-def _undefined_kernel(path: str) -> str | None:
-    def names(tree: Any) -> Iterator[str]:
-        if isinstance(tree, dict):
-            yield tree["type"]
-            for part in [*tree.get("terms", []), tree.get("kernel")]:
-                yield from names(part)
-
-    if is_model_file(path):
-        with suppress(*DAMAGE):  # The first error has then said what is wrong.
-            header = Archive(Path(path).read_bytes(), path).tree(with_arrays=False)
-            return next((name for name in names(header["kernel"]) if name not in KINDS), None)
-    return None

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kernelcli.approx.base import Approximation, Basis, Source, check_memory
-from kernelcli.arrays import Floats, Matrix
+from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import SettingError
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.points import Points
@@ -20,9 +20,12 @@ class Waves(Kernel, frozen=True, kw_only=True):
         return Points(x if x.shape[1] == sources.width - 1 else x[:, : sources.width - 1])
 
     def formula(self, pairs: Pairs) -> Floats:
-        waves = pairs.left.x
-        angles = np.ascontiguousarray(waves[:, :-1] @ pairs.right.x.T)
-        angles += waves[:, -1:]
+        waves, x = pairs.left.x, pairs.right.x
+        if is_sparse(x):
+            angles = pairs.placed(np.ascontiguousarray(waves[:, :-1] @ x.T))
+        else:
+            angles = pairs.placed(waves[:, :-1]) @ pairs.placed(x).T
+        angles += pairs.placed(waves[:, -1:])
         return np.cos(angles, out=angles)
 
     def __str__(self) -> str:

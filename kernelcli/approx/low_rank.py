@@ -30,7 +30,7 @@ class LowRankGram(FactoredGram):
         rows, rank = streamed.shape
         pays = rows <= _HELD_UP_TO_ROWS_EACH * rank or streamed.entry_cost > _DEAR_ENTRY
         features: Features = streamed
-        if pays and 8 * rows * rank <= resources.memory // 3:
+        if pays and not resources.device and 8 * rows * rank <= resources.memory // 3:
             features = HeldFeatures(kernel.finite(streamed.held()))
         super().__init__(kernel, source.x, features)
 

@@ -1,14 +1,16 @@
 """The features of a basis on many rows, made again a tile at a time for each product."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kernelcli.approx.base import Basis
 from kernelcli.arrays import Floats, Ints, Matrix
-from kernelcli.gram.blocks import entry_cost, spans
+from kernelcli.gram.tiles import device_tile_entries, entry_cost, spans
 from kernelcli.kernels import Pairs
+from kernelcli.kernels.device_pairs import DevicePairs
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
 
@@ -23,6 +25,9 @@ class StreamedFeatures:
         self.basis, self.sources, self.x, self.rows, self.resources = basis, sources, x, rows, resources
         self.shape = len(rows), basis.rank
         self.entry_cost = 2 * entry_cost(sources.x)
+        device = resources.device
+        self._put: Any = device.put if device else np.asarray
+        self._get: Any = device.get if device else np.asarray
 
     def take(self, rows: Ints, resources: Resources | None = None) -> "StreamedFeatures":
         return StreamedFeatures(
@@ -38,15 +43,19 @@ class StreamedFeatures:
         )
         lanes = self.resources.lanes(len(tiles), 24 * count**2 if wide else 0)
 
+        if device := self.resources.device:
+            tiles, lanes = spans(len(self.rows), max(1, device_tile_entries(device) // count)), 1
+        pair: Any = partial(DevicePairs, device=device) if device else Pairs
+
         def lane(first: int, share: Resources) -> Any:
             total: Any = 0.0
             with np.errstate(all="ignore"):
                 for span in tiles[first::lanes]:
                     share.check_cancelled()
-                    total += term(
-                        Pairs(self.sources, evaluator.beside(self.sources, self.x[self.rows[span]])), span
+                    total = total + term(
+                        pair(self.sources, evaluator.beside(self.sources, self.x[self.rows[span]])), span
                     )
-            return total
+            return self._get(total)
 
         return sum(self.resources.map(lane, range(lanes)))
 
@@ -56,13 +65,13 @@ class StreamedFeatures:
         )
 
     def times(self, w: Floats) -> Floats:
-        coefficients, out = self.basis.on_vectors(w), np.zeros((len(self.rows), w.shape[1]))
+        coefficients, out = self._put(self.basis.on_vectors(w)), np.zeros((len(self.rows), w.shape[1]))
 
         def term(pairs: Pairs, span: slice) -> float:
-            if w.shape[1] == 1:
+            if w.shape[1] == 1 and not self.resources.device:
                 self.basis.evaluator.add_rows(pairs, coefficients[:, 0], out[span, 0])
             else:
-                out[span] = self.basis.evaluator.evaluate(pairs).T @ coefficients
+                out[span] = self._get(self.basis.evaluator.evaluate(pairs).T @ coefficients)
             return 0.0
 
         self._sum_over_pairs(term)
@@ -70,13 +79,13 @@ class StreamedFeatures:
 
     def transposed_times(self, weights: Floats) -> Floats:
         start = np.zeros((len(self.sources), weights.shape[1]))
-        return self.basis.on_features(start + self._sum(lambda tile, span: tile @ weights[span]))
+        return self.basis.on_features(start + self._sum(lambda tile, span: tile @ self._put(weights[span])))
 
     def normal_times(self, w: Floats, weights: Floats) -> Floats:
-        coefficients = self.basis.on_vectors(w[:-1])
+        coefficients, bias = self._put(self.basis.on_vectors(w[:-1])), self._put(w[-1])
 
         def term(tile: Floats, span: slice) -> Floats:
-            outputs = (tile.T @ coefficients + w[-1]) * weights[span, None]
+            outputs = (tile.T @ coefficients + bias) * self._put(weights[span, None])
             return np.vstack([tile @ outputs, outputs.sum(axis=0)])
 
         total = np.zeros((len(self.sources) + 1, w.shape[1])) + self._sum(term)
@@ -86,18 +95,20 @@ class StreamedFeatures:
         # Transforming the sum, and not each tile, saves two thirds of the work but squares the rounding.
         each = precise or len(self.rows) < 2 * len(self.sources)
 
+        transform = self._put(self.basis.transform.T)
+
         def term(tile: Floats, span: slice) -> Floats:
-            scaled = (self.basis.on_features(tile) if each else tile) * np.sqrt(weights[span])
+            scaled = (np.dot(transform, tile) if each else tile) * self._put(np.sqrt(weights[span]))
             return scaled @ scaled.T
 
         total = np.zeros((self.shape[1] if each else len(self.sources),) * 2) + self._sum(term, wide=True)
         return total if each else self.basis.on_features(self.basis.on_features(total).T)
 
     def held(self) -> Floats:
-        phi = np.empty(self.shape)
+        phi, transform = np.empty(self.shape), self._put(self.basis.transform.T)
 
         def term(tile: Floats, span: slice) -> float:
-            phi[span] = self.basis.on_features(tile).T
+            phi[span] = self._get(np.dot(transform, tile)).T
             return 0.0
 
         self._sum(term, wide=True)

@@ -11,7 +11,7 @@ import click
 
 from kernelcli import __version__
 from kernelcli.cli.options import OptionGroup
-from kernelcli.errors import InputError, KernelcliError, suggestion
+from kernelcli.errors import InputError, KernelcliError, out_of_memory, suggestion
 from kernelcli.report.text import safe
 
 COMMANDS = ("train", "gram", "predict", "explain", "features", "sweep", "report", "init", "convert", "info")
@@ -114,10 +114,7 @@ def run(arguments: list[str]) -> int:
     except KernelcliError as error:
         print(f"error: {safe(str(error))}", file=sys.stderr)
         return error.exit_code
-    except MemoryError:
-        print(
-            "error: the system ran out of memory; lower --memory or --threads, or use fewer rows",
-            file=sys.stderr,
-        )
+    except MemoryError as error:
+        print(f"error: {out_of_memory(error)}", file=sys.stderr)
         return 1
     return 0

@@ -36,8 +36,8 @@ def whole(names: str, text: str, least: int, most: int | None = None) -> Declara
     return option(names, "N", text, type=click.IntRange(least, most))
 
 
-def choice(names: str, choices: tuple[str, ...], text: str) -> Declaration:
-    return option(names, "|".join(choices), text, type=click.Choice(choices, case_sensitive=False))
+def choice(names: str, choices: tuple[str, ...], text: str, **more: Any) -> Declaration:
+    return option(names, "|".join(choices), text, type=click.Choice(choices, case_sensitive=False), **more)
 
 
 def argument(metavar: str, **more: Any) -> Declaration:
@@ -153,11 +153,22 @@ class ResourceFlags(OptionGroup, frozen=True):
     memory: Annotated[
         str | None, option("--memory", "SIZE", "Working memory beyond the data; 2GB by default.")
     ] = None
-    device: Annotated[str, choice("--device", DEVICES, "Where to compute.")] = "auto"
+    device: Annotated[
+        str,
+        choice(
+            "--device",
+            DEVICES,
+            "Where to compute; auto is the CPU. Or set KERNELCLI_DEVICE.",
+            envvar="KERNELCLI_DEVICE",
+        ),
+    ] = "auto"
 
     def resources(self) -> "Resources":
         from kernelcli.resources import Resources, parse_memory
 
-        if self.device == "gpu":
-            raise InputError("--device gpu: this version has no GPU back end; use --device cpu")
-        return Resources(self.threads, None if self.memory is None else parse_memory(self.memory))
+        memory = None if self.memory is None else parse_memory(self.memory)
+        if self.device != "gpu":  # auto stays on the CPU until the GPU back end has been run on a GPU.
+            return Resources(self.threads, memory)
+        from kernelcli.backends.gpu import open_device
+
+        return Resources(self.threads, memory, open_device())

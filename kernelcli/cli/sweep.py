@@ -52,6 +52,8 @@ def sweep(
             raise InputError(
                 "--shard: one part cannot know the best cell; use `kernelcli report --out FILE` afterwards"
             )
+        if scheduler and resources.device:
+            raise InputError("--scheduler: Dask workers use their CPUs; leave out --device gpu")
         outputs = {"--save": save, "--out": out, "--plot": plot, "--journal": journal}
         guard_files(outputs, path, *(file for cell in cells for file in cell.config.files()))
 

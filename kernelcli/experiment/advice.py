@@ -7,9 +7,9 @@ import numpy as np
 from kernelcli.config import Config
 from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
-from kernelcli.gram.blocks import entry_cost
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
+from kernelcli.gram.tiles import entry_cost
 from kernelcli.models import Model
 from kernelcli.models.base import Progress
 

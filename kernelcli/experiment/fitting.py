@@ -8,10 +8,13 @@ from msgspec import structs
 
 from kernelcli.approx import Approximation
 from kernelcli.approx.low_rank import LowRankGram
+from kernelcli.arrays import Matrix
 from kernelcli.config import Config
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.blocks import Gram
 from kernelcli.gram.factored import is_large_and_linear, linear_gram
+from kernelcli.gram.on_device import DeviceGram
+from kernelcli.kernels import Kernel
 from kernelcli.models import Machine, Model
 from kernelcli.models.base import Fit, Progress, Training, no_progress
 from kernelcli.resources import Resources, single_threaded_blas
@@ -41,8 +44,12 @@ def fit_model(
             fit = _fit_approximately(config, config.approximation, prepared, resources, training_on)
             vectors, chosen = fit.scratch["basis"].vectors, fit.scratch["basis"].rows
         else:
+            gram = gram_for(kernel, x, resources)
+            batched = isinstance(gram, DeviceGram) and gram.fits
             fit = config.model.fit(
-                training_on((linear_gram if is_large_and_linear(kernel, x) else Gram)(kernel, x))
+                structs.replace(
+                    training_on(gram), resources=resources.for_batching() if batched else resources
+                )
             )
             vectors, chosen = x[fit.support], fit.support
     return Model(
@@ -56,6 +63,12 @@ def fit_model(
         preprocessor=prepared.preprocessor,
         approximation=config.approximation,
     )
+
+
+def gram_for(kernel: Kernel, x: Matrix, resources: Resources) -> Gram:
+    if resources.device:
+        return DeviceGram(kernel, x, resources)
+    return linear_gram(kernel, x) if is_large_and_linear(kernel, x) else Gram(kernel, x)
 
 
 def _fit_approximately(

@@ -11,8 +11,9 @@ from kernelcli.config import Config
 from kernelcli.datasets import warn_of_unscaled_ranges
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.gram.blocks import Gram, Tiles, block_limit
+from kernelcli.gram.blocks import Gram, block_limit
 from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
+from kernelcli.gram.tiles import tiles_for
 from kernelcli.models.base import Progress, no_progress
 from kernelcli.resources import Resources
 
@@ -75,7 +76,7 @@ class GramStudy:
 
     def _means(self, rows: Ints) -> Floats:
         points, count = self._gram.points["float64"], len(self.centred_on)
-        tiles = Tiles(self.kernel, points[rows], self.resources)
+        tiles = tiles_for(self.kernel, points[rows], self.resources)
         return tiles.weighted_sums(points[self.centred_on], np.full(count, 1 / count))
 
     def corner(self, count: int) -> Floats:

@@ -47,6 +47,7 @@ class Result(Struct, frozen=True, kw_only=True):
     folds: list[FoldResult]
     seconds: dict[str, float | None]
     verified: bool
+    backend: str
     approximation: Quality | None = None
 
     @property
@@ -112,6 +113,7 @@ def run(
         folds=fold_results,
         seconds=seconds,
         verified=verify,
+        backend="gpu" if resources.device else backends.name,
         approximation=quality(
             config.approximation, model.fit.scratch["basis"], model.kernel, prepared.x, config.seed, resources
         )

@@ -1,35 +1,21 @@
 """A Gram matrix that is never held whole: any block or product is computed in cache-sized tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
+from kernelcli.gram.tiles import DeviceTiles, Tiles, entry_cost, spans, tiles_for
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.resources import Resources
-from kernelcli.solvers.problem import Strip, SymmetricMatrix
+from kernelcli.solvers.problem import Problem, Strip, SymmetricMatrix
+from kernelcli.solvers.smo import Budget
 
-_TILE_BYTES = 1_000_000
-_TILE_ROWS = 256
-# A thread is worth waking for about this many multiply-adds.
-_WORK_FOR_A_THREAD = 10_000_000
 _FLOAT64_UP_TO_ROWS = 1000
 _SAMPLED_ROWS = 96
-
-
-def spans(count: int, most: int, multiple_of: int = 1) -> list[slice]:
-    """Nearly equal slices of at most `most` items; their number is a multiple of `multiple_of` if it can be."""
-    pieces = -(-count // (most * multiple_of)) * multiple_of
-    step = max(1, -(-count // max(pieces, 1)))
-    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
-
-
-def entry_cost(x: Matrix) -> float:
-    """Roughly the multiply-adds in one kernel entry, counting the exponential as 25."""
-    return 25 + (3 * x.nnz / max(x.shape[0], 1) if is_sparse(x) else x.shape[1])
 
 
 def quickest_form(kernel: Kernel, x: Matrix) -> Matrix:
@@ -44,57 +30,6 @@ def quickest_form(kernel: Kernel, x: Matrix) -> Matrix:
         return x
     sample = x[:: len(x) // 200]
     return to_sparse(x) if np.count_nonzero(sample) < 0.2 * sample.size else x
-
-
-class Tiles:
-    """Fixed target rows, cut up once, to be paired with many sets of source rows."""
-
-    def __init__(self, kernel: Kernel, targets: Points, resources: Resources) -> None:
-        self.kernel, self.resources, self.count = kernel, resources, len(targets)
-        tile_bytes = min(_TILE_BYTES, resources.memory // (16 * resources.threads))
-        columns = max(16, tile_bytes // (_TILE_ROWS * targets.dtype.itemsize))
-        lanes = resources.threads if len(targets) >= 256 * resources.threads else 1
-        self.pieces = [(span, targets[span]) for span in spans(len(targets), columns, lanes)]
-        self.cost = entry_cost(targets.frame.x)
-
-    def _each(self, sources: Points, work: Any) -> None:
-        """Call work(pairs, source span, target span) on every tile; a target span stays on one thread."""
-        parts = [(span, sources[span]) for span in spans(len(sources), _TILE_ROWS)]
-
-        def strip(piece: tuple[slice, Points], share: Resources) -> None:
-            with np.errstate(all="ignore"):
-                for span, part in parts:
-                    share.check_cancelled()
-                    work(Pairs(part, piece[1]), span, piece[0])
-
-        if len(sources) * self.count * self.cost < 2 * _WORK_FOR_A_THREAD:
-            for piece in self.pieces:
-                strip(piece, self.resources)
-        else:
-            self.resources.map(strip, self.pieces)
-
-    def weighted_sums(self, sources: Points, weights: Floats) -> Floats:
-        """weights @ K(sources, targets), in float64."""
-        out = np.zeros(self.count)
-        self._each(sources, lambda pairs, rows, span: self.kernel.add_rows(pairs, weights[rows], out[span]))
-        return out
-
-    def products(self, sources: Points, weights: Floats) -> Floats:
-        """K(targets, sources) @ weights, for a matrix of weights."""
-        if weights.shape[1] == 1:
-            return self.weighted_sums(sources, np.ascontiguousarray(weights[:, 0]))[:, None]
-        out = np.zeros((self.count, weights.shape[1]))
-
-        def add(pairs: Pairs, rows: slice, span: slice) -> None:
-            out[span] += self.kernel.evaluate(pairs).T @ weights[rows]
-
-        self._each(sources, add)
-        return out
-
-    def fill(self, sources: Points, out: Floats) -> Floats:
-        """Write K(sources, targets) into `out`."""
-        self._each(sources, lambda pairs, rows, span: np.copyto(out[rows, span], self.kernel.evaluate(pairs)))
-        return out
 
 
 def block_limit(resources: Resources) -> int:
@@ -139,17 +74,21 @@ class Gram:
     def matrix(self, rows: Ints, resources: Resources, precision: str | None = None) -> SymmetricMatrix:
         return KernelMatrix(self, rows, resources, precision or self.starting_precision())
 
+    def head_start(self, problem: Problem, budget: Budget, start: Any, watch: Callable[[float], None]) -> Any:
+        """A better start for `solve`, where there is a quicker way to one than `solve` itself."""
+        return start
+
     def products(
         self, targets: Ints, sources: Ints, weights: Floats, resources: Resources, precision: str
     ) -> Floats:
         """K[targets, sources] @ weights"""
         points = self.points[precision]
-        return Tiles(self.kernel, points[targets], resources).products(points[sources], weights)
+        return tiles_for(self.kernel, points[targets], resources).products(points[sources], weights)
 
     def whole(self, rows: Ints, resources: Resources) -> Floats:
         """K[rows, rows] in float64, as a new array."""
         points = self.points["float64"][rows]
-        matrix = Tiles(self.kernel, points, resources).fill(points, np.empty((len(rows), len(rows))))
+        matrix = tiles_for(self.kernel, points, resources).fill(points, np.empty((len(rows), len(rows))))
         np.fill_diagonal(matrix, self.diagonal[rows])
         self.kernel.finite(
             matrix if not self.kernel.psd else matrix.diagonal()
@@ -159,7 +98,7 @@ class Gram:
     def row_blocks(self, resources: Resources) -> Iterator[Floats]:
         """The whole matrix in float64, a few rows at a time."""
         points = self.points["float64"]
-        tiles = Tiles(self.kernel, points, resources)
+        tiles = tiles_for(self.kernel, points, resources)
         for span in spans(len(self), max(1, min(resources.memory // 4, 50_000_000) // (8 * len(self)))):
             yield self.kernel.finite(tiles.fill(points[span], np.empty((span.stop - span.start, len(self)))))
 
@@ -179,8 +118,8 @@ class KernelMatrix:
     def points(self, rows: Ints) -> Points:
         return self.gram.points[self.precision][self.rows[rows]]
 
-    def tiles(self, rows: Ints) -> Tiles:
-        return Tiles(self.gram.kernel, self.points(rows), self.resources)
+    def tiles(self, rows: Ints) -> Tiles | DeviceTiles:
+        return tiles_for(self.gram.kernel, self.points(rows), self.resources)
 
     def block(self, rows: Ints) -> Floats:
         points = self.points(rows)

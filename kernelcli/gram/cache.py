@@ -7,7 +7,8 @@ import numpy as np
 
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix
-from kernelcli.gram.blocks import Gram, KernelMatrix, Tiles
+from kernelcli.gram.blocks import Gram, KernelMatrix
+from kernelcli.gram.tiles import DeviceTiles, Tiles
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
@@ -26,7 +27,7 @@ class RowCache:
         self._lock = threading.Lock()
 
     @cached_property
-    def _tiles(self) -> Tiles:
+    def _tiles(self) -> Tiles | DeviceTiles:
         return self.matrix.tiles(np.arange(len(self.slots)))
 
     def fetch(self, rows: Ints) -> Ints:

@@ -1,12 +1,19 @@
 """A Gram matrix known as ΦΦᵀ, whose products cost rows × columns of Φ and not rows × rows."""
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
 from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.gram.blocks import Gram, block_limit, quickest_form
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import dot_products
 from kernelcli.resources import Resources
+from kernelcli.solvers import primal
 from kernelcli.solvers.features import Features, HeldFeatures
-from kernelcli.solvers.problem import Strip, SymmetricMatrix
+from kernelcli.solvers.problem import Problem, Strip, SymmetricMatrix
+from kernelcli.solvers.smo import Budget, Solution
 
 _LINEAR_FROM_ROWS = 2000
 
@@ -20,6 +27,12 @@ class FactoredGram(Gram):
         return FactoredMatrix(
             self.features.take(rows, resources), self.diagonal[rows], block_limit(resources)
         )
+
+    def head_start(self, problem: Problem, budget: Budget, start: Any, watch: Callable[[float], None]) -> Any:
+        if isinstance(start, np.ndarray) or not primal.suits(problem):  # An array fixes a sum other than 0.
+            return start
+        beta, steps = primal.head_start(problem, budget, watch)
+        return Solution(beta, problem.gradient_in_float64(beta), "max_iterations", steps, "float64")
 
     def products(
         self, targets: Ints, sources: Ints, weights: Floats, resources: Resources, precision: str

@@ -166,7 +166,7 @@ class Series(Wrapper, frozen=True, kw_only=True):
             raise SettingError("coefficients", "needs at least one coefficient above 0")
 
     def formula(self, pairs: Pairs) -> Floats:
-        inner, total = self.kernel.evaluate(pairs), np.full(pairs.shape, self.coefficients[-1], pairs.dtype)
+        inner, total = self.kernel.evaluate(pairs), pairs.filled(self.coefficients[-1])
         for coefficient in self.coefficients[-2::-1]:
             total *= inner
             total += coefficient

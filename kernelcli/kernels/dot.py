@@ -47,7 +47,7 @@ class Constant(DotKernel, frozen=True, kw_only=True):
         refuse_negative("value", self.value)
 
     def formula(self, pairs: Pairs) -> Floats:
-        return np.full(pairs.shape, self.value, pairs.dtype)
+        return pairs.filled(self.value)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.constant(self.value)

@@ -36,13 +36,27 @@ class Pairs:
             self._shared[key] = compute()
         return self._shared[key]
 
+    def _like(self, left: Points, right: Points) -> "Pairs":
+        return type(self)(left, right)
+
+    def _half_norms(self) -> tuple[Floats, Floats]:
+        return self.left.half_norms, self.right.half_norms
+
+    def placed(self, array: Floats) -> Floats:
+        """A host array, where the results are."""
+        return array
+
+    def filled(self, value: float) -> Floats:
+        """A new array of one value."""
+        return np.full(self.shape, value, self.dtype)
+
     def values_of(self, kernel: Hashable, compute: Callable[[], Floats]) -> Floats:
         return compute()
 
     def mapped(self, key: Hashable, transform: Callable[[Matrix], Matrix]) -> "Pairs":
         """The same pairs after a transform of the rows. `key` must identify the transform."""
         left, right = self.left, self.right
-        return self._once(key, lambda: type(self)(left.mapped(key, transform), right.mapped(key, transform)))
+        return self._once(key, lambda: self._like(left.mapped(key, transform), right.mapped(key, transform)))
 
     def each(self, key: Hashable, function: Callable[[Points], Floats]) -> tuple[Floats, Floats]:
         """A value for each row of both sides, shaped to broadcast against results."""
@@ -67,7 +81,8 @@ class Pairs:
             return self.column_sums("squared")
 
         def from_product() -> Floats:
-            halves = self.left.half_norms[:, None] + self.right.half_norms - self._product()
+            left, right = self._half_norms()
+            halves = left[:, None] + right - self._product()
             return np.maximum(np.add(halves, halves, out=halves), 0, out=halves)
 
         return self._once("squared_distance", from_product)
@@ -77,7 +92,7 @@ class Pairs:
         if self._cancels(gamma):
             return self.decay(self.squared_distance(), gamma)
         out = np.empty(self.shape, self.dtype)
-        backends.core.gaussian(self._product(), self.left.half_norms, self.right.half_norms, 2 * gamma, out)
+        backends.core.gaussian(self._product(), *self._half_norms(), 2 * gamma, out)
         return out
 
     def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
@@ -85,8 +100,7 @@ class Pairs:
         if self._cancels(gamma):
             add_weighted_rows(self.gaussian(gamma), weights, out)
         else:
-            norms = self.left.half_norms, self.right.half_norms
-            backends.core.add_gaussian_rows(self._product(), *norms, 2 * gamma, weights, out)
+            backends.core.add_gaussian_rows(self._product(), *self._half_norms(), 2 * gamma, weights, out)
 
     def decay(self, distances: Floats, rate: float) -> Floats:
         """exp(−rate · distances) for distances ≥ 0, several times faster than NumPy's exp."""

@@ -9,7 +9,8 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import warn
-from kernelcli.gram.blocks import Gram, Tiles, spans
+from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiles import spans, tiles_for
 from kernelcli.kernels import Kernel
 from kernelcli.models.base import Fit, Part, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.regressors import Regressor
@@ -136,7 +137,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         variance = model.kernel.diagonal(model.kernel.points(x)).copy()
         for span in spans(len(targets), max(1, 4_000_000 // count)):
             cross = np.empty((count, span.stop - span.start))
-            Tiles(model.evaluator, targets[span], resources).fill(sources, cross)
+            tiles_for(model.evaluator, targets[span], resources).fill(sources, cross)
             with resources.blas():
                 variance[span] -= np.square(explain(cross)).sum(axis=0)
         return np.sqrt(np.maximum(variance, 0)) * model.fit.extras["deviation"]

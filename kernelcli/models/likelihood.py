@@ -6,7 +6,8 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import InputError
-from kernelcli.gram.blocks import Gram, spans
+from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.pairs import RecallingPairs
 from kernelcli.kernels.parameters import tunable_values, with_values

@@ -7,6 +7,7 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
+from kernelcli.gram.on_device import DeviceGram
 from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.multiclass import by_sign
 from kernelcli.models.whole_matrix import WholeMatrix
@@ -51,10 +52,18 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         wants_loo = training.memo is None and (
             len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
         )
-        with self.factoring(training):
-            solved, inverse_diagonal = self._solve(
-                training, np.column_stack([targets, np.ones(len(rows))]), bool(wants_loo)
+        right, gram = np.column_stack([targets, np.ones(len(rows))]), training.gram
+        if (
+            isinstance(gram, DeviceGram)
+            and self.lambda_ > 0
+            and 4 * self.least_memory(len(rows)) <= gram.device.memory
+        ):
+            solved, inverse_diagonal = gram.solve_shifted(
+                rows, self.lambda_ / training.weights[rows], right, bool(wants_loo)
             )
+        else:
+            with self.factoring(training):
+                solved, inverse_diagonal = self._solve(training, right, bool(wants_loo))
         a, ones, bias = solved[:, :-1], solved[:, -1], np.zeros(targets.shape[1])
         if self.intercept:
             bias = a.sum(axis=0) / ones.sum()

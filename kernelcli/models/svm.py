@@ -12,7 +12,6 @@ from kernelcli.arrays import Floats, Ints
 from kernelcli.models.base import Machine, Part, Progress, SolverReport, Training
 from kernelcli.models.multiclass import Solved
 from kernelcli.schema import Count, Positive, about
-from kernelcli.solvers import primal
 from kernelcli.solvers.problem import Box, Problem
 from kernelcli.solvers.smo import Budget, Solution, solve
 
@@ -90,10 +89,7 @@ def solve_dual(
     """`weights` has one entry a variable. `key` names the problem among those of one fit."""
     memo, key = training.memo if start is None else None, (key, budget.max_iterations)
     warm = _warm_start(problem, *memo[key]) if memo and key in memo else start
-    newton_steps = 0
-    if start is None and primal.suits(problem):
-        warm, newton_steps = primal.head_start(problem, budget, progress)
-    solution = solve(problem, budget, warm, progress)
+    solution = solve(problem, budget, training.gram.head_start(problem, budget, warm, progress), progress)
     beta, gradient = solution.beta.copy(), solution.gradient
     if memo is not None and solution.status == "converged":
         memo[key] = problem, solution
@@ -103,7 +99,7 @@ def solve_dual(
         gradient = problem.gradient_in_float64(beta)
     report = SolverReport(
         status=solution.status,
-        iterations=solution.iterations + newton_steps,
+        iterations=solution.iterations,
         objective=problem.objective(beta, gradient),
         kkt_violation=problem.box.violation(beta, gradient),
         duality_gap=problem.duality_gap(beta, gradient),

@@ -8,8 +8,9 @@ from msgspec import Struct, structs
 from kernelcli.approx import Approximation
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.datasets import Dataset, Layout, Preprocessor
-from kernelcli.gram.blocks import Tiles, quickest_form, spans
+from kernelcli.gram.blocks import quickest_form
 from kernelcli.gram.factored import is_large_and_linear
+from kernelcli.gram.tiles import spans, tiles_for
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
@@ -89,7 +90,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
                 )
         sources, targets = self.paired(x)
         with single_threaded_blas():
-            tiles = Tiles(self.evaluator, targets, resources)
+            tiles = tiles_for(self.evaluator, targets, resources)
             decision = self.fit.decide(
                 x.shape[0], lambda span, weights: tiles.products(sources[span], weights)
             )

@@ -77,6 +77,7 @@ def explain_view(model: Model, found: Explanation, point: str, listed: int) -> L
     largest = (
         max(float(np.abs(terms).max(initial=0)), abs(rest.sum()), abs(found.bias), abs(found.decision)) or 1.0
     )
+    bias = found.bias if abs(found.bias) > 1e-12 * largest else 0.0  # Not mere rounding.
     rows: list[list[Cell]] = [
         [
             str(term["row"]),
@@ -86,7 +87,7 @@ def explain_view(model: Model, found: Explanation, point: str, listed: int) -> L
         for term in contribution_rows(model, found)[:listed]
     ]
     totals = ([(f"{len(rest):,} more", rest.sum())] if len(rest) else []) + [
-        ("bias", found.bias),
+        ("bias", bias),
         ("sum", found.decision),
     ]
     rows += [[name, "", "", "", number(value)] for name, value in totals]
@@ -99,7 +100,7 @@ def explain_view(model: Model, found: Explanation, point: str, listed: int) -> L
     summands = [
         *terms,
         *([rest.sum()] if len(rest) else []),
-        *([found.bias] if abs(found.bias) > 1e-12 * largest else []),
+        *([bias] if bias else []),
     ]
     written = (
         " + ".join(number(value) for value in summands).replace("+ -", "- ") + " = "

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from kernelcli import __version__, backends, kernels, models
+from kernelcli.backends.gpu import gpu_name
 from kernelcli.datasets import BUILTIN_SETS
 from kernelcli.report.machine_readable import Document
 from kernelcli.report.settings_view import value_text
@@ -31,7 +32,7 @@ def info_document() -> Document:
     return {
         "version": __version__,
         "backend": backends.name,
-        "gpu": None,
+        "gpu": gpu_name(),
         "threads": available_threads(),
         "kernels": {name: defaults_of(kind) for name, kind in kernels.KINDS.items()},
         "models": {name: defaults_of(kind) for name, kind in models.KINDS.items()},

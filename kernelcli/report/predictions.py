@@ -69,12 +69,14 @@ def predict_document(
 
 
 def model_facts(model: Model) -> Lines:
+    source = model.fit.facts.get("imported_from")  # Such a file does not record its settings.
+    text = f"{model.machine.name}, from {source}" if source else variant_text(model.machine)
     if model.machine.name == "one_class":
-        return fact("Kernel", kernel_text(model.kernel)) + fact(
-            "Model", f"{variant_text(model.machine)}; 1 is an inlier"
-        )
-    positive = f"; {model.classes[1]} is positive" if model.classes and len(model.classes) == 2 else ""
-    return fact("Kernel", kernel_text(model.kernel)) + fact("Model", variant_text(model.machine) + positive)
+        text += "; 1 is an inlier"
+    elif model.classes and len(model.classes) == 2:
+        text += f"; {model.classes[1]} is positive"
+    lines = fact("Kernel", kernel_text(model.kernel)) + fact("Model", text)
+    return lines + (fact("Approx.", variant_text(model.approximation)) if model.approximation else [])
 
 
 def predict_view(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from kernelcli import backends
 from kernelcli.config import Config
 from kernelcli.experiment.training import Result
 from kernelcli.kernels import Kernel
@@ -40,7 +39,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
             "guesses": data.guesses,
             "left_out": data.left_out,
         },
-        "solver": {**solver_summary(fit), "backend": backends.name, "verified": result.verified},
+        "solver": {**solver_summary(fit), "backend": result.backend, "verified": result.verified},
         "model": model_summary(fit, weights) | fit.facts,
         "metrics": {name: scores.metrics for name, scores in result.scores.items()},
         "details": {name: details_document(scores) for name, scores in result.scores.items()},
@@ -55,7 +54,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
     if result.cv_std:
         document["metrics"]["cv_std"] = result.cv_std
     if len(fit.parts) > 1:
-        document["pairs"] = list(_pairs(model, weights))
+        document["pairs"] = list(_pairs(model, weights, result.backend))
     if listed is not None:
         document["support_vectors"] = _support_vectors(model, listed)
     return document
@@ -95,11 +94,11 @@ def model_summary(fit: Fit, weights: Any) -> Document:
     }
 
 
-def _pairs(model: Model, weights: Any) -> Iterator[Document]:
+def _pairs(model: Model, weights: Any, backend: str) -> Iterator[Document]:
     for output, part in enumerate(model.fit.parts):
         yield {
             "classes": spelled_values(np.array(part.classes), model.classes),
-            "solver": {**structs.asdict(part.solver), "backend": backends.name},
+            "solver": {**structs.asdict(part.solver), "backend": backend},
             "model": {
                 "n_support_vectors": part.n_support_vectors,
                 "n_at_bound": part.n_at_bound,

@@ -55,7 +55,10 @@ def _solution(result: Result) -> Lines:
             ", recomputed in float64" if result.verified else ""
         )
         lines += fact("", ", ".join(known) + notes)
-    figures = {"objective": solver["objective"], "bias": fit.bias[0] if len(fit.bias) == 1 else None}
+    figures = {
+        "objective": solver["objective"],
+        "bias": round(fit.bias[0], 14) if len(fit.bias) == 1 else None,
+    }
     figures |= {"margin": fit.parts[0].margin if len(fit.parts) == 1 else None}
     figures |= {
         key.replace("loo_", "leave-one-out ").replace("_", " "): value

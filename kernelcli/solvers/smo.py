@@ -51,7 +51,7 @@ def solve(
     start: Floats | Solution | None = None,
     watch: Callable[[float], None] = lambda share_done: None,
 ) -> Solution:
-    """Solve from the feasible point `start`, by default zero; a Solution brings its gradient along.
+    """Solve from the feasible point `start`, by default zero; a Solution brings its gradient and its steps along.
 
     `watch` is called once a round."""
     with np.errstate(all="ignore"):
@@ -70,7 +70,7 @@ class _Solver:
         self.beta: Floats = (
             np.zeros(len(self.everyone)) if start is None else np.array(getattr(start, "beta", start))
         )
-        self.iterations = 0
+        self.iterations = known.iterations if known else 0
         self.fresh = True  # Whether the gradient was computed whole, with no update since.
         self.extent = 0.0  # The largest squared distance seen in feature space.
         self.previous: Ints = self.everyone[:0]

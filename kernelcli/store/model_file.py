@@ -13,11 +13,11 @@ from kernelcli.approx import Approximation
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
 from kernelcli.errors import InputError, SettingError
-from kernelcli.kernels import Kernel
+from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.models import Machine, Model
 from kernelcli.models.base import Fit, Part
-from kernelcli.schema import json_safe, to_tree
+from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 
 FORMAT = "kernelcli-model"
@@ -80,6 +80,12 @@ def load_model(path: str) -> Model:
                 f"{path}: has model format {header['version']}, from a newer kernelcli; "
                 f"this one reads up to format {VERSION}, so upgrade it"
             )
+        for key, name in leaves_of(header["kernel"], "kernel"):
+            if key.endswith(".type") and name not in KINDS:
+                raise InputError(
+                    f"{path}: needs the kernel '{name!s:.40}', which is not built in; "
+                    "in Python, import the module that defines its class, then load the model"
+                )
         return _model(archive.tree())
     except (*DAMAGE, AttributeError, IndexError, OverflowError) as error:
         if type(error) is InputError and str(error).startswith(f"{path}:"):

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Hashable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from msgspec import Struct, structs
 from kernelcli.arrays import Floats, Matrix, bytes_of
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, out_of_memory
 from kernelcli.experiment.preparation import prepare
 from kernelcli.experiment.training import cross_validate, pooled
-from kernelcli.gram.blocks import Gram, entry_cost, points_for
+from kernelcli.gram.blocks import Gram, points_for
 from kernelcli.gram.cache import StoredGram
 from kernelcli.gram.factored import is_large_and_linear
+from kernelcli.gram.on_device import DeviceGram
+from kernelcli.gram.tiles import entry_cost
 from kernelcli.kernels.points import Points
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Training, no_progress, worst_status
@@ -58,28 +61,37 @@ class Scorer:
         self.datasets = datasets
         self._room = memory // 3
         self._shared: dict[Hashable, tuple[Matrix, dict[str, Points]]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._building = threading.Lock(), threading.Lock()
 
     def run(self, chain: Chain, resources: Resources) -> Iterator[Record]:
         """Yields each cell as it finishes. A failure is recorded, and the rest go on."""
-        states: list[_FoldState] | None = None
-        for config, blank in chain.cells:
+        states = cache(partial(self._fold_states, chain, resources))
+
+        def outcome(cell: tuple[Config, Record], share: Resources) -> Record:
             started = time.perf_counter()
-            outcome: dict[str, Any]
             try:
                 with single_threaded_blas():
-                    states = self._fold_states(chain, resources) if states is None else states
-                    folds = [_score(config, state) for state in states] or self._plainly(
-                        chain, config, resources
-                    )
+                    with self._building:
+                        ready = states()
+                    if share.device and not chain.least_memory:
+                        folds = share.map(partial(_score, cell[0]), ready)
+                    else:
+                        folds = [_score(cell[0], state, state.training.resources) for state in ready]
+                    folds = folds or self._plainly(chain, cell[0], resources)
                 scores, deviations = pooled([scores for _, scores in folds])
-                outcome = {
-                    "status": worst_status(s for s, _ in folds),
-                    "metrics": {"cv": scores.metrics, "cv_std": deviations},
-                }
+                found: dict[str, Any] = {"status": worst_status(status for status, _ in folds)}
+                found["metrics"] = {"cv": scores.metrics, "cv_std": deviations}
             except (InputError, MemoryError) as error:
-                outcome = {"status": "failed", "error": str(error) or "out of memory"}
-            yield structs.replace(blank, seconds=time.perf_counter() - started, **outcome)
+                found = {
+                    "status": "failed",
+                    "error": out_of_memory(error) if isinstance(error, MemoryError) else str(error),
+                }
+            return structs.replace(cell[1], seconds=time.perf_counter() - started, **found)
+
+        if resources.device and not chain.least_memory:  # Every cell and fold at once, to share launches.
+            yield from resources.for_batching().map(outcome, chain.cells)
+        else:
+            yield from (outcome(cell, resources) for cell in chain.cells)
 
     def _plainly(self, chain: Chain, config: Config, resources: Resources) -> list[tuple[str, Scores]]:
         results = cross_validate(config, self.datasets[chain.rows], chain.folds, resources, no_progress)
@@ -116,6 +128,10 @@ class Scorer:
 
         grams: dict[Any, Gram] = {}
         for (fingerprint, kernel), preprocessor in distinct.items():
+            if resources.device:
+                x = preprocessor.transform(rows, memory=resources.memory)
+                grams[fingerprint, kernel] = DeviceGram(kernel, x, resources, len(distinct))
+                continue
             key = chain.rows, fingerprint, frozenset(kernel.all_reads())
             with self._lock:
                 if not (found := self._shared.get(key)):
@@ -131,7 +147,7 @@ class Scorer:
                 gram=grams[key],
                 weights=weights,
                 resources=solving,
-                memo={},
+                memo=None if resources.device else {},
                 memo_bytes=memo_bytes,
                 y=rows.y,
                 classes=rows.classes,
@@ -159,8 +175,8 @@ class Scorer:
         return x, points
 
 
-def _score(config: Config, state: _FoldState) -> tuple[str, Scores]:
-    training, held = state.training, state.fold.held_out
+def _score(config: Config, state: _FoldState, resources: Resources) -> tuple[str, Scores]:
+    training, held = structs.replace(state.training, resources=resources), state.fold.held_out
     fit, gram = config.model.fit(training), training.gram
     precision = max(part.solver.precision for part in fit.parts)
     decision = fit.decide(

@@ -28,6 +28,9 @@ def locally(resources: Resources) -> Executor:
             with lock:
                 finished(record)
 
+        if resources.device:  # One chain at a time has the card.
+            _on_threads(datasets, chains, tell, Resources(1, resources.memory, resources.device))
+            return
         small = sum(bytes_of(rows.x) for rows in datasets.values()) <= _PROCESSES_UP_TO_BYTES
         (_on_processes if small and len(chains) > 1 else _on_threads)(datasets, chains, tell, resources)
 

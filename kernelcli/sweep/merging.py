@@ -8,9 +8,10 @@ from typing import Any
 from msgspec import structs
 
 from kernelcli.errors import InputError, suggestion, warn
+from kernelcli.schema import leaves_of
 from kernelcli.sweep.grid import value_at
 from kernelcli.sweep.journal import read_journal
-from kernelcli.sweep.records import Record, leaves_of, ranked
+from kernelcli.sweep.records import Record, ranked
 from kernelcli.sweep.search import Standings
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.experiment.training import Result
-from kernelcli.schema import json_safe
+from kernelcli.schema import json_safe, leaves_of
 
 SCHEMA = 1
 
@@ -97,11 +97,3 @@ def _complexity(config: dict[str, Any]) -> tuple[float, ...]:
         return sum(float(value) for value in values if isinstance(value, int | float) or value == "inf")
 
     return len(kinds), kinds != ["linear"], *(sign * total(key) for key, sign in _SIMPLER.items())
-
-
-def leaves_of(tree: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(tree, dict | list):
-        for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from leaves_of(value, f"{path}.{key}")
-    else:
-        yield path, tree

@@ -58,6 +58,7 @@ def rewritten(change):
         (lambda h: {"vectors": h["coefficients"]}, "damaged"),
         (lambda h: {"n_classes": 2}, "damaged"),
         (lambda h: {"kernel": "rbf"}, "damaged"),
+        (lambda h: {"kernel": {"type": "mine"}}, "needs the kernel 'mine'"),
         (lambda h: {"layout": None}, "damaged"),
     ],
 )
