@@ -31,7 +31,9 @@ def timed(problem, resources):
     rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
     fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
     assert model.fit.status == "converged"
-    predict_seconds, found = best_time(lambda: model.predict(dataset_of(problem.test_x), resources))
+    predict_seconds, found = best_time(
+        lambda: model.predict(dataset_of(problem.test_x), resources, quick=True)
+    )
     return fit_seconds, predict_seconds, np.mean(found.values == problem.test_y)
 
 

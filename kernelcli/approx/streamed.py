@@ -8,9 +8,10 @@ import numpy as np
 
 from kernelcli.approx.base import Basis
 from kernelcli.arrays import Floats, Ints, Matrix
-from kernelcli.gram.tiles import device_tile_entries, entry_cost, spans
+from kernelcli.gram.tiles import device_tile_entries, entry_cost, spans, sums_directly
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
+from kernelcli.kernels.pairs import SummingPairs
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
 
@@ -69,7 +70,12 @@ class StreamedFeatures:
 
         def term(pairs: Pairs, span: slice) -> float:
             if w.shape[1] == 1 and not self.resources.device:
-                self.basis.evaluator.add_rows(pairs, coefficients[:, 0], out[span, 0])
+                direct = (
+                    SummingPairs(pairs.left, pairs.right)
+                    if sums_directly(self.basis.evaluator, self.sources.x)
+                    else pairs
+                )
+                self.basis.evaluator.add_rows(direct, coefficients[:, 0], out[span, 0])
             else:
                 out[span] = self._get(self.basis.evaluator.evaluate(pairs).T @ coefficients)
             return 0.0

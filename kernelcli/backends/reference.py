@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.arrays import Floats, Ints, Matrix, to_dense
 
 
 def smo(
@@ -54,13 +54,21 @@ def gaussian(dots: Floats, left: Floats, right: Floats, scale: float, out: Float
     np.exp(np.minimum((dots - left[:, None] - right) * scale, 0), out=out)
 
 
-def add_gaussian_rows(
-    dots: Floats, left: Floats, right: Floats, scale: float, weights: Floats, out: Floats
+def add_gaussian_sums(
+    left_halves: Floats,
+    right_halves: Floats,
+    left: Matrix,
+    right: Matrix,
+    scale: float,
+    weights: Floats,
+    out: Floats,
 ) -> None:
-    """Add the weighted rows of `gaussian` to `out`."""
-    values = np.empty_like(dots)
-    gaussian(dots, left, right, scale, values)
-    out += weights @ values
+    """Add to `out` the weighted rows of `gaussian`, on the dot products of `left` and `right`."""
+    for start in range(0, len(weights), 64):
+        rows = slice(start, start + 64)
+        dots = to_dense(left[rows] @ right.T)
+        gaussian(dots, left_halves[rows], right_halves, scale, dots)
+        out += weights[rows] @ dots
 
 
 def add_rows(table: Floats, rows: Ints, weights: Floats, out: Floats) -> None:

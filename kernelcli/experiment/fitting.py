@@ -12,6 +12,7 @@ from kernelcli.arrays import Matrix
 from kernelcli.config import Config
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.blocks import Gram
+from kernelcli.gram.cache import exact_gram
 from kernelcli.gram.factored import is_large_and_linear, linear_gram
 from kernelcli.gram.on_device import DeviceGram
 from kernelcli.kernels import Kernel
@@ -68,7 +69,7 @@ def fit_model(
 def gram_for(kernel: Kernel, x: Matrix, resources: Resources) -> Gram:
     if resources.device:
         return DeviceGram(kernel, x, resources)
-    return linear_gram(kernel, x) if is_large_and_linear(kernel, x) else Gram(kernel, x)
+    return linear_gram(kernel, x) if is_large_and_linear(kernel, x) else exact_gram(kernel, x)
 
 
 def _fit_approximately(

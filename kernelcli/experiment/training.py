@@ -91,7 +91,7 @@ def run(
         scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
         started = time.perf_counter()
-        predictions = model.predict(data.test, resources, stages("testing"))
+        predictions = model.predict(data.test, resources, stages("testing"), quick=True)
         seconds["predict"] = time.perf_counter() - started
         scores["test"] = config.model.score(predictions, data.test)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
-from kernelcli.gram.tiles import DeviceTiles, Tiles, entry_cost, spans, tiles_for
+from kernelcli.gram.tiles import DEAR_ENTRY, DeviceTiles, Tiles, entry_cost, spans, square, tiles_for
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.resources import Resources
@@ -112,7 +112,12 @@ class KernelMatrix:
         self.gram, self.rows, self.resources, self.precision = gram, rows, resources, precision
         self.diagonal = gram.diagonal[rows]
         self.rounding = gram.float32_rounding if precision == "float32" else 2.0**-52
-        self.entry_cost = entry_cost(gram.points[precision].x)
+        x = gram.points[precision].x
+        self.is_cheap = entry_cost(x) < DEAR_ENTRY
+        # Wide sparse rows are nearly orthogonal, so most become support vectors and the whole is needed anyway.
+        self.whole_limit = (
+            2500 if is_sparse(x) and not self.is_cheap else min(1400, int(1e4 / entry_cost(x) ** 0.5))
+        )
         self.block_limit = block_limit(resources)
 
     def points(self, rows: Ints) -> Points:
@@ -123,6 +128,8 @@ class KernelMatrix:
 
     def block(self, rows: Ints) -> Floats:
         points = self.points(rows)
+        if not self.is_cheap and len(rows) > 600 and is_sparse(points.frame.x):
+            return square(self.gram.kernel, points, self.resources)
         with np.errstate(all="ignore"):
             return np.ascontiguousarray(self.gram.kernel.evaluate(Pairs(points, points)))
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix
-from kernelcli.gram.blocks import Gram, KernelMatrix
-from kernelcli.gram.tiles import DeviceTiles, Tiles
+from kernelcli.gram.blocks import Gram, KernelMatrix, points_for
+from kernelcli.gram.tiles import DEAR_ENTRY, DeviceTiles, Tiles, entry_cost
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
@@ -58,6 +58,50 @@ class RowCache:
             backends.core.add_rows(self.table, slots[kept], weights[kept], whole)
             out = whole[targets]
         return out if kept.all() else out + self.matrix.strip(targets)(sources[~kept], weights[~kept])
+
+
+class CachedMatrix(KernelMatrix):
+    """For one problem whose entries are dear: a row is computed once, when its multiplier first moves."""
+
+    @cached_property
+    def cache(self) -> RowCache:
+        plain = KernelMatrix(self.gram, self.rows, self.resources, self.precision)
+        return RowCache(
+            plain, self.resources.memory // (2 * np.dtype(self.precision).itemsize * len(self.rows))
+        )
+
+    def block(self, rows: Ints) -> Floats:
+        slots = self.cache.slots[rows]
+        kept, new = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        if not len(kept):
+            return super().block(rows)
+        # The block in the order kept, new is put together by symmetry, and then shuffled back.
+        order, count = np.concatenate([kept, new]), len(kept)
+        ordered = np.empty((len(rows), len(rows)), self.precision)
+        backends.core.gather(self.cache.table, slots[kept], rows[order], ordered[:count])
+        if len(new):
+            ordered[count:, :count], ordered[count:, count:] = (
+                ordered[:count, count:].T,
+                super().block(rows[new]),
+            )
+        out, back = np.empty_like(ordered), np.argsort(order)
+        backends.core.gather(ordered, back, back, out)
+        return out
+
+    def strip(self, rows: Ints) -> Strip:
+        if len(rows) < len(self.rows) // 50 and "cache" not in vars(self):  # Only a probe.
+            return super().strip(rows)
+        return lambda columns, weights: self.cache.product(rows, columns, weights)
+
+
+class CachingGram(Gram):
+    def matrix(self, rows: Ints, resources: Resources, precision: str | None = None) -> SymmetricMatrix:
+        return CachedMatrix(self, rows, resources, precision or self.starting_precision())
+
+
+def exact_gram(kernel: Kernel, x: Matrix, points: dict[str, Points] | None = None) -> Gram:
+    points = points or points_for(kernel, x)
+    return (CachingGram if entry_cost(points["float64"].x) >= DEAR_ENTRY else Gram)(kernel, x, points)
 
 
 class StoredGram(Gram):

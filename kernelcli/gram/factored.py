@@ -45,10 +45,11 @@ class FactoredGram(Gram):
 class FactoredMatrix:
     precision = "float64"
     rounding = 2.0**-52
+    is_cheap = False
+    whole_limit = 0
 
     def __init__(self, features: Features, diagonal: Floats, block_limit: int) -> None:
         self.features, self.diagonal, self.block_limit = features, diagonal, block_limit
-        self.entry_cost = 2.0 * features.shape[1]
 
     def block(self, rows: Ints) -> Floats:
         phi = self.features.take(rows).held()

@@ -8,11 +8,16 @@ import numpy as np
 from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
+from kernelcli.kernels.pairs import SummingPairs
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
 
 _TILE_BYTES = 1_000_000
+# From this many multiply-adds, an entry is worth keeping: a cheaper one is computed about as fast as it is read.
+DEAR_ENTRY = 100
 _TILE_ROWS = 256
+_DIRECT_ROWS = 1024
+_DIRECT_UP_TO_COLUMNS = 48
 # A thread is worth waking for about this many multiply-adds.
 _WORK_FOR_A_THREAD = 10_000_000
 _DEVICE_TILE_ENTRIES = 2**25
@@ -30,47 +35,63 @@ def entry_cost(x: Matrix) -> float:
     return 25 + (3 * x.nnz / max(x.shape[0], 1) if is_sparse(x) else x.shape[1])
 
 
+def sums_directly(kernel: Kernel, x: Matrix) -> bool:
+    """Wide dense rows are better left to BLAS."""
+    return kernel.only_sums and (is_sparse(x) or x.shape[1] <= _DIRECT_UP_TO_COLUMNS)
+
+
 class Tiles:
     """Fixed target rows, cut up once, to be paired with many sets of source rows."""
 
     def __init__(self, kernel: Kernel, targets: Points, resources: Resources) -> None:
-        self.kernel, self.resources, self.count = kernel, resources, len(targets)
-        tile_bytes = min(_TILE_BYTES, resources.memory // (16 * resources.threads))
-        columns = max(16, tile_bytes // (_TILE_ROWS * targets.dtype.itemsize))
-        lanes = resources.threads if len(targets) >= 256 * resources.threads else 1
-        self.pieces = [(span, targets[span]) for span in spans(len(targets), columns, lanes)]
+        self.kernel, self.targets, self.resources, self.count = kernel, targets, resources, len(targets)
         self.cost = entry_cost(targets.frame.x)
+        self._pieces: dict[bool, list[tuple[slice, Points]]] = {}
 
-    def _each(self, sources: Points, work: Any) -> None:
+    def _cut(self, direct: bool) -> list[tuple[slice, Points]]:
+        if direct not in self._pieces:
+            threads = self.resources.threads
+            tile_bytes = min(_TILE_BYTES * (4 if direct else 1), self.resources.memory // (16 * threads))
+            columns = max(16, tile_bytes // ((64 if direct else _TILE_ROWS) * self.targets.dtype.itemsize))
+            cuts = spans(self.count, columns, threads if self.count >= 256 * threads else 1)
+            self._pieces[direct] = [
+                (span, self.targets[span] if len(cuts) > 1 else self.targets) for span in cuts
+            ]
+        return self._pieces[direct]
+
+    def _each(self, sources: Points, work: Any, direct: bool = False) -> None:
         """Call work(pairs, source span, target span) on every tile; a target span stays on one thread."""
-        parts = [(span, sources[span]) for span in spans(len(sources), _TILE_ROWS)]
+        cuts = spans(len(sources), _DIRECT_ROWS if direct else _TILE_ROWS)
+        parts = [(span, sources[span] if len(cuts) > 1 else sources) for span in cuts]
 
         def strip(piece: tuple[slice, Points], share: Resources) -> None:
             with np.errstate(all="ignore"):
                 for span, part in parts:
                     share.check_cancelled()
-                    work(Pairs(part, piece[1]), span, piece[0])
+                    work((SummingPairs if direct else Pairs)(part, piece[1]), span, piece[0])
 
         if len(sources) * self.count * self.cost < 2 * _WORK_FOR_A_THREAD:
-            for piece in self.pieces:
+            for piece in self._cut(direct):
                 strip(piece, self.resources)
         else:
-            self.resources.map(strip, self.pieces)
+            self.resources.map(strip, self._cut(direct))
 
     def weighted_sums(self, sources: Points, weights: Floats) -> Floats:
         """weights @ K(sources, targets), in float64."""
-        out = np.zeros(self.count)
-        self._each(sources, lambda pairs, rows, span: self.kernel.add_rows(pairs, weights[rows], out[span]))
+        out, direct = np.zeros(self.count), sums_directly(self.kernel, self.targets.frame.x)
+        self._each(
+            sources, lambda pairs, rows, span: self.kernel.add_rows(pairs, weights[rows], out[span]), direct
+        )
         return out
 
     def products(self, sources: Points, weights: Floats) -> Floats:
         """K(targets, sources) @ weights, for a matrix of weights."""
         if weights.shape[1] == 1:
             return self.weighted_sums(sources, np.ascontiguousarray(weights[:, 0]))[:, None]
-        out = np.zeros((self.count, weights.shape[1]))
+        out, cast = np.zeros((self.count, weights.shape[1])), weights.astype(self.targets.dtype)
 
         def add(pairs: Pairs, rows: slice, span: slice) -> None:
-            out[span] += self.kernel.evaluate(pairs).T @ weights[rows]
+            out[span] += self.kernel.evaluate(pairs).T @ cast[rows]
 
         self._each(sources, add)
         return out
@@ -79,6 +100,20 @@ class Tiles:
         """Write K(sources, targets) into `out`."""
         self._each(sources, lambda pairs, rows, span: np.copyto(out[rows, span], self.kernel.evaluate(pairs)))
         return out
+
+
+def square(kernel: Kernel, points: Points, resources: Resources) -> Floats:
+    """K(points, points), computing only the lower triangle."""
+    out = np.empty((len(points),) * 2, points.dtype)
+    points.coordinates, points.half_norms  # noqa: B018  Derived once here, and not by each thread.
+
+    def strip(span: slice, share: Resources) -> None:
+        with np.errstate(all="ignore"):
+            tile = kernel.evaluate(Pairs(points[span.start :], points[span]))
+        out[span, span.start :], out[span.start :, span] = tile.T, tile
+
+    resources.map(strip, spans(len(points), _TILE_ROWS))
+    return out
 
 
 class DeviceTiles:

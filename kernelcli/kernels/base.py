@@ -96,6 +96,11 @@ class Kernel(Variant, frozen=True, kw_only=True):
     def parts(self) -> tuple["Kernel", ...]:
         return ()
 
+    @property
+    def only_sums(self) -> bool:
+        """Whether `add_rows` needs nothing but what SummingPairs does directly."""
+        return False
+
     def walk(self) -> Iterator["Kernel"]:
         yield self
         for part in self.parts:

@@ -69,6 +69,10 @@ class Sum(Combination, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return reduce(np.add, (term.evaluate(pairs) for term in self.terms))
 
+    @property
+    def only_sums(self) -> bool:
+        return all(term.only_sums for term in self.terms)
+
     def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         for term in self.terms:
             term.add_rows(pairs, weights, out)
@@ -119,6 +123,10 @@ class Scale(Wrapper, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return self.kernel.evaluate(pairs) * self.factor
+
+    @property
+    def only_sums(self) -> bool:
+        return self.kernel.only_sums
 
     def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         self.kernel.add_rows(pairs, weights * self.factor, out)

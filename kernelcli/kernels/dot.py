@@ -32,6 +32,13 @@ class Linear(DotKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.dot()
 
+    @property
+    def only_sums(self) -> bool:
+        return True
+
+    def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
+        pairs.add_dot_rows(weights, out)
+
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.FeatureMap(width, to_dense, list)
 

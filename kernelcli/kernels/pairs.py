@@ -96,11 +96,12 @@ class Pairs:
         return out
 
     def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
-        """out += weights @ gaussian(gamma), in one pass."""
-        if self._cancels(gamma):
-            add_weighted_rows(self.gaussian(gamma), weights, out)
-        else:
-            backends.core.add_gaussian_rows(self._product(), *self._half_norms(), 2 * gamma, weights, out)
+        """out += weights @ gaussian(gamma)"""
+        add_weighted_rows(self.gaussian(gamma), weights, out)
+
+    def add_dot_rows(self, weights: Floats, out: Floats) -> None:
+        """out += weights @ dot()"""
+        add_weighted_rows(self.dot(), weights, out)
 
     def decay(self, distances: Floats, rate: float) -> Floats:
         """exp(−rate · distances) for distances ≥ 0, several times faster than NumPy's exp."""
@@ -137,6 +138,22 @@ class Pairs:
             columns = used[start : start + _SPARSE_COLUMNS_AT_ONCE]
             total += sums(left[:, columns].toarray(), right[:, columns].toarray())
         return total
+
+
+class SummingPairs(Pairs):
+    """For kernels that only ever add up rows of these two quantities: no tile is formed, so it may be large."""
+
+    def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
+        left, right = self.left.coordinates, self.right.coordinates
+        if self._cancels(gamma):
+            for rows in range(0, len(weights), 64):
+                some = slice(rows, rows + 64)
+                Pairs(self.left[some], self.right).add_gaussian_rows(gamma, weights[some], out)
+        else:
+            backends.core.add_gaussian_sums(*self._half_norms(), left, right, 2 * gamma, weights, out)
+
+    def add_dot_rows(self, weights: Floats, out: Floats) -> None:
+        out += self.right.x @ (self.left.x.T @ weights)
 
 
 class RecallingPairs(Pairs):

@@ -56,7 +56,7 @@ class Points:
         if key not in self._derived:
             parent = self._parent
             self._derived[key] = (
-                compute(self) if parent is None else parent.derived(key, compute)[self._index]
+                compute(self) if parent is None else _taken(parent.derived(key, compute), self._index)
             )
         return self._derived[key]
 
@@ -125,7 +125,9 @@ class Points:
 
     def _coordinates(self) -> Matrix:
         if is_sparse(self.x):
-            return self.x.astype(self.dtype, copy=False)
+            return type(self.x)(
+                (self.x.data.astype(self.dtype, copy=False), self.x.indices, self.x.indptr), self.x.shape
+            )
         if self.centre is None:
             return np.ascontiguousarray(self.x, self.dtype)
         return np.subtract(self.x, self.centre, out=np.empty(self.x.shape, self.dtype), casting="same_kind")
@@ -141,6 +143,15 @@ class Points:
         return float(self.half_norms.max(initial=0)) if self._parent is None else self._parent.reach
 
 
+def _taken(whole: Any, index: slice | Ints) -> Any:
+    """`take` is several times faster than indexing on narrow rows."""
+    return (
+        whole.take(index, axis=0)
+        if isinstance(whole, np.ndarray) and not isinstance(index, slice)
+        else whole[index]
+    )
+
+
 def dot_products(left: Matrix, right: Matrix) -> Floats:
     if not is_sparse(left):
         # NumPy halves the work of a square of one array, then mirrors it so slowly that narrow data loses.
@@ -152,9 +163,9 @@ def dot_products(left: Matrix, right: Matrix) -> Floats:
 
 def squared_norms(x: Matrix) -> Floats:
     if is_sparse(x):
-        owners = np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))
-        return np.bincount(owners, np.square(x.data, dtype=np.float64), x.shape[0]).astype(np.float64)
-    return np.einsum("ij,ij->i", x, x, dtype=np.float64)
+        squares = np.append(np.square(x.data, dtype=np.float64), 0)
+        return np.where(np.diff(x.indptr) > 0, np.add.reduceat(squares, x.indptr[:-1]), 0)
+    return np.einsum("ij,ij->i", x, x) if x.shape[1] < 32 else np.vecdot(x, x)
 
 
 def to_sparse(x: Floats) -> Matrix:

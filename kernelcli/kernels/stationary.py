@@ -75,6 +75,10 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
         pairs, gamma = _isotropic(pairs, self.rate)
         return pairs.gaussian(gamma)
 
+    @property
+    def only_sums(self) -> bool:
+        return True
+
     def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         pairs, gamma = _isotropic(pairs, self.rate)
         pairs.add_gaussian_rows(gamma, weights, out)

@@ -16,6 +16,7 @@ from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Fit, Machine, Predictions, Progress, no_progress
+from kernelcli.models.quick_labels import LEAST_ENTRIES, quick_decisions
 from kernelcli.resources import Resources, single_threaded_blas
 
 _MOST_FEATURES_FOR_W = 200
@@ -50,13 +51,21 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
         return self.machine.output_classes(self.layout.classes)
 
     def predict(
-        self, dataset: Dataset, resources: Resources, progress: Progress = no_progress, *, std: bool = False
+        self,
+        dataset: Dataset,
+        resources: Resources,
+        progress: Progress = no_progress,
+        *,
+        std: bool = False,
+        quick: bool = False,
     ) -> Predictions:
+        """With `quick`, labels are unchanged, but decision values far from 0 may have only float32's accuracy."""
         rows_at_once = max(256, min(resources.memory // 4, 100_000_000) // (8 * self._row_size(dataset)))
         pieces = []
         for span in spans(len(dataset), rows_at_once):
-            x = self.preprocessor.transform(dataset.take(span), memory=resources.memory)
-            pieces.append(self.predict_rows(x, resources, std=std))
+            rows = dataset if rows_at_once >= len(dataset) else dataset.take(span)
+            x = self.preprocessor.transform(rows, memory=resources.memory)
+            pieces.append(self.predict_rows(x, resources, std=std, quick=quick))
             progress(span.stop / len(dataset))
         if len(pieces) == 1:
             return pieces[0]
@@ -65,15 +74,17 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
             **{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in fields}
         )
 
-    def predict_rows(self, x: Matrix, resources: Resources, *, std: bool = False) -> Predictions:
+    def predict_rows(
+        self, x: Matrix, resources: Resources, *, std: bool = False, quick: bool = False
+    ) -> Predictions:
         """For rows that are already preprocessed."""
-        found = self.machine.interpret(self.fit, self.decide(x, resources))
+        found = self.machine.interpret(self.fit, self.decide(x, resources, quick))
         return structs.replace(found, std=self.machine.deviation(self, x, resources)) if std else found
 
     def score(
         self, dataset: Dataset, resources: Resources, progress: Progress = no_progress
     ) -> Scores | None:
-        return self.machine.score(self.predict(dataset, resources, progress), dataset)
+        return self.machine.score(self.predict(dataset, resources, progress, quick=True), dataset)
 
     def _row_size(self, dataset: Dataset) -> int:
         stays_sparse = is_sparse(dataset.x) and is_sparse(self.vectors)
@@ -81,24 +92,34 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
             dataset.x.nnz // len(dataset) if stays_sparse else self.preprocessor.n_features
         )
 
-    def decide(self, x: Matrix, resources: Resources) -> Floats:
+    def decide(self, x: Matrix, resources: Resources, quick: bool = False) -> Floats:
         """The decision values of preprocessed rows."""
         if is_large_and_linear(self.kernel, x):
             with np.errstate(all="ignore"):
                 return self.kernel.finite(
                     x @ to_dense(self.vectors_beside(x).T @ self.fit.by_output()) + self.fit.bias
                 )
-        sources, targets = self.paired(x)
-        with single_threaded_blas():
+        vectors = quickest_form(self.evaluator, self.vectors_beside(x))
+
+        def in_precision(rows: Matrix, precision: str) -> tuple[Floats, Points]:
+            sources = self.evaluator.points(vectors, precision)
+            targets = self.evaluator.beside(sources, rows)
             tiles = tiles_for(self.evaluator, targets, resources)
-            decision = self.fit.decide(
-                x.shape[0], lambda span, weights: tiles.products(sources[span], weights)
-            )
-        return self.kernel.finite(decision)
+
+            def product(span: slice, weights: Floats) -> Floats:
+                return tiles.products(sources if len(weights) == len(sources) else sources[span], weights)
+
+            return self.fit.decide(len(targets), product), targets
+
+        votes = self.sign_is_label and not self.fit.extras and not resources.device
+        with single_threaded_blas(), np.errstate(all="ignore"):
+            if quick and votes and x.shape[0] * vectors.shape[0] >= LEAST_ENTRIES:
+                return self.kernel.finite(quick_decisions(self.fit, x, in_precision))
+            return self.kernel.finite(in_precision(x, "float64")[0])
 
     def paired(self, x: Matrix, exact: bool = False) -> tuple[Points, Points]:
         """The vectors and the preprocessed rows `x`, ready for the evaluator."""
-        sources = self.evaluator.points(quickest_form(self.evaluator, self.vectors_beside(x)), exact=exact)
+        sources = self.evaluator.points(self.vectors_beside(x), exact=exact)
         return sources, self.evaluator.beside(sources, x)
 
     def vectors_beside(self, x: Matrix) -> Matrix:

@@ -17,7 +17,11 @@ class Doubled:
         self.single, self.size = matrix, len(matrix.diagonal)
         self.diagonal = np.tile(matrix.diagonal, 2)
         self.precision, self.rounding = matrix.precision, matrix.rounding
-        self.entry_cost, self.block_limit = matrix.entry_cost, matrix.block_limit
+        self.is_cheap, self.whole_limit, self.block_limit = (
+            matrix.is_cheap,
+            matrix.whole_limit,
+            matrix.block_limit,
+        )
 
     @cached_property
     def features(self) -> Features | None:

@@ -31,8 +31,12 @@ class SymmetricMatrix(Protocol):
         """The error of an entry, as a share of √(KᵢᵢKⱼⱼ)."""
 
     @property
-    def entry_cost(self) -> float:
-        """Roughly the multiply-adds that an entry takes."""
+    def is_cheap(self) -> bool:
+        """Whether entries cost so little that fewer, larger rounds are worth a few wasted ones."""
+
+    @property
+    def whole_limit(self) -> int:
+        """Up to this many rows, one block of everything is quicker than working sets."""
 
     @property
     def block_limit(self) -> int:

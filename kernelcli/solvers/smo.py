@@ -17,9 +17,7 @@ from kernelcli.solvers.working_set import select, solve_block
 
 Status = Literal["converged", "max_iterations", "max_seconds", "stalled", "not_separable"]
 
-_SMALLEST_SET, _LARGEST_SET = 256, 1024
-# Up to this many rows a problem is one block, if that block costs no more multiply-adds than this.
-_WHOLE_ROWS, _WHOLE_WORK = 1400, 100_000_000
+_SMALLEST_SET, _USUAL_SET, _LARGEST_SET = 256, 1024, 2048
 _POLISHED_ROWS = 100
 _PROBED_ROWS = 32
 _IDLE_ROUNDS = 20
@@ -65,6 +63,7 @@ class _Solver:
         self.problem, self.budget, self.matrix = problem, budget, problem.matrix
         self.everyone = np.arange(len(problem.linear))
         self.lengths = np.sqrt(np.abs(self.matrix.diagonal))
+        self.longest = float(self.lengths.max())
         self.has_no_ceiling = bool(np.isinf(problem.box.upper - problem.box.lower).any())
         known = start if isinstance(start, Solution) else None
         self.beta: Floats = (
@@ -86,7 +85,8 @@ class _Solver:
         limit = self.budget.max_iterations or default_iterations(len(self.beta))
         first_gap, best_gap, idle_rounds, rounds = 0.0, math.inf, 0, 0
         while True:
-            beta, gradient = self.beta[self.active], self.gradient[self.active]
+            at = slice(None) if self.active is self.everyone else self.active
+            beta, gradient = self.beta[at], self.gradient[at]
             rise, fall = self.box.pressures(beta, gradient)
             gap = float(rise.max())
             if gap < tol:
@@ -131,11 +131,10 @@ class _Solver:
 
     def _block_size(self, beta: Floats) -> int:
         """Small sets waste the least on rows that end at zero, but many free variables need to move together."""
-        rows = len(self.active)
-        free = int(self.box.free(beta).sum())
-        size = min(max(2 * free, _SMALLEST_SET), _LARGEST_SET)
-        cheap = rows <= _WHOLE_ROWS and rows * rows * self.matrix.entry_cost <= _WHOLE_WORK
-        if rows <= 1.5 * size or (cheap and not self.beta.any()):
+        rows, free = len(self.active), int(self.box.free(beta).sum())
+        largest = min(max(rows // 20, _USUAL_SET), _LARGEST_SET)
+        size = min(max(2 * free, _SMALLEST_SET, min(rows // 32, _USUAL_SET) * self.matrix.is_cheap), largest)
+        if rows <= 1.5 * size or (rows <= self.matrix.whole_limit and not self.beta.any()):
             size = rows
         return min(size, self.matrix.block_limit)
 
@@ -164,7 +163,9 @@ class _Solver:
             backends.core.add_rows(block, moved, change[moved], before)
             self.gradient[rows] = before
         else:
-            self.gradient[self.active] += self._strip()(rows[moved], change[moved])
+            self.gradient[slice(None) if self.active is self.everyone else self.active] += self._strip()(
+                rows[moved], change[moved]
+            )
         self.objective += gain
         self.previous, self.fresh = chosen, self.fresh and not len(moved)
         return gain if len(moved) else 0.0
@@ -195,7 +196,7 @@ class _Solver:
         self.previous = previous
 
     def _activate(self, rows: Ints) -> None:
-        self.active, self.box = rows, self.problem.box[rows]
+        self.active, self.box = rows, self.problem.box if rows is self.everyone else self.problem.box[rows]
         self._strip = cache(partial(self.matrix.strip, rows))
         self.previous, self.whole_block = rows[:0], None
 
@@ -223,7 +224,10 @@ class _Solver:
         return self.matrix.precision == "float64" and bool(gap < self._doubt(2)[self.active].min())
 
     def _float32_is_spent(self) -> bool:
-        return self.matrix.precision == "float32" and not self._doubt(2).max() < 4 * self.budget.tol
+        if self.matrix.precision != "float32":
+            return False
+        pulls = self.beta * self.lengths
+        return not self.matrix.rounding * math.sqrt(pulls @ pulls) * self.longest < 4 * self.budget.tol
 
     def _gradient_is_true(self) -> bool:
         """Whether a float64 recomputation would find a violation within 2·tol."""
@@ -234,7 +238,8 @@ class _Solver:
             return self.fresh and box.violation(self.beta, self.gradient, self._doubt(2)) < 2 * tol
         # Errors that line up, as on repeated rows, outgrow the likely size. So measure them where they count.
         pressure = np.maximum(*box.pressures(self.beta, self.gradient))
-        rows = np.union1d(np.argsort(pressure)[-_PROBED_ROWS:], np.argmax(self.lengths))
+        probed = min(_PROBED_ROWS, len(pressure))
+        rows = np.union1d(np.argpartition(pressure, -probed)[-probed:], np.argmax(self.lengths))
         used = np.flatnonzero(self.beta)
         true = self.problem.linear[rows] + self.matrix.in_float64().strip(rows)(used, self.beta[used])
         return bool(np.abs(true - self.gradient[rows]).max() < tol / 8)

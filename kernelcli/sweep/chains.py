@@ -16,7 +16,7 @@ from kernelcli.errors import InputError, out_of_memory
 from kernelcli.experiment.preparation import prepare
 from kernelcli.experiment.training import cross_validate, pooled
 from kernelcli.gram.blocks import Gram, points_for
-from kernelcli.gram.cache import StoredGram
+from kernelcli.gram.cache import StoredGram, exact_gram
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.gram.on_device import DeviceGram
 from kernelcli.gram.tiles import entry_cost
@@ -139,7 +139,7 @@ class Scorer:
                     found = self._keep(key, x, points_for(kernel, x), stored)
             x, points = found
             grams[fingerprint, kernel] = (
-                StoredGram(kernel, x, solving, points) if stored else Gram(kernel, x, points)
+                StoredGram(kernel, x, solving, points) if stored else exact_gram(kernel, x, points)
             )
 
         def state(fold: Fold, key: Any, weights: Floats) -> _FoldState:

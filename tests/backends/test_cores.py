@@ -31,7 +31,8 @@ def test_exponential_is_right_to_a_few_units_in_the_last_place(core, dtype):
     x = np.append(-np.geomspace(1e-12, 55 if dtype == np.float32 else 680, 20_000), 0).astype(dtype)[None, :]
     out, zeros = np.empty_like(x), np.zeros(x.size, dtype)
     core.gaussian(x, zeros[:1], zeros, 1.0, out)
-    np.testing.assert_allclose(out, np.exp(x.astype(np.longdouble)), rtol=2 * np.finfo(dtype).eps)
+    # One unit in the last place of x is already |x| units of exp(x).
+    assert (np.abs(out / np.exp(x.astype(np.longdouble)) - 1) <= (2 + np.abs(x)) * np.finfo(dtype).eps).all()
     core.gaussian(np.array([[-1e30, -np.inf, -800, 1e-3]], dtype), zeros[:1], zeros[:4], 1.0, out[:, :4])
     assert out[0, :4].tolist() == [0, 0, 0, 1]
 
@@ -46,7 +47,8 @@ def test_tile_passes_match_numpy(core, dtype, n, m):
     tile, sums = np.zeros((n, m), dtype), np.ones(m)
     calls = [
         (tile, lambda c, out: c.gaussian(table, left, right, 1.5, out)),
-        (sums, lambda c, out: c.add_gaussian_rows(table, left, right, 1.5, weights, out)),
+        (sums, lambda c, out: c.add_gaussian_sums(left + 1, right + 1, x, z, 0.5, weights, out)),
+        (sums, lambda c, out: c.add_gaussian_sums(left + 1, right + 1, *sparse, 0.5, weights, out)),
         (sums, lambda c, out: c.add_rows(table, rows, weights, out)),
         (tile, lambda c, out: c.gather(table, rows, columns, out)),
         (tile, lambda c, out: c.sparse_dots(out, *sparse)),

@@ -202,3 +202,14 @@ def test_a_class_with_fewer_rows_than_folds(cli, labels):
     result = train(cli, range(8), labels, "--cv 3")
     assert any("fewer rows" in warning for warning in result["warnings"])
     assert all(np.isfinite(value) for value in result["metrics"]["cv"].values())
+
+
+@pytest.mark.parametrize("offset", [0, 3000])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_scoring_in_float32_gives_the_labels_of_float64(cli, classes, offset):
+    x, y = blobs(9, rows=1600, classes=classes, apart=0.5)
+    x[::2] += offset  # Two far clusters, on which float32 distances are noise.
+    assert (
+        train(cli, x, y, "--gamma 0.5 --C 5")["details"]["train"]
+        == cli.json("predict m points.csv")["details"]
+    )

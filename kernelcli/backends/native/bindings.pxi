@@ -12,11 +12,43 @@ cdef extern from "core.h" nogil:
     bint has_avx2()
     int64_t smo_any(...)
     void gaussian_any(...)
-    void add_gaussian_rows_any(...)
     void add_rows_any(...)
     void gather_any(...)
-    int sparse_dots_any(...)
     void column_sums_any(...)
+
+    ctypedef struct rows_32:
+        size_t count
+        const int32_t *starts
+        const int32_t *columns
+        const float *values
+    ctypedef struct rows_64:
+        size_t count
+        const int32_t *starts
+        const int32_t *columns
+        const double *values
+    int sparse_dots_32(...)
+    int sparse_dots_64(...)
+    int add_gaussian_sums_32(...)
+    int add_gaussian_sums_64(...)
+
+
+cdef class Rows:
+    """Dense or CSR rows as panels.h takes them. It keeps their arrays alive."""
+
+    cdef rows_32 single
+    cdef rows_64 wide
+    cdef const int32_t[::1] starts, columns
+    cdef const unsigned char[::1] values
+
+    def __init__(self, x):
+        dense = isinstance(x, np.ndarray)
+        self.values = np.ascontiguousarray(x if dense else x.data).reshape(-1).view(np.uint8)
+        self.single.count = self.wide.count = x.shape[0]
+        self.single.values, self.wide.values = <const float *> &self.values[0], <const double *> &self.values[0]
+        if not dense:
+            self.starts, self.columns = np.asarray(x.indptr, np.int32), np.asarray(x.indices, np.int32)
+            self.single.starts = self.wide.starts = &self.starts[0]
+            self.single.columns = self.wide.columns = &self.columns[0]
 
 
 def processor_has_avx2():
@@ -39,11 +71,20 @@ def gaussian(const real[:, ::1] dots, const real[::1] left, const real[::1] righ
         gaussian_any(dots.shape[0], dots.shape[1], &dots[0, 0], &left[0], &right[0], scale, &out[0, 0])
 
 
-def add_gaussian_rows(const real[:, ::1] dots, const real[::1] left, const real[::1] right, double scale,
+def add_gaussian_sums(const real[::1] left_halves, const real[::1] right_halves, left, right, double scale,
                       const double[::1] weights, double[::1] out):
+    cdef Rows first = Rows(left), second = Rows(right)
+    cdef size_t width = left.shape[1]
+    cdef int status
     with nogil:
-        add_gaussian_rows_any(dots.shape[0], dots.shape[1], &dots[0, 0], &left[0], &right[0], scale, &weights[0],
-                              &out[0])
+        if real is float:
+            status = add_gaussian_sums_32(first.single, second.single, width, &left_halves[0], &right_halves[0], scale,
+                                          &weights[0], &out[0])
+        else:
+            status = add_gaussian_sums_64(first.wide, second.wide, width, &left_halves[0], &right_halves[0], scale,
+                                          &weights[0], &out[0])
+    if status < 0:
+        raise MemoryError
 
 
 def add_rows(const real[:, ::1] table, const int64_t[::1] rows, const double[::1] weights, double[::1] out):
@@ -57,16 +98,14 @@ def gather(const real[:, ::1] table, const int64_t[::1] rows, const int64_t[::1]
 
 
 def sparse_dots(real[:, ::1] out, left, right):
-    cdef const int32_t[::1] starts = np.asarray(left.indptr, np.int32)
-    cdef const int32_t[::1] columns = np.asarray(left.indices, np.int32)
-    cdef const int32_t[::1] right_starts = np.asarray(right.indptr, np.int32)
-    cdef const int32_t[::1] right_columns = np.asarray(right.indices, np.int32)
-    cdef const real[::1] values = left.data, right_values = right.data
+    cdef Rows first = Rows(left), second = Rows(right)
     cdef size_t width = left.shape[1]
     cdef int status
     with nogil:
-        status = sparse_dots_any(out.shape[0], &starts[0], &columns[0], &values[0], out.shape[1], &right_starts[0],
-                                 &right_columns[0], &right_values[0], width, &out[0, 0])
+        if real is float:
+            status = sparse_dots_32(first.single, second.single, width, &out[0, 0])
+        else:
+            status = sparse_dots_64(first.wide, second.wide, width, &out[0, 0])
     if status < 0:
         raise MemoryError
 

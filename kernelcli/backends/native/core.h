@@ -26,6 +26,8 @@
 #define VEC N(vec)
 #define MASK N(mask)
 #define LANES (VECTOR_BYTES / sizeof(REAL))
+#define PANEL (8 * LANES)
+#define LOG2_E 1.4426950408889634
 #define AT(pointer) (*(VEC *)(pointer))
 
 enum { SQUARED, ABSOLUTE, CHI2, MINIMUM };  /* in the order of reference.TERMS */
@@ -44,6 +46,7 @@ static int has_avx2(void) {
 #include "vectors.h"
 #include "smo.h"
 #include "tiles.h"
+#include "panels.h"
 #undef REAL
 #undef BITS
 #undef N
@@ -54,6 +57,7 @@ static int has_avx2(void) {
 #include "vectors.h"
 #include "smo.h"
 #include "tiles.h"
+#include "panels.h"
 #undef REAL
 #undef BITS
 #undef N
@@ -62,8 +66,6 @@ static int has_avx2(void) {
 #define PICK(name, pointer) _Generic(*(pointer), float: name##_32, double: name##_64)
 #define smo_any(n, block, ...) PICK(smo, block)(n, block, __VA_ARGS__)
 #define gaussian_any(n, m, dots, ...) PICK(gaussian, dots)(n, m, dots, __VA_ARGS__)
-#define add_gaussian_rows_any(n, m, dots, ...) PICK(add_gaussian_rows, dots)(n, m, dots, __VA_ARGS__)
 #define add_rows_any(n, m, table, ...) PICK(add_rows, table)(n, m, table, __VA_ARGS__)
 #define gather_any(n, m, table, ...) PICK(gather, table)(n, m, table, __VA_ARGS__)
-#define sparse_dots_any(n, starts, columns, values, ...) PICK(sparse_dots, values)(n, starts, columns, values, __VA_ARGS__)
 #define column_sums_any(metric, n, m, width, left, ...) PICK(column_sums, left)(metric, n, m, width, left, __VA_ARGS__)

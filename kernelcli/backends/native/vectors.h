@@ -34,20 +34,29 @@ INLINE void N(store)(REAL *to, VEC values, size_t left) {
     else for (size_t lane = 0; lane < left; lane++) to[lane] = values[lane];
 }
 
-/* exp(min(x, 0)) to about one unit in the last place; zero where subnormals would slow later sums. */
-INLINE VEC N(decay)(VEC x) {
-    static const REAL taylor[] = {
-        1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
-        1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-    const int single = sizeof(REAL) == 4, degree = single ? 7 : 13, mantissa = single ? 23 : 52;
+/* 2^min(x, 0) of up to four vectors, in place; they go in step, to hide the polynomial's latency.
+   It is right to about one unit in the last place, and zero where subnormals would slow later sums. */
+INLINE void N(decay)(VEC *x, const int count) {
+    /* Near-minimax fits of 2^f on [-1/2, 1/2] that are exact at 0. */
+    static const double short_fit[] = {
+        1, 0.6931469775988578, 0.2402224208517314, 0.05550733743690872, 0.009671512648914783, 0.0013264727065401827};
+    static const double long_fit[] = {
+        1, 0.6931471805599453, 0.24022650695910097, 0.0555041086648216, 0.009618129107606888, 0.0013333558146416936,
+        0.0001540353044173605, 1.525273382983612e-05, 1.321544258792169e-06, 1.0178062445845774e-07,
+        7.072585949269223e-09, 4.4549605981865186e-10};
+    const int single = sizeof(REAL) == 4, degree = single ? 5 : 11, mantissa = single ? 23 : 52;
+    const double *fit = single ? short_fit : long_fit;
     const REAL rounder = 1.5 * ((int64_t)1 << mantissa);  /* adding it leaves an integer in the low bits */
-    const REAL ln2_high = single ? 0.693359375 : 0.693145751953125;
-    const REAL ln2_low = single ? -2.1219444005469057e-4 : 1.4286068203094173e-6;
 
-    MASK matters = x > (REAL)(single ? -60 : -690);
-    x = N(smaller)(x, (VEC){0});
-    VEC shifted = x * (REAL)1.4426950408889634 + rounder, twos = shifted - rounder;
-    VEC rest = x - twos * ln2_high - twos * ln2_low, sum = N(splat)(taylor[degree]);
-    UNROLL for (int k = degree - 1; k >= 0; k--) sum = sum * rest + taylor[k];
-    return (VEC)(((MASK)sum + ((MASK)shifted << mantissa)) & matters);
+    VEC shifted[4], rest[4], sum[4];
+    UNROLL for (int v = 0; v < count; v++) {
+        x[v] = N(smaller)(x[v], (VEC){0});
+        shifted[v] = x[v] + rounder;
+        rest[v] = x[v] - (shifted[v] - rounder);
+        sum[v] = N(splat)(fit[degree]);
+    }
+    UNROLL for (int k = degree - 1; k >= 0; k--)
+        UNROLL for (int v = 0; v < count; v++) sum[v] = sum[v] * rest[v] + (REAL)fit[k];
+    UNROLL for (int v = 0; v < count; v++)
+        x[v] = (VEC)(((MASK)sum[v] + ((MASK)shifted[v] << mantissa)) & (x[v] > (REAL)(single ? -87 : -996)));
 }
