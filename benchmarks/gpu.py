@@ -32,7 +32,7 @@ if __name__ == "__main__":
     for name in ("fashion-60k", "letter", "a9a"):
         problem = PROBLEMS[name]()
         for title, resources in (("gpu", on_gpu), ("cpu", on_cpu)):
-            fit, predict, accuracy = timed(problem, resources)
+            fit, predict, accuracy, _ = timed(problem, resources)
             print(
                 f"{name:12} {title}  fit {fit:7.3f} s  predict {predict:6.3f} s  {accuracy:.2%}", flush=True
             )

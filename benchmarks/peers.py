@@ -19,10 +19,10 @@ from kernelcli.resources import Resources
 CACHE_MB = 4000
 # These take minutes and are never the fastest peer; --all-peers runs them too.
 SLOW = {
-    "a9a": ("scikit-learn",),
+    "a9a": ("scikit-learn", "intelex float64"),
     "fashion-10k": ("scikit-learn",),
     "fashion-60k": ("scikit-learn", "intelex float64"),
-    "w8a": ("scikit-learn dense",),
+    "w8a": ("scikit-learn", "intelex float64 dense"),
     "reuters": ("scikit-learn dense",),
 }
 
@@ -77,6 +77,10 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
 
+    square = np.ones((3000, 3000), np.float32)
+    with Resources(arguments.threads).blas():
+        rate = 3000**3 / best_time(lambda: square @ square)[0]
+    print(f"float32 matrix products run at {2 * rate / 1e9:.0f} GFLOP/s")
     ratios = {}
     print(f"{'':28}{'fit, s':>10}{'predict, s':>12}{'accuracy':>10}")
     for name in arguments.problems or PROBLEMS:
@@ -87,8 +91,9 @@ def main():
         } | contenders(name, arguments.threads)
         for title, run in runs.items():
             if arguments.all_peers or not title.startswith(SLOW.get(name, ())):
-                results[title] = fit, predict, accuracy = run(problem)
-                print(f"  {title:26}{fit:10.3f}{predict:12.3f}{accuracy:10.2%}", flush=True)
+                results[title] = fit, predict, accuracy, *work = run(problem)
+                floor = f"   products alone {work[0] / rate:.3g} s" if work else ""
+                print(f"  {title:26}{fit:10.3f}{predict:12.3f}{accuracy:10.2%}{floor}", flush=True)
         own = results.pop("kernelcli")
         if results:
             ratios[name] = [min(found[k] for found in results.values()) / own[k] for k in (0, 1)]

@@ -25,8 +25,16 @@ class Problem:
     gamma: float
 
 
+def needed_products(problem, model):
+    """To certify a solution, each support vector must meet each row of its pair once; zeros are free."""
+    sizes = np.bincount(problem.y)
+    entries = sum(part.n_support_vectors * sizes[list(part.classes)].sum() for part in model.fit.parts)
+    filled = (problem.x != 0).sum() / problem.x.shape[0]
+    return entries * (filled if filled < 0.2 * problem.x.shape[1] else problem.x.shape[1])
+
+
 def timed(problem, resources):
-    """kernelcli's seconds to fit and to predict, and its accuracy."""
+    """kernelcli's seconds to fit and to predict, its accuracy, and the multiply-adds that the fit needed."""
     config = Config(kernel=Rbf(gamma=problem.gamma), model=Svc(C=problem.C))
     rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
     fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
@@ -34,7 +42,12 @@ def timed(problem, resources):
     predict_seconds, found = best_time(
         lambda: model.predict(dataset_of(problem.test_x), resources, quick=True)
     )
-    return fit_seconds, predict_seconds, np.mean(found.values == problem.test_y)
+    return (
+        fit_seconds,
+        predict_seconds,
+        np.mean(found.values == problem.test_y),
+        needed_products(problem, model),
+    )
 
 
 def from_files(train, test, C, gamma, scale="none", dense=True):

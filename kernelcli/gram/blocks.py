@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
+from kernelcli.gram.repeats import first_copies
 from kernelcli.gram.tiles import DEAR_ENTRY, DeviceTiles, Tiles, entry_cost, spans, square, tiles_for
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.points import Points, to_sparse
@@ -67,6 +68,10 @@ class Gram:
             worst = float((np.abs(single - double) / lengths / lengths[:, None]).max())
         representable = 1e-20 < np.abs(self.diagonal).max() < 1e20
         return max(worst, 2**-24) if representable and worst < 1e-3 else np.inf
+
+    @cached_property
+    def first_copies(self) -> Ints | None:
+        return first_copies(self.points["float64"].x)
 
     def starting_precision(self) -> str:
         return "float32" if len(self) > _FLOAT64_UP_TO_ROWS and self.float32_rounding < np.inf else "float64"

@@ -9,6 +9,7 @@ from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats, Ints, is_sparse
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import SettingError, warn
+from kernelcli.gram.repeats import Merged
 from kernelcli.models import calibration
 from kernelcli.models.base import Fit, Predictions, Progress, Training, no_progress, worst_status
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
@@ -133,6 +134,23 @@ class Svc(Classifier, frozen=True, kw_only=True):
         return {"C": "log2:-5:15:2"}
 
     def solve_pair(self, training: Training, pair: Pair) -> Solved:
+        copies = training.gram.first_copies
+        if copies is None or np.inf == self.C:
+            return self._solve_distinct(training, pair)
+        merged = Merged(2 * copies[pair.rows] + (pair.signs > 0), pair.weights)
+        distinct = structs.replace(
+            pair, rows=pair.rows[merged.kept], signs=pair.signs[merged.kept], weights=merged.weights
+        )
+        solved = self._solve_distinct(training, distinct)
+        beta = merged.spread(solved.beta, self.C)
+        at_bound = np.abs(beta) == self.C * pair.weights
+        solved.part.n_support_vectors, solved.part.n_at_bound = (
+            int(np.count_nonzero(beta)),
+            int(at_bound.sum()),
+        )
+        return structs.replace(solved, rows=pair.rows, beta=beta, at_bound=at_bound)
+
+    def _solve_distinct(self, training: Training, pair: Pair) -> Solved:
         matrix = training.gram.matrix(pair.rows, pair.resources)
         problem = Problem(matrix, -pair.signs, signed_box(pair.signs, self.C * pair.weights))
         dual = solve_dual(

@@ -12,7 +12,7 @@ from kernelcli.solvers.preconditioner import penalised, pulled, sampled_inverse
 TOLERANCE = 1e-6
 MOST_STEPS = 300
 _SAMPLED_ROWS_EACH = 40
-_USUAL_STEPS = 9
+_USUAL_STEPS = 5  # More than the normal equations need.
 
 
 def solve_ridge(

@@ -133,7 +133,9 @@ class _Solver:
         """Small sets waste the least on rows that end at zero, but many free variables need to move together."""
         rows, free = len(self.active), int(self.box.free(beta).sum())
         largest = min(max(rows // 20, _USUAL_SET), _LARGEST_SET)
-        size = min(max(2 * free, _SMALLEST_SET, min(rows // 32, _USUAL_SET) * self.matrix.is_cheap), largest)
+        size = min(
+            max(2 * free, _SMALLEST_SET, min(rows // 32, 2 * _SMALLEST_SET) * self.matrix.is_cheap), largest
+        )
         if rows <= 1.5 * size or (rows <= self.matrix.whole_limit and not self.beta.any()):
             size = rows
         return min(size, self.matrix.block_limit)

@@ -213,3 +213,18 @@ def test_scoring_in_float32_gives_the_labels_of_float64(cli, classes, offset):
         train(cli, x, y, "--gamma 0.5 --C 5")["details"]["train"]
         == cli.json("predict m points.csv")["details"]
     )
+
+
+def test_repeated_rows_are_solved_as_one_and_reported_as_they_are(cli):
+    random = np.random.default_rng(0)
+    x = np.round(random.normal(size=(6000, 2)) * 3)
+    y, weights = (x[:, 0] + random.normal(size=6000) > 0).astype(int), random.choice([0.3, 1, 2], 6000)
+    result = train(cli, x, y, "--gamma 0.1 --C 0.7", weights=weights)
+    beta, signs = np.zeros(6000), 2 * y - 1
+    beta[[vector["row"] - 1 for vector in result["support_vectors"]]] = alphas(result)
+    assert (beta <= 0.7 * weights).all()
+    assert abs(beta @ signs) < 1e-9
+    assert result["model"]["n_at_bound"] == (beta == 0.7 * weights).sum()
+    margins = signs * cli.predict("m", x)["decision"]
+    assert margins[beta < 0.7 * weights].min() > 1 - 2e-3
+    assert margins[beta > 0].max() < 1 + 2e-3
