@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from common import best_time, geometric_mean
-from problems import PROBLEMS, SPARSE, timed
+from problems import OTHERS, PROBLEMS, SPARSE, timed
 from scipy.sparse import csr_matrix
 from sklearn.svm import SVC
 
@@ -29,7 +29,9 @@ SLOW = {
 
 def peer(estimator, form, problem):
     x, test_x = form(problem.x), form(problem.test_x)
-    make = partial(estimator, C=problem.C, gamma=problem.gamma, cache_size=CACHE_MB)
+    make = partial(
+        estimator, kernel=problem.kernel, coef0=1, C=problem.C, gamma=problem.gamma, cache_size=CACHE_MB
+    )
     fit_seconds, model = best_time(lambda: make().fit(x, problem.y))
     if estimator is not SVC and not hasattr(model, "_onedal_estimator"):
         raise SystemExit("intelex fell back to scikit-learn's code, so its time would mean nothing")
@@ -71,7 +73,7 @@ def contenders(name, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", help=", ".join(PROBLEMS))
+    parser.add_argument("problems", nargs="*", help=", ".join(PROBLEMS | OTHERS))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--all-peers", action="store_true")
     arguments = parser.parse_args()
@@ -84,7 +86,7 @@ def main():
     ratios = {}
     print(f"{'':28}{'fit, s':>10}{'predict, s':>12}{'accuracy':>10}")
     for name in arguments.problems or PROBLEMS:
-        problem, results = PROBLEMS[name](), {}
+        problem, results = (PROBLEMS | OTHERS)[name](), {}
         print(name)
         runs = {
             "kernelcli": partial(timed, resources=Resources(arguments.threads, CACHE_MB * 10**6))

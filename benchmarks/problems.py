@@ -1,6 +1,6 @@
-"""The nine RBF problems that fits are timed on."""
+"""The problems that fits are timed on: nine with the rbf kernel, and some of other shapes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import DataSpec, Preprocessor, dataset_of, load
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import prepare
-from kernelcli.kernels import Rbf
+from kernelcli.kernels import Linear, Poly, Rbf
 from kernelcli.models import Svc
 
 
@@ -23,6 +23,7 @@ class Problem:
     test_y: Any
     C: float
     gamma: float
+    kernel: str = "rbf"  # Or linear, or poly of degree 3 with coef0 1.
 
 
 def needed_products(problem, model):
@@ -35,7 +36,12 @@ def needed_products(problem, model):
 
 def timed(problem, resources):
     """kernelcli's seconds to fit and to predict, its accuracy, and the multiply-adds that the fit needed."""
-    config = Config(kernel=Rbf(gamma=problem.gamma), model=Svc(C=problem.C))
+    kernels = {
+        "rbf": Rbf(gamma=problem.gamma),
+        "poly": Poly(gamma=problem.gamma, degree=3, coef0=1),
+        "linear": Linear(),
+    }
+    config = Config(kernel=kernels[problem.kernel], model=Svc(C=problem.C))
     rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
     fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
     assert model.fit.status == "converged"
@@ -81,6 +87,13 @@ def fashion(rows):
     return Problem(*fashion_mnist("train", rows), *fashion_mnist("t10k"), 10, 0.01)
 
 
+def many_classes():
+    """100 Gaussian classes of 30 rows."""
+    random, y = np.random.default_rng(0), np.arange(6000) % 100
+    x = random.normal(size=(100, 10))[y] + 0.6 * random.normal(size=(6000, 10))
+    return Problem(x[:3000], y[:3000], x[3000:], y[3000:], 10, 0.1)
+
+
 PROBLEMS = {
     "svmguide1": lambda: from_files("svmguide1", "svmguide1.t", 2, 2, "symmetric"),
     "letter": letter,
@@ -91,5 +104,12 @@ PROBLEMS = {
     "fashion-60k": lambda: fashion(60_000),
     "w8a": w8a,
     "reuters": lambda: from_files("reuters.gz", "reuters.t.gz", 10, 1, dense=False),
+}
+# Nothing was tuned on these.
+OTHERS = {
+    "poly": lambda: replace(letter_halves(), kernel="poly", C=1, gamma=0.5),
+    "linear": lambda: replace(letter_halves(), kernel="linear", C=1),
+    "large-C": lambda: from_files("svmguide3", "svmguide3.t", 100_000, 0.125, "symmetric"),
+    "many-classes": many_classes,
 }
 SPARSE = ("w8a", "reuters")

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.errors import warn
 
 CLASSIFICATION = (
     "accuracy",
@@ -20,6 +21,8 @@ CLASSIFICATION = (
 PROBABILITY = ("log_loss", "brier")
 REGRESSION = ("mse", "rmse", "mae", "r2")
 LOWER_IS_BETTER = ("log_loss", "brier", "mse", "rmse", "mae")
+_MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
+_LEAST_FOLD_ROWS = 10
 
 Metrics = dict[str, float | None]
 
@@ -28,6 +31,9 @@ class Scores(Struct, frozen=True):
     metrics: Metrics
     confusion: Ints | None = None
     classes: list[str] | None = None
+    rows: tuple[
+        Any, ...
+    ] = ()  # The true and predicted values, and for classes the scores, of the rows scored.
 
 
 class ClassScores(Struct, frozen=True):
@@ -116,15 +122,19 @@ def score_classes(
     )
     if probabilities is not None:
         found |= probability_metrics(truth[known], probabilities[known])
-    return Scores(found, confusion, classes)
+    return Scores(found, confusion, classes, (truth[known], predicted[known], scores[known]))
 
 
 def score_values(truth: Any, predicted: Floats) -> Scores | None:
     known = ~np.isnan(truth)
-    return Scores(regression_metrics(truth[known], predicted[known])) if known.any() else None
+    return (
+        Scores(regression_metrics(truth[known], predicted[known]), rows=(truth[known], predicted[known]))
+        if known.any()
+        else None
+    )
 
 
-def summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
+def _summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
     """Each metric's mean and population deviation over the folds that define it."""
     means: Metrics = {}
     deviations: Metrics = {}
@@ -134,3 +144,35 @@ def summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
             means[name] = float(np.mean(values)) if values else None
             deviations[name] = float(np.std(values)) if values else None
     return means, deviations
+
+
+def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
+    """Mean metrics with the confusion matrices added up, and the metrics' deviations.
+
+    A fold that lacks a class, or has only a few values, gives no meaningful F1 or R². Such metrics are then
+    taken over all held-out rows together, and have no deviation.
+    """
+    means, deviations = _summarise([fold.metrics for fold in folds])
+    matrices: Any = [fold.confusion for fold in folds]
+    confusion, classes = None if matrices[0] is None else np.sum(matrices, axis=0), folds[0].classes
+    if confusion is not None:
+        too_small = any(
+            ((matrix.sum(axis=1) == 0) & (confusion.sum(axis=1) > 0)).any() for matrix in matrices
+        )
+    else:
+        too_small = any(fold.rows and len(fold.rows[0]) < _LEAST_FOLD_ROWS for fold in folds)
+    if too_small:
+        warn(
+            "some folds are too small for metrics such as F1 and R², so those are taken over all held-out rows at once"
+        )
+        truth, predicted, *scores = (
+            np.concatenate(parts) for parts in zip(*(fold.rows for fold in folds), strict=True)
+        )
+        whole = (
+            score_classes(truth, classes, predicted, scores[0], None)
+            if classes
+            else score_values(truth, predicted)
+        )
+        for name in set(whole.metrics if whole else ()) - set(_MEANS_OVER_ROWS):
+            means[name], deviations[name] = whole.metrics[name] if whole else None, None
+    return Scores(means, confusion, classes), deviations

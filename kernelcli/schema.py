@@ -95,6 +95,10 @@ def fields_of(kind: type[Struct]) -> list[tuple[str, str, Any]]:
     return [(name.rstrip("_"), name, annotations[name]) for name in kind.__struct_fields__]
 
 
+def keys_of(kind: type[Struct]) -> list[str]:
+    return [key for key, _, _ in fields_of(kind)]
+
+
 def build(kind: type[Built], tree: Any) -> Built:
     if not isinstance(tree, Mapping):
         raise SettingError("", f"expected a block of keys, got {_shown(tree)}")

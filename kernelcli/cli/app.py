@@ -29,6 +29,7 @@ _LIBSVM_FLAGS = {
     "-p": "--set model.epsilon=VALUE",
     "-e": "--set model.tol=VALUE",
     "-b": "--set model.probability=true",
+    "-w": "--set model.class_weight.LABEL=WEIGHT",
     "-m": "--memory SIZE",
 }
 
@@ -104,8 +105,8 @@ def run(arguments: list[str]) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         for argument in arguments:
-            if argument in _LIBSVM_FLAGS:
-                raise InputError(f"{argument} is LIBSVM's flag; here it is {_LIBSVM_FLAGS[argument]}")
+            if (flag := argument[:2]) in _LIBSVM_FLAGS and not argument[2:].strip("0123456789.+-"):
+                raise InputError(f"{flag} is LIBSVM's flag; here it is {_LIBSVM_FLAGS[flag]}")
         app.main(arguments, "kernelcli")
     except SystemExit as ending:
         return int(ending.code or 0)

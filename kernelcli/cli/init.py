@@ -7,7 +7,7 @@ from kernelcli.cli.options import ConfigFlags, OutputFlags, argument, option
 from kernelcli.config.json_schema import json_schema
 from kernelcli.config.starter import starter_config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec, profile
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, warn
 from kernelcli.report.machine_readable import as_json
 from kernelcli.schema import to_tree
 
@@ -46,7 +46,10 @@ def init(
             }
             given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
             with draft.blaming():
-                text = starter_config(profile(data, config.dataset), given["train"], given)
+                found = profile(data, config.dataset)
+            if found.target and "target" not in given:
+                warn(f"the target is guessed to be the column '{found.target}'; choose another with --target")
+            text = starter_config(found, given["train"], given)
         if out:
             write_file(out, [text])
         else:

@@ -127,12 +127,14 @@ class ConfigFlags(OptionGroup, frozen=True):
         values = {"C" if name == "cost" else name: getattr(self, name) for name in self.__struct_fields__}
         return {name: value for name, value in values.items() if isinstance(value, str)}
 
-    def draft(self, path: str | None, default_data: str | None = None) -> "Draft":
+    def draft(self, path: str | None, default_data: str | None = None, sweeping: bool = False) -> "Draft":
         from kernelcli.config import Draft
-        from kernelcli.config.overrides import apply_flags
+        from kernelcli.config.overrides import apply_flags, warn_of_ignored_flags
 
         draft = Draft({}) if path is None else Draft.read(path)
         apply_flags(draft, self.short_flags(), self.assignments)
+        if not sweeping:
+            warn_of_ignored_flags(draft)
         data = draft.block("dataset")
         if isinstance(data, dict):
             if default_data and data.get("train") is None and data.get("x") is None:

@@ -5,12 +5,14 @@ from kernelcli.cli import options
 from kernelcli.cli.job import guard_files, running, write_file
 from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argument, how_many, option
 from kernelcli.datasets import load_new
-from kernelcli.errors import warn
+from kernelcli.datasets.spec import FORMATS_OF_KEY
+from kernelcli.errors import InputError, warn
 from kernelcli.report.machine_readable import Rows, as_json, finish
 from kernelcli.report.predictions import predict_document, predict_view, prediction_columns
 from kernelcli.store.model_file import load_model
 
 _SHOWN_ROWS = 20
+_READING_KEYS = {*FORMATS_OF_KEY, "train", "format", "names", "labels", "missing_values", "rows", "noise"}
 
 
 def predict(
@@ -33,6 +35,15 @@ def predict(
     with running(output) as job:
         draft = ConfigFlags.for_reading(data_path, assignments).draft(None)
         config, resources, shown = draft.build(), limits.resources(), how_many("--show", show)
+        if fixed := [path for path in draft.pins if path.removeprefix("dataset.") not in _READING_KEYS]:
+            hint = (
+                "give other labels with dataset.labels=FILE"
+                if "target" in fixed[0]
+                else "only keys that say how to read a file apply"
+            )
+            raise InputError(f"--set {fixed[0]}: was fixed when the model was trained; {hint}")
+        if out and out.lower().endswith((".xlsx", ".xls", ".parquet", ".npy", ".npz", ".gz")):
+            raise InputError(f"--out: predictions are written as CSV or JSON, so {out} would be misnamed")
         guard_files({"--out": out}, model_path, config=config)
 
         model = load_model(model_path)

@@ -46,7 +46,11 @@ def sweep(
     Example: kernelcli sweep --dataset wine --scale standard --grid model.C=1,10
     """
     with running(output) as job:
-        draft, resources, shown = flags.draft(path), limits.resources(), how_many("--show", show)
+        draft, resources, shown = (
+            flags.draft(path, sweeping=True),
+            limits.resources(),
+            how_many("--show", show),
+        )
         config, cells, part = draft.build(), expand(draft, grid), _parse_shard(shard)
         if part and (save or out):
             raise InputError(

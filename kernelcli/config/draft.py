@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelcli.arrays import format_bytes
 from kernelcli.config.settings import Config
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec
 from kernelcli.datasets.readers.source import Source, Text
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine
-from kernelcli.schema import build, under
+from kernelcli.schema import build, keys_of, under
 
 # Setting one of a pair removes the other.
 _RIVALS = {
@@ -24,6 +24,12 @@ _RIVALS = {
     "gamma": ("length_scale",),
     "length_scale": ("gamma",),
 }
+
+
+class Pin(NamedTuple):
+    value: Any
+    origin: str
+    complaint: str | None = None  # Why it was not applied, if it was not.
 
 
 class Draft:
@@ -37,11 +43,14 @@ class Draft:
         self.folder = folder
         self.origins = origins or {}
         self.source: str | None = None
+        self.pins: dict[str, Pin] = {}  # What flags said, which a sweep must not undo.
 
     @classmethod
     def read(cls, path: str) -> "Draft":
         from kernelcli.config.yaml_tree import MAX_BYTES, read_yaml
 
+        if path in BUILTIN_SETS and not os.path.exists(path):
+            raise InputError(f"{path} is a data set and not a config; write --dataset {path}")
         text = Text(Source(path), None)
         with text.open() as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -73,9 +82,22 @@ class Draft:
         try:
             yield
         except SettingError as error:
+            if error.problem.startswith("unknown key") and (home := self._home_of(error.key)):
+                error.problem = f"{error.problem.partition(';')[0]}; did you mean '{home}'?"
             if place := self.origin_of(error.key):
                 raise InputError(f"{place}: {error}") from None
             raise
+
+    def _home_of(self, path: str) -> str | None:
+        """The path of a key that was written in the wrong block."""
+        block, _, key = path.rpartition(".")
+        families: dict[str, Any] = {
+            "kernel": Kernel.kinds().values(),
+            "model": Machine.kinds().values(),
+            "dataset": [DataSpec],
+        }
+        homes = [name for name, kinds in families.items() if any(key in keys_of(kind) for kind in kinds)]
+        return f"{homes[0]}.{key}" if homes and block.partition(".")[0] not in homes else None
 
     def block(self, name: str) -> Any:
         """A top-level block in its long form."""

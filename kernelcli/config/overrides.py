@@ -1,14 +1,15 @@
 """Flags that change a config: `--set PATH=VALUE` and the short forms."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from kernelcli.config.draft import Draft
+from kernelcli.config.draft import Draft, Pin
 from kernelcli.datasets.spec import GENERATED_SETS
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine
-from kernelcli.schema import Variant, fields_of, under
+from kernelcli.schema import Variant, keys_of, leaves_of, under
 
 SHORT_FLAGS = {
     "dataset": "dataset.train",
@@ -40,8 +41,17 @@ def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequ
         origin = f"--{flag}"
         if not text.strip():
             raise InputError(f"{origin}: has an empty value")
+        draft.pins[path] = Pin(
+            parse_value(text, origin) if path.partition(".")[0] in FAMILIES else text, origin
+        )
         if flag in FAMILIES:
-            replace_block(draft, flag, parse_value(text, origin), origin)
+            replace_block(draft, flag, draft.pins[path].value, origin)
+            for key, value in leaves_of(FAMILIES[flag].expand(draft.pins[path].value), flag):
+                draft.pins |= {} if key.endswith(".type") else {key: Pin(value, origin)}
+        elif flag == "test" and re.fullmatch(r"0?\.\d+", text):
+            raise InputError(
+                f"--test takes a file; to hold out a share of the rows, use --set dataset.test_size={text}"
+            )
         elif path.partition(".")[0] in FAMILIES:
             _set_if_it_applies(draft, path, parse_value(text, origin), origin)
         elif flag == "cv" and text.casefold() in ("none", "0"):
@@ -56,6 +66,13 @@ def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequ
         if path in _COMMA_LISTS and value == text.strip():
             value = [item.strip() for item in text.split(",")]
         draft.set(path, value, "--set", folder="")
+        draft.pins[path] = Pin(value, "--set")
+
+
+def warn_of_ignored_flags(draft: Draft, swept: Collection[str] = ()) -> None:
+    for path, pin in draft.pins.items():
+        if pin.complaint and path.partition(".")[0] not in swept:
+            warn(pin.complaint)
 
 
 def split_assignment(assignment: str, option: str, form: str) -> tuple[str, str]:
@@ -96,28 +113,26 @@ def replace_block(draft: Draft, name: str, value: Any, origin: str) -> None:
         draft.set(name, block, origin)
 
 
-def has_key(kind: Any, key: str) -> bool:
-    return any(key == known for known, _, _ in fields_of(kind))
-
-
 def _set_if_it_applies(draft: Draft, path: str, value: Any, origin: str) -> None:
     name, key = path.split(".")
     kind = kind_of(draft, name)
-    if kind is None or has_key(kind, key):
+    if kind is None or key in keys_of(kind):
         draft.set(path, value, origin)
     elif name == "kernel" and (paths := list(_paths_to(key, draft.block(name), name))):
         raise InputError(
             f"{origin}: the kernel is composite, so say which part with --set: {', '.join(paths)}"
         )
     else:
-        warn(f"{origin} does not apply to the {kind.name} {name}, and is ignored")
+        draft.pins[path] = Pin(
+            value, origin, f"{origin} does not apply to the {kind.name} {name}, and is ignored"
+        )
 
 
 def _paths_to(key: str, tree: Any, path: str) -> Iterator[str]:
     tree = Kernel.expand(tree)
     if not isinstance(tree, dict):
         return
-    if has_key(Kernel.kind_named(tree.get("type")), key):
+    if key in keys_of(Kernel.kind_named(tree.get("type"))):
         yield f"{path}.{key}"
     yield from _paths_to(key, tree.get("kernel"), f"{path}.kernel")
     for position, term in enumerate(tree["terms"] if isinstance(tree.get("terms"), list) else []):

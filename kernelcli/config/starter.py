@@ -19,7 +19,13 @@ def starter_config(found: Profile, source: str, given: dict[str, Any]) -> str:
     ]
     lines += ["dataset:", _entry("train", source, "a file (relative to this config) or a built-in set")]
     if found.target is not None:
-        lines.append(_entry("target", found.target, "the column to predict: its name or number"))
+        lines.append(
+            _entry(
+                "target",
+                found.target,
+                "the column to predict" + ("" if "target" in given else "; guessed, so check it"),
+            )
+        )
     if ignored := [
         *given.get("ignore", []),
         *(name for name in found.left_out if name not in given.get("ignore", [])),

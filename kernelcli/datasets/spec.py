@@ -34,6 +34,7 @@ BUILTIN_SETS = {
     "diabetes": "442 patients, 10 features, for regression (Efron and others)",
     **GENERATED_SETS,
 }
+REGRESSION_SETS = ("diabetes", "sine")
 
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 

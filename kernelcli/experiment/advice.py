@@ -21,7 +21,7 @@ _NU_REMEDY = "at this nu the classes leave no margin; raise model.nu"
 _REMEDIES = {
     "max_iterations": "it used all of its steps; raise model.max_iterations, or lower C",
     "max_seconds": "it ran out of time; raise model.max_seconds, or lower C",
-    "stalled": "float64 rounding hides any further progress; raise model.tol, or lower C",
+    "stalled": "float64 rounding hides any further progress; regularise more, or ask for a larger tol",
     "not_separable": "this kernel leaves no margin between the classes; use a finite C or another kernel",
 }
 
@@ -71,7 +71,7 @@ def warn_of_status(model: Model) -> None:
     if status != "converged":
         unscaled = model.preprocessor.scale == "none" and not model.layout.precomputed
         hint = (
-            "; scaling the data (--scale standard) often helps"
+            "; first try scaling the data (--scale standard)"
             if unscaled and status != "not_separable"
             else ""
         )

@@ -60,6 +60,8 @@ class GramStudy:
         self.centred_on: Ints = np.arange(len(rows)) if whole else self.sample
 
         plain = exact_block(self.kernel, self.prepared.x, self.sample)
+        if np.abs(plain).max() > 1e300:  # Its sums and eigenvalues would overflow.
+            self.kernel.finite(np.array(np.inf))
         if problem := degeneracy(plain):
             warn(problem)
         means = plain.mean(axis=0)

@@ -7,11 +7,14 @@ from kernelcli.approx.base import Source
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
+from kernelcli.datasets.spec import REGRESSION_SETS
 from kernelcli.errors import InputError
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.resources import Resources
 from kernelcli.schema import under
+
+_LARGEST_TARGET = 1e140
 
 
 class Prepared(Struct, frozen=True):
@@ -35,6 +38,8 @@ class Prepared(Struct, frozen=True):
 
 def load_data(config: Config, task: Task | None = None) -> Data:
     task = task or config.model.data_task
+    if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
+        raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
     data = load(config.dataset, task, seed=config.seed, precomputed=config.kernel.name == "precomputed")
     train = data.train
     if task != "unlabelled" and train.classes and train.y is not None:
@@ -44,6 +49,10 @@ def load_data(config: Config, task: Task | None = None) -> Data:
             raise InputError(
                 f"{data.name}: only one class, '{only}', has training rows with a weight above 0"
             )
+    if task != "unlabelled" and train.y is not None and np.abs(train.y).max() > _LARGEST_TARGET:
+        raise InputError(
+            f"{data.name}: the target is so large that its squares overflow; divide it by a constant"
+        )
     return data
 
 

@@ -2,9 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli import backends, metrics
@@ -15,7 +13,7 @@ from kernelcli.errors import warn
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status, watched_for_slowness
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
-from kernelcli.metrics import Scores
+from kernelcli.metrics import Scores, pooled
 from kernelcli.models import Model
 from kernelcli.models.base import Predictions, Progress, no_progress, worst_status
 from kernelcli.resources import Resources
@@ -112,7 +110,7 @@ def run(
         cv_std=cv_std,
         folds=fold_results,
         seconds=seconds,
-        verified=verify,
+        verified=verify and hasattr(config.model, "tol"),
         backend="gpu" if resources.device else backends.name,
         approximation=quality(
             config.approximation, model.fit.scratch["basis"], model.kernel, prepared.x, config.seed, resources
@@ -141,12 +139,3 @@ def cross_validate(
             f"{len(unfinished)} of {len(folds)} folds did not converge: {', '.join(sorted(set(unfinished)))}"
         )
     return results
-
-
-def pooled(folds: list[Scores]) -> tuple[Scores, metrics.Metrics]:
-    """Mean metrics with the confusion matrices added up, and the metrics' deviations."""
-    means, deviations = metrics.summarise([fold.metrics for fold in folds])
-    matrices: Any = [fold.confusion for fold in folds]
-    return Scores(
-        means, None if matrices[0] is None else np.sum(matrices, axis=0), folds[0].classes
-    ), deviations

@@ -88,13 +88,13 @@ class Tiles:
         """K(targets, sources) @ weights, for a matrix of weights."""
         if weights.shape[1] == 1:
             return self.weighted_sums(sources, np.ascontiguousarray(weights[:, 0]))[:, None]
-        out, cast = np.zeros((self.count, weights.shape[1])), weights.astype(self.targets.dtype)
+        out, cast = np.zeros((weights.shape[1], self.count)), weights.astype(self.targets.dtype)
 
         def add(pairs: Pairs, rows: slice, span: slice) -> None:
-            out[span] += self.kernel.evaluate(pairs).T @ cast[rows]
+            out[:, span] += cast[rows].T @ self.kernel.evaluate(pairs)
 
         self._each(sources, add)
-        return out
+        return out.T
 
     def fill(self, sources: Points, out: Floats) -> Floats:
         """Write K(sources, targets) into `out`."""

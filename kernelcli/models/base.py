@@ -106,10 +106,13 @@ class Fit(Struct, frozen=True, kw_only=True):
 
     def decide(self, count: int, product: Callable[[slice, Floats], Floats]) -> Floats:
         """Decision values of `count` rows, given product(span, W) = K(rows, support[span]) @ W."""
-        decision = np.tile(self.bias, (count, 1))
+        decision = np.repeat(
+            self.bias[:, None], count, axis=1
+        )  # A row an output, so that each adds in one run.
         for span, outputs in self.blocks():
-            decision[:, outputs] += product(span, self.coefficients[span])
-        return decision
+            for output, sums in zip(outputs, product(span, self.coefficients[span]).T, strict=True):
+                decision[output] += sums
+        return decision.T
 
     def by_output(self) -> Floats:
         """The coefficients with a column for each output."""

@@ -204,7 +204,7 @@ class NuSvc(Classifier, frozen=True, kw_only=True):
         )
 
         # `tol` is meant for the rescaled machine, and the scale is known only once the problem is nearly solved.
-        tol, steps, floor = self.tol, 0, 1e-11 * each * np.abs(matrix.diagonal).max()
+        tol, steps, floor = self.tol, 0, 1e-11 * each * np.abs(matrix.diagonal).max() + 1e-100
         while True:
             budget = structs.replace(
                 pair.budget,

@@ -98,7 +98,8 @@ def tally(decision: Floats, n_classes: int) -> tuple[Floats, Floats]:
     sides = np.zeros((decision.shape[1], n_classes))
     for output, (first, second) in enumerate(class_pairs(n_classes)):
         sides[output, first], sides[output, second] = -1, 1
-    return (np.sign(decision) @ sides + n_classes - 1) / 2, decision @ sides
+    signs = (decision.T > 0).astype(np.float32) - (decision.T < 0)
+    return (sides.T.astype(np.float32) @ signs + np.float64(n_classes - 1)).T / 2, (sides.T @ decision.T).T
 
 
 def vote(decision: Floats, n_classes: int) -> Predictions:

@@ -7,12 +7,18 @@ import numpy as np
 from kernelcli.arrays import Bools, Floats, Matrix
 from kernelcli.kernels.points import Points
 from kernelcli.models.base import Fit
-from kernelcli.models.multiclass import tally
 
-LEAST_ENTRIES = 500_000
+_LEAST_ENTRIES = 500_000
+_LARGEST_COEFFICIENTS = 1000
 _DOUBTFUL = 0.01
 _SAFETY = 20
 _PROBED_ROWS = 24
+
+
+def is_worth_trying(fit: Fit, rows: int) -> bool:
+    """Large coefficients cancel, which float32 would not survive."""
+    largest = np.linalg.norm(fit.coefficients, axis=0).max()
+    return bool(rows * len(fit.support) >= _LEAST_ENTRIES and largest < _LARGEST_COEFFICIENTS)
 
 
 def quick_decisions(fit: Fit, x: Matrix, decide: Callable[[Matrix, str], tuple[Floats, Points]]) -> Floats:
@@ -34,12 +40,13 @@ def quick_decisions(fit: Fit, x: Matrix, decide: Callable[[Matrix, str], tuple[F
 
 def _is_clear(fit: Fit, decision: Floats) -> Bools:
     """Whether one class beats every other by more than the gap."""
-    finite = np.isfinite(decision).all(axis=1)
-    if fit.n_classes == 2:
-        return finite & (np.abs(decision[:, 0]) > _DOUBTFUL)
-    # A class's outputs are its rivals in order, and it is the positive side against those before it.
-    winner, rivals = tally(decision, fit.n_classes)[0].argmax(axis=1), np.arange(fit.n_classes - 1)
-    leads = np.take_along_axis(decision, fit.block_outputs[winner], axis=1) * np.where(
-        rivals < winner[:, None], 1, -1
-    )
-    return finite & (leads.min(axis=1) > _DOUBTFUL)
+    clear = np.abs(decision[:, 0]) > _DOUBTFUL
+    if fit.n_classes > 2:
+        # A class's outputs are its rivals in order, and it is the positive side against those before it.
+        above, below = decision.T > _DOUBTFUL, decision.T < -_DOUBTFUL
+        wins = [
+            above[rivals[:code]].all(axis=0) & below[rivals[code:]].all(axis=0)
+            for code, rivals in enumerate(fit.block_outputs)
+        ]
+        clear = np.logical_or.reduce(wins)
+    return clear & np.isfinite(decision.sum(axis=1))

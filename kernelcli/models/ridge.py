@@ -13,6 +13,7 @@ from kernelcli.models.multiclass import by_sign
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.schema import NonNegative, about
 from kernelcli.solvers.features import Features
+from kernelcli.solvers.smo import Status
 
 LOO_UP_TO_ROWS = 5000
 
@@ -72,7 +73,8 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         if inverse_diagonal is not None and len(rows) > 1:
             leverage = inverse_diagonal - (ones * ones / ones.sum() if self.intercept else 0)
             facts = self._leave_one_out(training, targets, a, leverage)
-        part = Part(solver=SolverReport(), n_support_vectors=len(rows))
+        status: Status = "stalled" if self._is_lost_in_rounding(training, targets, a) else "converged"
+        part = Part(solver=SolverReport(status=status), n_support_vectors=len(rows))
         return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), facts=facts)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
@@ -91,6 +93,13 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
             Part(solver=report, n_support_vectors=len(rows)),
             n_classes=len(training.classes or ()),
         )
+
+    def _is_lost_in_rounding(self, training: Training, targets: Floats, a: Floats) -> bool:
+        """Whether the rounding of K drowns the penalty, or moves predictions by a thousandth of the targets."""
+        rows = training.rows
+        rounding = np.finfo(float).eps * np.abs(training.gram.diagonal[rows]).max()
+        drowned = 0 < self.lambda_ < 10 * rounding * training.weights[rows].max()
+        return bool(drowned or not rounding * np.linalg.norm(a) <= 1e-3 * np.abs(targets).max())
 
     def _solve(self, training: Training, right: Floats, diagonal: bool) -> tuple[Floats, Floats | None]:
         """(K + λ/weight)⁻¹ · right, and that inverse's diagonal if asked."""
@@ -116,11 +125,10 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
             values, vectors = eigen(matrix)
             memo["eigen"] = values, np.ascontiguousarray(vectors) * roots
         values, vectors = memo["eigen"]
-        floor = 1e-12 * np.abs(values).max() or 1e-12
+        floor = (1e-15 if self.lambda_ else 1e-12) * np.abs(values).max() or 1e-12
         shifted = np.where(np.abs(values + self.lambda_) > floor, values + self.lambda_, floor)
-        return vectors @ (vectors.T @ right / shifted[:, None]), np.einsum(
-            "ij,ij,j->i", vectors, vectors, 1 / shifted
-        ) if diagonal else None
+        solved = vectors @ (vectors.T @ right / shifted[:, None])
+        return solved, np.einsum("ij,ij,j->i", vectors, vectors, 1 / shifted) if diagonal else None
 
     def _leave_one_out(
         self, training: Training, targets: Floats, a: Floats, leverage: Floats

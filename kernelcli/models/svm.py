@@ -95,7 +95,7 @@ def solve_dual(
         memo[key] = problem, solution
     if np.count_nonzero(training.weights) <= _SHARE_UP_TO_ROWS:
         _share_among_twins(problem, beta, gradient, weights)
-    if training.verify:
+    if training.verify or solution.status == "stalled":  # A stalled gradient is mostly rounding.
         gradient = problem.gradient_in_float64(beta)
     report = SolverReport(
         status=solution.status,

@@ -16,7 +16,7 @@ from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Fit, Machine, Predictions, Progress, no_progress
-from kernelcli.models.quick_labels import LEAST_ENTRIES, quick_decisions
+from kernelcli.models.quick_labels import is_worth_trying, quick_decisions
 from kernelcli.resources import Resources, single_threaded_blas
 
 _MOST_FEATURES_FOR_W = 200
@@ -113,7 +113,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
 
         votes = self.sign_is_label and not self.fit.extras and not resources.device
         with single_threaded_blas(), np.errstate(all="ignore"):
-            if quick and votes and x.shape[0] * vectors.shape[0] >= LEAST_ENTRIES:
+            if quick and votes and is_worth_trying(self.fit, x.shape[0]):
                 return self.kernel.finite(quick_decisions(self.fit, x, in_precision))
             return self.kernel.finite(in_precision(x, "float64")[0])
 

@@ -8,7 +8,7 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset
 from kernelcli.files import replacing
 from kernelcli.report import terminal
-from kernelcli.report.terminal import Cell, Lines
+from kernelcli.report.terminal import Lines
 from kernelcli.report.text import number, shorten
 
 
@@ -42,21 +42,26 @@ def shaded_table(
     """The table, and how many columns it shows. Digits go first when it is too wide, then columns."""
     header, heads = row_heads(rows, len(matrix))
     room = terminal.width() - terminal.span_of(terminal.table(header, heads, gap=1))
-    for digits in range(most_digits, 2, -1):
+    fewest = min(max(len(f"{np.abs(matrix).max():.0f}") + 2, 3), most_digits, 6)
+    for digits in range(most_digits, fewest - 1, -1):
         texts = spelled(matrix, digits)
         widest = max(len(text) for row in texts for text in row)
         widths = [max(widest, terminal.line(name).cell_len, 2) + 1 for name in names]
         if sum(widths) <= room or (digits == 4 and not cut_to_fit):
             break
-    shown = max(1, int(np.searchsorted(np.cumsum(widths), room, "right"))) if cut_to_fit else len(names)
-    strengths = matrix / (np.abs(matrix).max() or 1)
-    body: list[list[Cell]] = [
-        [terminal.shaded(texts[i][j], strengths[i, j], widths[j]) for j in range(shown)]
-        for i in range(len(matrix))
-    ]
-    left = terminal.table(header, heads, left=[1], gap=1)
-    right = terminal.table(names[:shown], body, gap=0)
-    return terminal.table([], zip(left, right, strict=True), left=[0], gap=0), shown
+    strengths, left = matrix / (np.abs(matrix).max() or 1), terminal.table(header, heads, left=[1], gap=1)
+    panels: list[Lines] = []
+    shown = 0
+    while shown < len(names) and not (cut_to_fit and panels):  # What does not fit goes on below.
+        columns = range(shown, shown + max(1, int(np.searchsorted(np.cumsum(widths[shown:]), room, "right"))))
+        body = [
+            [terminal.shaded(texts[i][j], strengths[i, j], widths[j]) for j in columns]
+            for i in range(len(matrix))
+        ]
+        right = terminal.table([names[j] for j in columns], body, gap=0)
+        panels.append(terminal.table([], zip(left, right, strict=True), left=[0], gap=0))
+        shown = columns.stop
+    return terminal.paragraphs(*panels), shown
 
 
 def write_matrix(path: str, shape: tuple[int, int], blocks: Iterable[Floats]) -> None:

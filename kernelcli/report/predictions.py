@@ -71,7 +71,9 @@ def predict_document(
 def model_facts(model: Model) -> Lines:
     source = model.fit.facts.get("imported_from")  # Such a file does not record its settings.
     text = f"{model.machine.name}, from {source}" if source else variant_text(model.machine)
-    if model.machine.name == "one_class":
+    if model.machine.changes_kernel:
+        text += f"; fitted noise {number(model.fit.facts.get('noise'))}"
+    elif model.machine.name == "one_class":
         text += "; 1 is an inlier"
     elif model.classes and len(model.classes) == 2:
         text += f"; {model.classes[1]} is positive"

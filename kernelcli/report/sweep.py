@@ -72,8 +72,13 @@ def _paths(records: list[Record]) -> list[str]:
 
 
 def sweep_rows(standings: Standings) -> Iterator[list[Any]]:
-    paths = _paths(standings.records)
-    yield ["rank", *paths, "status", "metric", "score", "score_std", "seconds"]
+    paths, outer = _paths(standings.records), {}
+    if search := standings.nested:  # Of the whole search, so the same in every row.
+        outer = {
+            "nested": search.metrics[standings.metric],
+            "nested_std": search.deviations[standings.metric],
+        }
+    yield ["rank", *paths, "status", "metric", "score", "score_std", "seconds", *outer]
     for rank, record in enumerate(standings.records, 1):
         values = (record.settings.get(path) for path in paths)
         spelled = (setting_text(value, None) if isinstance(value, dict | list) else value for value in values)
@@ -86,6 +91,7 @@ def sweep_rows(standings: Standings) -> Iterator[list[Any]]:
             cell["score"],
             cell["score_std"],
             round(record.seconds, 6),
+            *outer.values(),
         ]
 
 
@@ -248,6 +254,8 @@ def _grid(standings: Standings) -> Lines:
     ]
     title = metric_title(standings.metric) + (", %" if shares else "")
     note = f"{found.paths[0]} down, {found.paths[1]} across; * is the best"
+    if standings.best and len({_kernel_name(record) for record in standings.records}) > 1:
+        title += f" of {shorten(_kernel_name(standings.best), 16)}"
     return [
         heading(title[0].upper() + title[1:], note),
         *table(["", *(across[j] for j in columns)], rows, gap=0),

@@ -14,14 +14,14 @@ from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold
 from kernelcli.errors import InputError, out_of_memory
 from kernelcli.experiment.preparation import prepare
-from kernelcli.experiment.training import cross_validate, pooled
+from kernelcli.experiment.training import cross_validate
 from kernelcli.gram.blocks import Gram, points_for
 from kernelcli.gram.cache import StoredGram, exact_gram
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.gram.on_device import DeviceGram
 from kernelcli.gram.tiles import entry_cost
 from kernelcli.kernels.points import Points
-from kernelcli.metrics import Scores
+from kernelcli.metrics import Scores, pooled
 from kernelcli.models.base import Training, no_progress, worst_status
 from kernelcli.resources import Resources, single_threaded_blas
 from kernelcli.sweep.records import Record

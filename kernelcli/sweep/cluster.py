@@ -35,7 +35,8 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
         raise missing_extra("--scheduler", "dask[distributed]", "cluster")
     from distributed import Client, LocalCluster
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Failures reach the user as our own errors.
+    for name in ("distributed", "distributed.client"):  # Failures reach the user as our own errors.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="distributed")
         target: Any = address

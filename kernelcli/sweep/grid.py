@@ -9,9 +9,16 @@ from typing import Any
 from msgspec import Struct, structs
 
 from kernelcli.config import Config, Draft
-from kernelcli.config.overrides import FAMILIES, has_key, kind_of, replace_block, split_assignment
+from kernelcli.config.overrides import (
+    FAMILIES,
+    kind_of,
+    replace_block,
+    split_assignment,
+    warn_of_ignored_flags,
+)
 from kernelcli.datasets import CvSpec
 from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.schema import keys_of
 from kernelcli.sweep.values import axes_of, axis_values
 
 MOST_CELLS = 100_000
@@ -53,6 +60,8 @@ def expand(draft: Draft, grid_flags: Sequence[str] = ()) -> list[Cell]:
         skipped |= {axis.path: axis for axis in grids[which] if axis.path not in cell.settings}
         cells.setdefault(json.dumps(cell.config.tree(), sort_keys=True), cell)
     for path, axis in skipped.items():
+        if path.partition(".")[0] in draft.pins:  # Keys of the kernels or models that a flag ruled out.
+            continue
         if not any(path in cell.settings for cell in cells.values()) and not samples:
             raise InputError(f"{axis.origin}: {path} applies to none of the swept {path.partition('.')[0]}s")
         warn(f"{path} does not apply to every swept {path.partition('.')[0]}; the others are tried once")
@@ -63,21 +72,36 @@ def _grids(draft: Draft, config: Config, grid_flags: Sequence[str]) -> list[list
     """Flags outrank the config: `--grid` replaces an axis, and `--C` or `--set` pins one."""
     written = config.sweep.grid if config.sweep else None
     listed = written if isinstance(written, list) else [written or {}]
-    flagged = [split_assignment(text, "--grid", "PATH=VALUES, as in model.C=1,10") for text in grid_flags]
-    grids = []
+    flagged: dict[str, Axis] = {}
+    for text in grid_flags:
+        for path, values in axes_of(
+            dict([split_assignment(text, "--grid", "PATH=VALUES, as in model.C=1,10")])
+        ).items():
+            if path in flagged or path in draft.pins:
+                raise InputError(
+                    f"--grid: {path} is also given by {(flagged.get(path) or draft.pins[path]).origin}; give it once"
+                )
+            flagged[path] = _axis(path, values, "--grid", "")
+    grids, swept = [], set()
     for position, grid in enumerate(listed or [{}]):
         place = f"sweep.grid.{position}" if isinstance(written, list) else "sweep.grid"
-        if not grid and not flagged:
-            grid = _default_grid(config)
         axes = {
             path: _axis(path, values, draft.origin_of(f"{place}.{path}") or "the grid")
-            for path, values in axes_of(grid).items()
-            if not draft.origins.get(path, "").startswith("--")
+            for path, values in axes_of(grid or ({} if flagged else _default_grid(config))).items()
+        } | flagged
+        blocks = set(axes) & set(FAMILIES)
+        axes = {path: axis for path, axis in axes.items() if path not in draft.pins}
+        # A swept block starts afresh in each cell, so its pins are set again, as axes of one value.
+        axes |= {
+            path: Axis(path, [pin.value], pin.origin)
+            for path, pin in draft.pins.items()
+            if path.partition(".")[0] in blocks
         }
-        axes |= {path: _axis(path, values, "--grid", "") for path, values in axes_of(dict(flagged)).items()}
         grids.append(
             sorted(axes.values(), key=lambda axis: axis.path.count("."))
         )  # Blocks before their keys.
+        swept |= blocks
+    warn_of_ignored_flags(draft, swept)
     return grids
 
 
@@ -110,7 +134,7 @@ def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
         elif (
             block in swept_blocks
             and (kind := kind_of(draft, block))
-            and not has_key(kind, key.partition(".")[0])
+            and key.partition(".")[0] not in keys_of(kind)
         ):
             continue
         else:
@@ -123,7 +147,9 @@ def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
         )
     config = structs.replace(config, cv=config.cv or CvSpec())
     tree = config.tree()
-    return Cell(config, {path: value_at(tree, path) for path in paths}, grid)
+    return Cell(
+        config, {path: value_at(tree, "dataset.train" if path == "dataset" else path) for path in paths}, grid
+    )
 
 
 def _values(axes: list[Axis], number: int) -> Iterator[Any]:

@@ -50,10 +50,13 @@ def check_journal(path: str) -> None:
             raise _foreign(path)
 
 
-def append(path: str, record: Record) -> None:
+def append(path: str, record: Record | None) -> None:
+    """With no record, it only makes sure that the file exists."""
     line = json.dumps(json_safe(msgspec.to_builtins(record)), separators=(",", ":")).encode() + b"\n"
     try:
         with open(path, "ab+") as stream:
+            if record is None:
+                return
             _lock(stream.fileno(), exclusive=True)
             if stream.seek(0, os.SEEK_END):
                 stream.seek(-1, os.SEEK_END)

@@ -10,8 +10,9 @@ from kernelcli import backends
 from kernelcli.datasets import CvSpec, Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
 from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.experiment.training import Result, Stages, cross_validate, no_stages, pooled, run
+from kernelcli.experiment.training import Result, Stages, cross_validate, no_stages, run
 from kernelcli.kernels.expression import unparse
+from kernelcli.metrics import pooled
 from kernelcli.models.base import no_progress, worst_status
 from kernelcli.resources import Resources
 from kernelcli.schema import json_safe, to_tree
@@ -117,6 +118,8 @@ class Search:
             records=records, metric=self.metric, n_computed=self.n_computed, n_resumed=self.n_resumed
         )
         refit = None
+        if records and not standings.best and standings.status == "converged":
+            warn(f"these folds leave {self.metric} undefined, so no cell is best; choose another --metric")
         if standings.best and not shard:
             place = places[standings.best.key]
             _warn_of_edges(self.cells[place], self.cells)
@@ -158,6 +161,8 @@ class Search:
                 if (dealt := (data, config.cv, config.seed)) not in folds:
                     folds[dealt] = make_folds(rows[group[0]], config.cv, config.seed)
                 chains.append(Chain(data, folds[dealt], todo))
+        if self.journal and not chains:
+            journals.append(self.journal, None)  # An empty shard still leaves a journal for `report`.
         resumed, total = len(records), sum(len(chain.cells) for chain in chains)
         progress = self.stages(stage)
 

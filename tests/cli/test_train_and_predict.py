@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from oracles import blobs
 from pytest import approx
+from sklearn.metrics import f1_score, matthews_corrcoef, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -229,3 +230,35 @@ def test_public_tables_under_gram(cli, public_data):
 
 def test_a_built_in_set_without_its_target_keeps_only_its_features(cli):
     assert cli.json("train --dataset moons --target none --model one_class")["dataset"]["n_features"] == 2
+
+
+def test_leave_one_out_pools_the_metrics_that_one_row_cannot_define(cli):
+    x, y = blobs(0, rows=40, apart=0.6)
+    found = cli.json(f"train {cli.points(x, y)} --cv 40 --out-of-fold f.csv")["metrics"]["cv"]
+    table = np.genfromtxt("f.csv", delimiter=",", names=True)
+    expected = [
+        f1_score(y, table["prediction"]),
+        matthews_corrcoef(y, table["prediction"]),
+        roc_auc_score(y, table["decision"]),
+    ]
+    assert [found["f1"], found["mcc"], found["roc_auc"]] == approx(expected)
+    found = cli.json(f"train {cli.points(x, x[:, 0])} --model ridge --cv 40")["metrics"]["cv"]
+    assert (found["rmse"], found["r2"]) == approx((found["mse"] ** 0.5, 1 - found["mse"] / x[:, 0].var()))
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("train iris", "--dataset iris"),
+        ("train --dataset iris --set C=10", "'model.C'"),
+        ("train --dataset iris --set model.gamma=1", "'kernel.gamma'"),
+        ("train --dataset iris --test 0.2", "test_size=0.2"),
+        ("train --dataset iris -c10", "--C"),
+        ("train --dataset iris -w1 3", "class_weight"),
+        ("train --dataset diabetes", "--model ridge"),
+        ("predict m iris --set dataset.scale=minmax", "fixed when the model was trained"),
+        ("predict m iris --out p.xlsx", "CSV or JSON"),
+    ],
+)
+def test_common_slips_get_the_fix(cli, command, words):
+    assert words in cli.error(command)

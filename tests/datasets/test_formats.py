@@ -136,7 +136,7 @@ def test_sheet_choice(read, refusal):
 
 def test_missing_extra_says_what_to_install(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
-    assert "kernelcli[tables]" in refusal(workbook())
+    assert "`tables` extra" in refusal(workbook())
 
 
 K = [[2, 1, 0], [1, 3, 0.5], [0, 0.5, 4]]

@@ -273,3 +273,22 @@ def test_logistic_in_a_fold_that_lacks_a_class(cli, labels):
     result = train(cli, range(8), labels, "--model logistic --C 100 --cv 3")
     assert result["metrics"]["cv"]["accuracy"] > 0.6
     assert np.isfinite(result["metrics"]["cv"]["log_loss"])
+
+
+@pytest.mark.parametrize("model", ["ridge", "svr"])
+def test_a_fit_lost_in_rounding_is_not_called_converged(cli, model):
+    result = train(
+        cli, 1.7e9 + 60 * np.arange(60), 2 * np.arange(60), f"--model {model} --kernel linear", code=3
+    )
+    assert (result["solver"]["status"], "--scale" in result["warnings"][-1]) == ("stalled", True)
+
+
+def test_nu_svc_on_a_matrix_of_zeros(cli):
+    assert (
+        train(cli, [0] * 4, "aabb", "--model nu_svc --kernel linear", code=3)["solver"]["status"]
+        == "not_separable"
+    )
+
+
+def test_a_target_whose_squares_overflow(cli):
+    assert "the target is so large" in cli.error(f"train {cli.points([0, 1], [-1e200, 1e200])} --model gp")

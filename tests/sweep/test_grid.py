@@ -87,3 +87,33 @@ def test_random_search_is_seeded_and_never_lists_the_grid():
 def test_bad_grids(flags, words):
     with pytest.raises(InputError, match=words):
         settings({}, *flags)
+
+
+def flagged(tree, flags, assignments=(), grid=()):
+    draft = Draft(tree)
+    apply_flags(draft, flags, assignments)
+    with collect_warnings():
+        return [cell.config for cell in expand(draft, grid)]
+
+
+def test_a_pinned_key_reaches_every_swept_block_that_has_it():
+    cells = flagged({}, {"gamma": "0.3", "degree": "5"}, grid=["kernel=linear,laplacian,poly"])
+    assert [str(c.kernel) for c in cells] == [
+        "linear",
+        "laplacian(gamma=0.3)",
+        "poly(gamma=0.3, coef0=0, degree=5)",
+    ]
+    cells = flagged({}, {}, ["model.class_weight=balanced"], ["model=svc,logistic"])
+    assert [c.model.class_weight for c in cells] == ["balanced"] * 2
+
+
+def test_a_kernel_flag_pins_the_kernel_and_the_keys_that_it_names():
+    grids = [{"kernel": "poly", "kernel.degree": [2, 3]}, {"kernel": ["rbf", "linear"], "model.C": [1, 2]}]
+    assert [c.kernel.name for c in flagged({"sweep": {"grid": grids}}, {"kernel": "rbf"})] == ["rbf"] * 2
+    assert {c.kernel.gamma for c in flagged({}, {"kernel": "rbf(gamma=0.5)"})} == {0.5}
+
+
+@pytest.mark.parametrize(("flags", "grid"), [({"C": "5"}, ["model.C=1,2"]), ({}, ["model.C=1", "model.C=2"])])
+def test_an_axis_given_twice(flags, grid):
+    with pytest.raises(InputError, match="give it once"):
+        flagged({}, flags, grid=grid)

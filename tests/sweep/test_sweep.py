@@ -161,10 +161,10 @@ def test_cells_that_fail_are_recorded_while_the_rest_go_on(cli):
 
 def test_resuming_goes_by_settings_and_content(cli):
     x, y = blobs(3)
-    command = f"sweep {cli.points(x, y)} --journal j --grid model.C=1,10"
+    command = f"sweep {cli.points(x, y)} --journal j"
 
-    def counts(more=""):
-        found = cli.json(f"{command} {more}")
+    def counts(more="", costs="1,10"):
+        found = cli.json(f"{command} {more} --grid model.C={costs}")
         return found["n_computed"], found["n_resumed"]
 
     cli.points(x, y, name="copy.csv")
@@ -175,7 +175,7 @@ def test_resuming_goes_by_settings_and_content(cli):
         (2, 0),
     ]
     cli.ok("train --dataset points.csv --cv 5 --C 100 --journal j")
-    assert counts("--grid model.C=1,100,1000") == (1, 2)
+    assert counts(costs="1,100,1000") == (1, 2)
     cli.points(x + np.eye(*x.shape), y)
     assert counts() == (2, 0)
 
@@ -204,7 +204,9 @@ def test_shards_cover_the_grid_once(cli, count):
         for number in range(1, count + 1)
     ]
     assert sum(part["n_computed"] for part in parts) == 6
-    assert table(cli.json("report", *Path().glob("j*"))) == table(cli.json(f"sweep {SMALL}"))
+    assert table(cli.json("report", *(f"j{number}" for number in range(1, count + 1)))) == table(
+        cli.json(f"sweep {SMALL}")
+    )
     assert "from 1 to N" in cli.error(f"sweep {SMALL} --shard 0/2")
 
 

@@ -8,14 +8,13 @@ import numpy as np
 
 from kernelcli.arrays import Floats
 from kernelcli.datasets.raw import Cells, Place, Table, make_fields
-from kernelcli.datasets.spec import GENERATED_SETS, DataSpec
+from kernelcli.datasets.spec import GENERATED_SETS, REGRESSION_SETS, DataSpec
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 Sample: TypeAlias = tuple[Floats, Floats]
 
-_REGRESSION_SETS = ("diabetes", "sine")
 _BUNDLED = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bundled")
 
 
@@ -69,7 +68,7 @@ def _generate(name: str, spec: DataSpec, seed: int) -> Sample:
     # A stream of its own, so that a split with the same seed is independent of the points.
     random = np.random.default_rng([seed % 2**64, 1])
     x, y = shape(spec.rows or rows, random)
-    noisy = y if name in _REGRESSION_SETS else x
+    noisy = y if name in REGRESSION_SETS else x
     noisy += random.normal(0, noise if spec.noise is None else spec.noise, noisy.shape)
     return x, y
 
@@ -98,5 +97,5 @@ def read_builtin(name: str, spec: DataSpec, seed: int) -> Table:
             format="builtin", place=place, fields=make_fields(list(x.T), names[:-1], place), header=names[:-1]
         )
     fields = make_fields([*x.T, y], names, place)
-    fields[-1].declared = "number" if name in _REGRESSION_SETS else "category"
+    fields[-1].declared = "number" if name in REGRESSION_SETS else "category"
     return Table(format="builtin", place=place, fields=fields, header=names)

@@ -44,7 +44,7 @@ def panels(path: str, title: str, count: int, columns: int = 3) -> Iterator[list
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((5.6 * columns + (1.4 if count == 1 else 0), 4.6 * rows + 0.4), layout="constrained")
-        figure.suptitle(textwrap.fill(shorten(title, 300), 62 * columns), fontweight="bold")
+        figure.suptitle(textwrap.fill(shorten(title, 300), 52 * columns), fontweight="bold")
         yield [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
         with replacing(path) as stream:
             figure.savefig(stream, format=check_plot_path(path), dpi=130)

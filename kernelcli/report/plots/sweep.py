@@ -10,7 +10,7 @@ from kernelcli.errors import warn
 from kernelcli.report.plots import canvas
 from kernelcli.report.sweep import Slice, best_slice, score_title, tick_texts
 from kernelcli.report.text import safe, shorten
-from kernelcli.sweep.search import Standings, setting_text, settings_text
+from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
 
 _MOST_RANKED = 12
 
@@ -44,7 +44,8 @@ def _heat_map(axes: Any, found: Slice, standings: Standings) -> None:
     )
     _ticks(axes.yaxis, found.values[0], found.paths[0])
     _ticks(axes.xaxis, found.values[1], found.paths[1], rotation=45)
-    axes.set_title(score_title(standings))
+    kernel = standings.records[0].config["kernel"]["type"]
+    axes.set_title(f"{score_title(standings)}, {kernel} kernel")
 
 
 def _curve(axes: Any, found: Slice, standings: Standings) -> None:
@@ -73,7 +74,10 @@ def _leaders(axes: Any, standings: Standings) -> None:
         fmt="o",
         color=canvas.BLUE,
     )
-    names = [shorten(", ".join(setting_text(value, 5) for value in r.settings.values()), 36) for r in records]
+    names = [
+        shorten(", ".join(setting_text(own_part(r.settings, path), 5) for path in r.settings), 36)
+        for r in records
+    ]
     axes.set_yticks(range(len(records)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(records[0].settings), 50))
     axes.invert_yaxis()

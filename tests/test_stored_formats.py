@@ -1,0 +1,40 @@
+"""Files written by earlier releases must open whole. Never rewrite a fixture: add a folder for a new format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kernelcli.models import KINDS
+from kernelcli.store.model_file import VERSION
+
+FIXTURES = Path(__file__).with_name("fixtures")
+MODELS = sorted(FIXTURES.glob("*/*.model"))
+
+
+def test_the_current_format_has_a_fixture_for_every_machine():
+    assert set(KINDS) <= {path.stem for path in MODELS if path.parent.name == f"format-{VERSION}"}
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_model_predicts_what_it_did(cli, path):
+    case = json.loads((path.parent / "predictions.json").read_text())[path.stem]
+    found = cli.json(f"predict {path} {path.parent / case.pop('data')}")
+    for key, expected in case.items():
+        if key == "predictions" and isinstance(expected[0], str):
+            assert found[key] == expected
+        else:
+            np.testing.assert_allclose(found[key], expected, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/sweep.jsonl")), ids=lambda path: path.parent.name)
+def test_a_stored_journal_ranks_and_resumes(cli, path):
+    shutil.copy(path, "j")
+    scores = [json.loads(line)["metrics"]["cv"]["accuracy"] for line in path.read_text().splitlines()]
+    assert [cell["score"] for cell in cli.json("report j")["cells"]] == pytest.approx(
+        sorted(scores, reverse=True)
+    )
+    resumed = cli.json(f"sweep {path.with_suffix('.yaml')} --journal j")
+    assert (resumed["n_computed"], resumed["n_resumed"]) == (0, 4)
