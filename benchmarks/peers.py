@@ -17,12 +17,13 @@ from kernelcli.arrays import to_dense
 from kernelcli.resources import Resources
 
 CACHE_MB = 4000
-# These take minutes and are never the fastest peer; --all-peers runs them too.
+# These are slow, and far from the fastest peer; --all-peers runs them too.
 SLOW = {
     "a9a": ("scikit-learn", "intelex float64"),
     "fashion-10k": ("scikit-learn",),
     "fashion-60k": ("scikit-learn", "intelex float64"),
     "w8a": ("scikit-learn", "intelex float64 dense"),
+    "many-classes": ("intelex",),
     "reuters": ("scikit-learn dense",),
 }
 

@@ -41,11 +41,14 @@ class Resources:
         other._cancelled = self._cancelled
         return other
 
+    def with_threads(self, threads: int) -> "Resources":
+        other = self.with_memory(self.memory)
+        other.threads = threads
+        return other
+
     def for_batching(self) -> "Resources":
         """Many threads, which mostly wait on the GPU, so that their problems meet in one launch."""
-        other = self.with_memory(self.memory)
-        other.threads = _BATCHED_PROBLEMS
-        return other
+        return self.with_threads(_BATCHED_PROBLEMS)
 
     def blas(self) -> AbstractContextManager[None]:
         """Lends these threads to BLAS, for one large factorisation or product."""

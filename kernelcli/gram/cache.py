@@ -113,14 +113,15 @@ class StoredGram(Gram):
         self, kernel: Kernel, x: Matrix, resources: Resources, points: dict[str, Points] | None
     ) -> None:
         super().__init__(kernel, x, points)
-        self._resources = resources
+        # The caches refer to this and not to `self`, so that no cycle delays the freeing of their memory.
+        self._plain, self._resources = Gram(kernel, x, self.points), resources
         self._caches: dict[str, RowCache] = {}
         self._lock = threading.Lock()
 
     def cache(self, precision: str) -> RowCache:
         with self._lock:
             if precision not in self._caches:
-                whole = KernelMatrix(self, np.arange(len(self)), self._resources, precision)
+                whole = KernelMatrix(self._plain, np.arange(len(self)), self._resources, precision)
                 self._caches[precision] = RowCache(whole, len(self))
         return self._caches[precision]
 

@@ -10,6 +10,8 @@ from kernelcli.arrays import Bools, Floats, Ints
 from kernelcli.models.base import Fit, Part, Predictions, Progress, SolverReport, Training, plain_fit
 from kernelcli.resources import Resources
 
+_THREADED_FROM_ROWS = 300
+
 
 class Solved(Struct, frozen=True):
     """One machine with one output, on some of the training rows."""
@@ -63,7 +65,12 @@ def fit_pairs(training: Training, weights: Floats, solve_pair: PairSolver) -> Fi
         return solved
 
     largest_first = sorted(pairs, key=lambda pair: -len(members[pair[0]]) - len(members[pair[1]]))
-    solved = dict(zip(largest_first, training.resources.map(one, largest_first), strict=True))
+    resources, rows = training.resources, sum(len(members[code]) for code in largest_first[0])
+    if (
+        rows < _THREADED_FROM_ROWS and not resources.device
+    ):  # Tiny problems are all Python, where threads only queue.
+        resources = resources.with_threads(1)
+    solved = dict(zip(largest_first, resources.map(one, largest_first), strict=True))
     return (
         solved[0, 1].as_fit(2)
         if n_classes == 2

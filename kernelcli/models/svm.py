@@ -92,7 +92,7 @@ def solve_dual(
     solution = solve(problem, budget, training.gram.head_start(problem, budget, warm, progress), progress)
     beta, gradient = solution.beta.copy(), solution.gradient
     if memo is not None and solution.status == "converged":
-        memo[key] = problem, solution
+        memo[key] = problem.box, problem.linear, solution  # Not the matrix, which may hold a large cache.
     if np.count_nonzero(training.weights) <= _SHARE_UP_TO_ROWS:
         _share_among_twins(problem, beta, gradient, weights)
     if training.verify or solution.status == "stalled":  # A stalled gradient is mostly rounding.
@@ -108,20 +108,20 @@ def solve_dual(
     return Dual(problem, beta, gradient, report)
 
 
-def _warm_start(problem: Problem, before: Problem, last: Solution) -> Solution | None:
+def _warm_start(problem: Problem, before: Box, linear: Floats, last: Solution) -> Solution | None:
     """The solution for a smaller C on the same rows; stretched to the new bounds if much of it lay on the old."""
     box, beta = problem.box, last.beta
     if len(beta) != len(problem.linear) or ((beta < box.lower) | (beta > box.upper)).any():
         return None
-    stretch, free = 1.0, before.box.free(beta)
+    stretch, free = 1.0, before.free(beta)
     bounded = (beta != 0) & ~free
     if 2 * bounded.sum() > free.sum():
         limits = np.where(beta > 0, box.upper, box.lower)
-        ratios = limits[beta != 0] / np.where(beta > 0, before.box.upper, before.box.lower)[beta != 0]
+        ratios = limits[beta != 0] / np.where(beta > 0, before.upper, before.lower)[beta != 0]
         if np.isfinite(ratios[0]) and np.ptp(ratios) <= 1e-14 * ratios[0]:
             stretch = float(ratios[0])
             beta = np.where(bounded, limits, np.clip(beta * stretch, box.lower, box.upper))
-    gradient = stretch * (last.gradient - before.linear) + problem.linear
+    gradient = stretch * (last.gradient - linear) + problem.linear
     return Solution(beta, gradient, last.status, 0, last.precision)
 
 

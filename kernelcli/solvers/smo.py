@@ -18,6 +18,7 @@ from kernelcli.solvers.working_set import select, solve_block
 Status = Literal["converged", "max_iterations", "max_seconds", "stalled", "not_separable"]
 
 _SMALLEST_SET, _USUAL_SET, _LARGEST_SET = 256, 1024, 2048
+_DEAR_SET = 128  # The smallest set where a wasted row costs much.
 _POLISHED_ROWS = 100
 _PROBED_ROWS = 32
 _IDLE_ROUNDS = 20
@@ -133,9 +134,10 @@ class _Solver:
         """Small sets waste the least on rows that end at zero, but many free variables need to move together."""
         rows, free = len(self.active), int(self.box.free(beta).sum())
         largest = min(max(rows // 20, _USUAL_SET), _LARGEST_SET)
-        size = min(
-            max(2 * free, _SMALLEST_SET, min(rows // 32, 2 * _SMALLEST_SET) * self.matrix.is_cheap), largest
+        smallest = (
+            min(max(rows // 32, _SMALLEST_SET), 2 * _SMALLEST_SET) if self.matrix.is_cheap else _DEAR_SET
         )
+        size = min(max(2 * free, smallest), largest)
         if rows <= 1.5 * size or (rows <= self.matrix.whole_limit and not self.beta.any()):
             size = rows
         return min(size, self.matrix.block_limit)
