@@ -25,11 +25,11 @@ def test_console_examples_print_what_the_page_shows(cli, page):
     for folder in ("configs", "data"):
         Path(folder).symlink_to(ROOT / folder)
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    sessions = [
+    runs = [
         part.splitlines() for block in blocks for part in block.replace("\\\n", " ").split("$ kernelcli ")[1:]
     ]
-    assert sessions
-    for command, *shown in sessions:
+    assert runs
+    for command, *shown in runs:
         ran = cli(command)
         printed = " ".join((ran.err + ran.out).split())
         for line in shown:

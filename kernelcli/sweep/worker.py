@@ -19,7 +19,7 @@ from kernelcli.sweep.records import Record
 
 class Worker:
     def __init__(self) -> None:
-        # In a session of its own it never sees Ctrl-C; it ends when its parent's pipe closes.
+        # Detached from the terminal, it never sees Ctrl-C; it ends when its parent's pipe closes.
         command = [sys.executable, "-P", "-m", __name__]
         self._process: Any = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
