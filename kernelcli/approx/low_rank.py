@@ -23,7 +23,6 @@ class LowRankGram(FactoredGram):
     def __init__(
         self, approximation: Approximation, kernel: Kernel, source: Source, resources: Resources
     ) -> None:
-        self.approximation, self.source = approximation, source
         self.basis = basis = approximation.basis(kernel, source, resources)
         sources = basis.evaluator.points(basis.vectors)
         streamed = StreamedFeatures(basis, sources, source.x, np.arange(len(source.weights)), resources)

@@ -42,7 +42,6 @@ class Draft:
         self.tree |= {key: value for key, value in deepcopy(dict(tree)).items() if value is not None}
         self.folder = folder
         self.origins = origins or {}
-        self.source: str | None = None
         self.pins: dict[str, Pin] = {}  # What flags said, which a sweep must not undo.
 
     @classmethod
@@ -61,14 +60,10 @@ class Draft:
         if not isinstance(tree, dict):
             raise InputError(f"{text.origin}: is {'empty' if tree is None else 'not a config'}; {hint}")
         origins = {key: f"{text.origin}, line {line}" for key, line in lines.items()}
-        draft = cls(tree, os.path.dirname(path) if os.path.isfile(path) else "", origins)
-        draft.source = path
-        return draft
+        return cls(tree, os.path.dirname(path) if os.path.isfile(path) else "", origins)
 
     def copy(self) -> "Draft":
-        other = Draft(self.tree, self.folder, dict(self.origins))
-        other.source = self.source
-        return other
+        return Draft(self.tree, self.folder, dict(self.origins))
 
     def origin_of(self, path: str) -> str | None:
         """Where the key was written, or else the nearest block round it."""
