@@ -78,7 +78,7 @@ class OptionGroup(Struct, frozen=True):
     @classmethod
     def parameters(cls) -> list[inspect.Parameter]:
         annotations = {
-            name: kind for base in cls.__mro__ for name, kind in vars(base).get("__annotations__", {}).items()
+            name: kind for base in cls.__mro__ for name, kind in inspect.get_annotations(base).items()
         }
         defaults, keyword = cls(), inspect.Parameter.KEYWORD_ONLY
         return [
