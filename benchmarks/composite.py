@@ -7,7 +7,7 @@ import numpy as np
 from common import best_time
 from problems import PROBLEMS
 
-from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Linear, Rbf
 from kernelcli.resources import Resources, single_threaded_blas
 

@@ -1,6 +1,6 @@
 """Array types shared by every layer. SciPy is slow to import, so nothing here imports it."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,10 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 # Rows by features: a C-ordered float64 ndarray, or a float64 scipy.sparse.csr_array without duplicates.
 Matrix: TypeAlias = Any
+
+# longdouble is slow, and only settles what float64's own rounding leaves open. Some platforms make it float64.
+Precision: TypeAlias = Literal["float32", "float64", "longdouble"]
+FLOAT64_ROUNDOFF = 2.0**-53
 
 
 def is_sparse(x: Matrix) -> bool:

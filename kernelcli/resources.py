@@ -20,7 +20,6 @@ Result = TypeVar("Result")
 
 DEFAULT_MEMORY = 2 * 10**9
 LEAST_MEMORY = 10**6
-_BATCHED_PROBLEMS = 132  # A block for each multiprocessor of a large card.
 
 
 class CancelledError(Exception):
@@ -46,9 +45,10 @@ class Resources:
         other.threads = threads
         return other
 
-    def for_batching(self) -> "Resources":
-        """Many threads, which mostly wait on the GPU, so that their problems meet in one launch."""
-        return self.with_threads(_BATCHED_PROBLEMS)
+    def on_host(self) -> "Resources":
+        other = self.with_threads(min(self.threads, available_threads()))
+        other.device = None
+        return other
 
     def blas(self) -> AbstractContextManager[None]:
         """Lends these threads to BLAS, for one large factorisation or product."""
@@ -99,6 +99,11 @@ class Resources:
         if errors:
             raise errors[0]
         return results
+
+
+def block_limit(memory: int) -> int:
+    """The side of the largest block for this memory. With its products and a few copies, an entry takes 48 bytes."""
+    return max(8, int((memory / 48) ** 0.5))
 
 
 def available_threads() -> int:

@@ -22,6 +22,7 @@ class Basis(Struct, frozen=True):
     vectors: Matrix
     transform: Floats  # A matrix, or a single factor.
     rows: Ints | None = None  # Which training rows the vectors are, if they are.
+    amplification: float = 1.0  # At least ‖transform‖·‖evaluator(vectors, x)‖ / √K(x,x).
 
     @property
     def rank(self) -> int:

@@ -9,7 +9,7 @@ from msgspec import structs
 from kernelcli.approx.base import Approximation, Basis, Source, check_memory
 from kernelcli.arrays import Floats, Ints, to_dense
 from kernelcli.errors import InputError, SettingError, warn
-from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources
 from kernelcli.schema import Count, about
@@ -72,7 +72,8 @@ class Nystrom(Approximation, frozen=True, kw_only=True):
         transform = (
             directions[:, kept] / np.sqrt(values[kept]) if values[-1] > 0 else np.zeros((len(values), 1))
         )
-        return Basis(kernel, vectors, transform, rows)
+        amplification = float(np.linalg.norm(transform) * np.sqrt(np.abs(values).sum()))
+        return Basis(kernel, vectors, transform, rows, amplification)
 
     def _named(self, source: Source) -> Ints:
         rows = np.flatnonzero(np.isin(source.row_numbers, self.landmarks))

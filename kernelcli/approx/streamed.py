@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcli.approx.base import Basis
 from kernelcli.arrays import Floats, Ints, Matrix
-from kernelcli.gram.tiles import device_tile_entries, entry_cost, spans, sums_directly
+from kernelcli.gram.tiles import device_tile_entries, spans, sums_directly
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
 from kernelcli.kernels.pairs import SummingPairs
@@ -22,10 +22,16 @@ _WIDE_TILE_ROWS = 2048  # For matrix products that need width to run at full spe
 class StreamedFeatures:
     """A solvers.features.Features. The transform is applied to weights and sums, and not to every row."""
 
+    @classmethod
+    def of(cls, basis: Basis, x: Matrix, resources: Resources) -> "StreamedFeatures":
+        return cls(basis, basis.evaluator.points(basis.vectors), x, np.arange(x.shape[0]), resources)
+
     def __init__(self, basis: Basis, sources: Points, x: Matrix, rows: Ints, resources: Resources) -> None:
         self.basis, self.sources, self.x, self.rows, self.resources = basis, sources, x, rows, resources
         self.shape = len(rows), basis.rank
-        self.entry_cost = 2 * entry_cost(sources.x)
+        self.entry_cost = 2 * basis.evaluator.entry_cost(sources.x)
+        # A product passes the transform and then the vectors, which may outnumber the features.
+        self.amplification = 2 * basis.amplification * len(sources) / basis.rank
         device = resources.device
         self._put: Any = device.put if device else np.asarray
         self._get: Any = device.get if device else np.asarray
@@ -69,7 +75,7 @@ class StreamedFeatures:
         coefficients, out = self._put(self.basis.on_vectors(w)), np.zeros((len(self.rows), w.shape[1]))
 
         def term(pairs: Pairs, span: slice) -> float:
-            if w.shape[1] == 1 and not self.resources.device:
+            if w.shape[1] == 1 and w.dtype.char == "d" and not self.resources.device:
                 direct = (
                     SummingPairs(pairs.left, pairs.right)
                     if sums_directly(self.basis.evaluator, self.sources.x)

@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+
 from kernelcli.backends import reference
 from kernelcli.errors import warn
 
@@ -24,6 +26,11 @@ _cores = available()
 _wanted = os.environ.get("KERNELCLI_BACKEND", "")
 name = _wanted if _wanted in _cores else list(_cores)[-1]
 core = _cores[name]
+
+
+def core_for(dtype: np.dtype) -> ModuleType:
+    """The compiled core has no loops in long double."""
+    return reference if dtype.char == "g" else core
 
 
 def warn_if_not_as_expected() -> None:

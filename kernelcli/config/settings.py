@@ -70,7 +70,7 @@ class Config(Settings, frozen=True, kw_only=True):
 
     @property
     def shares_gram(self) -> bool:
-        """Whether a fit works on the exact Gram matrix, which a sweep can then keep for the next."""
+        """Whether a fit works on the exact Gram matrix, which cross-validation can then keep for the next."""
         return not self.model.changes_kernel and not self.approximation
 
     def files(self) -> list[str]:

@@ -113,7 +113,7 @@ class KernelEstimator(BaseEstimator):
                 parameters.get(error.key, error.key.removeprefix("model.")), error.problem
             ) from None
 
-    def _predictions(self, X: Any, std: bool = False) -> Predictions:
+    def _predictions(self, X: Any, std: bool = False, labels_only: bool = False) -> Predictions:
         check_is_fitted(self, "model_")
         x = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
         layout = self._fitted.layout
@@ -122,7 +122,9 @@ class KernelEstimator(BaseEstimator):
             layout=layout,
             row_numbers=np.arange(1, x.shape[0] + 1),
         )
-        return self._fitted.predict(rows, resources_of(self.threads, self.memory), std=std)
+        return self._fitted.predict(
+            rows, resources_of(self.threads, self.memory), std=std, labels_only=labels_only
+        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

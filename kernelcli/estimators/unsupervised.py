@@ -27,7 +27,7 @@ class OneClassSVM(OutlierMixin, Unsupervised, Iterative):
     nu: float = 0.5
 
     def predict(self, X: Any) -> Ints:
-        return 2 * self._predictions(X).values - 1
+        return 2 * self._predictions(X, labels_only=True).values - 1
 
     def decision_function(self, X: Any) -> Floats:
         """f(x) + tol, which is negative exactly for outliers."""

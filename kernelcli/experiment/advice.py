@@ -9,9 +9,8 @@ from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
-from kernelcli.gram.tiles import entry_cost
 from kernelcli.models import Model
-from kernelcli.models.base import Progress
+from kernelcli.solvers.budget import Progress
 
 _CHECKED_ROWS = 1000
 _LONG_ROWS, _LONG_WORK = 200_000, 5e13
@@ -53,7 +52,10 @@ def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress)
         f"an exact fit on {rows:,} rows may take very long, since its time grows with their square; "
         "`approximation: nystrom` grows only in proportion to them"
     )
-    if 2 * rows / classes >= _LONG_ROWS or 2 * rows * rows * entry_cost(prepared.x) >= _LONG_WORK:
+    if (
+        2 * rows / classes >= _LONG_ROWS
+        or 2 * rows * rows * prepared.kernel.entry_cost(prepared.x) >= _LONG_WORK
+    ):
         warn(message)
     started = time.monotonic()
 

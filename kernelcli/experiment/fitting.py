@@ -1,24 +1,38 @@
 """One fit: from prepared rows to a finished model, exactly or through an approximation."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from msgspec import structs
 
 from kernelcli.approx import Approximation
-from kernelcli.approx.low_rank import LowRankGram
-from kernelcli.arrays import Matrix
+from kernelcli.approx.base import Basis
+from kernelcli.arrays import Floats
 from kernelcli.config import Config
+from kernelcli.datasets import Dataset
+from kernelcli.experiment.plan import Plan, plan_fit
 from kernelcli.experiment.preparation import Prepared
-from kernelcli.gram.blocks import Gram
-from kernelcli.gram.cache import exact_gram
-from kernelcli.gram.factored import is_large_and_linear, linear_gram
-from kernelcli.gram.on_device import DeviceGram
+from kernelcli.gram.factored import FactoredGram
+from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine, Model
-from kernelcli.models.base import Fit, Progress, Training, no_progress
+from kernelcli.models.base import Fit, Training
 from kernelcli.resources import Resources, single_threaded_blas
+from kernelcli.solvers.budget import Progress, no_progress
+
+
+def training_for(
+    config: Config, rows: Dataset, weights: Floats, plan: Plan, gram: Gram, resources: Resources
+) -> Training:
+    return Training(
+        gram=gram,
+        method=plan.method,
+        y=rows.y,
+        classes=rows.classes,
+        weights=weights,
+        resources=plan.resources(resources),
+        seed=config.seed,
+    )
 
 
 def fit_model(
@@ -29,33 +43,26 @@ def fit_model(
     verify: bool = False,
     progress: Progress = no_progress,
 ) -> Model:
-    rows, kernel, x = prepared.dataset, prepared.kernel, prepared.x
+    rows = prepared.dataset
 
-    def training_on(gram: Gram) -> Training:
-        given: dict[str, Any] = {
-            "y": rows.y,
-            "classes": rows.classes,
-            "weights": prepared.weights,
-            "seed": config.seed,
-        }
-        return Training(gram=gram, resources=resources, verify=verify, progress=progress, **given)
+    def planned(kernel: Kernel, basis: Basis | None) -> Training:
+        tiled = Gram(kernel, prepared.x)
+        plan = plan_fit(config.model, tiled, rows.y, prepared.weights, resources, basis)
+        training = training_for(
+            config, rows, prepared.weights, plan, plan.build(tiled, resources, basis), resources
+        )
+        return structs.replace(training, verify=verify, progress=progress)
 
     with single_threaded_blas():
         if config.approximation:
-            fit = _fit_approximately(config, config.approximation, prepared, resources, training_on)
+            fit = _fit_approximately(config, config.approximation, prepared, resources, planned)
             vectors, chosen = fit.scratch["basis"].vectors, fit.scratch["basis"].rows
         else:
-            gram = gram_for(kernel, x, resources)
-            batched = isinstance(gram, DeviceGram) and gram.fits
-            fit = config.model.fit(
-                structs.replace(
-                    training_on(gram), resources=resources.for_batching() if batched else resources
-                )
-            )
-            vectors, chosen = x[fit.support], fit.support
+            fit = config.model.fit(planned(prepared.kernel, None))
+            vectors, chosen = prepared.x[fit.support], fit.support
     return Model(
         machine=config.model,
-        kernel=fit.kernel or kernel,
+        kernel=fit.kernel or prepared.kernel,
         fit=fit,
         vectors=vectors,
         row_numbers=fit.support + 1 if chosen is None else rows.row_numbers[chosen],
@@ -66,32 +73,28 @@ def fit_model(
     )
 
 
-def gram_for(kernel: Kernel, x: Matrix, resources: Resources) -> Gram:
-    if resources.device:
-        return DeviceGram(kernel, x, resources)
-    return linear_gram(kernel, x) if is_large_and_linear(kernel, x) else exact_gram(kernel, x)
-
-
 def _fit_approximately(
     config: Config,
     approximation: Approximation,
     prepared: Prepared,
     resources: Resources,
-    training_on: Callable[[Gram], Training],
+    planned: Callable[[Kernel, Basis | None], Training],
 ) -> Fit:
     """The machine is fitted on the features, and its weights become coefficients on the basis."""
     machine: Machine = config.model
     kernel, tuning = prepared.kernel, None
-    if machine.changes_kernel and (tuned := machine.tuned(training_on(Gram(kernel, prepared.x)))):
+    if machine.changes_kernel and (tuned := machine.tuned(planned(kernel, None))):
         machine, kernel, tuning = tuned
-    gram = LowRankGram(approximation, kernel, prepared.source(config.seed), resources)
+    basis = approximation.basis(kernel, prepared.source(config.seed), resources)
+    training = planned(kernel, basis)
+    assert isinstance(training.gram, FactoredGram)
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be limited.
 
     with resources.blas():
-        fit = machine.fit_features(training_on(gram), gram.features)
+        fit = machine.fit_features(training, training.gram.features)
     if tuning:
         fit.parts[0].solver = tuning
-    basis, count = gram.basis, gram.basis.vectors.shape[0]
+    count = basis.vectors.shape[0]
     return structs.replace(
         fit,
         support=np.arange(count),

@@ -11,11 +11,11 @@ from kernelcli.config import Config
 from kernelcli.datasets import warn_of_unscaled_ranges
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.gram.blocks import Gram, block_limit
 from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
+from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import tiles_for
-from kernelcli.models.base import Progress, no_progress
-from kernelcli.resources import Resources
+from kernelcli.resources import Resources, block_limit
+from kernelcli.solvers.budget import Progress, no_progress
 
 DIAGNOSED_ROWS = 1000
 
@@ -53,7 +53,7 @@ class GramStudy:
             self.approximation = quality(wanted, basis, self.kernel, self.prepared.x, config.seed, resources)
 
         self.sample: Ints = np.arange(len(rows))
-        sample = min(sample, max(DIAGNOSED_ROWS // 10, block_limit(resources)))
+        sample = min(sample, max(DIAGNOSED_ROWS // 10, block_limit(resources.memory)))
         if len(rows) > sample:  # Chosen by row number, so that sorting does not change it.
             chosen = np.random.default_rng(config.seed).choice(len(rows), sample, replace=False)
             self.sample = np.sort(np.argsort(rows.row_numbers)[chosen])

@@ -8,15 +8,15 @@ from msgspec import Struct, structs
 from kernelcli import backends, metrics
 from kernelcli.approx.low_rank import Quality, quality
 from kernelcli.config import Config
-from kernelcli.datasets import Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
-from kernelcli.errors import warn
+from kernelcli.datasets import Data, make_folds, warn_of_unscaled_ranges
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status, watched_for_slowness
 from kernelcli.experiment.fitting import fit_model
+from kernelcli.experiment.folds import FoldResult, cross_validate
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
 from kernelcli.metrics import Scores, pooled
 from kernelcli.models import Model
-from kernelcli.models.base import Predictions, Progress, no_progress, worst_status
 from kernelcli.resources import Resources
+from kernelcli.solvers.budget import Progress, no_progress, worst_status
 
 _TRAIN_METRICS_UP_TO_ROWS = 10_000
 
@@ -26,13 +26,6 @@ Stages = Callable[[str], Progress]
 
 def no_stages(name: str) -> Progress:
     return no_progress
-
-
-class FoldResult(Struct, frozen=True):
-    fold: Fold
-    status: str
-    predictions: Predictions
-    scores: Scores
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -89,16 +82,15 @@ def run(
         scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
         started = time.perf_counter()
-        predictions = model.predict(data.test, resources, stages("testing"), quick=True)
+        predictions = model.predict(data.test, resources, stages("testing"), labels_only=True)
         seconds["predict"] = time.perf_counter() - started
         scores["test"] = config.model.score(predictions, data.test)
 
-    started = time.perf_counter()
-    fold_results, cv_std = (
-        cross_validate(config, data.train, folds, resources, stages("cross-validating")),
-        None,
-    )
-    if fold_results:
+    fold_results: list[FoldResult] = []
+    cv_std = None
+    if folds:
+        started = time.perf_counter()
+        fold_results = cross_validate(config, data.train, folds, resources, stages("cross-validating"))
         seconds["cv"] = time.perf_counter() - started
         scores["cv"], cv_std = pooled([result.scores for result in fold_results])
     return Result(
@@ -118,24 +110,3 @@ def run(
         if config.approximation
         else None,
     )
-
-
-def cross_validate(
-    config: Config, rows: Dataset, folds: list[Fold], resources: Resources, progress: Progress
-) -> list[FoldResult]:
-    """Preprocessing and words such as `gamma: scale` are fitted inside each fold, so nothing leaks."""
-    results: list[FoldResult] = []
-    for fold in folds:
-        prepared, held_out = prepare(config, rows.take(fold.train), resources), rows.take(fold.held_out)
-        model = fit_model(
-            config, prepared, resources, progress=lambda s: progress((len(results) + s) / len(folds))
-        )
-        predictions = model.predict(held_out, resources)
-        scores = config.model.score(predictions, held_out)
-        assert scores is not None
-        results.append(FoldResult(fold, model.fit.status, predictions, scores))
-    if unfinished := [result.status for result in results if result.status != "converged"]:
-        warn(
-            f"{len(unfinished)} of {len(folds)} folds did not converge: {', '.join(sorted(set(unfinished)))}"
-        )
-    return results

@@ -1,55 +1,53 @@
 """A Gram matrix known as ΦΦᵀ, whose products cost rows × columns of Φ and not rows × rows."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix
-from kernelcli.gram.blocks import Gram, block_limit, quickest_form
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints, Matrix, Precision
+from kernelcli.gram.tiled import Gram, point_sets
+from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import dot_products
+from kernelcli.kernels.rounding import roundoff
 from kernelcli.resources import Resources
-from kernelcli.solvers import primal
-from kernelcli.solvers.features import Features, HeldFeatures
-from kernelcli.solvers.problem import Problem, Strip, SymmetricMatrix
-from kernelcli.solvers.smo import Budget, Solution
+from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
 
-_LINEAR_FROM_ROWS = 2000
+_FROM_ROWS = 2000
+_SUMMED_ROWS = 2048
+
+
+def is_large_and_linear(kernel: Kernel, x: Matrix) -> bool:
+    """Whether the rows are their own features, and so many that forming w pays."""
+    return kernel.name == "linear" and kernel.columns is None and x.shape[0] >= _FROM_ROWS
 
 
 class FactoredGram(Gram):
-    def __init__(self, kernel: Kernel, x: Matrix, features: Features) -> None:
-        super().__init__(kernel, x, {"float64": kernel.points(x)})
+    def __init__(self, tiled: Gram, features: Features) -> None:
+        super().__init__(tiled.kernel, tiled.x, point_sets(tiled.kernel, tiled.x))
         self.features = features
 
-    def matrix(self, rows: Ints, resources: Resources, precision: str | None = None) -> SymmetricMatrix:
-        return FactoredMatrix(
-            self.features.take(rows, resources), self.diagonal[rows], block_limit(resources)
-        )
-
-    def head_start(self, problem: Problem, budget: Budget, start: Any, watch: Callable[[float], None]) -> Any:
-        if isinstance(start, np.ndarray) or not primal.suits(problem):  # An array fixes a sum other than 0.
-            return start
-        beta, steps = primal.head_start(problem, budget, watch)
-        return Solution(beta, problem.gradient_in_float64(beta), "max_iterations", steps, "float64")
-
-    def products(
-        self, targets: Ints, sources: Ints, weights: Floats, resources: Resources, precision: str
-    ) -> Floats:
-        return self.features.take(targets, resources).times(
-            self.features.take(sources, resources).transposed_times(weights)
-        )
+    def matrix(self, rows: Ints, resources: Resources, precision: Precision = "float64") -> SymmetricMatrix:
+        return FactoredMatrix(self, rows, resources, precision)
 
 
 class FactoredMatrix:
-    precision = "float64"
-    rounding = 2.0**-52
-    is_cheap = False
-    whole_limit = 0
+    """Φ, as float64 gives it, counts as data. The bounds cover the arithmetic on it."""
 
-    def __init__(self, features: Features, diagonal: Floats, block_limit: int) -> None:
-        self.features, self.diagonal, self.block_limit = features, diagonal, block_limit
+    on_card = None
+
+    def __init__(self, gram: FactoredGram, rows: Ints, resources: Resources, precision: Precision) -> None:
+        self.gram = gram
+        self.rows = rows
+        self.resources = resources
+        self.precision = precision
+        self.features = gram.features.take(
+            rows, resources.on_host() if precision == "longdouble" else resources
+        )
+        self.diagonal = gram.diagonal[rows]
+        # At least ‖Φᵢ‖: Nyström's features are no longer than the exact ones, and Fourier's at most √2 times.
+        self._sizes = np.sqrt(2 * np.abs(self.diagonal))
 
     def block(self, rows: Ints) -> Floats:
         phi = self.features.take(rows).held()
@@ -57,17 +55,25 @@ class FactoredMatrix:
 
     def strip(self, rows: Ints) -> Strip:
         targets = self.features.take(rows)
-        return lambda columns, weights: targets.times(
-            self.features.take(columns).transposed_times(weights[:, None])
-        )[:, 0]
 
-    def in_float64(self) -> "FactoredMatrix":
-        return self
+        def product(columns: Ints, weights: Floats) -> Floats:
+            return targets.times(self.features.take(columns).transposed_times(weights[:, None]))[:, 0]
 
+        return product
 
-def is_large_and_linear(kernel: Kernel, x: Matrix) -> bool:
-    return kernel.name == "linear" and kernel.columns is None and x.shape[0] >= _LINEAR_FROM_ROWS
+    def error_bound(self, rows: Ints, columns: Ints, weights: Floats, additions: int) -> Floats:
+        roundings = (additions + 2 * self.features.shape[1]) * self.features.amplification
+        return self._sizes[rows] * (roundings * FLOAT64_ROUNDOFF * (np.abs(weights) @ self._sizes[columns]))
 
+    def bounded_product(self, rows: Ints, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
+        """w is summed from explicit features, so that only its own small size is amplified, and not the weights."""
+        pieces = spans(len(columns), _SUMMED_ROWS) or [slice(0, 0)]
+        cast = weights[:, None].astype(self.precision)
+        w: Any = sum(self.features.take(columns[span]).held().T @ cast[span] for span in pieces)
+        in_w = (pieces[0].stop + len(pieces)) * (np.abs(weights) @ self._sizes[columns])
+        in_product = (len(w) + 1) * self.features.amplification * float(np.linalg.norm(w))
+        sums = self.features.take(rows).times(w)[:, 0].astype(np.float64)
+        return sums, self._sizes[rows] * ((in_w + in_product) * roundoff(self.precision))
 
-def linear_gram(kernel: Kernel, x: Matrix) -> FactoredGram:
-    return FactoredGram(kernel, x, HeldFeatures(quickest_form(kernel, x)))
+    def in_precision(self, precision: Precision) -> SymmetricMatrix:
+        return self if precision == self.precision else self.gram.matrix(self.rows, self.resources, precision)

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Matrix, is_sparse
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Matrix, Precision, is_sparse
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
 from kernelcli.kernels.pairs import SummingPairs
 from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import roundoff
 from kernelcli.resources import Resources
 
 _TILE_BYTES = 1_000_000
 # From this many multiply-adds, an entry is worth keeping: a cheaper one is computed about as fast as it is read.
-DEAR_ENTRY = 100
+EXPENSIVE_ENTRY = 100
 _TILE_ROWS = 256
+# Covers the cast and the product of a weight, and the eight terms that the core adds before it widens them.
+_OTHER_ROUNDINGS = 12
 _DIRECT_ROWS = 1024
 _DIRECT_UP_TO_COLUMNS = 48
 # A thread is worth waking for about this many multiply-adds.
@@ -30,9 +33,15 @@ def spans(count: int, most: int, multiple_of: int = 1) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def entry_cost(x: Matrix) -> float:
-    """Roughly the multiply-adds in one kernel entry, counting the exponential as 25."""
-    return 25 + (3 * x.nnz / max(x.shape[0], 1) if is_sparse(x) else x.shape[1])
+def summing_error(precision: Precision, additions: int, many_outputs: bool = False) -> float:
+    """The relative error of a weighted sum of kernel values, as this module forms one.
+
+    Float32 terms meet only a few at a time, or a tile at a time with many outputs, before they join a float64 sum.
+    """
+    if precision != "float32":
+        return (additions + _OTHER_ROUNDINGS) * roundoff(precision)
+    in_float32 = _OTHER_ROUNDINGS + (_TILE_ROWS if many_outputs else 0)
+    return in_float32 * roundoff(precision) + additions * FLOAT64_ROUNDOFF
 
 
 def sums_directly(kernel: Kernel, x: Matrix) -> bool:
@@ -45,7 +54,7 @@ class Tiles:
 
     def __init__(self, kernel: Kernel, targets: Points, resources: Resources) -> None:
         self.kernel, self.targets, self.resources, self.count = kernel, targets, resources, len(targets)
-        self.cost = entry_cost(targets.frame.x)
+        self.cost = kernel.entry_cost(targets.frame.x)
         self._pieces: dict[bool, list[tuple[slice, Points]]] = {}
 
     def _cut(self, direct: bool) -> list[tuple[slice, Points]]:
@@ -78,10 +87,22 @@ class Tiles:
 
     def weighted_sums(self, sources: Points, weights: Floats) -> Floats:
         """weights @ K(sources, targets), in float64."""
-        out, direct = np.zeros(self.count), sums_directly(self.kernel, self.targets.frame.x)
+        out = np.zeros(self.count, np.promote_types(self.targets.dtype, np.float64))
+        weights = weights.astype(out.dtype, copy=False)
+        direct = sums_directly(self.kernel, self.targets.frame.x) and out.dtype.char == "d"
         self._each(
             sources, lambda pairs, rows, span: self.kernel.add_rows(pairs, weights[rows], out[span]), direct
         )
+        return out.astype(np.float64, copy=False)
+
+    def absolute_sums(self, sources: Points, weights: Floats) -> Floats:
+        """|weights| @ |K(sources, targets)|"""
+        out = np.zeros(self.count)
+
+        def add(pairs: Pairs, rows: slice, span: slice) -> None:
+            out[span] += np.abs(weights[rows]) @ np.abs(self.kernel.evaluate(pairs))
+
+        self._each(sources, add)
         return out
 
     def products(self, sources: Points, weights: Floats) -> Floats:
@@ -161,4 +182,6 @@ def device_tile_entries(device: Any) -> int:
 
 
 def tiles_for(kernel: Kernel, targets: Points, resources: Resources) -> Tiles | DeviceTiles:
-    return (DeviceTiles if resources.device else Tiles)(kernel, targets, resources)
+    if resources.device and targets.dtype.char == "d":
+        return DeviceTiles(kernel, targets, resources)
+    return Tiles(kernel, targets, resources)

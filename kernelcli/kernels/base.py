@@ -13,9 +13,14 @@ from kernelcli.kernels.expression import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
 from kernelcli.kernels.pairs import Pairs, SelfPairs, add_weighted_rows
 from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
 from kernelcli.schema import Count, Variant, about, to_tree, under
 
 KINDS: dict[str, type["Kernel"]] = {}
+
+# In multiply-adds: an exponential, and one term of a sparse dot product.
+_FUNCTION_COST = 25
+_SPARSE_TERM_COST = 3
 
 
 class TrainingRows:
@@ -101,6 +106,12 @@ class Kernel(Variant, frozen=True, kw_only=True):
         """Whether `add_rows` needs nothing but what SummingPairs does directly."""
         return False
 
+    def entry_cost(self, x: Matrix) -> float:
+        """Roughly the multiply-adds in one value on such rows."""
+        return _FUNCTION_COST + (
+            _SPARSE_TERM_COST * x.nnz / max(x.shape[0], 1) if is_sparse(x) else x.shape[1]
+        )
+
     def walk(self) -> Iterator["Kernel"]:
         yield self
         for part in self.parts:
@@ -143,6 +154,15 @@ class Kernel(Variant, frozen=True, kw_only=True):
         if (columns := self.columns) is None:
             return pairs
         return pairs.mapped(("columns", columns), lambda x: take_columns(x, columns))
+
+    def rounding(self, points: Points) -> Rounding:
+        """How far `evaluate` can be off on these rows, in their precision. Kernels override `_rounding`."""
+        if (columns := self.columns) is not None:
+            points = points.mapped(("columns", columns), lambda x: take_columns(x, columns))
+        return self._rounding(points)
+
+    def _rounding(self, points: Points) -> Rounding:
+        raise UnknownRoundingError
 
     def feature_map(self, width: int, order: int | None = None) -> FeatureMap:
         """Φ on `width` columns. Infinite series are cut after degree `order`, and refused without one."""

@@ -1,6 +1,7 @@
 """The rules that make valid kernels from valid kernels."""
 
 import math
+import operator
 from collections import Counter
 from functools import reduce
 from typing import Annotated, Any, ClassVar
@@ -10,11 +11,12 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats
 from kernelcli.errors import InputError, SettingError
-from kernelcli.kernels import features
+from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
 from kernelcli.kernels.dot import inverse_root, whole_power
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
 from kernelcli.kernels.row_function import RowFunction
 from kernelcli.schema import about, under
 
@@ -69,6 +71,9 @@ class Sum(Combination, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return reduce(np.add, (term.evaluate(pairs) for term in self.terms))
 
+    def _rounding(self, points: Points) -> Rounding:
+        return reduce(operator.add, (term.rounding(points) for term in self.terms))
+
     @property
     def only_sums(self) -> bool:
         return all(term.only_sums for term in self.terms)
@@ -89,6 +94,9 @@ class Product(Combination, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         powers = (whole_power(term.evaluate(pairs), count) for term, count in Counter(self.terms).items())
         return reduce(np.multiply, powers)
+
+    def _rounding(self, points: Points) -> Rounding:
+        return reduce(operator.mul, (term.rounding(points) for term in self.terms))
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.all_products([term.feature_map(width, order) for term in self.terms])
@@ -124,6 +132,9 @@ class Scale(Wrapper, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return self.kernel.evaluate(pairs) * self.factor
 
+    def _rounding(self, points: Points) -> Rounding:
+        return self.kernel.rounding(points).times(math.sqrt(self.factor))
+
     @property
     def only_sums(self) -> bool:
         return self.kernel.only_sums
@@ -152,8 +163,14 @@ class Outer(Wrapper, frozen=True, kw_only=True):
         return super()._resolved_fields(rows)
 
     def formula(self, pairs: Pairs) -> Floats:
-        left, right = pairs.each(("f", self.f), lambda points: RowFunction(self.f)(points.x))
+        left, right = pairs.each(("f", self.f), self._factors)
         return self.kernel.evaluate(pairs) * left * right
+
+    def _rounding(self, points: Points) -> Rounding:
+        return self.kernel.rounding(points).times(points.derived(("f", self.f), self._factors))
+
+    def _factors(self, points: Points) -> Floats:
+        return RowFunction(self.f)(points.x)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         factor = features.row_factor(f"({self.f})", RowFunction(self.f))
@@ -180,6 +197,13 @@ class Series(Wrapper, frozen=True, kw_only=True):
             total += coefficient
         return total
 
+    def _rounding(self, points: Points) -> Rounding:
+        inner = self.kernel.rounding(points)
+        total = rounding.of_constant(points, self.coefficients[-1])
+        for coefficient in self.coefficients[-2::-1]:
+            total = (total * inner).plus(coefficient)
+        return total
+
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.power_series(self.kernel.feature_map(width, order), self.coefficients)
 
@@ -191,6 +215,13 @@ class Exp(Wrapper, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return np.exp(self.kernel.evaluate(pairs))
+
+    def _rounding(self, points: Points) -> Rounding:
+        # The absolute error of K becomes a relative one. ab ≤ (a²/t + b²·t)/2 splits it, and K, between the rows.
+        inner = self.kernel.rounding(points)
+        halves, t = inner.size**2 / 2, 16 * inner.unit
+        error = halves * (inner.error**2 / t + t) + FUNCTION_ROUNDINGS * inner.unit
+        return Rounding(np.exp(halves), error, inner.dtype).times(1.0)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         if order is None:
@@ -210,6 +241,12 @@ class Normalize(Wrapper, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         left, right = pairs.each(("inverse_lengths", self.kernel), self._inverse_lengths)
         return self.kernel.evaluate(pairs) * left * right
+
+    def _rounding(self, points: Points) -> Rounding:
+        # The lengths come from K(x,x), which is rounded like any other value.
+        inner = self.kernel.rounding(points)
+        scaled = inner.times(self._inverse_lengths(Points(points.x)))
+        return scaled.with_more_error(inner.error * scaled.size**2 + 2 * inner.unit)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         shrink = features.row_factor("(1/length)", lambda x: self._inverse_lengths(Points(x)))

@@ -7,11 +7,12 @@ import numpy as np
 from msgspec import Meta
 
 from kernelcli.arrays import Floats, to_dense
-from kernelcli.kernels import features
+from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
 from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points, squared_norms
+from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
 from kernelcli.schema import Positive, about
 
 
@@ -31,6 +32,9 @@ class Linear(DotKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.dot()
+
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_dot_product(points)
 
     @property
     def only_sums(self) -> bool:
@@ -56,6 +60,9 @@ class Constant(DotKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.filled(self.value)
 
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_constant(points, self.value)
+
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.constant(self.value)
 
@@ -66,11 +73,14 @@ class Cosine(DotKernel, frozen=True, kw_only=True):
     name: ClassVar = "cosine"
 
     def formula(self, pairs: Pairs) -> Floats:
-        def inverse_norms(points: Points) -> Floats:
-            return inverse_root(self.finite(squared_norms(points.x)))
-
-        left, right = pairs.each("inverse_norms", inverse_norms)
+        left, right = pairs.each("inverse_norms", self._inverse_norms)
         return pairs.dot() * left * right
+
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_dot_product(points).times(points.derived("inverse_norms", self._inverse_norms))
+
+    def _inverse_norms(self, points: Points) -> Floats:
+        return inverse_root(self.finite(squared_norms(points.x)))
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         shrink = features.row_factor("(1/norm)", lambda x: inverse_root(squared_norms(x)))
@@ -90,6 +100,9 @@ class AffineKernel(DotKernel, frozen=True, kw_only=True):
         values = pairs.dot() * float(self.gamma)
         return np.add(values, self.coef0, out=values) if self.coef0 else values
 
+    def _affine_rounding(self, points: Points) -> Rounding:
+        return rounding.of_dot_product(points).times(math.sqrt(float(self.gamma))).plus(self.coef0)
+
 
 class Poly(AffineKernel, frozen=True, kw_only=True):
     """(gamma·x·z + coef0)^degree"""
@@ -107,6 +120,9 @@ class Poly(AffineKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return whole_power(self._affine(pairs), self.degree)
+
+    def _rounding(self, points: Points) -> Rounding:
+        return self._affine_rounding(points) ** self.degree
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         if self.coef0 < 0:
@@ -138,6 +154,10 @@ class Sigmoid(AffineKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         values = self._affine(pairs)
         return np.tanh(values, out=values)
+
+    def _rounding(self, points: Points) -> Rounding:
+        inner = self._affine_rounding(points)  # tanh enlarges neither a value nor its error.
+        return inner.with_more_error(FUNCTION_ROUNDINGS * inner.unit)
 
 
 def whole_power(base: Floats, power: int) -> Floats:

@@ -7,11 +7,12 @@ from msgspec import Meta
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
-from kernelcli.kernels import features
+from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows
 from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import Rounding
 from kernelcli.schema import Positive, about
 
 _MOST_HAT_ENTRIES = 250_000_000
@@ -59,6 +60,9 @@ class Chi2(CountKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.decay(self._sums(pairs, "chi2"), float(self.gamma))
 
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_difference_profile(points, 3 * float(self.gamma))  # A term's slope is at most 3.
+
 
 class Intersection(CountKernel, frozen=True, kw_only=True):
     """Σ min(x_d, z_d), for x, z ≥ 0"""
@@ -67,6 +71,9 @@ class Intersection(CountKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return self._sums(pairs, "minimum")
+
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_minima(points)
 
 
 class Tophat(HistogramKernel, frozen=True, kw_only=True):
@@ -105,6 +112,9 @@ class Tophat(HistogramKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.mapped(("hats", self), self.hats).dot()
+
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_dot_product(points.mapped(("hats", self), self.hats))
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         def names(inputs: features.Names) -> list[str]:

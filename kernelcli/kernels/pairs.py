@@ -13,8 +13,6 @@ from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.backends.reference import TERMS
 from kernelcli.kernels.points import Points, squared_norms
 
-# Past this ratio of squared norm to squared length scale, a float64 product keeps under 11 digits.
-_CANCELLATION_LIMIT = 5e4
 _SPARSE_COLUMNS_AT_ONCE = 256
 
 
@@ -25,6 +23,7 @@ class Pairs:
         self.left = left
         self.right = right
         self.dtype = left.dtype
+        self._core = backends.core_for(left.dtype)
         self._shared: dict[Hashable, Any] = {}
 
     @property
@@ -92,7 +91,7 @@ class Pairs:
         if self._cancels(gamma):
             return self.decay(self.squared_distance(), gamma)
         out = np.empty(self.shape, self.dtype)
-        backends.core.gaussian(self._product(), *self._half_norms(), 2 * gamma, out)
+        self._core.gaussian(self._product(), *self._half_norms(), 2 * gamma, out)
         return out
 
     def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
@@ -106,7 +105,7 @@ class Pairs:
     def decay(self, distances: Floats, rate: float) -> Floats:
         """exp(−rate · distances) for distances ≥ 0, several times faster than NumPy's exp."""
         out, zeros = np.empty_like(distances), np.zeros(distances.size, self.dtype)
-        backends.core.gaussian(distances.reshape(1, -1), zeros[:1], zeros, -rate, out.reshape(1, -1))
+        self._core.gaussian(distances.reshape(1, -1), zeros[:1], zeros, -rate, out.reshape(1, -1))
         return out
 
     def column_sums(self, term: str) -> Floats:
@@ -114,10 +113,7 @@ class Pairs:
         return self._once(term, lambda: self._column_sums(term))
 
     def _cancels(self, gamma: float) -> bool:
-        if gamma == np.inf or self.left.exact:
-            return True
-        # In float32 the solver measures the loss itself, and moves to float64.
-        return self.dtype == np.float64 and gamma * (self.left.reach + self.right.reach) > _CANCELLATION_LIMIT
+        return self.left.needs_differences(gamma) or self.right.needs_differences(gamma)
 
     def _product(self) -> Floats:
         return self._once("product", lambda: self.left.products_with(self.right))
@@ -126,7 +122,7 @@ class Pairs:
         def sums(left: Floats, right: Floats) -> Floats:
             out = np.empty(self.shape, self.dtype)
             left, right = (np.ascontiguousarray(side, self.dtype) for side in (left, right))
-            backends.core.column_sums(out, list(TERMS).index(term), left, right)
+            self._core.column_sums(out, list(TERMS).index(term), left, right)
             return out
 
         left, right = self.left.x, self.right.x
@@ -150,7 +146,7 @@ class SummingPairs(Pairs):
                 some = slice(rows, rows + 64)
                 Pairs(self.left[some], self.right).add_gaussian_rows(gamma, weights[some], out)
         else:
-            backends.core.add_gaussian_sums(*self._half_norms(), left, right, 2 * gamma, weights, out)
+            self._core.add_gaussian_sums(*self._half_norms(), left, right, 2 * gamma, weights, out)
 
     def add_dot_rows(self, weights: Floats, out: Floats) -> None:
         out += self.right.x @ (self.left.x.T @ weights)
@@ -187,5 +183,7 @@ class SelfPairs(Pairs):
 
 
 def add_weighted_rows(values: Floats, weights: Floats, out: Floats) -> None:
-    """out += weights @ values, summed in float64."""
-    backends.core.add_rows(np.ascontiguousarray(values), np.arange(len(weights)), weights, out)
+    """out += weights @ values, summed in the precision of `out`."""
+    backends.core_for(values.dtype).add_rows(
+        np.ascontiguousarray(values), np.arange(len(weights)), weights, out
+    )

@@ -10,6 +10,11 @@ import numpy as np
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 
+# Past this ratio of squared norm to squared length scale, a float64 product keeps under 11 digits.
+_CANCELLATION_LIMIT = 2.5e4
+# Centre when the mean's squared norm is this many times the variance. Only in float64 does it cost a copy.
+_CENTRED_FROM = {"f": 0.5, "d": 4.0}
+
 
 class Points:
     """Rows of `x` in a working precision.
@@ -72,6 +77,10 @@ class Points:
         """Compute all dot products once, when first asked for, so that every kernel on these rows shares them."""
         self._products_lock = threading.Lock()
 
+    @property
+    def keeps_products(self) -> bool:
+        return self._products_lock is not None
+
     def products_with(self, other: "Points") -> Floats:
         """The dot products of the coordinates."""
         if self.frame._products_lock is not None:
@@ -108,11 +117,11 @@ class Points:
         """The frame's origin, where the data lie far enough from zero for that to matter."""
         if self._frame is not None:
             return self._frame.centre
-        if not self._centred or is_sparse(self.x) or not len(self):
+        if not self._centred or is_sparse(self.x) or not len(self) or self.dtype.char not in _CENTRED_FROM:
             return None
         sample = self.x[:: max(1, len(self) // 500)]
         mean, spread = sample.mean(axis=0), sample.std(axis=0)
-        if not mean @ mean > 4 * spread @ spread:
+        if not mean @ mean > _CENTRED_FROM[self.dtype.char] * spread @ spread:
             return None
         # A centre with few binary digits leaves whole numbers exact.
         grain = np.exp2(np.floor(np.log2(np.where(spread > 0, spread, 1))) - 2)
@@ -142,6 +151,15 @@ class Points:
         """The largest of `half_norms` in the whole set; products lose that much to cancellation."""
         return float(self.half_norms.max(initial=0)) if self._parent is None else self._parent.reach
 
+    def needs_differences(self, rate: float) -> bool:
+        """Whether rate·‖x−z‖² would lose too many digits if taken from dot products.
+
+        Float32 always takes the products, and its error bound says whether they will do.
+        """
+        if rate == np.inf or self.exact:
+            return True
+        return self.dtype != np.float32 and rate * self.reach > _CANCELLATION_LIMIT
+
 
 def _taken(whole: Any, index: slice | Ints) -> Any:
     """`take` is several times faster than indexing on narrow rows."""
@@ -157,15 +175,19 @@ def dot_products(left: Matrix, right: Matrix) -> Floats:
         # NumPy halves the work of a square of one array, then mirrors it so slowly that narrow data loses.
         return left @ (right.copy() if left is right and left.shape[1] < 150 else right).T
     out = np.empty((left.shape[0], right.shape[0]), left.dtype)
-    backends.core.sparse_dots(out, left, right)
+    backends.core_for(out.dtype).sparse_dots(out, left, right)
     return out
 
 
 def squared_norms(x: Matrix) -> Floats:
+    """Summed in float64 at least, so that float32 rows carry one rounding and not one a column."""
+    wide = np.promote_types(x.dtype, np.float64)
     if is_sparse(x):
-        squares = np.append(np.square(x.data, dtype=np.float64), 0)
+        squares = np.append(np.square(x.data, dtype=wide), 0)
         return np.where(np.diff(x.indptr) > 0, np.add.reduceat(squares, x.indptr[:-1]), 0)
-    return np.einsum("ij,ij->i", x, x) if x.shape[1] < 32 else np.vecdot(x, x)
+    if x.shape[1] < 32 or x.dtype != wide:
+        return np.einsum("ij,ij->i", x, x, dtype=wide)
+    return np.vecdot(x, x)
 
 
 def to_sparse(x: Floats) -> Matrix:

@@ -8,6 +8,8 @@ from kernelcli.arrays import Floats
 from kernelcli.errors import SettingError
 from kernelcli.kernels.base import Kernel
 from kernelcli.kernels.pairs import Pairs, SelfPairs
+from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import Rounding
 
 
 class Precomputed(Kernel, frozen=True, kw_only=True):
@@ -28,3 +30,12 @@ class Precomputed(Kernel, frozen=True, kw_only=True):
         if isinstance(pairs, SelfPairs):
             return whole.x[rows, numbers].astype(pairs.dtype)
         return np.ascontiguousarray(whole.x[np.ix_(rows, numbers)].T, pairs.dtype)
+
+    def _rounding(self, points: Points) -> Rounding:
+        def sizes(whole: Points) -> Floats:
+            # A saved model keeps none of the training values, so nothing bounds a new row's.
+            values = whole.x[:, 1:]
+            largest = max(values.max(initial=0), -values.min(initial=0))
+            return np.where(whole.x[:, 0] > 0, np.sqrt(largest), np.inf)
+
+        return Rounding(points.derived("sizes", sizes), np.zeros(len(points)), points.dtype).times(1.0)

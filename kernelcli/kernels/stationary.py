@@ -1,22 +1,24 @@
 """Kernels that depend only on x − z."""
 
 import math
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
-from kernelcli.kernels import features
+from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows
 from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
 from kernelcli.kernels.pairs import Pairs
-from kernelcli.kernels.points import squared_norms
+from kernelcli.kernels.points import Points, squared_norms
+from kernelcli.kernels.rounding import Rounding
 from kernelcli.schema import Positive, about
 
 PerColumn = Positive | tuple[Positive, ...]
 LengthScale = Annotated[PerColumn, about("The distance over which it falls; one value, or one a column.")]
+_Rows = TypeVar("_Rows", Pairs, Points)
 
 
 class StationaryKernel(Kernel, frozen=True, kw_only=True):
@@ -75,6 +77,9 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
         pairs, gamma = _isotropic(pairs, self.rate)
         return pairs.gaussian(gamma)
 
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_distance_profile(*_isotropic(points, self.rate))
+
     @property
     def only_sums(self) -> bool:
         return True
@@ -122,6 +127,9 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
         pairs, gamma = _isotropic(pairs, self.gamma, power=1)
         return pairs.decay(pairs.column_sums("absolute"), gamma)
 
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_difference_profile(*_isotropic(points, self.gamma, power=1))
+
 
 class Matern(StationaryKernel, frozen=True, kw_only=True):
     """exp(−s) times 1, 1 + s or 1 + s + s²/3 for nu 0.5, 1.5 or 2.5, where s = √(2·nu)·‖x−z‖/ℓ"""
@@ -142,6 +150,12 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
         decay = pairs.decay(s, 1.0)
         return decay if self.nu == 0.5 else decay * (1 + s if self.nu == 1.5 else 1 + s + s * s / 3)
 
+    def _rounding(self, points: Points) -> Rounding:
+        points, rate = _isotropic(points, _rate_of(self.length_scale, 2 * self.nu))
+        if self.nu == 0.5:
+            return rounding.of_difference_profile(points, math.sqrt(rate))
+        return rounding.of_distance_profile(points, rate)
+
 
 class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
     """(1 + ‖x−z‖² / (2·alpha·ℓ²))^−alpha"""
@@ -155,6 +169,11 @@ class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
         pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 0.5))
         return pairs.decay(np.log1p(pairs.squared_distance(rate) * (rate / self.alpha)), self.alpha)
 
+    def _rounding(self, points: Points) -> Rounding:
+        points, rate = _isotropic(points, _rate_of(self.length_scale, 0.5))
+        in_range = points.dtype != np.float32 or 1e-10 < self.alpha < 1e10  # Or rate/alpha may leave float32.
+        return rounding.of_distance_profile(points, rate).with_more_error(0 if in_range else np.inf)
+
 
 class Periodic(StationaryKernel, frozen=True, kw_only=True):
     """exp(−2 Σ sin²(π(x_d − z_d)/period) / ℓ²)"""
@@ -166,7 +185,13 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         # A chord of the unit circle has squared length 4·sin²(half its angle), so this is an rbf on circles.
-        return pairs.mapped(("circles", self.period, self.length_scale), self._on_circles).gaussian(0.5)
+        return self._wrapped(pairs).gaussian(0.5)
+
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_distance_profile(self._wrapped(points), 0.5)
+
+    def _wrapped(self, rows: _Rows) -> _Rows:
+        return rows.mapped(("circles", self.period, self.length_scale), self._on_circles)
 
     def _on_circles(self, x: Matrix) -> Matrix:
         def circle(values: Floats, period: Floats, length: Floats) -> list[Floats]:
@@ -189,10 +214,10 @@ def _rate_of(length_scale: Any, factor: float) -> Any:
     return min(factor / length_scale / length_scale, 1e300)
 
 
-def _isotropic(pairs: Pairs, rate: Any, power: int = 2) -> tuple[Pairs, float]:
-    """Pairs on which one rate does the work of one a column. Distances grow as stretch^power."""
+def _isotropic(rows: _Rows, rate: Any, power: int = 2) -> tuple[_Rows, float]:
+    """Rows on which one rate does the work of one a column. Distances grow as stretch^power."""
     if not isinstance(rate, tuple):
-        return pairs, rate
+        return rows, rate
 
     def stretch(x: Matrix) -> Matrix:
         factors = _per_column(rate, x) ** (1 / power)
@@ -200,7 +225,7 @@ def _isotropic(pairs: Pairs, rate: Any, power: int = 2) -> tuple[Pairs, float]:
             return type(x)((x.data * factors[x.indices], x.indices, x.indptr), shape=x.shape)
         return x * factors
 
-    return pairs.mapped(("stretch", rate, power), stretch), 1.0
+    return rows.mapped(("stretch", rate, power), stretch), 1.0
 
 
 def _per_column(values: Any, x: Matrix) -> Floats:

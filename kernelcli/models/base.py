@@ -1,6 +1,6 @@
 """What every machine is: settings that turn a Gram matrix and targets into coefficients."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -8,36 +8,27 @@ from msgspec import Struct, structs
 
 from kernelcli.arrays import Bools, Floats, Ints, Matrix
 from kernelcli.datasets import Dataset, Task
-from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.metrics import Scores, score_classes, score_values
 from kernelcli.resources import Resources
 from kernelcli.schema import Variant
-from kernelcli.solvers.features import Features
-from kernelcli.solvers.smo import Status
+from kernelcli.solvers.budget import Progress, Status, no_progress, worst_status
+from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.method import Method
+from kernelcli.solvers.qp.problem import SymmetricMatrix
 
 if TYPE_CHECKING:
     from kernelcli.models.trained import Model
 
 KINDS: dict[str, type["Machine"]] = {}
 
-STATUSES_BEST_FIRST = ("converged", "max_iterations", "max_seconds", "stalled", "not_separable", "failed")
-
-Progress = Callable[[float], None]
-
-
-def no_progress(share_done: float) -> None:
-    pass
-
-
-def worst_status(statuses: Any) -> Any:
-    return max(statuses, key=STATUSES_BEST_FIRST.index, default="converged")
-
 
 class Training(Struct, frozen=True, kw_only=True):
     """What a machine learns from. Rows of weight 0 take no part, so a fold is just a set of weights."""
 
     gram: Gram
+    method: Method = Method()
     y: Any  # Class codes, values, or None.
     classes: list[str] | None
     weights: Floats
@@ -52,6 +43,9 @@ class Training(Struct, frozen=True, kw_only=True):
     @property
     def rows(self) -> Ints:
         return np.flatnonzero(self.weights)
+
+    def matrix(self, rows: Ints, resources: Resources | None = None) -> SymmetricMatrix:
+        return self.gram.matrix(rows, resources or self.resources, self.method.precision)
 
 
 class SolverReport(Struct, kw_only=True):
@@ -103,16 +97,6 @@ class Fit(Struct, frozen=True, kw_only=True):
             (slice(*span), outputs)
             for *span, outputs in zip([0, *ends], ends, self.block_outputs, strict=False)
         ]
-
-    def decide(self, count: int, product: Callable[[slice, Floats], Floats]) -> Floats:
-        """Decision values of `count` rows, given product(span, W) = K(rows, support[span]) @ W."""
-        decision = np.repeat(
-            self.bias[:, None], count, axis=1
-        )  # A row an output, so that each adds in one run.
-        for span, outputs in self.blocks():
-            for output, sums in zip(outputs, product(span, self.coefficients[span]).T, strict=True):
-                decision[output] += sums
-        return decision.T
 
     def by_output(self) -> Floats:
         """The coefficients with a column for each output."""
@@ -184,6 +168,10 @@ class Machine(Variant, frozen=True, kw_only=True):
     def check_rows(self, rows: Dataset) -> None:
         """Refuse settings that these training rows rule out."""
 
+    def problem_sizes(self, y: Any, weights: Floats) -> list[int]:
+        """The rows in each quadratic program that a fit solves; none for a machine that solves otherwise."""
+        return []
+
     def least_memory(self, rows: int) -> int:
         """The bytes that an exact fit cannot do without."""
         return 0
@@ -232,6 +220,15 @@ class Machine(Variant, frozen=True, kw_only=True):
 
     def accepts(self, fit: Fit) -> bool:
         """Whether a fit read from a file has the shape that `interpret` needs."""
+        raise NotImplementedError
+
+    @property
+    def labels_by_sign(self) -> bool:
+        """Whether its labels depend only on which side of a threshold each decision value lies."""
+        return False
+
+    def has_clear_label(self, fit: Fit, decision: Floats, error: Floats) -> Bools:
+        """If `labels_by_sign`: the rows whose label no error up to this bound could change."""
         raise NotImplementedError
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:

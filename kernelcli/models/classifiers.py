@@ -9,16 +9,26 @@ from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats, Ints, is_sparse
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import SettingError, warn
-from kernelcli.gram.repeats import Merged
+from kernelcli.gram.duplicates import Merged
 from kernelcli.models import calibration
-from kernelcli.models.base import Fit, Predictions, Progress, Training, no_progress, worst_status
+from kernelcli.models.base import Fit, Predictions, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
-from kernelcli.models.multiclass import Solved, by_probability, class_pairs, fit_pairs, vote
-from kernelcli.models.svm import Dual, Iterative, Nu, filled, signed_box, solve_dual
+from kernelcli.models.multiclass import Solved, by_probability, class_pairs, fit_pairs, has_clear_winner, vote
+from kernelcli.models.svm import (
+    Dual,
+    Nu,
+    SupportVectorMachine,
+    filled,
+    signed_box,
+    solve_along_costs,
+    solve_dual,
+)
 from kernelcli.resources import Resources
 from kernelcli.schema import PositiveOrInfinite, about
-from kernelcli.solvers.problem import Problem
-from kernelcli.solvers.smo import Budget
+from kernelcli.solvers.budget import Budget, Progress, no_progress, worst_status
+from kernelcli.solvers.qp.problem import Problem
+
+_NARROWEST_MARGIN = 1e-11  # For nu_svc, as a share of the widest that its multipliers could give.
 
 
 class Pair(Struct, frozen=True):
@@ -37,7 +47,7 @@ class Pair(Struct, frozen=True):
         return structs.replace(self, progress=no_progress, **cut)
 
 
-class Classifier(Iterative, frozen=True, kw_only=True):
+class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
     sign_is_label: ClassVar = True
     class_weight: ClassWeight = None
     probability: Annotated[bool, about("Calibrate probabilities, at the cost of five more fits.")] = False
@@ -52,6 +62,10 @@ class Classifier(Iterative, frozen=True, kw_only=True):
     def check_rows(self, rows: Dataset) -> None:
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
+
+    def problem_sizes(self, y: Any, weights: Floats) -> list[int]:
+        counts = np.bincount(y[weights > 0]).tolist()
+        return [counts[first] + counts[second] for first, second in class_pairs(len(counts))]
 
     def solve_pair(self, training: Training, pair: Pair) -> Solved:
         raise NotImplementedError
@@ -83,10 +97,9 @@ class Classifier(Iterative, frozen=True, kw_only=True):
 
         def decide(one: Solved, rows: Ints) -> Floats:
             used = np.flatnonzero(one.beta)
-            sums = training.gram.products(
-                rows, one.rows[used], one.beta[used, None], pair.resources, one.part.solver.precision
-            )
-            return sums[:, 0] + one.bias
+            matrix = training.gram.matrix(np.concatenate([rows, one.rows[used]]), pair.resources)
+            columns = len(rows) + np.arange(len(used))
+            return matrix.bounded_product(np.arange(len(rows)), columns, one.beta[used])[0] + one.bias
 
         positive, weights = pair.signs > 0, training.weights[pair.rows]
         if min(positive.sum(), (~positive).sum()) >= calibration.LEAST_ROWS:
@@ -115,6 +128,13 @@ class Classifier(Iterative, frozen=True, kw_only=True):
         pairs = fit.n_classes * (fit.n_classes - 1) // 2
         calibrated = not self.probability or fit.extras["sigmoids"].shape == (pairs, 2)
         return fit.n_classes >= 2 and len(fit.bias) == len(fit.parts) == pairs and calibrated
+
+    @property
+    def labels_by_sign(self) -> bool:
+        return not self.probability
+
+    def has_clear_label(self, fit: Fit, decision: Floats, error: Floats) -> Bools:
+        return has_clear_winner(fit, decision, error)
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         if not self.probability:
@@ -151,14 +171,12 @@ class Svc(Classifier, frozen=True, kw_only=True):
         return structs.replace(solved, rows=pair.rows, beta=beta, at_bound=at_bound)
 
     def _solve_distinct(self, training: Training, pair: Pair) -> Solved:
-        matrix = training.gram.matrix(pair.rows, pair.resources)
-        problem = Problem(matrix, -pair.signs, signed_box(pair.signs, self.C * pair.weights))
-        dual = solve_dual(
-            problem, training, pair.budget, pair.weights, pair.progress, key=pair.rows.tobytes()
-        )
+        box = signed_box(pair.signs, self.C * pair.weights)
+        problem = Problem(training.matrix(pair.rows, pair.resources), -pair.signs, box, pair.weights)
+        dual = solve_along_costs(problem, training, pair.budget, pair.progress, key=pair.rows.tobytes())
         if np.inf == self.C:
             _report_hard_margin(dual, training)
-        return dual.solved(pair.rows, -dual.levels[0])
+        return dual.solved(pair.rows, -dual.rho[0])
 
 
 class NuSvc(Classifier, frozen=True, kw_only=True):
@@ -195,47 +213,42 @@ class NuSvc(Classifier, frozen=True, kw_only=True):
         each = min(
             self.nu * totals.sum() / 2, totals.min()
         )  # A calibration fold may fall just past the limit.
-        beta: Floats = filled(weights * positive, each, training.seed) - filled(
+        start = filled(weights * positive, each, training.seed) - filled(
             weights * ~positive, each, training.seed
         )
-        matrix = training.gram.matrix(pair.rows, pair.resources)
+        box = signed_box(pair.signs, weights, positive.view(np.uint8))
         problem = Problem(
-            matrix, np.zeros(len(beta)), signed_box(pair.signs, weights, positive.view(np.uint8))
+            training.matrix(pair.rows, pair.resources), np.zeros(len(start)), box, weights, start
         )
+        narrowest = _NARROWEST_MARGIN * each * np.abs(problem.matrix.diagonal).max() + 1e-100
 
         # `tol` is meant for the rescaled machine, and the scale is known only once the problem is nearly solved.
-        tol, steps, floor = self.tol, 0, 1e-11 * each * np.abs(matrix.diagonal).max() + 1e-100
+        tol = self.tol
+        warm = None
         while True:
-            budget = structs.replace(
-                pair.budget,
-                tol=tol,
-                max_iterations=self.max_iterations and max(self.max_iterations - steps, 1),
-            )
-            dual = solve_dual(problem, training, budget, weights, pair.progress, start=beta)
-            low, high = dual.levels.tolist()
-            beta, steps, half_width = dual.beta, steps + dual.report.iterations, (high - low) / 2
-            if (
-                dual.report.status != "converged"
-                or tol <= self.tol * half_width
-                or max(half_width, tol) <= floor
-            ):
+            dual = solve_dual(problem, training, structs.replace(pair.budget, tol=tol), pair.progress, warm)
+            warm = dual.iterate
+            low, high = dual.rho.tolist()
+            half_width = (high - low) / 2
+            is_tight_enough = tol <= self.tol * half_width
+            if dual.report.status != "converged" or is_tight_enough or max(half_width, tol) <= narrowest:
                 break
             tol = max(0.9 * self.tol * half_width, tol / 1000)
+
         report = dual.report
-        if half_width <= floor or tol > self.tol * half_width:
-            report.status = "not_separable" if report.status == "converged" else report.status
-        scale = 1 / half_width if half_width > floor else 1.0
-        report.iterations, report.kkt_violation = steps, (report.kkt_violation or 0) * scale
-        report.objective, report.duality_gap = (
-            (value or 0) * scale * scale for value in (report.objective, report.duality_gap)
-        )
+        if report.status == "converged" and (half_width <= narrowest or not is_tight_enough):
+            report.status = "not_separable"
+        scale = 1 / half_width if half_width > narrowest else 1.0
+        report.kkt_violation = (report.kkt_violation or 0) * scale
+        report.objective = (report.objective or 0) * scale * scale
+        report.duality_gap = (report.duality_gap or 0) * scale * scale
         return dual.solved(pair.rows, -(low + high) / 2 * scale, scale)
 
 
 def _report_hard_margin(dual: Dual, training: Training) -> None:
     # The primal is feasible only once (w, b) is stretched until every row clears the margin.
     signs = -dual.problem.linear
-    least = float((signs * (dual.gradient - dual.levels[0]) + 1).min())
+    least = float((signs * (dual.iterate.gradient - dual.rho[0]) + 1).min())
     primal = dual.squared_norm / (2 * least * least) if least > 1e-100 else np.inf
     dual.report.duality_gap = max(primal - (dual.report.objective or 0), 0.0)
 

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import warn
-from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import spans, tiles_for
 from kernelcli.kernels import Kernel
 from kernelcli.models.base import Fit, Part, SolverReport, Training, plain_fit, weight_fit
@@ -17,7 +17,7 @@ from kernelcli.models.regressors import Regressor
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.resources import Resources
 from kernelcli.schema import NonNegative, about
-from kernelcli.solvers.features import Features
+from kernelcli.solvers.linear.features import Features
 
 if TYPE_CHECKING:
     from kernelcli.models.trained import Model
@@ -60,7 +60,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         gram, noise, report = training.gram, self.noise, SolverReport()
         with self.factoring(training):
             from kernelcli.models.likelihood import log_likelihood, maximise
-            from kernelcli.solvers.dense import cholesky_with_jitter
+            from kernelcli.solvers.linear.dense import cholesky_with_jitter
 
             if self.optimize:
                 kernel, noise, report = maximise(training, targets, noise)
@@ -144,7 +144,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
 
     def _explainer(self, model: "Model", resources: Resources) -> Callable[[Floats], Floats]:
         """From a row's kernel values to a vector whose squared length is the variance that the data removes."""
-        from kernelcli.solvers.dense import cholesky_with_jitter
+        from kernelcli.solvers.linear.dense import cholesky_with_jitter
 
         fit = model.fit
         if "explained" in fit.extras:

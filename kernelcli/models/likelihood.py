@@ -6,13 +6,13 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import InputError
-from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.pairs import RecallingPairs
 from kernelcli.kernels.parameters import tunable_values, with_values
 from kernelcli.models.base import SolverReport, Training
-from kernelcli.solvers.dense import Cholesky, cholesky_with_jitter
+from kernelcli.solvers.linear.dense import Cholesky, cholesky_with_jitter
 
 _STEPS = 500
 _RANGE = math.log(1e6)  # How far a parameter may move from its start.

@@ -14,7 +14,7 @@ from kernelcli.models.multiclass import by_probability
 from kernelcli.models.svm import Iterative
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.schema import Positive, about
-from kernelcli.solvers.features import Features, HeldFeatures
+from kernelcli.solvers.linear.features import Features, HeldFeatures
 
 _ABSENT = -1e3  # The score of a class with no rows: its probability is 0.
 
@@ -46,7 +46,7 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
     def fit(self, training: Training) -> Fit:
         rows = np.flatnonzero(weights_with_classes(training, self.class_weight))
         with self.factoring(training):
-            from kernelcli.solvers.dense import square_root
+            from kernelcli.solvers.linear.dense import square_root
 
             memo = (
                 training.memo
@@ -70,7 +70,7 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
 
     def _solve(self, training: Training, phi: Features, rows: Ints) -> tuple[Floats, Floats, Floats, Part]:
         """w, the multipliers and the bias, with a column for each output."""
-        from kernelcli.solvers.logistic import solve_logistic
+        from kernelcli.solvers.linear.logistic import solve_logistic
 
         n_classes = len(training.classes or ())
         present, y = np.unique(training.y[rows], return_inverse=True)

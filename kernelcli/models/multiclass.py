@@ -1,16 +1,16 @@
 """One against one: a machine for each pair of classes, and a vote. The later class of a pair is positive."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Bools, Floats, Ints
-from kernelcli.models.base import Fit, Part, Predictions, Progress, SolverReport, Training, plain_fit
+from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
 from kernelcli.resources import Resources
-
-_THREADED_FROM_ROWS = 300
+from kernelcli.solvers.budget import Progress, Tally
 
 
 class Solved(Struct, frozen=True):
@@ -40,16 +40,11 @@ def fit_pairs(training: Training, weights: Floats, solve_pair: PairSolver) -> Fi
     n_classes = len(training.classes or ())
     members = [np.flatnonzero((training.y == code) & (weights > 0)) for code in range(n_classes)]
     pairs = class_pairs(n_classes)
-    done = dict.fromkeys(pairs, 0.0)
-    total = 0.0
+    advance = Tally(len(pairs), training.progress).advance
 
-    def one(pair: tuple[int, int], resources: Resources) -> Solved:
-        def progress(share: float) -> None:
-            nonlocal total
-            if share > done[pair]:
-                total, done[pair] = total + share - done[pair], share
-                training.progress(total / len(pairs))
-
+    def one(place: int, resources: Resources) -> Solved:
+        pair = pairs[place]
+        progress = partial(advance, place)
         negative, positive = members[pair[0]], members[pair[1]]
         if len(negative) and len(positive):
             rows = np.sort(np.concatenate([negative, positive]))
@@ -64,18 +59,11 @@ def fit_pairs(training: Training, weights: Floats, solve_pair: PairSolver) -> Fi
         progress(1.0)
         return solved
 
-    largest_first = sorted(pairs, key=lambda pair: -len(members[pair[0]]) - len(members[pair[1]]))
-    resources, rows = training.resources, sum(len(members[code]) for code in largest_first[0])
-    if (
-        rows < _THREADED_FROM_ROWS and not resources.device
-    ):  # Tiny problems are all Python, where threads only queue.
-        resources = resources.with_threads(1)
-    solved = dict(zip(largest_first, resources.map(one, largest_first), strict=True))
-    return (
-        solved[0, 1].as_fit(2)
-        if n_classes == 2
-        else _merge([solved[p] for p in pairs], training.y, n_classes)
-    )
+    sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
+    largest_first = sorted(range(len(pairs)), key=lambda place: -sizes[place])
+    by_place = dict(zip(largest_first, training.resources.map(one, largest_first), strict=True))
+    solved = [by_place[place] for place in range(len(pairs))]
+    return solved[0].as_fit(2) if n_classes == 2 else _merge(solved, training.y, n_classes)
 
 
 def _merge(solved: list[Solved], y: Ints, n_classes: int) -> Fit:
@@ -115,6 +103,20 @@ def vote(decision: Floats, n_classes: int) -> Predictions:
     votes, sums = tally(decision, n_classes)
     winners = np.where(votes == votes.max(axis=1, keepdims=True), sums, -np.inf).argmax(axis=1)
     return Predictions(values=winners, decision=decision, scores=votes + sums / (4 * (np.abs(sums) + 1)))
+
+
+def has_clear_winner(fit: Fit, decision: Floats, error: Floats) -> Bools:
+    """The rows on which one class beats every other by more than the error."""
+    if fit.n_classes == 2:
+        return np.abs(decision[:, 0]) > error[:, 0]
+    # A class's outputs are its rivals in order, and it is the positive side against those before it.
+    above = (decision > error).T
+    below = (decision < -error).T
+    wins = [
+        above[rivals[:code]].all(axis=0) & below[rivals[code:]].all(axis=0)
+        for code, rivals in enumerate(fit.block_outputs)
+    ]
+    return np.logical_or.reduce(wins)
 
 
 def by_sign(decision: Floats) -> Predictions:

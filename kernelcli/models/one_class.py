@@ -6,18 +6,18 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli import metrics
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Bools, Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.metrics import Metrics, Scores
 from kernelcli.models.base import Fit, Predictions, Training
 from kernelcli.models.multiclass import by_sign
-from kernelcli.models.svm import Iterative, Nu, filled, signed_box, solve_dual
-from kernelcli.solvers.problem import Problem
+from kernelcli.models.svm import Nu, SupportVectorMachine, filled, signed_box, solve_dual
+from kernelcli.solvers.qp.problem import Problem
 
 LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.
 
 
-class OneClass(Iterative, frozen=True, kw_only=True):
+class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
     """Minimise ½ΣΣ αᵢαⱼK(xᵢ,xⱼ) subject to Σα = nu·n and 0 ≤ α ≤ 1. An inlier has f ≥ −tol."""
 
     name: ClassVar = "one_class"
@@ -42,13 +42,20 @@ class OneClass(Iterative, frozen=True, kw_only=True):
         rows = training.rows
         weights = training.weights[rows]
         box = signed_box(np.ones(len(rows)), weights)
-        problem = Problem(training.gram.matrix(rows, training.resources), np.zeros(len(rows)), box)
         start = filled(weights, self.nu * weights.sum(), training.seed)
-        dual = solve_dual(problem, training, self.budget(), weights, training.progress, start=start)
-        return dual.solved(rows, -dual.levels[0]).as_fit()
+        problem = Problem(training.matrix(rows), np.zeros(len(rows)), box, weights, start)
+        dual = solve_dual(problem, training, self.budget(), training.progress)
+        return dual.solved(rows, -dual.rho[0]).as_fit()
 
     def accepts(self, fit: Fit) -> bool:
         return len(fit.bias) == 1
+
+    @property
+    def labels_by_sign(self) -> bool:
+        return True
+
+    def has_clear_label(self, fit: Fit, decision: Floats, error: Floats) -> Bools:
+        return np.abs(decision[:, 0] + self.tol) > error[:, 0]
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         return structs.replace(by_sign(decision), values=(decision[:, 0] >= -self.tol).astype(np.int64))

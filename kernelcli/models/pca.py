@@ -10,7 +10,7 @@ from kernelcli.errors import warn
 from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.schema import Count, about
-from kernelcli.solvers.features import Features
+from kernelcli.solvers.linear.features import Features
 
 
 class Pca(WholeMatrix, frozen=True, kw_only=True):
@@ -39,7 +39,7 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
         weights = training.weights[rows]
         shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
         with self.factoring(training):
-            from kernelcli.solvers.dense import leading_eigen
+            from kernelcli.solvers.linear.dense import leading_eigen
 
             matrix = training.gram.whole(rows, training.resources)
             means = matrix @ shares

@@ -10,10 +10,18 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
 from kernelcli.errors import warn
 from kernelcli.models.base import Fit, Machine, Predictions, Training
-from kernelcli.models.svm import Dual, Iterative, Nu, filled, signed_box, solve_dual
+from kernelcli.models.svm import (
+    Dual,
+    Nu,
+    SupportVectorMachine,
+    filled,
+    signed_box,
+    solve_along_costs,
+    solve_dual,
+)
 from kernelcli.schema import NonNegative, Positive, about
-from kernelcli.solvers.doubled import Doubled
-from kernelcli.solvers.problem import Problem
+from kernelcli.solvers.qp.doubled import Doubled
+from kernelcli.solvers.qp.problem import Problem
 
 
 class Regressor(Machine, frozen=True, kw_only=True):
@@ -31,7 +39,7 @@ class Regressor(Machine, frozen=True, kw_only=True):
         return Predictions(values=decision[:, 0], decision=decision)
 
 
-class TubeRegressor(Regressor, Iterative, frozen=True, kw_only=True):
+class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
     C: Annotated[Positive, about("The cost of each unit of error beyond the tube.")] = 1.0
 
     def default_grid(self) -> dict[str, Any]:
@@ -42,9 +50,10 @@ class TubeRegressor(Regressor, Iterative, frozen=True, kw_only=True):
         rows = training.rows
         signs, weights = np.repeat([1.0, -1.0], len(rows)), np.tile(training.weights[rows], 2)
         box = signed_box(signs, self.C * weights, None if start is None else (signs < 0).view(np.uint8))
-        matrix = Doubled(training.gram.matrix(rows, training.resources))
-        problem = Problem(matrix, signs * epsilon - np.tile(training.y[rows], 2), box)
-        return solve_dual(problem, training, self.budget(), weights, training.progress, start=start)
+        linear = signs * epsilon - np.tile(training.y[rows], 2)
+        problem = Problem(Doubled(training.matrix(rows)), linear, box, weights, start)
+        solve = solve_along_costs if start is None else solve_dual
+        return solve(problem, training, self.budget(), training.progress)
 
 
 class Svr(TubeRegressor, frozen=True, kw_only=True):
@@ -61,7 +70,7 @@ class Svr(TubeRegressor, frozen=True, kw_only=True):
                 f"the tube of ±{self.epsilon:g} covers every target, so the model is a constant; lower model.epsilon"
             )
         dual = self._solve(training, self.epsilon)
-        return dual.solved(training.rows, -dual.levels[0]).as_fit()
+        return dual.solved(training.rows, -dual.rho[0]).as_fit()
 
 
 class NuSvr(TubeRegressor, frozen=True, kw_only=True):
@@ -76,6 +85,6 @@ class NuSvr(TubeRegressor, frozen=True, kw_only=True):
         costs = self.C * training.weights[training.rows]
         half = filled(costs, self.nu * costs.sum() / 2, training.seed)
         dual = self._solve(training, 0.0, np.concatenate([half, -half]))
-        above, below = dual.levels
+        above, below = dual.rho
         fit = dual.solved(training.rows, -(above + below) / 2).as_fit()
         return structs.replace(fit, facts={"epsilon": max(float(below - above) / 2, 0.0)})

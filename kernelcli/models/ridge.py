@@ -7,13 +7,14 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
-from kernelcli.gram.on_device import DeviceGram
+from kernelcli.gram.on_device import whole_on_card
 from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
 from kernelcli.models.multiclass import by_sign
 from kernelcli.models.whole_matrix import WholeMatrix
 from kernelcli.schema import NonNegative, about
-from kernelcli.solvers.features import Features
-from kernelcli.solvers.smo import Status
+from kernelcli.solvers.budget import Status
+from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.linear.on_card import solve_on_card
 
 LOO_UP_TO_ROWS = 5000
 
@@ -54,14 +55,13 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
             len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
         )
         right, gram = np.column_stack([targets, np.ones(len(rows))]), training.gram
-        if (
-            isinstance(gram, DeviceGram)
-            and self.lambda_ > 0
-            and 4 * self.least_memory(len(rows)) <= gram.device.memory
-        ):
-            solved, inverse_diagonal = gram.solve_shifted(
-                rows, self.lambda_ / training.weights[rows], right, bool(wants_loo)
+        if training.method.solver == "gpu" and self.lambda_ > 0:
+            matrix = whole_on_card(gram, rows, training.resources)
+            diagonal = gram.diagonal[rows] + self.lambda_ / training.weights[rows]
+            solved, inverse_diagonal = solve_on_card(
+                training.resources.device, matrix, diagonal, right, bool(wants_loo)
             )
+            gram.kernel.finite(solved)
         else:
             with self.factoring(training):
                 solved, inverse_diagonal = self._solve(training, right, bool(wants_loo))
@@ -78,7 +78,7 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), facts=facts)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
-        from kernelcli.solvers.least_squares import MOST_STEPS, TOLERANCE, solve_ridge
+        from kernelcli.solvers.linear.least_squares import MOST_STEPS, TOLERANCE, solve_ridge
 
         rows, targets = training.rows, self.targets(training)
         w, steps, residual = solve_ridge(
@@ -103,7 +103,7 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
 
     def _solve(self, training: Training, right: Floats, diagonal: bool) -> tuple[Floats, Floats | None]:
         """(K + λ/weight)⁻¹ · right, and that inverse's diagonal if asked."""
-        from kernelcli.solvers.dense import cholesky_with_jitter, eigen
+        from kernelcli.solvers.linear.dense import cholesky_with_jitter, eigen
 
         rows, memo = training.rows, training.memo
         weights = training.weights[rows]

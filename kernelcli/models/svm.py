@@ -3,19 +3,21 @@
 import math
 import time
 from collections.abc import Hashable
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from kernelcli.arrays import Floats, Ints
-from kernelcli.models.base import Machine, Part, Progress, SolverReport, Training
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints
+from kernelcli.models.base import Machine, Part, SolverReport, Training
 from kernelcli.models.multiclass import Solved
 from kernelcli.schema import Count, Positive, about
-from kernelcli.solvers.problem import Box, Problem
-from kernelcli.solvers.smo import Budget, Solution, solve
+from kernelcli.solvers.budget import Budget, Progress
+from kernelcli.solvers.qp.precision import solve
+from kernelcli.solvers.qp.problem import Box, Iterate, Problem
 
-_SHARE_UP_TO_ROWS = 1000
+_EQUAL_RATIOS = 1e-14
+_STRETCH_ROUNDINGS = 100
 
 Nu = Annotated[
     float, Meta(gt=0, le=1), about("At most this share are errors, and at least this share support vectors.")
@@ -30,6 +32,11 @@ class Iterative(Machine, frozen=True, kw_only=True):
     def budget(self) -> Budget:
         """Starts the clock."""
         return Budget(self.tol, self.max_iterations, time.monotonic() + (self.max_seconds or math.inf))
+
+
+class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
+    def problem_sizes(self, y: Any, weights: Floats) -> list[int]:
+        return [int(np.count_nonzero(weights))]
 
 
 def signed_box(signs: Floats, costs: Floats, group: Ints | None = None) -> Box:
@@ -49,23 +56,23 @@ class Dual(Struct):
     """A solved problem."""
 
     problem: Problem
-    beta: Floats
-    gradient: Floats
+    iterate: Iterate
     report: SolverReport
 
     @property
-    def levels(self) -> Floats:
-        return self.problem.box.levels(self.beta, self.gradient)
+    def rho(self) -> Floats:
+        return self.problem.box.rho(self.iterate.beta, self.iterate.gradient)
 
     @property
     def squared_norm(self) -> float:
         """‖w‖²"""
-        return float(self.beta @ (self.gradient - self.problem.linear))
+        return float(self.iterate.beta @ (self.iterate.gradient - self.problem.linear))
 
     def solved(self, rows: Ints, bias: float, scale: float = 1.0) -> Solved:
         """The machine f = bias + Σ scale·β·K. Variables past the number of rows are second copies of them."""
-        at_bound = ((self.beta != 0) & ~self.problem.box.free(self.beta)).reshape(-1, len(rows)).any(axis=0)
-        beta = scale * self.beta.reshape(-1, len(rows)).sum(axis=0)
+        variables = self.iterate.beta
+        at_bound = ((variables != 0) & ~self.problem.box.free(variables)).reshape(-1, len(rows)).any(axis=0)
+        beta = scale * variables.reshape(-1, len(rows)).sum(axis=0)
         squared_norm = scale * scale * self.squared_norm
         part = Part(
             solver=self.report,
@@ -77,78 +84,54 @@ class Dual(Struct):
 
 
 def solve_dual(
-    problem: Problem,
-    training: Training,
-    budget: Budget,
-    weights: Floats,
-    progress: Progress,
-    *,
-    key: Hashable = None,
-    start: Floats | None = None,
+    problem: Problem, training: Training, budget: Budget, progress: Progress, warm: Iterate | None = None
 ) -> Dual:
-    """`weights` has one entry a variable. `key` names the problem among those of one fit."""
-    memo, key = training.memo if start is None else None, (key, budget.max_iterations)
-    warm = _warm_start(problem, *memo[key]) if memo and key in memo else start
-    solution = solve(problem, budget, training.gram.head_start(problem, budget, warm, progress), progress)
-    beta, gradient = solution.beta.copy(), solution.gradient
-    if memo is not None and solution.status == "converged":
-        memo[key] = problem.box, problem.linear, solution  # Not the matrix, which may hold a large cache.
-    if np.count_nonzero(training.weights) <= _SHARE_UP_TO_ROWS:
-        _share_among_twins(problem, beta, gradient, weights)
-    if training.verify or solution.status == "stalled":  # A stalled gradient is mostly rounding.
-        gradient = problem.gradient_in_float64(beta)
+    solution = solve(problem, training.method, budget, warm, progress, verify=training.verify)
+    iterate = solution.iterate
     report = SolverReport(
         status=solution.status,
-        iterations=solution.iterations,
-        objective=problem.objective(beta, gradient),
-        kkt_violation=problem.box.violation(beta, gradient),
-        duality_gap=problem.duality_gap(beta, gradient),
-        precision=solution.precision,
+        iterations=iterate.iterations,
+        objective=problem.objective(iterate.beta, iterate.gradient),
+        kkt_violation=problem.box.violation(iterate.beta, iterate.gradient),
+        duality_gap=problem.duality_gap(iterate.beta, iterate.gradient),
+        precision=iterate.precision,
     )
-    return Dual(problem, beta, gradient, report)
+    return Dual(problem, iterate, report)
 
 
-def _warm_start(problem: Problem, before: Box, linear: Floats, last: Solution) -> Solution | None:
+def solve_along_costs(
+    problem: Problem, training: Training, budget: Budget, progress: Progress, key: Hashable = None
+) -> Dual:
+    """Starts from a sweep's last solution, if there is one. `key` names the problem among those of one fit."""
+    if training.memo is None:
+        return solve_dual(problem, training, budget, progress)
+    key = (key, budget.max_iterations)
+    warm = _warm_start(problem, *training.memo[key]) if key in training.memo else None
+    dual = solve_dual(problem, training, budget, progress, warm)
+    if dual.report.status == "converged":
+        training.memo[key] = problem.box, problem.linear, dual.iterate  # Not the matrix, with its cache.
+    return dual
+
+
+def _warm_start(problem: Problem, last_box: Box, last_linear: Floats, last: Iterate) -> Iterate | None:
     """The solution for a smaller C on the same rows; stretched to the new bounds if much of it lay on the old."""
-    box, beta = problem.box, last.beta
+    box = problem.box
+    beta = last.beta.copy()
     if len(beta) != len(problem.linear) or ((beta < box.lower) | (beta > box.upper)).any():
         return None
-    stretch, free = 1.0, before.free(beta)
+    stretch = 1.0
+    free = last_box.free(beta)
     bounded = (beta != 0) & ~free
     if 2 * bounded.sum() > free.sum():
         limits = np.where(beta > 0, box.upper, box.lower)
-        ratios = limits[beta != 0] / np.where(beta > 0, before.upper, before.lower)[beta != 0]
-        if np.isfinite(ratios[0]) and np.ptp(ratios) <= 1e-14 * ratios[0]:
+        ratios = limits[beta != 0] / np.where(beta > 0, last_box.upper, last_box.lower)[beta != 0]
+        if np.isfinite(ratios[0]) and np.ptp(ratios) <= _EQUAL_RATIOS * ratios[0]:
             stretch = float(ratios[0])
             beta = np.where(bounded, limits, np.clip(beta * stretch, box.lower, box.upper))
-    gradient = stretch * (last.gradient - linear) + problem.linear
-    return Solution(beta, gradient, last.status, 0, last.precision)
-
-
-def _share_among_twins(problem: Problem, beta: Floats, gradient: Floats, weights: Floats) -> None:
-    """Rows that coincide in feature space have no unique multipliers: share their sum by weight, in place."""
-    order = np.argsort(gradient)
-    close = np.diff(gradient[order]) <= 1e-11 * (
-        1 + np.abs(gradient[order][1:])
-    )  # Twins have equal gradients.
-    runs = np.split(order, np.flatnonzero(~close) + 1) if close.any() else []
-    side = problem.box.upper > 0
-    for run in runs:
-        if len(run) < 2 or not beta[run].any():
-            continue
-        block, unseen = problem.matrix.in_float64().block(run), np.ones(len(run), np.bool_)
-        for first in np.flatnonzero(beta[run]):
-            alike = np.flatnonzero(
-                unseen & (side[run] == side[run[first]]) & _equal(block[first], block[first, first])
-            )
-            alike = alike[_equal(block[alike], block[first]).all(axis=1)]
-            alike = alike[problem.linear[run[alike]] == problem.linear[run[first]]]
-            twins, unseen[alike] = run[alike], False
-            limits = np.where(side[twins], problem.box.upper[twins], problem.box.lower[twins])
-            if len(twins) > 1 and (beta[twins] != limits).any():
-                shares = beta[twins].sum() * (weights[twins] / weights[twins].sum())
-                beta[twins] = np.clip(shares, problem.box.lower[twins], problem.box.upper[twins])
-
-
-def _equal(values: Floats, others: Floats) -> Floats:
-    return np.abs(values - others) <= 1e-15 * np.abs(others)  # type: ignore[return-value]
+    sums = stretch * (last.gradient - last_linear)
+    # The stretch is exact only to _EQUAL_RATIOS, which the bound of a sum with that many terms covers.
+    support = np.flatnonzero(beta)
+    exact = problem.matrix.in_precision("float64")
+    stretching = exact.error_bound(np.arange(len(beta)), support, beta[support], _STRETCH_ROUNDINGS)
+    error = stretch * last.error + stretching + FLOAT64_ROUNDOFF * np.abs(problem.linear)
+    return Iterate(beta, sums + problem.linear, error, precision=last.precision)

@@ -6,18 +6,19 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.approx import Approximation
-from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse, to_dense
 from kernelcli.datasets import Dataset, Layout, Preprocessor
-from kernelcli.gram.blocks import quickest_form
 from kernelcli.gram.factored import is_large_and_linear
-from kernelcli.gram.tiles import spans, tiles_for
+from kernelcli.gram.tiled import point_sets, quickest_layout
+from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
-from kernelcli.models.base import Fit, Machine, Predictions, Progress, no_progress
-from kernelcli.models.quick_labels import is_worth_trying, quick_decisions
-from kernelcli.resources import Resources, single_threaded_blas
+from kernelcli.models.base import Fit, Machine, Predictions
+from kernelcli.models.prediction import Pairing, decide
+from kernelcli.resources import Resources
+from kernelcli.solvers.budget import Progress, no_progress
 
 _MOST_FEATURES_FOR_W = 200
 
@@ -57,15 +58,15 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
         progress: Progress = no_progress,
         *,
         std: bool = False,
-        quick: bool = False,
+        labels_only: bool = False,
     ) -> Predictions:
-        """With `quick`, labels are unchanged, but decision values far from 0 may have only float32's accuracy."""
+        """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy."""
         rows_at_once = max(256, min(resources.memory // 4, 100_000_000) // (8 * self._row_size(dataset)))
         pieces = []
         for span in spans(len(dataset), rows_at_once):
             rows = dataset if rows_at_once >= len(dataset) else dataset.take(span)
             x = self.preprocessor.transform(rows, memory=resources.memory)
-            pieces.append(self.predict_rows(x, resources, std=std, quick=quick))
+            pieces.append(self.predict_rows(x, resources, std=std, labels_only=labels_only))
             progress(span.stop / len(dataset))
         if len(pieces) == 1:
             return pieces[0]
@@ -75,16 +76,16 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
         )
 
     def predict_rows(
-        self, x: Matrix, resources: Resources, *, std: bool = False, quick: bool = False
+        self, x: Matrix, resources: Resources, *, std: bool = False, labels_only: bool = False
     ) -> Predictions:
         """For rows that are already preprocessed."""
-        found = self.machine.interpret(self.fit, self.decide(x, resources, quick))
+        found = self.machine.interpret(self.fit, self.decide(x, resources, labels_only))
         return structs.replace(found, std=self.machine.deviation(self, x, resources)) if std else found
 
     def score(
         self, dataset: Dataset, resources: Resources, progress: Progress = no_progress
     ) -> Scores | None:
-        return self.machine.score(self.predict(dataset, resources, progress, quick=True), dataset)
+        return self.machine.score(self.predict(dataset, resources, progress, labels_only=True), dataset)
 
     def _row_size(self, dataset: Dataset) -> int:
         stays_sparse = is_sparse(dataset.x) and is_sparse(self.vectors)
@@ -92,30 +93,19 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
             dataset.x.nnz // len(dataset) if stays_sparse else self.preprocessor.n_features
         )
 
-    def decide(self, x: Matrix, resources: Resources, quick: bool = False) -> Floats:
+    def decide(self, x: Matrix, resources: Resources, labels_only: bool = False) -> Floats:
         """The decision values of preprocessed rows."""
+        vectors = self.vectors_beside(x)
         if is_large_and_linear(self.kernel, x):
             with np.errstate(all="ignore"):
-                return self.kernel.finite(
-                    x @ to_dense(self.vectors_beside(x).T @ self.fit.by_output()) + self.fit.bias
-                )
-        vectors = quickest_form(self.evaluator, self.vectors_beside(x))
+                return self.kernel.finite(x @ to_dense(vectors.T @ self.fit.by_output()) + self.fit.bias)
+        sources = point_sets(self.evaluator, quickest_layout(self.evaluator, vectors))
 
-        def in_precision(rows: Matrix, precision: str) -> tuple[Floats, Points]:
-            sources = self.evaluator.points(vectors, precision)
-            targets = self.evaluator.beside(sources, rows)
-            tiles = tiles_for(self.evaluator, targets, resources)
+        def targets(precision: Precision, rows: Ints | None) -> Points:
+            return self.evaluator.beside(sources[precision], x if rows is None else x[rows])
 
-            def product(span: slice, weights: Floats) -> Floats:
-                return tiles.products(sources if len(weights) == len(sources) else sources[span], weights)
-
-            return self.fit.decide(len(targets), product), targets
-
-        votes = self.sign_is_label and not self.fit.extras and not resources.device
-        with single_threaded_blas(), np.errstate(all="ignore"):
-            if quick and votes and is_worth_trying(self.fit, x.shape[0]):
-                return self.kernel.finite(quick_decisions(self.fit, x, in_precision))
-            return self.kernel.finite(in_precision(x, "float64")[0])
+        pairing = Pairing(self.evaluator, sources, targets, x.shape[0])
+        return self.kernel.finite(decide(self.machine, self.fit, pairing, resources, labels_only))
 
     def paired(self, x: Matrix, exact: bool = False) -> tuple[Points, Points]:
         """The vectors and the preprocessed rows `x`, ready for the evaluator."""

@@ -9,13 +9,14 @@ from msgspec import Struct, structs
 from kernelcli import backends
 from kernelcli.datasets import CvSpec, Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
 from kernelcli.errors import SettingError, warn
+from kernelcli.experiment.folds import cross_validate
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.experiment.training import Result, Stages, cross_validate, no_stages, run
+from kernelcli.experiment.training import Result, Stages, no_stages, run
 from kernelcli.kernels.expression import unparse
 from kernelcli.metrics import pooled
-from kernelcli.models.base import no_progress, worst_status
 from kernelcli.resources import Resources
 from kernelcli.schema import json_safe, to_tree
+from kernelcli.solvers.budget import no_progress, worst_status
 from kernelcli.sweep import journal as journals
 from kernelcli.sweep.chains import Chain
 from kernelcli.sweep.executors import Executor

@@ -15,7 +15,7 @@ from kernelcli.experiment import advice
 from kernelcli.gram import factored
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources
-from kernelcli.solvers import least_squares
+from kernelcli.solvers.linear import least_squares
 
 X, CLASSES = blobs(8, rows=90, columns=3, classes=3, apart=1.2)
 VALUES = np.sin(X[:, 0]) + X[:, 1] / 3
@@ -42,7 +42,7 @@ def features(approximation, kernel, x, seed=0):
 @pytest.mark.parametrize(("model", "y"), MACHINES, ids=[model for model, _ in MACHINES])
 def test_nystrom_on_every_row_is_the_exact_machine(cli, monkeypatch, model, y, memory):
     if memory == "1MB":
-        monkeypatch.setattr("kernelcli.approx.low_rank._HELD_UP_TO_ROWS_EACH", 0)
+        monkeypatch.setattr("kernelcli.experiment.plan._HELD_UP_TO_ROWS_EACH", 0)
     command = f"train {cli.points(X, y, 1 + np.arange(90) % 3)} --kernel 'rbf + 0.1 * linear' --model {model} --save m"
     exact, expected = cli.json(command), cli.predict("m", X[:9] + 0.3)
     low, found = (
@@ -213,7 +213,7 @@ def test_the_linear_primal_path_reaches_the_objective_of_smo(cli, monkeypatch, m
     data = cli.points(x + 3, x[:, 0] + y if "svr" in model else y)
     command = f"train {data} --kernel linear --verify --model {model}"
     primal = cli.json(command)
-    monkeypatch.setattr(factored, "_LINEAR_FROM_ROWS", 10**9)
+    monkeypatch.setattr(factored, "_FROM_ROWS", 10**9)
     dual = cli.json(command)
     assert primal["solver"]["objective"] == approx(dual["solver"]["objective"], rel=1e-4)
     assert primal["solver"]["kkt_violation"] <= 2e-3

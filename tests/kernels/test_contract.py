@@ -9,7 +9,7 @@ from oracles import OUTER_F, naive_kernel
 from scipy.sparse import csr_array
 
 from kernelcli.config.yaml_tree import read_yaml
-from kernelcli.gram.blocks import Gram
+from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.features import NoFeatureMapError

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 
 from kernelcli.models import calibration
-from kernelcli.solvers import dense
+from kernelcli.solvers.linear import dense
 
 CO2_KERNEL = (
     "10 * rbf(length_scale=70) + 0.01 * rbf(length_scale=90) * periodic(length_scale=1.3, period=1)"

@@ -9,25 +9,38 @@ from oracles import blobs, kkt_violation, naive_kernel
 from scipy.sparse import csr_array, random_array
 from sklearn.svm import SVC
 
-from kernelcli.gram.blocks import Gram
+from kernelcli.experiment.plan import plan_fit
+from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Linear, Poly, Rbf
-from kernelcli.models.classifiers import signed_box
+from kernelcli.models import Svc
+from kernelcli.models.svm import signed_box
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
-from kernelcli.solvers.problem import Problem
-from kernelcli.solvers.smo import Budget, solve
+from kernelcli.solvers.budget import Budget
+from kernelcli.solvers.qp import precision
+from kernelcli.solvers.qp.problem import Problem
 
 KERNELS = [Rbf(gamma=0.5), Linear(), Poly(degree=3, gamma=0.1, coef0=1), Rbf(gamma=5)]
 
 
 def svc_problem(kernel, x, y, costs, resources=None):
-    signs = 2.0 * y - 1
-    matrix = Gram(kernel, x).matrix(np.arange(len(y)), resources or Resources(2))
-    return Problem(matrix, -signs, signed_box(signs, np.broadcast_to(costs, len(y))))
+    signs, ones, resources, gram = 2.0 * y - 1, np.ones(len(y)), resources or Resources(2), Gram(kernel, x)
+    matrix = gram.matrix(np.arange(len(y)), resources, plan_of(gram, y, resources).method.precision)
+    return Problem(matrix, -signs, signed_box(signs, costs * ones), ones)
+
+
+def plan_of(gram, y, resources):
+    return plan_fit(Svc(), gram, y, np.ones(len(y)), resources)
+
+
+def solve(problem, budget):
+    matrix = problem.matrix
+    method = plan_of(matrix.gram, (problem.linear < 0).astype(int), matrix.resources).method
+    return precision.solve(problem, method, budget)
 
 
 def check_optimal(problem, solution, gram, tol=1e-3):
-    beta, box = solution.beta, problem.box
+    beta, box = solution.iterate.beta, problem.box
     assert solution.status == "converged"
     assert ((box.lower <= beta) & (beta <= box.upper)).all()
     assert abs(beta.sum()) <= 1e-10 * np.abs(beta).sum()
@@ -48,7 +61,9 @@ def test_random_problems_on_every_core(seed, each_core):
     beta, support = peer.dual_coef_[0], peer.support_
     best = np.abs(beta).sum() - beta @ gram[np.ix_(support, support)] @ beta / 2
     assert objective == pytest.approx(best, rel=1e-4)
-    assert problem.objective(solution.beta, solution.gradient) == pytest.approx(objective, rel=1e-5)
+    assert problem.objective(solution.iterate.beta, solution.iterate.gradient) == pytest.approx(
+        objective, rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-7])
@@ -64,15 +79,17 @@ def test_converged_is_true_where_float32_would_lie(C, offset, copies, tol):
 
 
 def test_an_easy_problem_stays_in_float32():
-    assert solve(svc_problem(Rbf(gamma=0.5), *blobs(0, rows=2000), 1.0), Budget()).precision == "float32"
+    assert (
+        solve(svc_problem(Rbf(gamma=0.5), *blobs(0, rows=2000), 1.0), Budget()).iterate.precision == "float32"
+    )
 
 
 def test_duality_gap_is_primal_minus_dual():
     x, y = blobs(1, rows=200, apart=0.5)
     problem = svc_problem(Linear(), x, y, 2.0)
     solution = solve(problem, Budget(tol=0.3))
-    beta, gradient = solution.beta, solution.gradient
-    w, bias = beta @ x, -problem.box.levels(beta, gradient)[0]
+    beta, gradient = solution.iterate.beta, solution.iterate.gradient
+    w, bias = beta @ x, -problem.box.rho(beta, gradient)[0]
     primal = w @ w / 2 + 2 * np.maximum(0, 1 - (2 * y - 1) * (x @ w + bias)).sum()
     assert problem.duality_gap(beta, gradient) == pytest.approx(primal - problem.objective(beta, gradient))
 
@@ -90,9 +107,9 @@ def test_every_fit_ends_with_a_true_status_and_gradient(budget, status):
     problem = svc_problem(Rbf(gamma=0.5), x, y, 3.0)
     solution = solve(problem, budget)
     assert solution.status == status
-    assert solution.iterations <= (budget.max_iterations or 5_000_000)
+    assert solution.iterate.iterations <= (budget.max_iterations or 5_000_000)
     np.testing.assert_allclose(
-        solution.gradient, Rbf(gamma=0.5)(x) @ solution.beta + problem.linear, atol=1e-3
+        solution.iterate.gradient, Rbf(gamma=0.5)(x) @ solution.iterate.beta + problem.linear, atol=1e-3
     )
 
 

@@ -54,11 +54,12 @@ def test_cells_equal_separate_train_runs(cli, flags):
 def test_warm_starts_keep_the_kkt_promise(cli, monkeypatch):
     solve, violations, warm = svm.solve, [], []
 
-    def checked(problem, budget, start, watch):
-        solution, matrix, box = solve(problem, budget, start, watch), problem.matrix, problem.box
+    def checked(problem, method, budget, start, *more, **options):
+        solution = solve(problem, method, budget, start, *more, **options)
+        beta, matrix, box = solution.iterate.beta, problem.matrix, problem.box
         gram = matrix.gram.kernel(matrix.gram.x[matrix.rows])
-        violations.append(kkt_violation(gram, solution.beta, problem.linear, box.lower, box.upper))
-        assert abs(solution.beta.sum()) < 1e-9 * np.abs(solution.beta).sum()
+        violations.append(kkt_violation(gram, beta, problem.linear, box.lower, box.upper))
+        assert abs(beta.sum()) < 1e-9 * np.abs(beta).sum()
         warm.append(start is not None)
         return solution
 

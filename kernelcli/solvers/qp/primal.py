@@ -1,4 +1,4 @@
-"""A head start for SMO where K = ΦΦᵀ has far fewer columns than rows, and SMO alone would crawl.
+"""An opening for SMO where K = ΦΦᵀ has far fewer columns than rows, and SMO alone would crawl.
 
 It is the augmented Lagrangian method. With u = Φw + b + p and multipliers β, each round minimises over (w, b)
 a smoothed hinge loss whose slope is
@@ -9,37 +9,29 @@ by Newton's method; then β becomes β⁺ and the width narrows. Only rows insid
 Hessian is a sum over few rows. A fixed point solves the problem of problem.py exactly, with no smoothing left.
 """
 
-import time
-from collections.abc import Callable
-
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints
-from kernelcli.solvers.conjugate import conjugate_gradients
-from kernelcli.solvers.features import Features
-from kernelcli.solvers.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
-from kernelcli.solvers.problem import Problem
-from kernelcli.solvers.smo import Budget
+from kernelcli.solvers.budget import Budget, Progress
+from kernelcli.solvers.linear.conjugate import conjugate_gradients
+from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
+from kernelcli.solvers.qp.problem import Problem
 
-_ROWS_EACH = 20
-_LEAST_ROWS = 2000
-_LEAST_ROWS_IF_WIDE = 10_000
+# It starts from a sample's solution when there are more rows than this, for each column and in all.
+_SAMPLED_FROM_ROWS_EACH = 40
+_SAMPLED_FROM_ROWS = 16_000
 _ROUNDS = 25
 _NEWTON_STEPS = 60
 _NARROWING = 5
 
 
-def suits(problem: Problem) -> bool:
-    phi, box = problem.matrix.features, problem.box
-    if phi is None or box.group.any() or not np.isfinite(box.upper - box.lower).all():
-        return False
-    rows, columns = phi.shape
-    return rows >= max(_LEAST_ROWS, _ROWS_EACH * columns) or (
-        columns > MOST_COLUMNS and rows >= _LEAST_ROWS_IF_WIDE
-    )
+def can_solve(problem: Problem) -> bool:
+    """It needs a finite box, and one sum, which is zero."""
+    return problem.start is None and problem.box.is_bounded
 
 
-def head_start(problem: Problem, budget: Budget, watch: Callable[[float], None]) -> tuple[Floats, int]:
+def solve(problem: Problem, budget: Budget, progress: Progress) -> tuple[Floats, int]:
     """Feasible multipliers at or near the optimum, and the Newton steps that it took."""
     phi, box = problem.matrix.features, problem.box
     assert phi is not None
@@ -49,7 +41,7 @@ def head_start(problem: Problem, budget: Budget, watch: Callable[[float], None])
         for number in range(1, _ROUNDS):
             rows.minimise_near_the_margin()
             rows.beta = rows.slopes()
-            watch(0.9 * (1 - 0.7**number))
+            progress(0.9 * (1 - 0.7**number))
             if box.violation(rows.beta, rows.u) < budget.tol / 2 or rows.is_out_of_budget():
                 break
             rows.width = max(rows.width / _NARROWING, min(budget.tol, 1e-4 * width))
@@ -75,7 +67,7 @@ class _Rows:
         self._pulled_at: Floats = np.zeros(len(u))
 
     def is_out_of_budget(self) -> bool:
-        return time.monotonic() > self.budget.deadline or self.steps >= (self.budget.max_iterations or np.inf)
+        return self.budget.is_past_deadline or self.steps >= (self.budget.max_iterations or np.inf)
 
     def slopes(self, u: Floats | None = None, rows: Ints | slice = slice(None)) -> Floats:
         lower, upper = self.lower[rows], self.upper[rows]
@@ -181,7 +173,7 @@ def _from_a_sample(
 ) -> _Rows:
     """Starts at the solution for a quarter of the rows, each standing for four, where passes are dear."""
     rows = _Rows(phi, linear, lower, upper, width, budget)
-    if phi.shape[0] > max(2 * _ROWS_EACH * phi.shape[1], 8 * _LEAST_ROWS):
+    if phi.shape[0] > max(_SAMPLED_FROM_ROWS_EACH * phi.shape[1], _SAMPLED_FROM_ROWS):
         some = np.sort(np.random.default_rng(0).permutation(phi.shape[0])[::4])
         sample = _from_a_sample(phi.take(some), linear[some], 4 * lower[some], 4 * upper[some], width, budget)
         sample.minimise_near_the_margin()

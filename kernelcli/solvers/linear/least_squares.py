@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.solvers.conjugate import conjugate_gradients
-from kernelcli.solvers.features import Features
-from kernelcli.solvers.preconditioner import penalised, pulled, sampled_inverse
+from kernelcli.solvers.linear.conjugate import conjugate_gradients
+from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.linear.preconditioner import penalised, pulled, sampled_inverse
 
 TOLERANCE = 1e-6
 MOST_STEPS = 300

@@ -4,12 +4,26 @@ import numpy as np
 
 from kernelcli import backends
 from kernelcli.arrays import Bools, Floats, Ints
-from kernelcli.solvers.newton import newton_walk
-from kernelcli.solvers.problem import Box
+from kernelcli.solvers.method import Method
+from kernelcli.solvers.qp.newton import newton_walk
+from kernelcli.solvers.qp.problem import Box
 
 # Bounds the time between two looks at the clock and at Ctrl-C.
 _MOST_VISITS_A_ROUND = {"numpy": 2_000_000, "baseline": 100_000_000, "avx2": 200_000_000}
 _MOST_FREE_FOR_NEWTON = 700
+_USUAL_SET = 1024
+_LARGEST_SET = 2048
+
+
+def set_size(method: Method, variables: int, free: int, *, is_cold: bool) -> int:
+    """Small sets waste the least on variables that end at zero, but many free ones need to move together."""
+    low, high = method.smallest_sets
+    smallest = min(max(variables // 32, low), high)
+    largest = min(max(variables // 20, _USUAL_SET), _LARGEST_SET)
+    size = min(max(2 * free, smallest), largest)
+    if variables <= 1.5 * size or (is_cold and variables <= method.one_block_up_to):
+        size = variables
+    return min(size, method.largest_block)
 
 
 def select(rise: Floats, fall: Floats, free: Bools, previous: Ints, size: int) -> Ints:
@@ -21,10 +35,10 @@ def select(rise: Floats, fall: Floats, free: Bools, previous: Ints, size: int) -
     chosen = np.zeros(len(rise), np.bool_)
     chosen[kept] = True
     newcomers = []
-    for pressure in (rise, fall):
-        candidates = np.flatnonzero((pressure > -np.inf) & ~chosen)
+    for violations in (rise, fall):
+        candidates = np.flatnonzero((violations > -np.inf) & ~chosen)
         if len(candidates) > (wanted := (size - len(kept)) // 2):
-            candidates = candidates[np.argpartition(pressure[candidates], -wanted)[-wanted:]]
+            candidates = candidates[np.argpartition(violations[candidates], -wanted)[-wanted:]]
         chosen[candidates] = True
         newcomers.append(candidates)
     return np.concatenate([*newcomers, kept])

@@ -7,7 +7,7 @@ steps. One Newton step crosses the valley.
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.solvers.problem import Box
+from kernelcli.solvers.qp.problem import Box
 
 
 def newton_walk(block: Floats, gradient: Floats, beta: Floats, box: Box) -> None:

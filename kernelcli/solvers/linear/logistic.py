@@ -5,7 +5,6 @@
 Two classes have one output, the log-odds of the second; more have one each, under a softmax.
 """
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -13,10 +12,10 @@ from msgspec import Struct
 from scipy.special import expit, logsumexp, softmax
 
 from kernelcli.arrays import Floats, Ints
-from kernelcli.solvers.conjugate import Operator, conjugate_gradients
-from kernelcli.solvers.features import Features
-from kernelcli.solvers.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
-from kernelcli.solvers.smo import Budget, Status
+from kernelcli.solvers.budget import Budget, Status
+from kernelcli.solvers.linear.conjugate import Operator, conjugate_gradients
+from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
 
 _NEWTON_STEPS = 200
 _CONJUGATE_STEPS = 500
@@ -73,7 +72,7 @@ def solve_logistic(
             status = "converged"
         elif steps >= (budget.max_iterations or _NEWTON_STEPS):
             status = "max_iterations"
-        elif time.monotonic() > budget.deadline:
+        elif budget.is_past_deadline:
             status = "max_seconds"
         elif idle > 25 or not np.isfinite(violation):
             status = "stalled"
@@ -83,7 +82,7 @@ def solve_logistic(
 
         forcing = min(0.1, (violation / first) ** 0.5)
         step = conjugate_gradients(
-            _hessian(phi, p, costs), -gradient, _easer(phi, p, costs), forcing, _CONJUGATE_STEPS
+            _hessian(phi, p, costs), -gradient, _preconditioner(phi, p, costs), forcing, _CONJUGATE_STEPS
         )[0]
         change, length = phi.times(step[:-1]) + step[-1], 1.0
         slack = 1e-13 * abs(value)  # Near the end, the gain is below the objective's own rounding.
@@ -104,8 +103,8 @@ def _hessian(phi: Features, p: Floats, costs: Floats) -> Operator:
     return times
 
 
-def _easer(phi: Features, p: Floats, costs: Floats) -> Operator:
-    """With far more rows than columns, a pass is dear, so a sample's Hessian is worth factoring."""
+def _preconditioner(phi: Features, p: Floats, costs: Floats) -> Operator:
+    """With far more rows than columns, a pass is expensive, so a sample's Hessian is worth factoring."""
     rows, columns = phi.shape
     curvature = costs * (p * (1 - p)).mean(axis=1)
     if columns > MOST_COLUMNS or rows < 4 * columns:

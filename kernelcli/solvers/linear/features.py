@@ -20,6 +20,10 @@ class Features(Protocol):
     def entry_cost(self) -> float:
         """Roughly the multiply-adds that a pass spends on getting each entry."""
 
+    @property
+    def amplification(self) -> float:
+        """How many times larger the rounding of a product can be than it is with Φ held."""
+
     def take(self, rows: Ints, resources: Resources | None = None) -> "Features": ...
 
     def times(self, w: Floats) -> Floats:
@@ -40,6 +44,7 @@ class Features(Protocol):
 
 class HeldFeatures:
     entry_cost = 15.0  # Reading memory is that much slower than multiplying.
+    amplification = 1.0
 
     def __init__(self, phi: Matrix) -> None:
         self.phi, self.shape = phi, phi.shape

@@ -6,8 +6,8 @@ ridge·I + [Φ 1]ᵀ D [Φ 1],   with no ridge on the last column
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.solvers.conjugate import Operator
-from kernelcli.solvers.features import Features
+from kernelcli.solvers.linear.conjugate import Operator
+from kernelcli.solvers.linear.features import Features
 
 MOST_COLUMNS = 4000
 

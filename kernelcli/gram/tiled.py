@@ -1,0 +1,160 @@
+"""A Gram matrix that is never held whole: any block or product is computed in cache-sized tiles.
+
+It is the base of the other forms, which keep more or compute differently. experiment/plan.py picks among them.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse
+from kernelcli.gram.duplicates import first_copies
+from kernelcli.gram.tiles import EXPENSIVE_ENTRY, DeviceTiles, Tiles, spans, square, summing_error, tiles_for
+from kernelcli.kernels import Kernel, Pairs
+from kernelcli.kernels.points import Points, to_sparse
+from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
+from kernelcli.resources import Resources
+from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
+
+PointSets = dict[Precision, Points]
+
+_SPARSE_FROM_ROWS = 4000
+_SPARSE_FROM_COLUMNS = 32
+_SPARSE_UP_TO_SHARE = 0.2
+_THREADED_BLOCK_FROM_ROWS = 600
+_ROW_BLOCK_BYTES = 50_000_000
+
+
+def quickest_layout(kernel: Kernel, x: Matrix) -> Matrix:
+    """Large dense data that is mostly zeros, such as one-hot columns, multiplies faster as sparse."""
+    if is_sparse(x) or "entries" in kernel.all_reads():
+        return x
+    if x.shape[0] < _SPARSE_FROM_ROWS or x.shape[1] < _SPARSE_FROM_COLUMNS or x.size >= 2**31:
+        return x
+    sample = x[:: len(x) // 200]
+    return to_sparse(x) if np.count_nonzero(sample) < _SPARSE_UP_TO_SHARE * sample.size else x
+
+
+def point_sets(kernel: Kernel, x: Matrix) -> PointSets:
+    """The rows in each precision, converted only when used. They suit any kernel that reads the same quantities."""
+    return {precision: kernel.points(x, precision) for precision in ("float32", "float64", "longdouble")}
+
+
+def rounding_of(kernel: Kernel, points: Points) -> Rounding | None:
+    """None for a kernel that states no bound."""
+    try:
+        with np.errstate(all="ignore"):
+            return kernel.rounding(points).final()
+    except UnknownRoundingError:
+        return None
+
+
+class Gram:
+    """The kernel matrix of a set of rows. Making one computes nothing. `matrix` gives a solver its view of it."""
+
+    def __init__(self, kernel: Kernel, x: Matrix, points: PointSets | None = None) -> None:
+        self.kernel = kernel
+        self.x = x
+        self._roundings: dict[Precision, Rounding | None] = {}
+        if points:
+            self.points = points
+
+    def __len__(self) -> int:
+        return self.x.shape[0]
+
+    @cached_property
+    def points(self) -> PointSets:
+        return point_sets(self.kernel, quickest_layout(self.kernel, self.x))
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self.kernel.diagonal(self.points["float64"])
+
+    @cached_property
+    def entry_cost(self) -> float:
+        return self.kernel.entry_cost(self.points["float64"].x)
+
+    @cached_property
+    def first_copies(self) -> Ints | None:
+        return first_copies(self.points["float64"].x)
+
+    def rounding(self, precision: Precision) -> Rounding | None:
+        if precision not in self._roundings:
+            self._roundings[precision] = rounding_of(self.kernel, self.points[precision])
+        return self._roundings[precision]
+
+    def matrix(self, rows: Ints, resources: Resources, precision: Precision = "float64") -> SymmetricMatrix:
+        if precision == "longdouble":  # Rare and on the host, so no form keeps or moves it.
+            return TiledMatrix(self, rows, resources, precision)
+        return self._matrix(rows, resources, precision)
+
+    def _matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix:
+        return TiledMatrix(self, rows, resources, precision)
+
+    def whole(self, rows: Ints, resources: Resources) -> Floats:
+        """K[rows, rows] in float64, as a new array."""
+        points = self.points["float64"][rows]
+        matrix = tiles_for(self.kernel, points, resources).fill(points, np.empty((len(rows), len(rows))))
+        np.fill_diagonal(matrix, self.diagonal[rows])
+        # A valid kernel peaks on its diagonal, which is known to be finite.
+        return matrix if self.kernel.psd else self.kernel.finite(matrix)
+
+    def row_blocks(self, resources: Resources) -> Iterator[Floats]:
+        """The whole matrix in float64, a few rows at a time."""
+        points = self.points["float64"]
+        tiles = tiles_for(self.kernel, points, resources)
+        rows_at_once = max(1, min(resources.memory // 4, _ROW_BLOCK_BYTES) // (8 * len(self)))
+        for span in spans(len(self), rows_at_once):
+            yield self.kernel.finite(tiles.fill(points[span], np.empty((span.stop - span.start, len(self)))))
+
+
+class TiledMatrix:
+    """Some rows and the same columns of a Gram matrix, as a solvers.qp.problem.SymmetricMatrix."""
+
+    features = None
+
+    def __init__(self, gram: Gram, rows: Ints, resources: Resources, precision: Precision) -> None:
+        self.gram = gram
+        self.rows = rows
+        self.resources = resources
+        self.precision = precision
+        self.diagonal = gram.diagonal[rows]
+
+    @property
+    def on_card(self) -> OnCard | None:
+        return None
+
+    def points(self, rows: Ints) -> Points:
+        return self.gram.points[self.precision][self.rows[rows]]
+
+    def tiles(self, rows: Ints) -> Tiles | DeviceTiles:
+        return tiles_for(self.gram.kernel, self.points(rows), self.resources)
+
+    def block(self, rows: Ints) -> Floats:
+        points = self.points(rows)
+        is_wide_and_sparse = self.gram.entry_cost >= EXPENSIVE_ENTRY and is_sparse(points.frame.x)
+        if is_wide_and_sparse and len(rows) > _THREADED_BLOCK_FROM_ROWS:
+            return square(self.gram.kernel, points, self.resources)
+        with np.errstate(all="ignore"):
+            return np.ascontiguousarray(self.gram.kernel.evaluate(Pairs(points, points)))
+
+    def strip(self, rows: Ints) -> Strip:
+        tiles = self.tiles(rows)
+        return lambda columns, weights: tiles.weighted_sums(self.points(columns), weights)
+
+    def bounded_product(self, rows: Ints, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
+        return self.strip(rows)(columns, weights), self.error_bound(rows, columns, weights, len(columns))
+
+    def error_bound(self, rows: Ints, columns: Ints, weights: Floats, additions: int) -> Floats:
+        summing = summing_error(self.precision, additions)
+        rounding = self.gram.rounding(self.precision)
+        if rounding is not None:
+            reach = rounding[self.rows[columns]].reach(weights)
+            return rounding[self.rows[rows]].error_of_sums(reach, summing)
+        # The kernel's values count as exact, so only their cast and their sum can be off.
+        tiles = Tiles(self.gram.kernel, self.points(rows), self.resources)
+        return summing * tiles.absolute_sums(self.points(columns), weights)
+
+    def in_precision(self, precision: Precision) -> SymmetricMatrix:
+        return self if precision == self.precision else self.gram.matrix(self.rows, self.resources, precision)

@@ -1,0 +1,77 @@
+"""Decision values of a fit on some rows: the one path for test rows, folds, saved models and estimators."""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints, Precision
+from kernelcli.gram.tiled import PointSets, rounding_of
+from kernelcli.gram.tiles import summing_error, tiles_for
+from kernelcli.kernels import Kernel
+from kernelcli.kernels.points import Points
+from kernelcli.models.base import Fit, Machine
+from kernelcli.resources import Resources, single_threaded_blas
+
+_FLOAT32_FROM_ENTRIES = 500_000
+# Margins lie at ±1, so a typical error bound past this would leave too many rows to be decided twice.
+_USEFUL_ERROR = 0.7
+
+
+class Pairing(Struct, frozen=True):
+    """A fit's vectors, and the `count` rows to decide. `targets` gives some of those rows, or all for None."""
+
+    kernel: Kernel
+    sources: PointSets
+    targets: Callable[[Precision, Ints | None], Points]
+    count: int
+
+
+def decide(
+    machine: Machine, fit: Fit, pairing: Pairing, resources: Resources, labels_only: bool = False
+) -> Floats:
+    """In float64. With `labels_only`, in float32 wherever its error bound proves that the label is the same."""
+    is_large = pairing.count * len(fit.support) >= _FLOAT32_FROM_ENTRIES
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        if labels_only and machine.labels_by_sign and is_large and not resources.device:
+            targets = pairing.targets("float32", None)
+            error = _float32_error(fit, pairing, targets)
+            if error is not None:
+                decision = _decisions(fit, pairing, targets, resources)
+                is_clear = machine.has_clear_label(fit, decision, error) & np.isfinite(decision.sum(axis=1))
+                unclear = np.flatnonzero(~is_clear)
+                if len(unclear):
+                    decision[unclear] = _decisions(
+                        fit, pairing, pairing.targets("float64", unclear), resources
+                    )
+                return decision
+        return _decisions(fit, pairing, pairing.targets("float64", None), resources)
+
+
+def _decisions(fit: Fit, pairing: Pairing, targets: Points, resources: Resources) -> Floats:
+    sources = pairing.sources["float32" if targets.dtype == np.float32 else "float64"]
+    tiles = tiles_for(pairing.kernel, targets, resources)
+    decision = np.repeat(
+        fit.bias[:, None], len(targets), axis=1
+    )  # A row an output, so that each adds in one run.
+    for span, outputs in fit.blocks():
+        block = sources if span == slice(0, len(sources)) else sources[span]
+        for output, sums in zip(outputs, tiles.products(block, fit.coefficients[span]).T, strict=True):
+            decision[output] += sums
+    return decision.T
+
+
+def _float32_error(fit: Fit, pairing: Pairing, targets: Points) -> Floats | None:
+    """A bound for each row and output; None if there is none, or it is too wide to be of use."""
+    of_sources = rounding_of(pairing.kernel, pairing.sources["float32"])
+    of_targets = rounding_of(pairing.kernel, targets)
+    if of_sources is None or of_targets is None:
+        return None
+    summing = summing_error("float32", len(fit.support), many_outputs=fit.coefficients.shape[1] > 1)
+    reach = np.zeros((2, len(fit.bias)))
+    for span, outputs in fit.blocks():
+        reach[:, outputs] += of_sources[span].reach(fit.coefficients[span])
+    error = of_targets.error_of_sums(reach, summing)
+    error += FLOAT64_ROUNDOFF * np.abs(fit.bias)
+    typical = np.median(error[:: max(1, len(error) // 100)])
+    return error if typical < _USEFUL_ERROR else None

@@ -1,0 +1,1 @@
+"""Linear algebra, and the solvers that work on explicit features."""

@@ -1,0 +1,1 @@
+"""The quadratic programs of support vector machines. `precision.solve` is the way in."""

@@ -1,0 +1,65 @@
+"""The certificate of convergence: proof that the KKT conditions hold to within 2·tol, whatever the rounding.
+
+Nothing else calls a support vector machine converged. Every gradient entry comes with an error bound. An entry
+whose bound keeps it on the right side of rho needs no more work, and the others are recomputed in float64. Where
+even float64's bound is too wide to tell, as with huge multipliers or a tiny tol, they are recomputed in long double.
+"""
+
+import numpy as np
+
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Bools, Ints, Precision
+from kernelcli.solvers.qp.problem import Iterate, Problem
+
+PROMISED_TOLS = 2
+_PRECISIONS: tuple[Precision, ...] = ("float64", "longdouble")
+_SUM_DRIFT = 1e-8  # The rounding allowed in a group's sum, as a share of Σ|β|.
+
+
+def certify(problem: Problem, iterate: Iterate, tol: float) -> bool:
+    """Whether the iterate is proven optimal. Either way, its gradient is left accurate wherever that matters."""
+    if not _is_feasible(problem, iterate):
+        return False
+    for precision in _PRECISIONS:
+        stale = np.ones(len(iterate.beta), np.bool_)
+        while (
+            worst := problem.box.violation(iterate.beta, iterate.gradient, iterate.error)
+        ) > PROMISED_TOLS * tol:
+            rows = np.flatnonzero(stale & _might_violate(problem, iterate))
+            if not len(rows):
+                break
+            recompute(problem, iterate, rows, precision)
+            stale[rows] = False
+        else:
+            return True
+        violation = problem.box.violation(iterate.beta, iterate.gradient)
+        if violation > tol and worst < 1.5 * violation:  # The fault is in β, and not in the rounding.
+            return False
+    return False
+
+
+def recompute(problem: Problem, iterate: Iterate, rows: Ints, precision: Precision = "float64") -> None:
+    """Replace these entries of the gradient, and their bounds, from scratch."""
+    matrix = problem.matrix.in_precision(precision)
+    support = np.flatnonzero(iterate.beta)
+    sums, error = matrix.bounded_product(rows, support, iterate.beta[support])
+    iterate.gradient[rows] = problem.linear[rows] + sums
+    iterate.error[rows] = error + FLOAT64_ROUNDOFF * (np.abs(sums) + np.abs(iterate.gradient[rows]))
+
+
+def _might_violate(problem: Problem, iterate: Iterate) -> Bools:
+    """The variables that their error bounds cannot clear, which include every free one."""
+    box = problem.box
+    residual = iterate.gradient - box.rho(iterate.beta, iterate.gradient)[box.group]
+    need_not_fall = (iterate.beta <= box.lower) | (residual < -iterate.error)
+    need_not_rise = (iterate.beta >= box.upper) | (residual > iterate.error)
+    return ~(need_not_fall & need_not_rise)
+
+
+def _is_feasible(problem: Problem, iterate: Iterate) -> bool:
+    box = problem.box
+    beta = iterate.beta
+    moved = beta if problem.start is None else beta - problem.start
+    drift = np.abs(np.bincount(box.group, moved)).max()
+    return bool(
+        ((box.lower <= beta) & (beta <= box.upper)).all() and drift <= _SUM_DRIFT * np.abs(beta).sum()
+    )
