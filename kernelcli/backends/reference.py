@@ -1,4 +1,4 @@
-"""The core in NumPy: the readable twin of `native/`, its test oracle, and the fallback without a compiler.
+"""The core in NumPy: the reference implementation of `native/`, its test oracle, and the fallback without a compiler.
 
 Matrices are C-ordered, and float32 or float64 alike. Gradients, multipliers and sums are always float64.
 """
@@ -8,6 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, to_dense
+
+RUN = 64  # Rows that are summed at once.
 
 
 def smo(
@@ -64,8 +66,8 @@ def add_gaussian_sums(
     out: Floats,
 ) -> None:
     """Add to `out` the weighted rows of `gaussian`, on the dot products of `left` and `right`."""
-    for start in range(0, len(weights), 64):
-        rows = slice(start, start + 64)
+    for start in range(0, len(weights), RUN):
+        rows = slice(start, start + RUN)
         dots = to_dense(left[rows] @ right.T)
         gaussian(dots, left_halves[rows], right_halves, scale, dots)
         out += weights[rows] @ dots
@@ -73,8 +75,8 @@ def add_gaussian_sums(
 
 def add_rows(table: Floats, rows: Ints, weights: Floats, out: Floats) -> None:
     """Add the chosen rows of `table`, weighted, to `out`."""
-    for start in range(0, len(rows), 64):
-        out += weights[start : start + 64] @ table[rows[start : start + 64]]
+    for start in range(0, len(rows), RUN):
+        out += weights[start : start + RUN] @ table[rows[start : start + RUN]]
 
 
 def gather(table: Floats, rows: Ints, columns: Ints, out: Floats) -> None:

@@ -1,5 +1,6 @@
 """A Gram matrix known as ΦΦᵀ, whose products cost rows × columns of Φ and not rows × rows."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,9 @@ class FactoredMatrix:
 
     def bounded_product(self, rows: Ints, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
         """w is summed from explicit features, so that only its own small size is amplified, and not the weights."""
-        pieces = spans(len(columns), _SUMMED_ROWS) or [slice(0, 0)]
+        # Summing in pieces keeps the bound near the root of the count. Larger ones are quicker.
+        piece = _SUMMED_ROWS if self.precision == "float64" else math.isqrt(len(columns)) + 1
+        pieces = spans(len(columns), piece) or [slice(0, 0)]
         cast = weights[:, None].astype(self.precision)
         w: Any = sum(self.features.take(columns[span]).held().T @ cast[span] for span in pieces)
         in_w = (pieces[0].stop + len(pieces)) * (np.abs(weights) @ self._sizes[columns])

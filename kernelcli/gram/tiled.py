@@ -147,7 +147,7 @@ class TiledMatrix:
         return self.strip(rows)(columns, weights), self.error_bound(rows, columns, weights, len(columns))
 
     def error_bound(self, rows: Ints, columns: Ints, weights: Floats, additions: int) -> Floats:
-        summing = summing_error(self.precision, additions)
+        summing = summing_error(self.gram.kernel, self.precision, additions)
         rounding = self.gram.rounding(self.precision)
         if rounding is not None:
             reach = rounding[self.rows[columns]].reach(weights)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Matrix, Precision, is_sparse
+from kernelcli.backends import reference
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
 from kernelcli.kernels.pairs import SummingPairs
@@ -33,15 +34,16 @@ def spans(count: int, most: int, multiple_of: int = 1) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def summing_error(precision: Precision, additions: int, many_outputs: bool = False) -> float:
+def summing_error(kernel: Kernel, precision: Precision, additions: int, many_outputs: bool = False) -> float:
     """The relative error of a weighted sum of kernel values, as this module forms one.
 
     Float32 terms meet only a few at a time, or a tile at a time with many outputs, before they join a float64 sum.
     """
-    if precision != "float32":
-        return (additions + _OTHER_ROUNDINGS) * roundoff(precision)
-    in_float32 = _OTHER_ROUNDINGS + (_TILE_ROWS if many_outputs else 0)
-    return in_float32 * roundoff(precision) + additions * FLOAT64_ROUNDOFF
+    additions *= sum(not part.parts for part in kernel.walk())  # The terms of a sum are added one by one.
+    if precision == "longdouble":  # It is summed in runs, which are at least half full.
+        return (_OTHER_ROUNDINGS + reference.RUN + 2 * additions / reference.RUN) * roundoff(precision)
+    in_precision = _OTHER_ROUNDINGS + (_TILE_ROWS if many_outputs else 0)
+    return in_precision * roundoff(precision) + additions * FLOAT64_ROUNDOFF
 
 
 def sums_directly(kernel: Kernel, x: Matrix) -> bool:

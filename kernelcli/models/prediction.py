@@ -67,7 +67,9 @@ def _float32_error(fit: Fit, pairing: Pairing, targets: Points) -> Floats | None
     of_targets = rounding_of(pairing.kernel, targets)
     if of_sources is None or of_targets is None:
         return None
-    summing = summing_error("float32", len(fit.support), many_outputs=fit.coefficients.shape[1] > 1)
+    summing = summing_error(
+        pairing.kernel, "float32", len(fit.support), many_outputs=fit.coefficients.shape[1] > 1
+    )
     reach = np.zeros((2, len(fit.bias)))
     for span, outputs in fit.blocks():
         reach[:, outputs] += of_sources[span].reach(fit.coefficients[span])

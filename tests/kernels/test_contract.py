@@ -113,6 +113,35 @@ def test_blocks_and_products_match_the_whole(kernel, precision, tolerance):
     assert_close(np.vstack(list(gram.row_blocks(tiny))), whole)
 
 
+STRAINS = {
+    "plain": X,
+    "far from zero": X + 40,
+    "two far clusters": X + 30 * (np.arange(len(X)) % 2)[:, None],
+    "tiny": X * 1e-22,
+    "sparse": csr_array(X * 8),
+}
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_rounding_stays_within_the_stated_bound(kernel, precision):
+    if precision == "float64" and np.finfo(np.longdouble).eps > 1e-17:
+        pytest.skip("needs a long double that is wider than float64")
+    everyone, weights = np.arange(len(X)), np.random.default_rng(1).normal(size=len(X))
+    for name, x in STRAINS.items():
+        gram = Gram(kernel, x)
+        matrix, rounding = gram.matrix(everyone, Resources(1), precision), gram.rounding(precision)
+        true = gram.matrix(everyone, Resources(1), "longdouble").block(everyone)
+        with np.errstate(all="ignore"):
+            sizes = np.outer(rounding.size, rounding.size)
+            bound = sizes * (rounding.error[:, None] + rounding.error)
+            assert not (np.abs(matrix.block(everyone) - true) > bound).any(), name
+            assert not (np.abs(true) > sizes * (1 + 1e-5)).any(), name
+            sums, error = matrix.bounded_product(everyone, everyone, weights)
+            assert not (np.abs(sums - true @ weights) > error).any(), name
+        if name == "plain":  # A bound must also be of use.
+            assert bound.max() < 1e5 * np.finfo(precision).eps * np.abs(true).max()
+
+
 def test_round_trips_through_yaml_and_expression(kernel):
     assert Kernel.from_tree(read_yaml(yaml.safe_dump(to_tree(kernel)), "test")[0]) == kernel
     assert Kernel.from_tree(str(kernel)) == kernel

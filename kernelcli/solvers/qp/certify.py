@@ -44,6 +44,10 @@ def recompute(problem: Problem, iterate: Iterate, rows: Ints, precision: Precisi
     sums, error = matrix.bounded_product(rows, support, iterate.beta[support])
     iterate.gradient[rows] = problem.linear[rows] + sums
     iterate.error[rows] = error + FLOAT64_ROUNDOFF * (np.abs(sums) + np.abs(iterate.gradient[rows]))
+    if precision == "longdouble":
+        # The model will predict in float64. An optimum that its rounding would hide is not claimed.
+        lengths = np.sqrt(np.abs(matrix.diagonal))
+        iterate.error[rows] += 2 * FLOAT64_ROUNDOFF * np.linalg.norm(iterate.beta * lengths) * lengths[rows]
 
 
 def _might_violate(problem: Problem, iterate: Iterate) -> Bools:

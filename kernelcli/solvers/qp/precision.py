@@ -18,6 +18,7 @@ from kernelcli.solvers.qp.tidy import tidy
 
 _CUT = 0.5  # A phase is of use if it leaves at most this share of the least violation so far.
 _USELESS_FLOAT64_PHASES = 3
+_CLOSER_AIM = 0.1
 
 
 class Solution(Struct, frozen=True):
@@ -69,10 +70,11 @@ def _refine(
 ) -> Status:
     everyone = np.arange(len(iterate.beta))
     working = structs.replace(problem, matrix=problem.matrix.in_precision(iterate.precision))
-    least_violation = math.inf
+    least_violation = problem.box.violation(iterate.beta, iterate.gradient)
     useless_phases = 0
+    aim = budget
     while True:
-        ending = smo.run_phase(working, method, budget, iterate, progress)
+        ending = smo.run_phase(working, method, aim, iterate, progress)
         if method.tidy and ending == "optimal":
             tidy(working, method, iterate)
         if verify:
@@ -83,6 +85,8 @@ def _refine(
             return "converged"
 
         violation = problem.box.violation(iterate.beta, iterate.gradient)
+        if violation < budget.tol:  # The error bound takes up so much of the promise that β must do better.
+            aim = structs.replace(budget, tol=_CLOSER_AIM * budget.tol)
         was_of_use = violation < _CUT * least_violation
         least_violation = min(least_violation, violation)
         if iterate.precision == "float32":

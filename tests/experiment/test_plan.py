@@ -1,0 +1,83 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.sparse import random_array
+
+from kernelcli.approx import Nystrom
+from kernelcli.approx.base import Source
+from kernelcli.experiment.plan import Reuse, plan_fit
+from kernelcli.gram.tiled import Gram
+from kernelcli.kernels import Linear, Rbf
+from kernelcli.models import Ridge, Svc, Svr
+from kernelcli.resources import Resources
+
+RBF = Rbf(gamma=0.1)
+
+
+def rows(count, columns=4):
+    return np.random.default_rng(0).normal(size=(count, columns))
+
+
+def plan(x, kernel=RBF, machine=None, classes=2, memory=10**9, card=0, **more):
+    resources = Resources(2, memory, SimpleNamespace(memory=card) if card else None)
+    y = np.arange(x.shape[0]) % classes
+    return plan_fit(machine or Svc(), Gram(kernel, x), y, np.ones(len(y)), resources, **more)
+
+
+def choices(found):
+    return found.form, found.method.solver, found.method.precision
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"x": rows(300)}, ("tiled", "smo", "float64")),
+        ({"x": rows(3000)}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000), "machine": Svr()}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000), "classes": 10}, ("tiled", "smo", "float64")),
+        ({"x": rows(3000) * 1000}, ("tiled", "smo", "float64")),
+        ({"x": rows(3000) + 1e6}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000, 200)}, ("cached", "smo", "float32")),
+        ({"x": random_array((3000, 5000), density=0.01, format="csr")}, ("cached", "smo", "float32")),
+        ({"x": rows(3000), "kernel": Linear()}, ("linear", "primal", "float64")),
+        ({"x": rows(3000, 200), "machine": Ridge()}, ("tiled", "smo", "float64")),
+        ({"x": rows(3000), "reuse": Reuse(1, 5)}, ("stored", "smo", "float32")),
+        ({"x": rows(3000), "reuse": Reuse(5, 5)}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000), "reuse": Reuse(1, 5), "memory": 10**8}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000), "card": 10**8}, ("gpu_stored", "gpu", "float64")),
+        ({"x": rows(3000), "card": 10**8, "reuse": Reuse(2, 2)}, ("gpu_tiled", "smo", "float64")),
+        ({"x": rows(3000), "card": 10**8, "machine": Ridge()}, ("gpu_stored", "smo", "float64")),
+    ],
+)
+def test_form_solver_and_precision(arguments, expected):
+    assert choices(plan(**arguments)) == expected
+
+
+def test_one_far_row_rules_out_float32():
+    x = rows(3000)
+    x[1234, 0] = 9999
+    assert plan(x).method.precision == "float64"
+
+
+@pytest.mark.parametrize(("memory", "form"), [(10**9, "held_features"), (10**6, "streamed_features")])
+def test_features_are_held_only_if_they_fit(memory, form):
+    x = rows(1500, 8)
+    basis = Nystrom(rank=100).basis(RBF, Source(x, np.ones(1500), np.arange(1500), 0), Resources(1))
+    assert choices(plan(x, memory=memory, basis=basis)) == (form, "primal", "float64")
+
+
+def test_memory_shares_add_up_to_the_budget():
+    memory, x = 6 * 10**8, rows(2000, 200)
+    alone, swept = plan(x, classes=3, memory=memory), plan(x, memory=memory, reuse=Reuse(5, 5, 11))
+    assert alone.working_memory == memory
+    assert alone.threads * 2 * alone.cache_memory <= memory
+    assert alone.threads * 48 * alone.method.largest_block**2 <= memory
+    assert swept.form == "stored"
+    assert 5 * (12 * 2000**2 + swept.memo_memory) + swept.working_memory <= memory
+
+
+def test_tiny_pairs_take_one_thread_and_a_gpu_takes_many():
+    assert [plan(rows(count), classes=3).threads for count in (300, 3000)] == [1, 2]
+    on_card = plan(rows(300), classes=3, card=10**9)
+    assert (on_card.device, on_card.fits_at_once, on_card.threads > 100) == ("gpu", True, True)

@@ -1,0 +1,187 @@
+"""`converged` is true on any data, by KKT conditions that are checked without the product's code."""
+
+import numpy as np
+import pytest
+from hard_problems import TOL, HardProblem, hard_problem
+from oracles import blobs, kkt_violation
+from pytest import approx
+from scipy.spatial.distance import cdist
+from sklearn.svm import SVC
+
+import kernelcli
+from kernelcli import estimators
+from kernelcli.experiment import plan
+from kernelcli.gram.tiled import Gram
+from kernelcli.kernels import Rbf
+from kernelcli.models.svm import signed_box
+from kernelcli.resources import Resources
+from kernelcli.solvers.qp import precision
+from kernelcli.solvers.qp.certify import certify
+from kernelcli.solvers.qp.problem import Iterate, Problem
+
+RBF, LAPLACIAN = "rbf(gamma={g})", "laplacian(gamma={g})"
+SEEDS = range(42)  # Every distortion with every machine.
+
+
+@pytest.fixture(params=["as planned", "float32 forced"])
+def any_plan(request, monkeypatch):
+    """The verdict must not rest on the planner's caution."""
+    if request.param == "float32 forced":
+        monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_hard_problems_meet_the_kkt_conditions(seed, any_plan):
+    problem = hard_problem(seed)
+    model = problem.fit()
+    assert model.status_ == "converged", problem.name
+    assert problem.violation(model) <= 2 * TOL, problem.name
+
+
+def test_those_problems_catch_a_certifier_that_always_agrees(monkeypatch):
+    monkeypatch.setattr(precision, "certify", lambda *arguments: True)
+    assert any(problem.violation(problem.fit()) > 2 * TOL for problem in map(hard_problem, SEEDS))
+
+
+def with_far_column(column, seed=0):
+    random = np.random.default_rng(seed)
+    x = np.column_stack([random.normal(size=(len(column), 2)), column])
+    return x, x[:, 0] + 0.3 * random.normal(size=len(x))
+
+
+def sentinels():
+    column = np.zeros(3000)
+    column[1:21], column[50:58] = 9999, 20_000 * np.arange(1, 9)
+    x, y = with_far_column(column)
+    return HardProblem(x, (y > 0).astype(int), "SVC", RBF, 0.5, {"C": 1})
+
+
+def wide_range(seed=0):
+    x, y = with_far_column(np.random.default_rng(seed + 100).uniform(0, 30_000, 1500), seed)
+    return HardProblem(x[:, ::2], (y > 0).astype(int), "SVC", RBF, 1, {"C": 1})
+
+
+def far_clusters(origin, spread):
+    random = np.random.default_rng(1)
+    return with_far_column(origin + random.choice(random.uniform(0, spread, 300), 1200) + random.random(1200))
+
+
+def far_clusters_svr():
+    return HardProblem(*far_clusters(1e6, 2400), "SVR", RBF, 10, {"C": 1, "epsilon": 0.1})
+
+
+def far_clusters_nu():
+    x, y = far_clusters(2e4, 7000)
+    return HardProblem(x[:, ::2], (y > 0).astype(int), "NuSVC", LAPLACIAN, 3, {"nu": 0.2})
+
+
+@pytest.mark.parametrize("make", [sentinels, wide_range, far_clusters_svr, far_clusters_nu])
+def test_unscaled_data_converges_in_truth(make, any_plan):
+    problem = make()
+    model = problem.fit()
+    assert model.status_ == "converged"
+    assert problem.violation(model) <= 2 * TOL
+
+
+@pytest.mark.parametrize("make", [sentinels, wide_range])
+def test_unscaled_data_reaches_the_objective_of_libsvm(cli, make):
+    problem = make()
+    found = cli.json(f"train {cli.points(problem.x, problem.y)} --gamma {problem.gamma} --verify")["solver"]
+    gram = np.exp(-problem.gamma * cdist(problem.x, problem.x, "sqeuclidean"))
+    peer = SVC(kernel="precomputed", tol=1e-5).fit(gram, problem.y)
+    beta, support = peer.dual_coef_[0], peer.support_
+    assert found["objective"] == approx(
+        np.abs(beta).sum() - beta @ gram[np.ix_(support, support)] @ beta / 2, 1e-5
+    )
+    assert (found["status"], found["kkt_violation"] <= 2 * TOL) == ("converged", True)
+
+
+def test_unscaled_shuttle(public_data, any_plan):
+    rows = np.loadtxt(public_data / "shuttle.csv.gz", str, delimiter=",", skiprows=1, max_rows=1500)
+    labels, counts = np.unique(rows[:, -1], return_counts=True)
+    for rival in labels[np.argsort(-counts)[1:3]]:
+        pair = rows[np.isin(rows[:, -1], [labels[counts.argmax()], rival])]
+        problem = HardProblem(pair[:, :-1].astype(float), (pair[:, -1] == rival) * 1, "SVC", RBF, 1, {"C": 1})
+        assert problem.violation(problem.fit()) <= 2 * TOL
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_steps_that_gain_nothing_end_the_float32_phase(seed, any_plan):
+    model = wide_range(seed).fit(max_iterations=150_000)  # Float64 alone takes about 2,500.
+    assert model.status_ == "converged"
+
+
+def test_verify_never_prints_a_breach_under_converged(cli, monkeypatch):
+    """Even if every bound were wrong."""
+    problem = sentinels()
+    objective = problem.fit()._fitted.fit.parts[0].solver.objective
+    monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
+    monkeypatch.setattr("kernelcli.gram.tiled.TiledMatrix.error_bound", lambda self, rows, *more: 0.0 * rows)
+    command = f"train {cli.points(problem.x, problem.y)} --gamma 0.5"
+    trusting, verified = (cli.json(command + flag)["solver"] for flag in ("", " --verify"))
+    assert verified["kkt_violation"] <= 2 * TOL
+    assert verified["objective"] == approx(objective, 1e-5)
+    assert trusting["objective"] != approx(verified["objective"], 1e-5)
+
+
+@pytest.fixture
+def solved():
+    x, y = blobs(0, rows=80, apart=0.5)
+    signs, ones = 2.0 * y - 1, np.ones(80)
+    matrix = Gram(Rbf(gamma=0.5), x).matrix(np.arange(80), Resources(1))
+    problem = Problem(matrix, -signs, signed_box(signs, ones), ones)
+    return problem, precision.solve(problem, precision.Method(), precision.Budget()).iterate
+
+
+def test_a_gradient_is_believed_only_within_its_bound(solved):
+    problem, optimum = solved
+    for beta, verdict in ((optimum.beta, True), (optimum.beta / 2, False)):
+        for gradient in (optimum.gradient.copy(), np.full(80, np.nan)):
+            assert certify(problem, Iterate(beta, gradient, np.full(80, 10.0)), TOL) is verdict
+
+
+def test_an_infeasible_point_is_refused(solved):
+    problem, optimum = solved
+    beta = optimum.beta.copy()
+    beta[np.flatnonzero(problem.box.free(beta))[0]] += 1e-5
+    assert not certify(problem, problem.iterate_at(beta, problem.matrix), TOL)
+
+
+@pytest.mark.parametrize("rows", [400, 2400], ids=["dual", "primal"])
+def test_large_multipliers_on_unscaled_rows_are_certified_in_long_double(rows):
+    if np.finfo(np.longdouble).eps > 1e-17:
+        pytest.skip("needs a long double that is wider than float64")
+    x, y = blobs(1, rows=rows, apart=0.5)
+    x = (x + 5) * 100
+    model = estimators.SVC(kernel="linear", C=1e4).fit(x, y)
+    beta, signs, wide = np.zeros(rows), 2 * y - 1, x.astype(np.longdouble)
+    beta[model._fitted.fit.support] = model._fitted.fit.coefficients[:, 0]
+    assert model.status_ == "converged"
+    assert (
+        kkt_violation(wide @ wide.T, beta, -signs, np.minimum(signs, 0) * 1e4, np.maximum(signs, 0) * 1e4)
+        < 2e-3
+    )
+
+
+@pytest.mark.parametrize("memory", ["2GB", "5MB"], ids=["held", "streamed"])
+def test_an_ill_conditioned_approximation_is_certified(memory):
+    x, y = blobs(2, rows=2500, columns=2, apart=0.5)
+    model = estimators.SVC(gamma=0.01, C=3e4, approximation={"rank": 120}, memory=memory).fit(x, y)
+    assert model.status_ == "converged"
+
+
+class Negated(kernelcli.CustomKernel, frozen=True, kw_only=True):
+    """Its diagonal is zero, and so says nothing of the size of its values."""
+
+    def matrix(self, x, z):
+        return -cdist(x, z)
+
+
+@pytest.mark.filterwarnings("ignore:the negated kernel")
+def test_a_kernel_that_states_no_rounding_runs_in_float64():
+    x, y = blobs(3, rows=1100, apart=0.5)
+    fit, signs = estimators.SVC(kernel=Negated()).fit(x, y)._fitted.fit, 2 * y - 1
+    beta = np.zeros(len(y))
+    beta[fit.support] = fit.coefficients[:, 0]
+    assert (fit.status, fit.parts[0].solver.precision) == ("converged", "float64")
+    assert kkt_violation(-cdist(x, x), beta, -signs, np.minimum(signs, 0), np.maximum(signs, 0)) <= 2 * TOL
