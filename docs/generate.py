@@ -10,8 +10,8 @@ from kernelcli.cli.app import app
 from kernelcli.config.json_schema import description_of
 from kernelcli.config.settings import Config, SweepSpec
 from kernelcli.datasets import CvSpec, DataSpec
-from kernelcli.report.info import defaults_of
-from kernelcli.report.settings_view import value_text
+from kernelcli.report.screens.info import defaults_of
+from kernelcli.report.screens.settings import value_text
 from kernelcli.schema import describe, fields_of
 
 PAGE = Path(__file__).with_name("reference.md")

@@ -11,8 +11,8 @@ from kernelcli.config import Draft
 from kernelcli.errors import InputError
 from kernelcli.experiment import training
 from kernelcli.kernels import Kernel
-from kernelcli.report.machine_readable import finish
-from kernelcli.report.train_document import train_document
+from kernelcli.report.documents.formats import finish
+from kernelcli.report.documents.train import train_document
 from kernelcli.schema import to_tree
 
 

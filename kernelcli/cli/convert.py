@@ -8,9 +8,9 @@ from kernelcli.datasets.limits import MAX_FEATURE_INDEX
 from kernelcli.errors import InputError, warn
 from kernelcli.files import replacing
 from kernelcli.models import Model
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.settings_view import kernel_text
-from kernelcli.report.terminal import Lines, fact
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens.settings import kernel_text
+from kernelcli.report.screens.terminal import Lines, fact
 from kernelcli.report.text import count
 from kernelcli.schema import to_tree
 from kernelcli.store.libsvm_export import to_libsvm

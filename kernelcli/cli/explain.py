@@ -13,8 +13,13 @@ from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.models import Model
 from kernelcli.models import explanation as explanations
-from kernelcli.report.explanation import CONTRIBUTION_KEYS, contribution_rows, explain_document, explain_view
-from kernelcli.report.train_view import SUPPORT_VECTORS
+from kernelcli.report.screens.explain import (
+    CONTRIBUTION_KEYS,
+    contribution_rows,
+    explain_document,
+    explain_view,
+)
+from kernelcli.report.screens.train import SUPPORT_VECTORS
 from kernelcli.resources import Resources
 from kernelcli.store.model_file import is_model_file, load_model
 
@@ -66,7 +71,7 @@ def explain(
         found = explanations.explain(model, x, resources)
         shown, title = SUPPORT_VECTORS if listed is None else listed, point or f"row {row}"
         if plot:
-            from kernelcli.report.plots.explanation import plot_explanation
+            from kernelcli.report.plots.explain import plot_explanation
 
             plot_explanation(model, found, title, shown, plot)
         job.show(

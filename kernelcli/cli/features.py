@@ -5,9 +5,9 @@ from kernelcli.cli.job import running
 from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, whole
 from kernelcli.errors import InputError
 from kernelcli.experiment.feature_study import DEFAULT_ORDER, Cost, count_features, study_features
-from kernelcli.report.features import features_document, features_view
-from kernelcli.report.gram import SHOWN_ROWS
-from kernelcli.report.machine_readable import Rows
+from kernelcli.report.documents.formats import Rows
+from kernelcli.report.screens.features import features_document, features_view
+from kernelcli.report.screens.gram import SHOWN_ROWS
 
 
 def features(

@@ -6,8 +6,8 @@ from kernelcli.cli.job import guard_files, running
 from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option, whole
 from kernelcli.errors import InputError
 from kernelcli.experiment.gram_study import DIAGNOSED_ROWS, GramStudy
-from kernelcli.report.gram import gram_document, gram_view
-from kernelcli.report.matrices import write_matrix
+from kernelcli.report.screens.gram import gram_document, gram_view
+from kernelcli.report.screens.matrices import write_matrix
 
 
 def gram(

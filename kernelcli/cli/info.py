@@ -1,6 +1,6 @@
 from kernelcli.cli.job import running
 from kernelcli.cli.options import OutputFlags
-from kernelcli.report.info import info_document, info_view
+from kernelcli.report.screens.info import info_document, info_view
 
 
 def info(*, output: OutputFlags) -> None:

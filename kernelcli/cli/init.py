@@ -8,7 +8,7 @@ from kernelcli.config.json_schema import json_schema
 from kernelcli.config.starter import starter_config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec, profile
 from kernelcli.errors import InputError, warn
-from kernelcli.report.machine_readable import as_json
+from kernelcli.report.documents.formats import as_json
 from kernelcli.schema import to_tree
 
 

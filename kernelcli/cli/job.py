@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from kernelcli.cli.options import OutputFlags
 from kernelcli.errors import InputError, KernelcliError, collect_warnings
 from kernelcli.files import check_outputs, replacing
-from kernelcli.report import terminal
-from kernelcli.report.machine_readable import Document, Rows, as_csv, as_json, finish, pick
-from kernelcli.report.progress import ProgressBar
+from kernelcli.report.documents.formats import Document, Rows, as_csv, as_json, finish, pick
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.progress import ProgressBar
 
 if TYPE_CHECKING:
     from kernelcli.config import Config

@@ -7,8 +7,8 @@ from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argum
 from kernelcli.datasets import load_new
 from kernelcli.datasets.spec import FORMATS_OF_KEY
 from kernelcli.errors import InputError, warn
-from kernelcli.report.machine_readable import Rows, as_json, finish
-from kernelcli.report.predictions import predict_document, predict_view, prediction_columns
+from kernelcli.report.documents.formats import Rows, as_json, finish
+from kernelcli.report.screens.predict import predict_document, predict_view, prediction_columns
 from kernelcli.store.model_file import load_model
 
 _SHOWN_ROWS = 20

@@ -5,8 +5,8 @@ from typing import Annotated
 from kernelcli.cli.job import Job, write_file
 from kernelcli.cli.options import option
 from kernelcli.errors import warn
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.sweep import sweep_document, sweep_rows, sweep_view
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens.sweep import sweep_document, sweep_rows, sweep_view
 from kernelcli.sweep.search import Standings
 
 BestConfig = Annotated[

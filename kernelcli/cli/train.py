@@ -5,8 +5,8 @@ from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option
 from kernelcli.errors import InputError
 from kernelcli.experiment.training import run
-from kernelcli.report.train_document import CSV_COLUMNS, csv_row, out_of_fold_rows, train_document
-from kernelcli.report.train_view import train_view
+from kernelcli.report.documents.train import CSV_COLUMNS, csv_row, out_of_fold_rows, train_document
+from kernelcli.report.screens.train import train_view
 
 
 def train(
@@ -60,7 +60,7 @@ def train(
         if out_of_fold:
             job.write_csv(out_of_fold, out_of_fold_rows(result))
         if plot:
-            from kernelcli.report.plots.training import plot_training
+            from kernelcli.report.plots.train import plot_training
 
             plot_training(result, resources, plot)
         job.show(

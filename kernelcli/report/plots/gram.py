@@ -8,9 +8,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from kernelcli.experiment.gram_study import GramStudy
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.points import Points
-from kernelcli.report.gram import matrix_title
 from kernelcli.report.plots import canvas
-from kernelcli.report.settings_view import kernel_text
+from kernelcli.report.screens.gram import matrix_title
+from kernelcli.report.screens.settings import kernel_text
 
 _MOST_PAIRS = 4000
 

@@ -8,7 +8,7 @@ from kernelcli.arrays import to_dense
 from kernelcli.experiment.training import Result
 from kernelcli.report.plots import canvas
 from kernelcli.report.plots.plane import Plane, ring_support, sample_rows
-from kernelcli.report.scores import ROWS_OF
+from kernelcli.report.screens.scores import ROWS_OF
 from kernelcli.report.text import shorten
 from kernelcli.resources import Resources
 

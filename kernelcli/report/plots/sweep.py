@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from kernelcli import metrics
 from kernelcli.errors import warn
 from kernelcli.report.plots import canvas
-from kernelcli.report.sweep import Slice, best_slice, score_title, tick_texts
+from kernelcli.report.screens.sweep import Slice, best_slice, score_title, tick_texts
 from kernelcli.report.text import safe, shorten
 from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
 

@@ -11,9 +11,9 @@ from kernelcli.experiment.training import Result
 from kernelcli.kernels import Kernel
 from kernelcli.models import Model
 from kernelcli.models.base import Fit
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.predictions import prediction_columns, spelled_values
-from kernelcli.report.scores import details_document
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens.predict import prediction_columns, spelled_values
+from kernelcli.report.screens.scores import details_document
 from kernelcli.schema import to_tree
 
 CSV_COLUMNS = (

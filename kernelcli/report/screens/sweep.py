@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from kernelcli import metrics
 from kernelcli.arrays import Floats
-from kernelcli.report import terminal
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.scores import metric_title, scores_view
-from kernelcli.report.settings_view import data_facts
-from kernelcli.report.terminal import Cell, Lines, fact, heading, paragraphs, table
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.documents.train import model_summary, resolved_document, solver_summary
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.scores import metric_title, scores_view
+from kernelcli.report.screens.settings import data_facts
+from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import count, fixed, seconds, shorten
-from kernelcli.report.train_document import model_summary, resolved_document, solver_summary
 from kernelcli.sweep.grid import nested
 from kernelcli.sweep.records import Record
 from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text

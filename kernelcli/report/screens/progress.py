@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from types import TracebackType
 
-from kernelcli.report.terminal import wants_colour
+from kernelcli.report.screens.terminal import wants_colour
 from kernelcli.report.text import safe
 
 _QUIET_SECONDS = 1.0

@@ -7,8 +7,8 @@ import numpy as np
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset
 from kernelcli.files import replacing
-from kernelcli.report import terminal
-from kernelcli.report.terminal import Lines
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.terminal import Lines
 from kernelcli.report.text import number, shorten
 
 

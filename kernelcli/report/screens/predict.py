@@ -7,11 +7,11 @@ from kernelcli.datasets import Dataset
 from kernelcli.metrics import Scores
 from kernelcli.models import Model
 from kernelcli.models.base import Predictions
-from kernelcli.report import terminal
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.scores import details_document, scores_view
-from kernelcli.report.settings_view import kernel_text, variant_text
-from kernelcli.report.terminal import Lines, fact, heading, paragraphs, table
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.scores import details_document, scores_view
+from kernelcli.report.screens.settings import kernel_text, variant_text
+from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import count, number, shorten
 
 

@@ -5,19 +5,19 @@ import numpy as np
 from kernelcli.experiment.training import Result
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.models import Model
-from kernelcli.report import terminal
-from kernelcli.report.matrices import label_text, shaded_table
-from kernelcli.report.scores import scores_view
-from kernelcli.report.settings_view import (
+from kernelcli.report.documents.train import alphas, solver_summary
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.matrices import label_text, shaded_table
+from kernelcli.report.screens.scores import scores_view
+from kernelcli.report.screens.settings import (
     approximation_facts,
     data_facts,
     kernel_facts,
     value_text,
     variant_text,
 )
-from kernelcli.report.terminal import Lines, beside, fact, heading, paragraphs, table
+from kernelcli.report.screens.terminal import Lines, beside, fact, heading, paragraphs, table
 from kernelcli.report.text import count, number, seconds, shorten
-from kernelcli.report.train_document import alphas, solver_summary
 
 GRAM_ROWS = 12
 SUPPORT_VECTORS = 10

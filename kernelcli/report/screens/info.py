@@ -7,9 +7,9 @@ from msgspec import structs
 from kernelcli import __version__, backends, kernels, models
 from kernelcli.backends.gpu import gpu_name
 from kernelcli.datasets import BUILTIN_SETS
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.settings_view import value_text
-from kernelcli.report.terminal import Lines, fact, heading, paragraphs
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens.settings import value_text
+from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs
 from kernelcli.resources import available_threads
 from kernelcli.schema import to_tree
 

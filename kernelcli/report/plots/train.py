@@ -13,8 +13,8 @@ from kernelcli.experiment.training import Result
 from kernelcli.metrics import Scores
 from kernelcli.report.plots import canvas, regression
 from kernelcli.report.plots.plane import MOST_COLUMNS, Legend, Plane, ring_support, sample_rows
-from kernelcli.report.scores import ROWS_OF, most_telling
-from kernelcli.report.settings_view import kernel_text
+from kernelcli.report.screens.scores import ROWS_OF, most_telling
+from kernelcli.report.screens.settings import kernel_text
 from kernelcli.report.text import shorten
 from kernelcli.resources import Resources
 

@@ -4,10 +4,10 @@ from msgspec import structs
 
 from kernelcli.arrays import format_bytes
 from kernelcli.experiment.feature_study import FeatureStudy
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.matrices import shaded_table
-from kernelcli.report.settings_view import kernel_text
-from kernelcli.report.terminal import Lines, fact, heading, paragraphs, table
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens.matrices import shaded_table
+from kernelcli.report.screens.settings import kernel_text
+from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import big, count, number
 from kernelcli.schema import to_tree
 

@@ -8,7 +8,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import Data
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.expression import unparse
-from kernelcli.report.terminal import Lines, fact
+from kernelcli.report.screens.terminal import Lines, fact
 from kernelcli.report.text import count, number, shorten
 from kernelcli.schema import to_tree
 

@@ -2,9 +2,9 @@
 
 from kernelcli.models import Model
 from kernelcli.models.explanation import Explanation
-from kernelcli.report.explanation import contribution_rows, value_text
 from kernelcli.report.plots import canvas
-from kernelcli.report.predictions import predicted
+from kernelcli.report.screens.explain import contribution_rows, value_text
+from kernelcli.report.screens.predict import predicted
 from kernelcli.report.text import number, shorten
 
 _MOST_BARS = 25

@@ -4,10 +4,10 @@ import numpy as np
 
 from kernelcli.models import Model
 from kernelcli.models.explanation import Explanation
-from kernelcli.report import terminal
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.predictions import model_facts, predicted, spelled_values
-from kernelcli.report.terminal import Cell, Lines, fact, heading, paragraphs, table
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.predict import model_facts, predicted, spelled_values
+from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import number, shorten
 
 CONTRIBUTION_KEYS = ("row", "label", "alpha", "kernel", "contribution")

@@ -4,11 +4,11 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.experiment.gram_study import GramStudy
-from kernelcli.report.machine_readable import Document
-from kernelcli.report.matrices import shaded_table
-from kernelcli.report.predictions import spelled_values
-from kernelcli.report.settings_view import approximation_facts, data_facts, kernel_facts
-from kernelcli.report.terminal import Lines, heading, paragraphs, table
+from kernelcli.report.documents.formats import Document
+from kernelcli.report.screens.matrices import shaded_table
+from kernelcli.report.screens.predict import spelled_values
+from kernelcli.report.screens.settings import approximation_facts, data_facts, kernel_facts
+from kernelcli.report.screens.terminal import Lines, heading, paragraphs, table
 from kernelcli.report.text import number
 from kernelcli.schema import to_tree
 

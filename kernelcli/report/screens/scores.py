@@ -5,8 +5,8 @@ from typing import Any
 
 from kernelcli import metrics
 from kernelcli.metrics import Scores
-from kernelcli.report import terminal
-from kernelcli.report.terminal import Cell, Lines, beside, heading, paragraphs, table
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.terminal import Cell, Lines, beside, heading, paragraphs, table
 from kernelcli.report.text import fixed, shorten
 
 _TITLES = {
