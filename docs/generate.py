@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-import click
 from msgspec import structs
 
 from kernelcli import approx, kernels, models
-from kernelcli.cli.app import app
+from kernelcli.cli.app import COMMANDS, load_command
 from kernelcli.config.json_schema import description_of
 from kernelcli.config.settings import Config, SweepSpec
 from kernelcli.datasets import CvSpec, DataSpec
-from kernelcli.report.screens.info import defaults_of
-from kernelcli.report.screens.settings import value_text
+from kernelcli.report.documents.info import defaults_of
+from kernelcli.report.wording import value_text
 from kernelcli.schema import describe, fields_of
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -23,16 +22,16 @@ def table(header, rows):
 
 
 def commands():
-    context, uses = click.Context(app, info_name="kernelcli"), {}
-    for name in app.list_commands(context):
-        command = app.get_command(context, name)
-        arguments = [one.metavar for one in command.params if isinstance(one, click.Argument)]
+    uses = {}
+    for name in COMMANDS:
+        command = load_command(name)
+        arguments = [one.metavar for one in command.params if one.param_type_name == "argument"]
         text, _, example = command.help.partition("Example: ")
         yield f"### {' '.join([name, *arguments])}"
-        yield " ".join(text.replace("\b", "").split())
+        yield " ".join(text.split())
         yield f"    {example.strip()}"
         for one in command.params:
-            if isinstance(one, click.Option):
+            if one.param_type_name == "option":
                 uses.setdefault(
                     (" ".join([", ".join(one.opts), one.metavar or ""]).strip(), one.help), []
                 ).append(name)

@@ -1,16 +1,17 @@
 """Assembles the commands, and turns every way of ending into an exit code."""
 
-import inspect
 import io
+import os
 import sys
-from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any, Literal
 
-import click
+import typer
+from typer.core import TyperGroup
 
 from kernelcli import __version__
-from kernelcli.cli.options import OptionGroup
+from kernelcli.cli import completion
+from kernelcli.cli.options import expand_groups, option
 from kernelcli.errors import InputError, KernelcliError, out_of_memory, suggestion
 from kernelcli.report.text import safe
 
@@ -34,80 +35,71 @@ _LIBSVM_FLAGS = {
 }
 
 
-class _Commands(click.Group):
+def load_command(name: str) -> Any:
+    """The function of that name, in the module of that name, as a typer command."""
+    function = getattr(import_module(f"kernelcli.cli.{name}"), name)
+    holder = typer.Typer(add_completion=False, rich_markup_mode="rich")
+    holder.command(short_help=function.__doc__.partition(".")[0] + ".")(expand_groups(function))
+    return typer.main.get_command(holder)
+
+
+class _LazyCommands(TyperGroup):
     """Shell loops start a process for each fit, so only the command that runs is imported."""
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
+    def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:
-            return _command(getattr(import_module(f"kernelcli.cli.{cmd_name}"), cmd_name))
-        if ctx.resilient_parsing:
-            return None
-        raise InputError(f"there is no command '{cmd_name}'; {suggestion(cmd_name, COMMANDS)}")
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise SystemExit(INTERRUPTED) from None
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            raise InputError(f"there is no command '{cmd_name}'; {suggestion(cmd_name, COMMANDS)}")
+        return load_command(cmd_name)
 
 
-def _print_completion(context: click.Context, parameter: click.Parameter, shell: str | None) -> None:
-    if shell and not context.resilient_parsing:
-        from click.shell_completion import shell_complete
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"kernelcli {__version__}")
+        raise typer.Exit
 
-        context.exit(shell_complete(app, {}, "kernelcli", "_KERNELCLI_COMPLETE", f"{shell}_source"))
+
+def _print_completion(shell: str | None) -> None:
+    if shell:
+        typer.echo(completion.script(shell), nl=False)
+        raise typer.Exit
 
 
-@click.group("kernelcli", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="kernelcli %(version)s")
-@click.option(
-    "--completion",
-    type=click.Choice(["bash", "zsh", "fish"]),
-    callback=_print_completion,
-    expose_value=False,
-    help='Print the script for tab completion: eval "$(kernelcli --completion bash)".',
-)
-def app() -> None:
+# The root reports all usage errors. Without markup they stay plain lines, which a script can search.
+app = typer.Typer(cls=_LazyCommands, add_completion=False, rich_markup_mode=None, no_args_is_help=True)
+_COMPLETION_HELP = 'Print the script for tab completion: eval "$(kernelcli --completion bash)".'
+
+
+@app.callback(context_settings={"help_option_names": ["--help", "-h"]})
+def _root(
+    version: Annotated[
+        bool, option("--version", "Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+    shell: Annotated[
+        Literal["bash", "zsh", "fish"] | None,
+        option("--completion bash|zsh|fish", _COMPLETION_HELP, callback=_print_completion),
+    ] = None,
+) -> None:
     """Kernel experiments on a from-scratch SMO solver.
 
-    \b
     Example: kernelcli train --dataset iris --cv 5
     """
-
-
-def _command(function: Callable[..., None]) -> click.Command:
-    """Each parameter is Annotated with its declaration, or is an OptionGroup that stands for several."""
-    parameters, groups = [], {}
-    for parameter in inspect.signature(function).parameters.values():
-        kind = parameter.annotation
-        if isinstance(kind, type) and issubclass(kind, OptionGroup):
-            groups[parameter.name] = kind
-            parameters += kind.parameters()
-        else:
-            parameters.append(parameter)
-
-    def call(**values: Any) -> None:
-        gathered = {
-            name: kind(**{f: values.pop(f) for f in kind.__struct_fields__}) for name, kind in groups.items()
-        }
-        function(**gathered, **values)
-
-    declared = [one.annotation.__metadata__[0](one.name, one.default) for one in parameters]
-    return click.Command(function.__name__, callback=call, params=declared, help=function.__doc__)
 
 
 def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    root = typer.main.get_command(app)
     try:
+        if request := os.environ.get("_KERNELCLI_COMPLETE"):
+            return completion.answer(request, root)
         for argument in arguments:
             if (flag := argument[:2]) in _LIBSVM_FLAGS and not argument[2:].strip("0123456789.+-"):
                 raise InputError(f"{flag} is LIBSVM's flag; here it is {_LIBSVM_FLAGS[flag]}")
-        app.main(arguments, "kernelcli")
+        return root(arguments, prog_name="kernelcli")
     except SystemExit as ending:
         return int(ending.code or 0)
     except KeyboardInterrupt:
@@ -118,4 +110,3 @@ def run(arguments: list[str]) -> int:
     except MemoryError as error:
         print(f"error: {out_of_memory(error)}", file=sys.stderr)
         return 1
-    return 0

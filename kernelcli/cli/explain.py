@@ -4,8 +4,9 @@ import numpy as np
 
 from kernelcli.arrays import Matrix
 from kernelcli.cli import options
+from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, argument, how_many, option, whole
+from kernelcli.cli.options import argument, how_many, option
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
@@ -13,13 +14,9 @@ from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.models import Model
 from kernelcli.models import explanation as explanations
-from kernelcli.report.screens.explain import (
-    CONTRIBUTION_KEYS,
-    contribution_rows,
-    explain_document,
-    explain_view,
-)
-from kernelcli.report.screens.train import SUPPORT_VECTORS
+from kernelcli.report.documents.explain import explain_document, explain_rows
+from kernelcli.report.screens.explain import explain_screen
+from kernelcli.report.screens.train import SHOWN_SUPPORT_VECTORS
 from kernelcli.resources import Resources
 from kernelcli.store.model_file import is_model_file, load_model
 
@@ -27,8 +24,8 @@ from kernelcli.store.model_file import is_model_file, load_model
 def explain(
     *,
     path: Annotated[str | None, argument("[CONFIG_OR_MODEL]")] = None,
-    point: Annotated[str | None, option("--point", "X1,X2,...", "A point in the data's own units.")] = None,
-    row: Annotated[int | None, whole("--row", "A row of the training file, from 1.", 1)] = None,
+    point: Annotated[str | None, option("--point X1,X2,...", "A point in the data's own units.")] = None,
+    row: Annotated[int | None, option("--row N", "A row of the training file, from 1.", min=1)] = None,
     flags: ConfigFlags,
     support_vectors: options.SupportVectors = None,
     plot: options.Plot = None,
@@ -37,18 +34,17 @@ def explain(
 ) -> None:
     """Show one prediction as a sum over support vectors. With no data it uses xor.
 
-    \b
     Example: kernelcli explain --kernel poly --point 0.5,0.5
     """
     with running(output) as job:
         if (point is None) == (row is None):
             raise InputError("say what to explain: either --point 0.5,0.5 or --row N")
-        resources, listed = limits.resources(), how_many("--support-vectors", support_vectors)
+        resources = limits.resources()
+        listed = how_many("--support-vectors", support_vectors)
         if path and is_model_file(path):
             if flags != ConfigFlags(dataset=flags.dataset):
-                raise InputError(
-                    f"{path} is a saved model, so flags cannot change it; only --dataset applies"
-                )
+                problem = f"{path} is a saved model, so flags cannot change it"
+                raise InputError(f"{problem}; only --dataset applies")
             guard_files({"--plot": plot}, path, flags.dataset)
             model = load_model(path)
             sources = [load_new(flags.dataset, model.layout)] if flags.dataset else []
@@ -60,7 +56,7 @@ def explain(
                 data = load_data(config)
                 prepared = prepare(config, data.train, resources)
                 warn_if_indefinite(prepared)
-                model = fit_model(config, prepared, resources, progress=job.bar.stage("fitting"))
+                model = fit_model(config, prepared, resources, progress=job.progress.stage("fitting"))
             sources = [data.train, *([data.test] if data.test and config.dataset.test_size else [])]
         warn_of_status(model)
 
@@ -68,19 +64,17 @@ def explain(
             x = model.preprocessor.transform(parse_point(point, model.layout), memory=resources.memory)
         else:
             x = _numbered_row(row or 0, model, sources, resources)
-        found = explanations.explain(model, x, resources)
-        shown, title = SUPPORT_VECTORS if listed is None else listed, point or f"row {row}"
+        explanation = explanations.explain(model, x, resources)
+        shown = SHOWN_SUPPORT_VECTORS if listed is None else listed
+        title = point or f"row {row}"
         if plot:
-            from kernelcli.report.plots.explain import plot_explanation
+            from kernelcli.report.plots.explain import plot_explain
 
-            plot_explanation(model, found, title, shown, plot)
+            plot_explain(model, explanation, title, shown, plot)
         job.show(
-            lambda: explain_document(model, found, listed),
-            lambda: explain_view(model, found, title, shown),
-            lambda: [
-                CONTRIBUTION_KEYS,
-                *(list(term.values()) for term in contribution_rows(model, found)[:listed]),
-            ],
+            lambda: explain_document(model, explanation, listed),
+            lambda: explain_screen(model, explanation, title, shown),
+            lambda: explain_rows(model, explanation, listed),
         )
     exit_unless_converged(model.fit.status)
 
@@ -91,15 +85,10 @@ def _numbered_row(row: int, model: Model, sources: list[Dataset], resources: Res
             return model.preprocessor.transform(rows.take(places), memory=resources.memory)
     if sources:
         last = max(int(rows.row_numbers.max()) for rows in sources)
-        raise InputError(
-            f"--row: the data has no row {row}{'; it was dropped' if row < last else f'; the last is {last}'}"
-        )
-    if (
-        not model.layout.precomputed
-        and not model.approximation
-        and len(places := np.flatnonzero(model.row_numbers == row))
-    ):
+        reason = "it was dropped" if row < last else f"the last is {last}"
+        raise InputError(f"--row: the data has no row {row}; {reason}")
+    holds_rows = not model.layout.precomputed and not model.approximation
+    if holds_rows and len(places := np.flatnonzero(model.row_numbers == row)):
         return model.vectors[places]
-    raise InputError(
-        f"--row: a saved model holds only its support vectors, and not row {row}; add --dataset FILE"
-    )
+    problem = f"a saved model holds only its support vectors, and not row {row}"
+    raise InputError(f"--row: {problem}; add --dataset FILE")

@@ -2,8 +2,9 @@ import os
 from typing import Annotated
 
 from kernelcli.cli import options
+from kernelcli.cli.flags import OutputFlags, dataset_draft
 from kernelcli.cli.job import guard_files, running, write_file, write_stdout
-from kernelcli.cli.options import ConfigFlags, OutputFlags, argument, option
+from kernelcli.cli.options import FILES, argument, option
 from kernelcli.config.json_schema import json_schema
 from kernelcli.config.starter import starter_config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec, profile
@@ -16,44 +17,42 @@ def init(
     *,
     data: Annotated[str, argument("[DATA]")] = "iris",
     target: options.Target = None,
-    assignments: options.DataKeys = (),
-    out: Annotated[str | None, option("--out", "FILE", "Write it to a new file.")] = None,
-    schema: Annotated[
-        bool, option("--schema", None, "Print the JSON Schema of configs, for editors.")
-    ] = False,
+    assignments: options.DataKeys = None,
+    out: Annotated[str | None, option("--out FILE", "Write it to a new file.", FILES)] = None,
+    schema: Annotated[bool, option("--schema", "Print the JSON Schema of configs, for editors.")] = False,
 ) -> None:
     """Print a commented config that runs, fitted to the data.
 
     DATA is a file or a built-in set; iris by default.
 
-    \b
     Example: kernelcli init penguins.csv --target species --out penguins.yaml
     """
     with running(OutputFlags()):
-        draft = ConfigFlags.for_reading(data, assignments, target).draft(None)
+        draft = dataset_draft(data, assignments, target)
         config = draft.build()
         guard_files({"--out": out}, config=config)
         if out and not schema and os.path.isfile(out) and os.path.getsize(out):
-            raise InputError(
-                f"--out: {out} exists, and may hold your edits; remove it or choose another name"
-            )
+            problem = f"{out} exists, and may hold your edits"
+            raise InputError(f"--out: {problem}; remove it or choose another name")
         if schema:
             text = as_json(json_schema())
         else:
-            defaults = to_tree(DataSpec())
-            given = {
-                key: value for key, value in to_tree(config.dataset).items() if value != defaults.get(key)
-            }
-            given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
             with draft.blaming():
-                found = profile(data, config.dataset)
-            if found.target and "target" not in given:
-                warn(f"the target is guessed to be the column '{found.target}'; choose another with --target")
-            text = starter_config(found, given["train"], given)
+                text = _starter(data, config.dataset, out)
         if out:
             write_file(out, [text])
         else:
             write_stdout([text])
+
+
+def _starter(data: str, spec: DataSpec, out: str | None) -> str:
+    defaults = to_tree(DataSpec())
+    given = {key: value for key, value in to_tree(spec).items() if value != defaults.get(key)}
+    given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
+    found = profile(data, spec)
+    if found.target and "target" not in given:
+        warn(f"the target is guessed to be the column '{found.target}'; choose another with --target")
+    return starter_config(found, given["train"], given)
 
 
 def _as_named_from(config: str | None, path: str) -> str:

@@ -3,34 +3,35 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from kernelcli.cli.options import OutputFlags
-from kernelcli.errors import InputError, KernelcliError, collect_warnings
+from kernelcli.cli.flags import OutputFlags
+from kernelcli.config import Config
+from kernelcli.errors import InputError, KernelcliError, collect_warnings, warn
 from kernelcli.files import check_outputs, replacing
 from kernelcli.report.documents.formats import Document, Rows, as_csv, as_json, finish, pick
+from kernelcli.report.plots import check_plot_path
 from kernelcli.report.screens import terminal
-from kernelcli.report.screens.progress import ProgressBar
-
-if TYPE_CHECKING:
-    from kernelcli.config import Config
+from kernelcli.report.screens.progress import ProgressDisplay
 
 NOT_CONVERGED = 3
 
 
+@dataclass
 class Job:
-    def __init__(self, output: OutputFlags, bar: ProgressBar, warnings: list[str]) -> None:
-        self.output, self.bar, self.warnings = output, bar, warnings
+    output: OutputFlags
+    progress: ProgressDisplay
+    warnings: list[str]
 
     def show(
         self,
         document: Callable[[], Document],
-        view: Callable[[], terminal.Lines],
+        screen: Callable[[], terminal.Lines],
         rows: Callable[[], Rows] | None = None,
     ) -> None:
-        """Print the result in the chosen format; only that one is built. `rows` starts with the header."""
+        """Print the result in the chosen format; only that one is built."""
         output = self.output
         pieces: Iterable[str]
         if output.get is not None:
@@ -38,12 +39,12 @@ class Job:
         elif output.format == "json":
             pieces = [as_json(finish(document(), self.warnings))]
         elif output.format == "table":
-            pieces = [terminal.render(view())]
+            pieces = [terminal.render(screen())]
         elif rows is None:
             raise InputError("--format csv: this result is no table; use json")
         else:
             pieces = self._csv(rows())
-        self.bar.stop()
+        self.progress.close()
         write_stdout(pieces)
 
     def write_csv(self, path: str, rows: Rows) -> None:
@@ -55,14 +56,13 @@ class Job:
 
 @contextmanager
 def running(output: OutputFlags) -> Iterator[Job]:
-    with ProgressBar() as bar, collect_warnings(lambda message: bar.say(f"warning: {message}")) as warnings:
-        yield Job(output, bar, warnings)
+    with closing(ProgressDisplay()) as progress, collect_warnings(progress.warn) as warnings:
+        yield Job(output, progress, warnings)
 
 
 def write_stdout(pieces: Iterable[str]) -> None:
     try:
-        for piece in pieces:
-            sys.stdout.write(piece)
+        sys.stdout.writelines(pieces)
         sys.stdout.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails again.
@@ -72,11 +72,10 @@ def write_stdout(pieces: Iterable[str]) -> None:
 
 def write_file(path: str, pieces: Iterable[str]) -> None:
     with replacing(path) as stream:
-        for piece in pieces:
-            stream.write(piece.encode())
+        stream.writelines(piece.encode() for piece in pieces)
 
 
-def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: "Config | None" = None) -> None:
+def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: Config | None = None) -> None:
     """Refuse bad output paths before the work, and not after it."""
     check_outputs(outputs, {*inputs, *(config.files() if config else [])})
     if journal := outputs.get("--journal"):
@@ -84,9 +83,13 @@ def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: "Co
 
         check_journal(journal)
     if plot := outputs.get("--plot"):
-        from kernelcli.report.plots import check_plot_path
-
         check_plot_path(plot)
+
+
+def warn_unless_converged(status: str) -> None:
+    """For a model that was loaded from a file."""
+    if status != "converged":
+        warn(f"this model did not converge when it was trained ({status})")
 
 
 def exit_unless_converged(status: str) -> None:

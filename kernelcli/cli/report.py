@@ -1,17 +1,17 @@
-from collections.abc import Sequence
 from typing import Annotated
 
 from kernelcli.cli import options
+from kernelcli.cli.flags import OutputFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import OutputFlags, argument, how_many, option
+from kernelcli.cli.options import argument, how_many, option
 from kernelcli.cli.standings import BestConfig, present
 from kernelcli.sweep.merging import merge
 
 
 def report(
     *,
-    journals: Annotated[Sequence[str], argument("JOURNAL...", nargs=-1, required=True)],
-    metric: Annotated[str | None, option("--metric", "NAME", "Rank by this one.")] = None,
+    journals: Annotated[list[str], argument("JOURNAL...")],
+    metric: Annotated[str | None, option("--metric NAME", "Rank by this one.")] = None,
     out: BestConfig = None,
     plot: options.Plot = None,
     show: options.Show = None,
@@ -19,14 +19,12 @@ def report(
 ) -> None:
     """Merge journals, and rank their cells.
 
-    \b
     Example: kernelcli report shard-*.jsonl --out best.yaml
     """
     with running(output) as job:
         standings = merge(journals, metric)
-        data = (value for record in standings.records for value in record.config.get("dataset", {}).values())
-        guard_files(
-            {"--out": out, "--plot": plot}, *journals, *{value for value in data if isinstance(value, str)}
-        )
+        blocks = [record.config.get("dataset", {}) for record in standings.records]
+        data_files = {value for block in blocks for value in block.values() if isinstance(value, str)}
+        guard_files({"--out": out, "--plot": plot}, *journals, *data_files)
         present(job, standings, out, plot, how_many("--show", show))
     exit_unless_converged(standings.status)

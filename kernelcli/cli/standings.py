@@ -2,15 +2,18 @@
 
 from typing import Annotated
 
+import yaml
+
 from kernelcli.cli.job import Job, write_file
-from kernelcli.cli.options import option
+from kernelcli.cli.options import FILES, option
 from kernelcli.errors import warn
 from kernelcli.report.documents.formats import Document
-from kernelcli.report.screens.sweep import sweep_document, sweep_rows, sweep_view
+from kernelcli.report.documents.sweep import sweep_document, sweep_rows
+from kernelcli.report.screens.sweep import sweep_screen
 from kernelcli.sweep.search import Standings
 
 BestConfig = Annotated[
-    str | None, option("--out --save-config", "FILE", "Write the best cell's config as YAML.")
+    str | None, option("--out --save-config FILE", "Write the best cell's config as YAML.", FILES)
 ]
 
 
@@ -23,16 +26,8 @@ def present(
     config: Document | None = None,
 ) -> None:
     if out and standings.best:
-        import yaml
-
-        write_file(
-            out,
-            [
-                yaml.safe_dump(
-                    standings.best.config, sort_keys=False, allow_unicode=True, default_flow_style=None
-                )
-            ],
-        )
+        best = standings.best.config
+        write_file(out, [yaml.safe_dump(best, sort_keys=False, allow_unicode=True, default_flow_style=None)])
     elif out:
         warn(f"no cell has a score, so {out} is not written")
     if plot:
@@ -41,6 +36,6 @@ def present(
         plot_sweep(standings, plot)
     job.show(
         lambda: sweep_document(standings, config),
-        lambda: sweep_view(standings, shown),
+        lambda: sweep_screen(standings, shown),
         lambda: sweep_rows(standings),
     )

@@ -1,11 +1,11 @@
 import re
-from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Annotated
 
 from kernelcli.cli import options
+from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option
+from kernelcli.cli.options import how_many, option
 from kernelcli.cli.standings import BestConfig, present
 from kernelcli.errors import InputError, warn
 from kernelcli.store.model_file import save_model
@@ -20,18 +20,15 @@ def sweep(
     path: options.ConfigPath = None,
     flags: ConfigFlags,
     grid: Annotated[
-        Sequence[str],
-        option("--grid", "PATH=VALUES", "An axis, as 1,10,100 or log2:-15:3:2; repeatable.", multiple=True),
-    ] = (),
+        list[str] | None, option("--grid PATH=VALUES", "An axis, as 1,10,100 or log2:-15:3:2; repeatable.")
+    ] = None,
     journal: options.Journal = None,
-    retry: Annotated[
-        bool, option("--retry", None, "Run again the journal's cells that did not converge.")
-    ] = False,
+    retry: Annotated[bool, option("--retry", "Run again the journal's cells that did not converge.")] = False,
     shard: Annotated[
-        str | None, option("--shard", "I/N", "Run the I-th of N parts; `report` merges them.")
+        str | None, option("--shard I/N", "Run the I-th of N parts; `report` merges them.")
     ] = None,
     scheduler: Annotated[
-        str | None, option("--scheduler", "ADDRESS", "Run on Dask; local starts a cluster.")
+        str | None, option("--scheduler ADDRESS", "Run on Dask; local starts a cluster.")
     ] = None,
     save: options.Save = None,
     out: BestConfig = None,
@@ -42,36 +39,30 @@ def sweep(
 ) -> None:
     """Cross-validate a grid of settings, rank them, and refit the best.
 
-    \b
     Example: kernelcli sweep --dataset wine --scale standard --grid model.C=1,10
     """
     with running(output) as job:
-        draft, resources, shown = (
-            flags.draft(path, sweeping=True),
-            limits.resources(),
-            how_many("--show", show),
-        )
-        config, cells, part = draft.build(), expand(draft, grid), _parse_shard(shard)
+        draft = flags.draft(path, sweeping=True)
+        resources = limits.resources()
+        shown = how_many("--show", show)
+        config = draft.build()
+        cells = expand(draft, grid or [])
+        part = _parse_shard(shard)
         if part and (save or out):
-            raise InputError(
-                "--shard: one part cannot know the best cell; use `kernelcli report --out FILE` afterwards"
-            )
+            fix = "use `kernelcli report --out FILE` afterwards"
+            raise InputError(f"--shard: one part cannot know the best cell; {fix}")
         if scheduler and resources.device:
             raise InputError("--scheduler: Dask workers use their CPUs; leave out --device gpu")
         outputs = {"--save": save, "--out": out, "--plot": plot, "--journal": journal}
         guard_files(outputs, path, *(file for cell in cells for file in cell.config.files()))
 
+        outer_folds = config.sweep.nested if config.sweep else None
         with draft.blaming():
             search = Search(
-                cells, resources, journal, lambda name: job.bar.stage(name, estimates=name != "fitting")
+                cells, resources, journal, lambda name: job.progress.stage(name, estimates=name != "fitting")
             )
             with on_dask(scheduler, resources) if scheduler else nullcontext(locally(resources)) as execute:
-                standings = search.run(
-                    execute,
-                    shard=part,
-                    outer_folds=config.sweep.nested if config.sweep else None,
-                    retry=retry,
-                )
+                standings = search.run(execute, shard=part, outer_folds=outer_folds, retry=retry)
         if save and standings.refit:
             save_model(standings.refit.model, save)
         elif save:

@@ -1,12 +1,13 @@
 from typing import Annotated
 
 from kernelcli.cli import options
+from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import ConfigFlags, OutputFlags, ResourceFlags, how_many, option
+from kernelcli.cli.options import FILES, how_many, option
 from kernelcli.errors import InputError
 from kernelcli.experiment.training import run
-from kernelcli.report.documents.train import CSV_COLUMNS, csv_row, out_of_fold_rows, train_document
-from kernelcli.report.screens.train import train_view
+from kernelcli.report.documents.train import out_of_fold_rows, train_document, train_rows
+from kernelcli.report.screens.train import train_screen
 
 
 def train(
@@ -17,11 +18,11 @@ def train(
     journal: options.Journal = None,
     plot: options.Plot = None,
     out_of_fold: Annotated[
-        str | None, option("--out-of-fold", "FILE", "Write each row's cross-validated prediction as CSV.")
+        str | None, option("--out-of-fold FILE", "Write each row's cross-validated prediction as CSV.", FILES)
     ] = None,
     support_vectors: options.SupportVectors = None,
     verify: Annotated[
-        bool, option("--verify", None, "Recompute the KKT violation and duality gap in float64.")
+        bool, option("--verify", "Recompute the KKT violation and duality gap in float64.")
     ] = False,
     output: OutputFlags,
     limits: ResourceFlags,
@@ -30,24 +31,22 @@ def train(
 
     CONFIG is a YAML file, or - for stdin. Flags outrank it, and may replace it.
 
-    \b
     Example: kernelcli train --dataset iris --kernel rbf --C 10 --cv 5
     """
     with running(output) as job:
-        draft, resources = flags.draft(path), limits.resources()
+        draft = flags.draft(path)
+        resources = limits.resources()
         config = draft.build()
-        asks_for_them = (output.get or "").startswith("support_vectors")
-        listed = how_many("--support-vectors", support_vectors or ("all" if asks_for_them else None))
-        guard_files(
-            {"--save": save, "--plot": plot, "--journal": journal, "--out-of-fold": out_of_fold},
-            path,
-            config=config,
-        )
+        if not support_vectors and (output.get or "").startswith("support_vectors"):
+            support_vectors = "all"
+        listed = how_many("--support-vectors", support_vectors or None)
+        outputs = {"--save": save, "--plot": plot, "--journal": journal, "--out-of-fold": out_of_fold}
+        guard_files(outputs, path, config=config)
         if out_of_fold and config.cv is None:
             raise InputError("--out-of-fold: needs cross-validation; add --cv 5")
 
         with draft.blaming():
-            result = run(config, resources, verify=verify, stages=job.bar.stage)
+            result = run(config, resources, verify=verify, stages=job.progress.stage)
         if save:
             from kernelcli.store.model_file import save_model
 
@@ -60,12 +59,12 @@ def train(
         if out_of_fold:
             job.write_csv(out_of_fold, out_of_fold_rows(result))
         if plot:
-            from kernelcli.report.plots.train import plot_training
+            from kernelcli.report.plots.train import plot_train
 
-            plot_training(result, resources, plot)
+            plot_train(result, resources, plot)
         job.show(
             lambda: train_document(result, listed),
-            lambda: train_view(result, listed),
-            lambda: [CSV_COLUMNS, csv_row(result, flags.assignments)],
+            lambda: train_screen(result, listed),
+            lambda: train_rows(result, flags.assignments or []),
         )
     exit_unless_converged(result.status)

@@ -40,10 +40,6 @@ def big(amount: int) -> str:
 
 
 def seconds(value: float) -> str:
-    return (
-        f"{value * 1000:.3g} ms"
-        if value < 0.9995
-        else f"{value:.3g} s"
-        if value < 999.5
-        else f"{value:,.0f} s"
-    )
+    if value < 0.9995:
+        return f"{value * 1000:.3g} ms"
+    return f"{value:.3g} s" if value < 999.5 else f"{value:,.0f} s"

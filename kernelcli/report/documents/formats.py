@@ -14,10 +14,11 @@ from kernelcli.schema import json_safe
 SCHEMA = 1
 
 Document = dict[str, Any]
-Rows = Iterable[Sequence[Any]]
+Rows = Iterable[Sequence[Any]]  # The header first.
 
 
 def finish(body: Document, warnings: list[str]) -> Document:
+    """Adds the keys that every document has, and turns arrays and infinities into what JSON holds."""
     return json_safe({"schema": SCHEMA, **body, "warnings": warnings})
 
 
@@ -30,24 +31,23 @@ def pick(document: Document, path: str) -> str:
     value: Any = document
     steps = path.split(".")
     while steps:
-        step = ".".join(steps) if isinstance(value, dict) and ".".join(steps) in value else steps[0]
+        rest = ".".join(steps)  # A key may hold dots, as the label 1.5 does.
+        step = rest if isinstance(value, dict) and rest in value else steps[0]
         if isinstance(value, dict) and step in value:
             value = value[step]
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         else:
-            if isinstance(value, dict):
-                options = suggestion(step, value) if value else "that part is empty"
-            else:
-                options = (
-                    f"that list has {len(value)} items, from 0"
-                    if isinstance(value, list)
-                    else "it has no parts"
-                )
-            raise InputError(f"--get {path}: the result has no '{step}' there; {options}")
+            raise InputError(f"--get {path}: the result has no '{step}' there; {_hint(value, step)}")
         steps = steps[step.count(".") + 1 :]
     items = value if isinstance(value, list) else [value]
     return "".join(f"{safe(item) if isinstance(item, str) else json.dumps(item)}\n" for item in items)
+
+
+def _hint(value: Any, step: str) -> str:
+    if isinstance(value, dict):
+        return suggestion(step, value) if value else "that part is empty"
+    return f"that list has {len(value)} items, from 0" if isinstance(value, list) else "it has no parts"
 
 
 def as_csv(rows: Rows) -> Iterator[str]:
@@ -55,12 +55,12 @@ def as_csv(rows: Rows) -> Iterator[str]:
     rows = iter(rows)
     while batch := list(islice(rows, 256)):
         piece = io.StringIO()
-        cells = ([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in batch)
+        cells = ([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in batch)
         csv.writer(piece, lineterminator="\n").writerows(cells)
         yield piece.getvalue()
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
     text = safe(text)
     if len(text.strip()) < 2 or text.lstrip()[0] not in "=+-@":

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from kernelcli.config import Config
+from kernelcli.arrays import Floats
 from kernelcli.experiment.training import Result
 from kernelcli.kernels import Kernel
 from kernelcli.models import Model
 from kernelcli.models.base import Fit
-from kernelcli.report.documents.formats import Document
-from kernelcli.report.screens.predict import prediction_columns, spelled_values
-from kernelcli.report.screens.scores import details_document
+from kernelcli.report.documents.formats import Document, Rows
+from kernelcli.report.documents.predict import decode_targets, predict_rows, support_targets
+from kernelcli.report.documents.scores import details_document
 from kernelcli.schema import to_tree
 
-CSV_COLUMNS = (
+_CSV_COLUMNS = (
     *("dataset", "model", "kernel", "C", "gamma", "degree", "coef0", "seed", "status", "n_support_vectors"),
     *("metric", "train", "test", "cv", "cv_std", "fit_seconds", "overrides"),
 )
@@ -24,7 +24,9 @@ CSV_COLUMNS = (
 
 def train_document(result: Result, listed: int | None = None) -> Document:
     """`listed` is how many support vectors to include, if any."""
-    data, model, fit = result.data, result.model, result.model.fit
+    data = result.data
+    model = result.model
+    fit = model.fit
     weights = model.feature_weights()
     document: Document = {
         "config": result.config.tree(),
@@ -61,11 +63,13 @@ def train_document(result: Result, listed: int | None = None) -> Document:
 
 
 def resolved_document(result: Result) -> Document:
-    tree, classes = result.config.tree(), result.data.layout.classes or []
+    """The config, with what the data decided in place of words such as `scale`."""
+    layout = result.data.layout
+    tree = result.config.tree()
     tree["kernel"] = to_tree(result.model.kernel)
-    tree["dataset"] |= {"target": result.data.layout.target} | (
-        {"positive": classes[1]} if len(classes) == 2 else {}
-    )
+    tree["dataset"]["target"] = layout.target
+    if layout.classes and len(layout.classes) == 2:
+        tree["dataset"]["positive"] = layout.classes[1]
     return tree
 
 
@@ -73,31 +77,38 @@ def solver_summary(fit: Fit) -> Document:
     reports = [part.solver for part in fit.parts]
     if len(reports) == 1:
         return structs.asdict(reports[0])
+    precisions = {report.precision for report in reports}
     return {
         "status": fit.status,
         "iterations": sum(report.iterations for report in reports),
         "objective": None,
         "kkt_violation": max(report.kkt_violation or 0.0 for report in reports),
         "duality_gap": max(report.duality_gap or 0.0 for report in reports),
-        "precision": precisions.pop() if len(precisions := {r.precision for r in reports}) == 1 else "mixed",
+        "precision": precisions.pop() if len(precisions) == 1 else "mixed",
     }
 
 
 def model_summary(fit: Fit, weights: Any) -> Document:
-    whole, single = len(fit.parts) == 1, len(fit.bias) == 1
-    return {
+    """A model of several class pairs has its bias, margin and w under each pair instead."""
+    summary: Document = {
         "n_support_vectors": len(fit.support),
         "n_at_bound": None if fit.parts[0].n_at_bound is None else int(fit.at_bound.sum()),
-        "bias": fit.bias[0] if single else fit.bias if whole else None,
-        "margin": fit.parts[0].margin if whole else None,
-        "w": None if weights is None or not whole else weights[:, 0] if single else weights.T,
     }
+    if len(fit.parts) > 1:
+        return summary | {"bias": None, "margin": None, "w": None}
+    w = None if weights is None else _unwrap_single(weights.T)
+    return summary | {"bias": _unwrap_single(fit.bias), "margin": fit.parts[0].margin, "w": w}
+
+
+def _unwrap_single(by_output: Floats) -> Any:
+    """A value for each output; or the bare value, if there is one output."""
+    return by_output[0] if len(by_output) == 1 else by_output
 
 
 def _pairs(model: Model, weights: Any, backend: str) -> Iterator[Document]:
     for output, part in enumerate(model.fit.parts):
         yield {
-            "classes": spelled_values(np.array(part.classes), model.classes),
+            "classes": decode_targets(np.array(part.classes), model.classes),
             "solver": {**structs.asdict(part.solver), "backend": backend},
             "model": {
                 "n_support_vectors": part.n_support_vectors,
@@ -109,7 +120,7 @@ def _pairs(model: Model, weights: Any, backend: str) -> Iterator[Document]:
         }
 
 
-def alphas(model: Model) -> Any:
+def alphas(model: Model) -> Floats:
     """A row a support vector. A classifier's α is never negative: the label gives the sign."""
     coefficients = model.fit.by_output()
     return np.abs(coefficients) if model.sign_is_label else coefficients
@@ -117,41 +128,36 @@ def alphas(model: Model) -> Any:
 
 def _support_vectors(model: Model, listed: int) -> list[Document]:
     values = alphas(model)
-    labels = (
-        [None] * len(values) if model.labels is None else spelled_values(model.labels, model.layout.classes)
-    )
+    chosen = np.argsort(model.row_numbers, kind="stable")[:listed]
     return [
         {
-            "row": model.row_numbers[at],
-            "label": labels[at],
-            "alpha": values[at, 0] if values.shape[1] == 1 else values[at],
-            "at_bound": model.fit.at_bound[at],
+            "row": model.row_numbers[index],
+            "label": label,
+            "alpha": _unwrap_single(values[index]),
+            "at_bound": model.fit.at_bound[index],
         }
-        for at in np.argsort(model.row_numbers, kind="stable")[:listed]
+        for index, label in zip(chosen, support_targets(model, chosen), strict=True)
     ]
 
 
-def settings_cells(config: Config, kernel: Kernel) -> dict[str, Any]:
-    """The CSV's columns for a model and its resolved kernel."""
+def _kernel_cells(kernel: Kernel) -> dict[str, Any]:
+    """The kernel's name, or its whole expression if the CSV's columns cannot hold its parameters."""
     tree = to_tree(kernel)
     if getattr(kernel, "length_scale", None) is not None and hasattr(kernel, "rate"):
         tree = {"type": kernel.name, "gamma": kernel.rate} if kernel.columns is None else tree
-    fits_columns = set(tree) <= {"type", "gamma", "degree", "coef0"} and not isinstance(
-        tree.get("gamma"), list | tuple
-    )
-    return {
-        "model": config.model.name,
-        "kernel": kernel.name if fits_columns else str(kernel),
-        "C": getattr(config.model, "C", None),
-        **{key: tree[key] for key in ("gamma", "degree", "coef0") if isinstance(tree.get(key), int | float)},
-    }
+    cells = {key: tree[key] for key in ("gamma", "degree", "coef0") if isinstance(tree.get(key), int | float)}
+    has_other_keys = bool(set(tree) - {"type", "gamma", "degree", "coef0"})
+    needs_expression = has_other_keys or isinstance(tree.get("gamma"), list | tuple)
+    return cells | {"kernel": str(kernel) if needs_expression else kernel.name}
 
 
-def csv_row(result: Result, overrides: Sequence[str]) -> list[Any]:
+def train_rows(result: Result, overrides: Sequence[str]) -> Rows:
     metric = result.config.metric or ""
     cells = {
         "dataset": result.data.name,
-        **settings_cells(result.config, result.model.kernel),
+        "model": result.config.model.name,
+        **_kernel_cells(result.model.kernel),
+        "C": getattr(result.config.model, "C", None),
         "seed": result.config.seed,
         "status": result.status,
         "n_support_vectors": result.model.fit.facts.get("n_support_vectors", len(result.model.fit.support)),
@@ -164,18 +170,16 @@ def csv_row(result: Result, overrides: Sequence[str]) -> list[Any]:
     for key in ("C", "gamma", "coef0"):  # So that `--C 10` comes back as 10.
         if isinstance(value := cells.get(key), float) and value.is_integer() and abs(value) < 1e15:
             cells[key] = int(value)
-    return [cells.get(column) for column in CSV_COLUMNS]
+    return [_CSV_COLUMNS, [cells.get(column) for column in _CSV_COLUMNS]]
 
 
-def out_of_fold_rows(result: Result) -> Iterator[Sequence[Any]]:
-    """A header, then each training row as the fold that held it out predicted it."""
-    rows, entries = result.data.train, []
-    for one in result.folds:
-        held_out = rows.take(one.fold.held_out)
-        columns = prediction_columns(result.model, one.predictions, held_out)
-        entries += [
-            (one.fold.repeat, row, one.fold.number, *rest)
-            for row, *rest in zip(*columns.values(), strict=True)
-        ]
-    yield ["row", "repeat", "fold", *list(columns)[1:]]
-    yield from ((row, repeat, *rest) for repeat, row, *rest in sorted(entries))
+def out_of_fold_rows(result: Result) -> Rows:
+    """Each training row as the fold that held it out predicted it, by repeat and then by row."""
+    entries = []
+    for outcome in result.folds:
+        fold = outcome.fold
+        held_out = result.data.train.take(fold.held_out)
+        header, *rows = predict_rows(result.model, outcome.predictions, held_out)
+        entries += [(row, fold.repeat, fold.number, *rest) for row, *rest in rows]
+    yield ["row", "repeat", "fold", *header[1:]]
+    yield from sorted(entries, key=lambda entry: (entry[1], entry[0]))

@@ -13,7 +13,11 @@ from kernelcli.files import replacing
 from kernelcli.report.plots import check_plot_path
 from kernelcli.report.text import shorten
 
-ORANGE, BLUE, GREY = "#E69F00", "#0072B2", "#777777"
+Legend = list[tuple[Any, str]]  # What was drawn, and its name.
+
+ORANGE = "#E69F00"
+BLUE = "#0072B2"
+GREY = "#777777"
 _COLOURS = (ORANGE, BLUE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
 _MARKERS = "os^vDP<X>*h"
 _STYLE: Any = {
@@ -37,23 +41,22 @@ def marker(code: int) -> str:
 
 
 @contextmanager
-def panels(path: str, title: str, count: int, columns: int = 3) -> Iterator[list[Any]]:
-    """Axes to draw on; the figure is written when the block ends."""
-    columns = min(count, columns)
-    rows = -(-count // columns)
+def panels(path: str, title: str, count: int) -> Iterator[list[Any]]:
+    """A row of axes to draw on; the figure is written when the block ends."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((5.6 * columns + (1.4 if count == 1 else 0), 4.6 * rows + 0.4), layout="constrained")
-        figure.suptitle(textwrap.fill(shorten(title, 300), 52 * columns), fontweight="bold")
-        yield [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        figure = Figure((7 if count == 1 else 5.6 * count, 5), layout="constrained")
+        figure.suptitle(textwrap.fill(shorten(title, 300), 52 * count), fontweight="bold")
+        yield [figure.add_subplot(1, count, place + 1) for place in range(count)]
         with replacing(path) as stream:
             figure.savefig(stream, format=check_plot_path(path), dpi=130)
 
 
-def legend(axes: Any, entries: list[tuple[Any, str]]) -> None:
+def legend(axes: Any, entries: Legend) -> None:
     """Under the axes, where it hides no data."""
     if 0 < len(entries) <= 30:
-        handles, labels = [entry[0] for entry in entries], [shorten(entry[1], 24) for entry in entries]
+        handles = [handle for handle, _ in entries]
+        labels = [shorten(label, 24) for _, label in entries]
         across = max(2, min(len(entries), 52 // (max(map(len, labels)) + 5)))
         axes.legend(
             handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=across, frameon=False
@@ -65,7 +68,6 @@ def tick_labels(axes: Any, places: Any, labels: list[str]) -> None:
     labels = [shorten(label, 14) for label in labels]
     crowded = sum(map(len, labels)) > 36 and max(map(len, labels)) > 2
     size = 10 if len(labels) <= 15 else 7
-    axes.set_xticks(
-        places, labels, rotation=45 if crowded else 0, ha="right" if crowded else "center", fontsize=size
-    )
+    slant = {"rotation": 45, "ha": "right"} if crowded else {}
+    axes.set_xticks(places, labels, fontsize=size, **slant)
     axes.set_yticks(places, labels, fontsize=size)

@@ -9,8 +9,7 @@ from kernelcli.experiment.gram_study import GramStudy
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.points import Points
 from kernelcli.report.plots import canvas
-from kernelcli.report.screens.gram import matrix_title
-from kernelcli.report.screens.settings import kernel_text
+from kernelcli.report.wording import kernel_text, matrix_title
 
 _MOST_PAIRS = 4000
 
@@ -18,9 +17,8 @@ _MOST_PAIRS = 4000
 def plot_gram(study: GramStudy, path: str) -> None:
     sampled = f", on a sample of {len(study.sample):,} rows" if len(study.sample) < len(study.rows) else ""
     has_points = not study.data.layout.precomputed and len(study.sample) > 1
-    with canvas.panels(
-        path, f"{kernel_text(study.kernel)} on {study.data.name}{sampled}", 2 + has_points
-    ) as axes:
+    title = f"{kernel_text(study.kernel)} on {study.data.name}{sampled}"
+    with canvas.panels(path, title, 3 if has_points else 2) as axes:
         _heat_map(axes[0], study)
         _spectrum(axes[1], study)
         if has_points:
@@ -28,31 +26,33 @@ def plot_gram(study: GramStudy, path: str) -> None:
 
 
 def _heat_map(axes: Any, study: GramStudy) -> None:
-    matrix, rows = study.sample_matrix, study.rows.take(study.sample)
+    matrix = study.sample_matrix
+    rows = study.rows.take(study.sample)
     if study.distances:
         matrix = np.sqrt(np.maximum(matrix.diagonal() + matrix.diagonal()[:, None] - 2 * matrix, 0))
     largest = np.abs(matrix).max() or 1
     signed = matrix.min() < -0.01 * largest
     scale = {"cmap": "PuOr", "vmin": -largest, "vmax": largest} if signed else {"cmap": "viridis"}
     axes.figure.colorbar(axes.imshow(matrix, **scale), ax=axes, shrink=0.85)
-    axes.set_title(matrix_title(study))
+    axes.set_title(matrix_title(study.centred, study.distances))
     if len(rows) <= 15:
         canvas.tick_labels(axes, range(len(rows)), [str(row) for row in rows.row_numbers])
         axes.set(xlabel="row", ylabel="row")
-    elif (
-        rows.classes
-        and rows.y is not None
-        and len(starts := np.flatnonzero(np.diff(rows.y, prepend=-1))) <= len(rows.classes) <= 30
-    ):
-        middles = (starts + np.append(starts[1:], len(rows)) - 1) / 2
-        canvas.tick_labels(axes, middles, [rows.classes[code] for code in rows.y[starts]])
-    else:
-        axes.set(xticks=[], yticks=[], xlabel="rows in order", ylabel="rows in order")
+        return
+    if rows.classes and rows.y is not None:
+        starts = np.flatnonzero(np.diff(rows.y, prepend=-1))
+        if len(starts) <= len(rows.classes) <= 30:  # Each class is one run of rows.
+            middles = (starts + np.append(starts[1:], len(rows)) - 1) / 2
+            canvas.tick_labels(axes, middles, [rows.classes[code] for code in rows.y[starts]])
+            return
+    axes.set(xticks=[], yticks=[], xlabel="rows in order", ylabel="rows in order")
 
 
 def _spectrum(axes: Any, study: GramStudy) -> None:
-    values, tolerance = study.spectrum.eigenvalues, study.spectrum.tolerance or 1e-300
-    places, sizes = np.arange(1, len(values) + 1), np.maximum(np.abs(values), tolerance)
+    values = study.spectrum.eigenvalues
+    tolerance = study.spectrum.tolerance or 1e-300
+    places = np.arange(1, len(values) + 1)
+    sizes = np.maximum(np.abs(values), tolerance)
     kinds = (
         (values > tolerance, canvas.BLUE, "o", "positive"),
         (values < -tolerance, canvas.ORANGE, "v", "negative (size shown)"),
@@ -62,11 +62,8 @@ def _spectrum(axes: Any, study: GramStudy) -> None:
     entries = [
         (axes.scatter(places[on], sizes[on], size, c, marker=m), name) for on, c, m, name in kinds if on.any()
     ]
-    axes.set(
-        yscale="log",
-        title=f"Spectrum: rank {study.spectrum.rank} of {len(values)}",
-        xlabel="eigenvalue, largest first",
-    )
+    axes.set_title(f"Spectrum: rank {study.spectrum.rank} of {len(values)}")
+    axes.set(yscale="log", xlabel="eigenvalue, largest first")
     axes.set_ylim(sizes.min() / 5, sizes.max() * 5)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -77,15 +74,16 @@ def _spectrum(axes: Any, study: GramStudy) -> None:
 def _against_distance(axes: Any, study: GramStudy) -> None:
     points = Points(study.prepared.x[study.sample], centred=True)
     distances = np.sqrt(Pairs(points, points).squared_distance(gamma=0))
-    first, second = np.triu_indices(len(points), 1)
-    chosen = np.random.default_rng(study.config.seed).permutation(len(first))[:_MOST_PAIRS]
-    first, second = first[chosen], second[chosen]
+    pairs = np.column_stack(np.triu_indices(len(points), 1))
+    chosen = np.random.default_rng(study.config.seed).permutation(len(pairs))[:_MOST_PAIRS]
+    first, second = pairs[chosen].T
     kinds = [(np.ones(len(first), np.bool_), canvas.BLUE, "o", "a pair of rows")]
     if study.rows.classes and study.rows.y is not None:
         same = np.equal(*study.rows.y[study.sample][[first, second]])
         kinds = [(~same, canvas.ORANGE, "s", "different classes"), (same, canvas.BLUE, "o", "same class")]
     style = {"s": 60, "alpha": 0.7} if len(first) <= 100 else {"s": 9, "alpha": 0.4}
-    across, up = distances[first, second], study.sample_matrix[first, second]
+    across = distances[first, second]
+    up = study.sample_matrix[first, second]
     entries = [
         (axes.scatter(across[on], up[on], c=c, marker=m, linewidths=0, **style), name)
         for on, c, m, name in kinds

@@ -5,34 +5,48 @@ from typing import Any
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, to_dense
+from kernelcli.datasets import Dataset
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.experiment.training import Result
+from kernelcli.report.plots import canvas
 from kernelcli.report.text import shorten
 
 MOST_COLUMNS = 3000
 _MOST_POINTS = 2000
-_GRID = 160
 
 
-Legend = list[tuple[Any, str]]
-
-
-def sample_rows(count: int, seed: int) -> Ints:
+def _sample_indices(count: int, seed: int) -> Ints:
     return np.sort(np.random.default_rng(seed).permutation(count)[:_MOST_POINTS])
 
 
-def ring_support(axes: Any, positions: Floats, rows: Ints, result: Result) -> Legend:
-    fit = result.model.fit
+def sample_rows(rows: Dataset, seed: int) -> Dataset:
+    return rows.take(_sample_indices(len(rows), seed))
+
+
+def _marker_size(count: int, few: int, some: int, many: int) -> int:
+    if count <= 30:
+        return few
+    return some if count <= 500 else many
+
+
+def scatter_classes(axes: Any, positions: Floats, rows: Dataset) -> canvas.Legend:
+    style = {"s": _marker_size(len(positions), 60, 20, 9), "linewidths": 0}
+    if rows.classes is None:
+        axes.scatter(*positions.T, color=canvas.BLUE, **style)
+    entries = []
+    for code, label in enumerate(rows.classes or []):
+        members = positions[rows.y == code]
+        dots = axes.scatter(*members.T, color=canvas.colour(code), marker=canvas.marker(code), **style)
+        entries.append((dots, label))
+    return entries
+
+
+def ring_support(axes: Any, positions: Floats, rows: Ints, result: Result) -> canvas.Legend:
     if not result.model.has_support_vectors:
         return []
-    size = 240 if len(positions) <= 30 else 80 if len(positions) <= 500 else 36
-    rings = axes.scatter(
-        *positions[np.isin(rows, fit.support)].T,
-        s=size,
-        facecolors="none",
-        edgecolors="black",
-        linewidths=0.6,
-    )
+    support = positions[np.isin(rows, result.model.fit.support)]
+    size = _marker_size(len(positions), 240, 80, 36)
+    rings = axes.scatter(*support.T, s=size, facecolors="none", edgecolors="black", linewidths=0.6)
     return [(rings, "support vector")]
 
 
@@ -40,8 +54,9 @@ class Plane:
     """A sample of the rows at `positions`. Position p stands for the preprocessed row origin + p @ basis."""
 
     def __init__(self, prepared: Prepared, seed: int) -> None:
-        count, preprocessor = len(prepared.dataset), prepared.preprocessor
-        self.rows: Ints = sample_rows(count, seed)
+        preprocessor = prepared.preprocessor
+        self.total = len(prepared.dataset)
+        self.rows = _sample_indices(self.total, seed)
         x = to_dense(prepared.x[self.rows])
         self.floor = 0.0 if x.min() >= 0 and prepared.kernel.needs_non_negative() else -np.inf
         self.projected = x.shape[1] > 2
@@ -54,19 +69,19 @@ class Plane:
             self.names = [f"principal component {k + 1} ({shares[k]:.0%} of variance)" for k in range(2)]
             return
         self.names = [shorten(name, 40) for name in preprocessor.feature_names()]
-        self.origin, stretch = np.zeros(x.shape[1]), np.ones(x.shape[1])
-        if (
-            preprocessor.scale != "none"
-            and not preprocessor.one_hot
-            and np.count_nonzero(preprocessor.divisor) == x.shape[1]
-        ):
+        self.origin = np.zeros(x.shape[1])
+        stretch = np.ones(x.shape[1])
+        only_scaled = preprocessor.scale != "none" and not preprocessor.one_hot
+        if only_scaled and np.count_nonzero(preprocessor.divisor) == x.shape[1]:
             stretch = 1 / preprocessor.divisor  # So that the axes are in the data's own units.
             self.origin = preprocessor.offset - preprocessor.shift * stretch
-        self.basis, self.positions = np.diag(stretch), (x - self.origin) / stretch
+        self.basis = np.diag(stretch)
+        self.positions = (x - self.origin) / stretch
 
-    def ticks(self, count: int = _GRID) -> list[Floats]:
+    def ticks(self, count: int) -> list[Floats]:
         """Evenly spaced values along each axis, a little past the rows."""
-        low, high = self.positions.min(axis=0), self.positions.max(axis=0)
+        low = self.positions.min(axis=0)
+        high = self.positions.max(axis=0)
         room = np.where(high > low, high - low, 1) * (0.08 if len(self.rows) > 20 else 0.4)
         return [np.linspace(start, end, count) for start, end in zip(low - room, high + room, strict=True)]
 
@@ -74,9 +89,9 @@ class Plane:
         positions = np.column_stack([values.ravel() for values in coordinates])
         return np.maximum(self.origin + positions @ self.basis, self.floor)
 
-    def label(self, axes: Any, title: str, total: int) -> None:
+    def label(self, axes: Any, title: str) -> None:
         notes = ["a projection; the shading is the slice through the mean"] if self.projected else []
-        notes += [f"{len(self.rows):,} of {total:,} rows"] if len(self.rows) < total else []
+        notes += [f"{len(self.rows):,} of {self.total:,} rows"] if len(self.rows) < self.total else []
         axes.set_title("\n".join([title, *notes]))
         axes.set_xlabel(self.names[0])
         if len(self.names) > 1:

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from kernelcli import metrics
 from kernelcli.errors import warn
 from kernelcli.report.plots import canvas
-from kernelcli.report.screens.sweep import Slice, best_slice, score_title, tick_texts
+from kernelcli.report.score_grid import ScoreGrid, score_grid, score_title, tick_texts
 from kernelcli.report.text import safe, shorten
 from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
 
@@ -19,39 +19,35 @@ def plot_sweep(standings: Standings, path: str) -> None:
     if standings.best is None:
         warn("no cell has a score, so there is nothing to plot")
         return
-    found = best_slice(standings)
-    with canvas.panels(path, f"Best: {settings_text(standings.best.settings)}", 2 if found else 1) as axes:
-        if found:
-            (_heat_map if len(found.paths) == 2 else _curve)(axes[0], found, standings)
+    grid = score_grid(standings)
+    with canvas.panels(path, f"Best: {settings_text(standings.best.settings)}", 2 if grid else 1) as axes:
+        if grid:
+            draw = _heat_map if len(grid.paths) == 2 else _curve
+            draw(axes[0], grid, standings)
         _leaders(axes[-1], standings)
 
 
-def _heat_map(axes: Any, found: Slice, standings: Standings) -> None:
-    lower = standings.metric in metrics.LOWER_IS_BETTER
-    middle, best = np.nanmedian(found.scores), found.scores[found.best]
-    worst = np.clip(
-        2 * middle - best, np.nanmin(found.scores), np.nanmax(found.scores)
-    )  # Bad cells may saturate.
+def _heat_map(axes: Any, grid: ScoreGrid, standings: Standings) -> None:
+    lower_is_better = standings.metric in metrics.LOWER_IS_BETTER
+    best = grid.scores[grid.best]
+    # The scale is centred on the median, so that a few bad cells saturate and do not flatten it.
+    worst = np.clip(2 * np.nanmedian(grid.scores) - best, np.nanmin(grid.scores), np.nanmax(grid.scores))
     limits = {"vmin": min(worst, best), "vmax": max(worst, best)} if worst != best else {}
-    image = axes.imshow(
-        found.scores, cmap="viridis_r" if lower else "viridis", origin="lower", aspect="auto", **limits
-    )
-    axes.figure.colorbar(image, ax=axes, extend="max" if lower else "min")
-    axes.add_patch(
-        Rectangle(
-            (found.best[1] - 0.5, found.best[0] - 0.5), 1, 1, fill=False, edgecolor="black", linewidth=2
-        )
-    )
-    _ticks(axes.yaxis, found.values[0], found.paths[0])
-    _ticks(axes.xaxis, found.values[1], found.paths[1], rotation=45)
+    colours = "viridis_r" if lower_is_better else "viridis"
+    image = axes.imshow(grid.scores, cmap=colours, origin="lower", aspect="auto", **limits)
+    axes.figure.colorbar(image, ax=axes, extend="max" if lower_is_better else "min")
+    corner = (grid.best[1] - 0.5, grid.best[0] - 0.5)
+    axes.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor="black", linewidth=2))
+    _ticks(axes.yaxis, grid.values[0], grid.paths[0])
+    _ticks(axes.xaxis, grid.values[1], grid.paths[1], rotation=45)
     kernel = standings.records[0].config["kernel"]["type"]
     axes.set_title(f"{score_title(standings)}, {kernel} kernel")
 
 
-def _curve(axes: Any, found: Slice, standings: Standings) -> None:
-    axes.plot(found.scores, "o-", color=canvas.BLUE)
-    axes.plot(*found.best, found.scores[found.best], "*", color=canvas.ORANGE, markersize=18)
-    _ticks(axes.xaxis, found.values[0], found.paths[0], rotation=45)
+def _curve(axes: Any, grid: ScoreGrid, standings: Standings) -> None:
+    axes.plot(grid.scores, "o-", color=canvas.BLUE)
+    axes.plot(*grid.best, grid.scores[grid.best], "*", color=canvas.ORANGE, markersize=18)
+    _ticks(axes.xaxis, grid.values[0], grid.paths[0], rotation=45)
     axes.set_title(score_title(standings))
 
 
@@ -62,22 +58,16 @@ def _ticks(axis: Any, values: list[Any], path: str, **style: Any) -> None:
 
 
 def _leaders(axes: Any, standings: Standings) -> None:
-    metric, rows = standings.metric, standings.rows
-    records = [record for record in standings.records if record.score(metric, rows) is not None][
-        :_MOST_RANKED
-    ]
+    metric = standings.metric
+    scored = [record for record in standings.records if record.score(metric, standings.rows) is not None]
+    records = scored[:_MOST_RANKED]
+    scores = [record.score(metric, standings.rows) for record in records]
     spreads = [record.score(metric, "cv_std") or 0 for record in records]
-    axes.errorbar(
-        [r.score(metric, rows) for r in records],
-        range(len(records)),
-        xerr=spreads,
-        fmt="o",
-        color=canvas.BLUE,
-    )
-    names = [
-        shorten(", ".join(setting_text(own_part(r.settings, path), 5) for path in r.settings), 36)
-        for r in records
-    ]
+    axes.errorbar(scores, range(len(records)), xerr=spreads, fmt="o", color=canvas.BLUE)
+    names = []
+    for record in records:
+        values = [setting_text(own_part(record.settings, path), 5) for path in record.settings]
+        names.append(shorten(", ".join(values), 36))
     axes.set_yticks(range(len(records)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(records[0].settings), 50))
     axes.invert_yaxis()

@@ -1,128 +1,86 @@
-"""One prediction taken apart, as JSON and as a screen."""
+"""The result of `explain` as a screen."""
 
 import numpy as np
 
+from kernelcli.arrays import Floats
 from kernelcli.models import Model
 from kernelcli.models.explanation import Explanation
-from kernelcli.report.documents.formats import Document
+from kernelcli.report.documents.explain import CONTRIBUTION_KEYS, contributions
+from kernelcli.report.documents.predict import predicted
 from kernelcli.report.screens import terminal
-from kernelcli.report.screens.predict import model_facts, predicted, spelled_values
+from kernelcli.report.screens.settings import model_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import number, shorten
+from kernelcli.report.wording import target_text
 
-CONTRIBUTION_KEYS = ("row", "label", "alpha", "kernel", "contribution")
 _MOST_VOTES = 8
+_MOST_SUMMANDS = 6
 
 
-def contribution_rows(model: Model, found: Explanation) -> list[Document]:
-    alphas = np.abs(found.coefficients) if model.sign_is_label else found.coefficients
-    labels = (
-        [None] * len(alphas)
-        if model.labels is None
-        else spelled_values(model.labels[found.order], model.layout.classes)
+def explain_screen(model: Model, explanation: Explanation, point: str, listed: int) -> Lines:
+    return paragraphs(
+        model_lines(model) + fact("Point", point) + _which_output(model, explanation),
+        _sum(model, explanation, listed) + fact("Predicts", _prediction(model, explanation), "bold"),
     )
-    columns = (
-        model.row_numbers[found.order].tolist(),
-        labels,
-        alphas.tolist(),
-        found.kernel_values.tolist(),
-        found.contributions.tolist(),
-    )
-    return [dict(zip(CONTRIBUTION_KEYS, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def explain_document(model: Model, found: Explanation, listed: int | None) -> Document:
+def _which_output(model: Model, explanation: Explanation) -> Lines:
+    """Where the model has several decision values, the one that is explained."""
     classes = model.classes or []
-    document = {
-        "prediction": predicted(model, found.predictions)[0],
-        "decision": found.decision,
-        "bias": found.bias,
-        "contributions": contribution_rows(model, found)[:listed],
-        "remainder": 0.0 if listed is None else found.contributions[listed:].sum(),
-    }
-    if (chances := found.predictions.probabilities) is not None:
-        document |= {"classes": classes, "probabilities": chances[0]}
-    if found.predictions.std is not None:
-        document["std"] = found.predictions.std[0]
-    if found.votes is not None and found.pair is not None:
-        document["votes"] = dict(zip(classes, found.votes.tolist(), strict=True))
-        document["pair"] = [classes[code] for code in found.pair]
-    return document
+    if explanation.votes is not None and explanation.pair is not None:
+        negative, positive = (classes[code] for code in explanation.pair)
+        pair = f"{negative} (negative) against {positive} (positive), the two leaders"
+        return fact("Votes", _votes(explanation.votes, classes)) + fact("Pair", pair)
+    if explanation.predictions.decision.shape[1] == 1:
+        return []
+    if classes:
+        return fact("Score", f"of {classes[explanation.output]}, the highest")
+    return fact("Sum", "of the first component")
 
 
-def explain_view(model: Model, found: Explanation, point: str, listed: int) -> Lines:
-    facts, classes = model_facts(model) + fact("Point", point), model.classes or []
-    if found.votes is not None and found.pair is not None:
-        ranked = np.argsort(-found.votes, kind="stable")
-        votes = ", ".join(
-            f"{shorten(classes[code], 20)} {found.votes[code]:g}" for code in ranked[:_MOST_VOTES]
-        )
-        tied = found.votes[ranked[0]] == found.votes[ranked[1]]
-        facts += fact(
-            "Votes",
-            votes
-            + (", ..." if len(ranked) > _MOST_VOTES else "")
-            + ("; summed decision values break the tie" if tied else ""),
-        )
-        facts += fact(
-            "Pair",
-            f"{classes[found.pair[0]]} (negative) against {classes[found.pair[1]]} (positive), the two leaders",
-        )
-    elif len(found.predictions.decision[0]) > 1 and classes:
-        facts += fact("Score", f"of {classes[found.output]}, the highest")
-    elif len(found.predictions.decision[0]) > 1:
-        facts += fact("Sum", "of the first component")
+def _votes(votes: Floats, classes: list[str]) -> str:
+    ranked = np.argsort(-votes, kind="stable")
+    text = ", ".join(f"{shorten(classes[code], 20)} {votes[code]:g}" for code in ranked[:_MOST_VOTES])
+    if len(ranked) > _MOST_VOTES:
+        text += ", ..."
+    if votes[ranked[0]] == votes[ranked[1]]:
+        text += "; summed decision values break the tie"
+    return text
 
-    terms, rest = found.contributions[:listed], found.contributions[listed:]
-    largest = (
-        max(float(np.abs(terms).max(initial=0)), abs(rest.sum()), abs(found.bias), abs(found.decision)) or 1.0
-    )
-    bias = found.bias if abs(found.bias) > 1e-12 * largest else 0.0  # Not mere rounding.
-    rows: list[list[Cell]] = [
-        [
-            str(term["row"]),
-            shorten(value_text(term["label"]), 14),
-            *(number(term[key]) for key in CONTRIBUTION_KEYS[2:]),
-        ]
-        for term in contribution_rows(model, found)[:listed]
-    ]
-    totals = ([(f"{len(rest):,} more", rest.sum())] if len(rest) else []) + [
-        ("bias", bias),
-        ("sum", found.decision),
-    ]
-    rows += [[name, "", "", "", number(value)] for name, value in totals]
-    reach = max(3, min(12, (terminal.width() - terminal.span_of(table(CONTRIBUTION_KEYS, rows)) - 3) // 2))
-    for row, value in zip(rows, [*terms, *(value for _, value in totals)], strict=True):
+
+def _sum(model: Model, explanation: Explanation, listed: int) -> Lines:
+    """A table of the terms with a bar for each, and then the sum written out."""
+    summands = explanation.contributions[:listed].tolist()
+    rows: list[list[Cell]] = []
+    for term in contributions(model, explanation)[:listed]:
+        figures = [number(term[key]) for key in CONTRIBUTION_KEYS[2:]]
+        rows.append([str(term["row"]), shorten(target_text(term["label"]), 14), *figures])
+    if len(rest := explanation.contributions[listed:]):
+        summands.append(rest.sum())
+        rows.append([f"{len(rest):,} more", "", "", "", number(rest.sum())])
+    largest = max(map(abs, [*summands, explanation.bias, explanation.decision])) or 1.0
+    bias = explanation.bias if abs(explanation.bias) > 1e-12 * largest else 0.0  # Not mere rounding.
+    rows.append(["bias", "", "", "", number(bias)])
+    rows.append(["sum", "", "", "", number(explanation.decision)])
+
+    room = terminal.width() - terminal.width_of(table(CONTRIBUTION_KEYS, rows))
+    reach = max(3, min(12, (room - 3) // 2))
+    for row, value in zip(rows, [*summands, bias, explanation.decision], strict=True):
         row.append(terminal.bar(value / largest, reach))
     formula = "label sign × alpha × kernel" if model.sign_is_label else "alpha × kernel"
     listing = [heading("Contributions", formula), *table([*CONTRIBUTION_KEYS, ""], rows, left=[5])]
 
-    summands = [
-        *terms,
-        *([rest.sum()] if len(rest) else []),
-        *([bias] if bias else []),
-    ]
-    written = (
-        " + ".join(number(value) for value in summands).replace("+ -", "- ") + " = "
-        if 1 < len(summands) <= 6
-        else ""
-    )
-    verdict = fact("Decision", written + number(found.decision))
-    return paragraphs(facts, listing, verdict + fact("Predicts", _verdict(model, found), "bold"))
+    if bias:
+        summands.append(bias)
+    equation = number(explanation.decision)
+    if 1 < len(summands) <= _MOST_SUMMANDS:
+        equation = " + ".join(map(number, summands)).replace("+ -", "- ") + f" = {equation}"
+    return paragraphs(listing, fact("Decision", equation))
 
 
-def _verdict(model: Model, found: Explanation) -> str:
-    text, chances, std = (
-        value_text(predicted(model, found.predictions)[0]),
-        found.predictions.probabilities,
-        found.predictions.std,
-    )
-    if chances is not None:
-        return f"{text}, with probability {chances.max():.4f}"
-    return text if std is None else f"{text} ± {number(std[0], 4)}"
-
-
-def value_text(value: str | float | list[float] | None) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(number, value))
-    return value if isinstance(value, str) else number(value)
+def _prediction(model: Model, explanation: Explanation) -> str:
+    predictions = explanation.predictions
+    text = target_text(predicted(model, predictions)[0])
+    if predictions.probabilities is not None:
+        return f"{text}, with probability {predictions.probabilities.max():.4f}"
+    return text if predictions.std is None else f"{text} ± {number(predictions.std[0], 4)}"

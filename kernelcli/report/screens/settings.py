@@ -1,4 +1,4 @@
-"""The resolved settings, as the first lines of a report."""
+"""The data, kernel and model, as the first lines of a screen."""
 
 from typing import Any
 
@@ -7,48 +7,30 @@ from kernelcli.arrays import format_bytes
 from kernelcli.config import Config
 from kernelcli.datasets import Data
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.expression import unparse
+from kernelcli.models import Model
 from kernelcli.report.screens.terminal import Lines, fact
 from kernelcli.report.text import count, number, shorten
+from kernelcli.report.wording import kernel_text, value_text
 from kernelcli.schema import to_tree
 
 _MOST_CLASSES_NAMED = 6
 
 
-def kernel_text(kernel: Kernel) -> str:
-    return unparse(to_tree(kernel), digits=6)
-
-
-def value_text(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(value_text, value)) + "]"
-    return (
-        number(value)
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
-
-
 def variant_text(variant: Any) -> str:
-    tree = {
-        key: value
-        for key, value in to_tree(variant).items()
-        if value != "auto" and (key, value) != ("probability", False)
-    }
-    return ", ".join([tree.pop("type"), *(f"{key} = {value_text(value)}" for key, value in tree.items())])
+    """A model or an approximation, without the keys that are automatic or switched off."""
+    tree = to_tree(variant)
+    words = [tree.pop("type")]
+    for key, value in tree.items():
+        if value != "auto" and (key, value) != ("probability", False):
+            words.append(f"{key} = {value_text(value)}")
+    return ", ".join(words)
 
 
-def data_facts(config: Config, data: Data, n_features: int) -> Lines:
+def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     layout = data.layout
-    rows = (
-        count(len(data.train), "row")
-        if data.test is None
-        else f"{len(data.train):,} training and {len(data.test):,} test rows"
-    )
+    rows = count(len(data.train), "row")
+    if data.test is not None:
+        rows = f"{len(data.train):,} training and {len(data.test):,} test rows"
     features = "" if layout.precomputed else f", {count(n_features, 'feature')}"
     scaling = "unscaled" if config.dataset.scale == "none" else f"{config.dataset.scale} scaling"
     lines = fact("Data", f"{data.name}: {rows}{features}, {scaling}")
@@ -67,17 +49,27 @@ def data_facts(config: Config, data: Data, n_features: int) -> Lines:
     return lines
 
 
-def kernel_facts(written: Kernel, resolved: Kernel) -> Lines:
+def kernel_lines(written: Kernel, resolved: Kernel) -> Lines:
     rule = getattr(written, "gamma", None)
     return fact("Kernel", kernel_text(resolved) + (f", from gamma: {rule}" if isinstance(rule, str) else ""))
 
 
-def approximation_facts(found: Quality | None) -> Lines:
-    if found is None:
+def approximation_lines(quality: Quality | None) -> Lines:
+    if quality is None:
         return []
-    return fact(
-        "Approx.",
-        f"{found.type}, rank {found.rank:,}: "
-        f"relative error {found.relative_error:.2g} on {count(found.sampled_rows, 'row')}; "
-        f"{format_bytes(found.bytes)} against {format_bytes(found.exact_bytes)} for the exact matrix",
-    )
+    error = f"relative error {quality.relative_error:.2g} on {count(quality.sampled_rows, 'row')}"
+    size = f"{format_bytes(quality.bytes)} against {format_bytes(quality.exact_bytes)} for the exact matrix"
+    return fact("Approx.", f"{quality.type}, rank {quality.rank:,}: {error}; {size}")
+
+
+def model_lines(model: Model) -> Lines:
+    source = model.fit.facts.get("imported_from")  # Such a file does not record its settings.
+    text = f"{model.machine.name}, from {source}" if source else variant_text(model.machine)
+    if model.machine.changes_kernel:
+        text += f"; fitted noise {number(model.fit.facts.get('noise'))}"
+    elif model.machine.name == "one_class":
+        text += "; 1 is an inlier"
+    elif model.classes and len(model.classes) == 2:
+        text += f"; {model.classes[1]} is positive"
+    lines = fact("Kernel", kernel_text(model.kernel)) + fact("Model", text)
+    return lines + (fact("Approx.", variant_text(model.approximation)) if model.approximation else [])

@@ -16,7 +16,8 @@ Cell = str | Text
 Lines = list[Text]
 
 # Blue and orange stay apart under every common colour blindness.
-_POSITIVE, _NEGATIVE = (8, 81, 156), (200, 80, 0)
+_POSITIVE = (8, 81, 156)
+_NEGATIVE = (200, 80, 0)
 
 
 def width() -> int:
@@ -38,10 +39,8 @@ def heading(title: str, note: str = "") -> Text:
 def fact(label: str, text: str, style: str = "", indent: int = 10) -> Lines:
     """A labelled line that wraps under itself."""
     wrapped = textwrap.wrap(safe(text), width() - indent, break_on_hyphens=False) or [""]
-    labels = [label.ljust(indent - 1) + " "] + [" " * indent] * (len(wrapped) - 1)
-    return [
-        Text.assemble((lead, "bold"), (piece, style)) for lead, piece in zip(labels, wrapped, strict=True)
-    ]
+    pairs = zip_longest([f"{label} "], wrapped, fillvalue="")
+    return [Text.assemble((lead.ljust(indent), "bold"), (piece, style)) for lead, piece in pairs]
 
 
 def table(
@@ -53,23 +52,29 @@ def table(
     widths = [max(cell.cell_len for cell in column) for column in zip_longest(*cells, fillvalue=Text())]
     lines = []
     for row in cells:
-        joined = Text()
+        padded = []
         for column, cell in enumerate(row):
             padding = " " * (widths[column] - cell.cell_len)
-            joined.append(" " * gap * bool(column) + ("" if column in left else padding)).append_text(cell)
-            joined.append(padding if column in left and column < len(row) - 1 else "")
-        lines.append(joined)
+            if column not in left:
+                padded.append(Text.assemble(padding, cell))
+            else:
+                padded.append(Text.assemble(cell, padding if column < len(row) - 1 else ""))
+        lines.append(Text(" " * gap).join(padded))
     return lines
 
 
-def span_of(lines: Lines) -> int:
+def width_of(lines: Lines) -> int:
     return max((text.cell_len for text in lines), default=0)
+
+
+def fits(lines: Lines) -> bool:
+    return width_of(lines) <= width()
 
 
 def beside(first: Lines, second: Lines) -> Lines:
     """Two blocks side by side where they fit, and otherwise one under the other."""
-    offset = span_of(first) + 4
-    if not first or not second or offset + span_of(second) > width():
+    offset = width_of(first) + 4
+    if not first or not second or offset + width_of(second) > width():
         return paragraphs(first, second)
     pairs = zip_longest(first, second, fillvalue=Text())
     return [
@@ -78,6 +83,7 @@ def beside(first: Lines, second: Lines) -> Lines:
 
 
 def paragraphs(*blocks: Lines) -> Lines:
+    """The blocks that are not empty, with a blank line between them."""
     return [text for block in blocks if block for text in (Text(), *block)][1:]
 
 

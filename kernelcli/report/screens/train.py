@@ -2,75 +2,74 @@
 
 import numpy as np
 
+from kernelcli.arrays import Ints
 from kernelcli.experiment.training import Result
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.models import Model
+from kernelcli.models.base import Fit
+from kernelcli.report.documents.predict import support_targets
 from kernelcli.report.documents.train import alphas, solver_summary
 from kernelcli.report.screens import terminal
-from kernelcli.report.screens.matrices import label_text, shaded_table
-from kernelcli.report.screens.scores import scores_view
-from kernelcli.report.screens.settings import (
-    approximation_facts,
-    data_facts,
-    kernel_facts,
-    value_text,
-    variant_text,
-)
+from kernelcli.report.screens.matrices import shaded_table
+from kernelcli.report.screens.scores import scores_screen
+from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines, variant_text
 from kernelcli.report.screens.terminal import Lines, beside, fact, heading, paragraphs, table
 from kernelcli.report.text import count, number, seconds, shorten
+from kernelcli.report.wording import target_text
 
-GRAM_ROWS = 12
-SUPPORT_VECTORS = 10
-_WEIGHTS = 12
+SHOWN_SUPPORT_VECTORS = 10
+_SMALL_PROBLEM = 12  # Up to this many rows, the Gram matrix and every coefficient are shown.
+_MOST_WEIGHTS = 12
+_MOST_COLUMNS = 16
 
 
-def train_view(result: Result, listed: int | None = None) -> Lines:
-    config, model = result.config, result.model
-    settings = data_facts(config, result.data, model.preprocessor.n_features)
-    settings += kernel_facts(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
-    settings += approximation_facts(result.approximation)
+def train_screen(result: Result, listed: int | None = None) -> Lines:
+    config = result.config
+    model = result.model
+    settings = data_lines(config, result.data, model.preprocessor.n_features)
+    settings += kernel_lines(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
+    settings += approximation_lines(result.approximation)
     if config.cv:
         repeats = f" × {config.cv.repeats} repeats" if config.cv.repeats > 1 else ""
         settings += fact("CV", f"{config.cv.folds} folds{repeats}, seed {config.seed}")
     return paragraphs(
-        settings + _solution(result),
+        settings + _solver(result) + _solution(model.fit) + _weights(model),
         beside(_gram(result), _support_vectors(result, listed)),
         _components(model),
-        scores_view(result.scores, result.cv_std),
+        scores_screen(result.scores, result.cv_std),
     )
 
 
-def _solution(result: Result) -> Lines:
+def _solver(result: Result) -> Lines:
     fit = result.model.fit
     solver = solver_summary(fit)
     work = [f"{len(fit.parts)} class pairs"] if len(fit.parts) > 1 else []
     work += [count(solver["iterations"], "step")] if solver["iterations"] else []
     work += [seconds(result.seconds["fit"] or 0), solver["precision"]]
-    lines = fact(
-        "Solver", f"{fit.status}: {', '.join(work)}", "" if fit.status == "converged" else "bold red"
-    )
+    style = "" if fit.status == "converged" else "bold red"
+    lines = fact("Solver", f"{fit.status}: {', '.join(work)}", style)
     checks = {"KKT violation": solver["kkt_violation"], "duality gap": solver["duality_gap"]}
     if known := [f"{name} {number(value, 2)}" for name, value in checks.items() if value is not None]:
-        notes = (" in the worst pair" if len(fit.parts) > 1 else "") + (
-            ", recomputed in float64" if result.verified else ""
-        )
+        notes = " in the worst pair" if len(fit.parts) > 1 else ""
+        notes += ", recomputed in float64" if result.verified else ""
         lines += fact("", ", ".join(known) + notes)
+    return lines
+
+
+def _solution(fit: Fit) -> Lines:
     figures = {
-        "objective": solver["objective"],
+        "objective": solver_summary(fit)["objective"],
         "bias": round(fit.bias[0], 14) if len(fit.bias) == 1 else None,
+        "margin": fit.parts[0].margin if len(fit.parts) == 1 else None,
     }
-    figures |= {"margin": fit.parts[0].margin if len(fit.parts) == 1 else None}
     figures |= {
         key.replace("loo_", "leave-one-out ").replace("_", " "): value
         for key, value in fit.facts.items()
         if isinstance(value, float) and value
     }
     figures |= {"support vectors": fit.facts.get("n_support_vectors")}
-    if known := [
-        f"{name} {value_text(float(value))}" for name, value in figures.items() if value is not None
-    ]:
-        lines += fact("Solution", ", ".join(known))
-    return lines + _weights(result.model)
+    known = [f"{name} {number(value)}" for name, value in figures.items() if value is not None]
+    return fact("Solution", ", ".join(known)) if known else []
 
 
 def _components(model: Model) -> Lines:
@@ -85,13 +84,17 @@ def _components(model: Model) -> Lines:
 
 def _weights(model: Model) -> Lines:
     weights = model.feature_weights() if len(model.fit.bias) == 1 else None
-    if weights is None or (len(weights) > _WEIGHTS and model.kernel.name != "linear"):
+    if weights is None or (len(weights) > _MOST_WEIGHTS and model.kernel.name != "linear"):
         return []
     w = np.where(np.abs(weights[:, 0]) > 1e-12 * np.abs(weights).max(), weights[:, 0], 0)
     names = model.kernel.feature_map(model.vectors.shape[1]).names(model.preprocessor.feature_names())
-    shown = np.arange(len(w)) if len(w) <= _WEIGHTS else np.argsort(-np.abs(w), kind="stable")[:_WEIGHTS]
+    shown = (
+        np.arange(len(w))
+        if len(w) <= _MOST_WEIGHTS
+        else np.argsort(-np.abs(w), kind="stable")[:_MOST_WEIGHTS]
+    )
     terms = ", ".join(f"{shorten(names[at], 24)}:\xa0{number(w[at], 4)}" for at in shown)
-    lines = fact("w", terms + (f" (largest of {len(w):,})" if len(w) > _WEIGHTS else ""))
+    lines = fact("w", terms + (f" (largest of {len(w):,})" if len(w) > _MOST_WEIGHTS else ""))
     for text in lines:
         text.plain = text.plain.replace("\xa0", " ")  # It only kept each name with its value.
     return lines
@@ -99,7 +102,7 @@ def _weights(model: Model) -> Lines:
 
 def _gram(result: Result) -> Lines:
     rows = result.data.train
-    if len(rows) > GRAM_ROWS:
+    if len(rows) > _SMALL_PROBLEM:
         return []
     matrix = exact_block(result.model.kernel, result.prepared.x, np.arange(len(rows)))
     names = [str(row) for row in rows.row_numbers]
@@ -108,45 +111,46 @@ def _gram(result: Result) -> Lines:
 
 
 def _support_vectors(result: Result, listed: int | None) -> Lines:
-    model, fit = result.model, result.model.fit
-    bounded = model.has_support_vectors
-    summary = f"{len(fit.support):,} of {len(result.data.train):,}" + (
-        f", {fit.at_bound.sum():,} at bound" if bounded else ""
-    )
-    listed = (
-        (SUPPORT_VECTORS if bounded or len(fit.support) <= GRAM_ROWS else 0) if listed is None else listed
-    )
-    if not listed and not bounded:
-        return []
-    order = np.argsort(model.row_numbers, kind="stable")[:listed]
-    title = heading("Support vectors" if bounded else "Coefficients", summary)
-    if not len(order):
-        return [title]
+    """A model that is not sparse has a coefficient for every row, so it lists them only if they are few."""
+    model = result.model
+    n_support = len(model.fit.support)
+    if listed is None:
+        listed = SHOWN_SUPPORT_VECTORS if model.has_support_vectors or n_support <= _SMALL_PROBLEM else 0
+    share = f"{n_support:,} of {len(result.data.train):,}"
+    if model.has_support_vectors:
+        lines = [heading("Support vectors", f"{share}, {model.fit.at_bound.sum():,} at bound")]
+    else:
+        lines = [heading("Coefficients", share)] if listed else []
+    if len(chosen := np.argsort(model.row_numbers, kind="stable")[:listed]):
+        lines += _coefficient_table(result, chosen)
+        if hidden := n_support - len(chosen):
+            lines.append(terminal.line(f"and {hidden:,} more (--support-vectors all)", "dim"))
+    return lines
 
-    values = alphas(model)[order]
-    columns = {"row": [str(row) for row in model.row_numbers[order]]}
+
+def _coefficient_table(result: Result, chosen: Ints) -> Lines:
+    """With each row's own values, where they fit."""
+    model = result.model
+    values = alphas(model)[chosen]
+    columns = {"row": [str(row) for row in model.row_numbers[chosen]]}
     if model.labels is not None:
-        columns["label" if model.layout.classes else "target"] = [
-            shorten(label_text(value, model.layout.classes), 16) for value in model.labels[order]
-        ]
-    largest = values[np.arange(len(values)), np.abs(values).argmax(axis=1)]
-    columns["alpha" if values.shape[1] == 1 else "max alpha"] = [number(value, 7) for value in largest]
-    if len(fit.parts) > 1:
+        targets = [shorten(target_text(target), 16) for target in support_targets(model, chosen)]
+        columns["label" if model.layout.classes else "target"] = targets
+    largest = [number(max(row, key=abs), 7) for row in values]
+    columns["alpha" if values.shape[1] == 1 else "max alpha"] = largest
+    if len(model.fit.parts) > 1:
         columns["pairs"] = [str(pairs) for pairs in np.count_nonzero(values, axis=1)]
-    if bounded:
-        columns["state"] = ["at bound" if flag else "free" for flag in fit.at_bound[order]]
-    header, cells = list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
-    lines = table(header, cells)
+    if model.has_support_vectors:
+        columns["state"] = ["at bound" if flag else "free" for flag in model.fit.at_bound[chosen]]
+    rows = list(zip(*columns.values(), strict=True))
 
     names = model.layout.columns
-    if 0 < len(names) <= 16 and not model.approximation:
-        points = result.data.train.raw_points(fit.support[order])
+    if 0 < len(names) <= _MOST_COLUMNS and not model.approximation:
+        points = result.data.train.raw_points(model.fit.support[chosen])
         texts = [[shorten(v, 12) if isinstance(v, str) else number(v) for v in point] for point in points]
+        wide_rows = [[*row, *point] for row, point in zip(rows, texts, strict=True)]
         for longest in (20, 12, 8):
-            wide = table(header + [shorten(name, longest) for name in names], map(list.__add__, cells, texts))
-            if terminal.span_of(wide) <= terminal.width():
-                lines = wide
-                break
-    if (hidden := len(fit.support) - len(order)) > 0:
-        lines.append(terminal.line(f"and {hidden:,} more (--support-vectors all)", "dim"))
-    return [title, *lines]
+            header = [*columns, *(shorten(name, longest) for name in names)]
+            if terminal.fits(lines := table(header, wide_rows)):
+                return lines
+    return table(list(columns), rows)

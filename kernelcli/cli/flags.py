@@ -1,0 +1,93 @@
+"""Groups of options. A command takes a whole group as one parameter."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from kernelcli.cli.options import DATA, MODEL, OUTPUT, RESOURCES, SCORING, Target, option
+from kernelcli.config import Draft
+from kernelcli.config.overrides import apply_flags, warn_of_ignored_flags
+from kernelcli.errors import InputError
+from kernelcli.resources import Resources, parse_memory
+
+Text = str | None  # The config's schema types these values, as it does those from a file.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfigFlags:
+    dataset: Annotated[Text, option("--dataset DATA", "A file, a built-in set, or - for stdin.", DATA)] = None
+    test: Annotated[Text, option("--test FILE", "Test data.", DATA)] = None
+    target: Target = None
+    group: Annotated[Text, option("--group COLUMN", "Keep each group's rows in one fold.", DATA)] = None
+    scale: Annotated[Text, option("--scale HOW", "none, standard, minmax, symmetric or maxabs.", DATA)] = None
+    kernel: Annotated[
+        Text, option("--kernel KERNEL", "A name, or an expression such as 'rbf + 0.1 * linear'.", MODEL)
+    ] = None
+    gamma: Annotated[Text, option("--gamma VALUE", "A number, or scale, auto or median.", MODEL)] = None
+    degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None
+    coef0: Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)] = None
+    model: Annotated[Text, option("--model TYPE", "The machine; `kernelcli info` lists them.", MODEL)] = None
+    C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None
+    cv: Annotated[Text, option("--cv FOLDS", "Cross-validate; none turns it off.", SCORING)] = None
+    metric: Annotated[Text, option("--metric NAME", "What a sweep ranks by and the CSV shows.", SCORING)] = (
+        None
+    )
+    seed: Annotated[Text, option("--seed N", "Seeds every split, fold and sample.", SCORING)] = None
+    assignments: Annotated[list[str] | None, option("--set PATH=VALUE", "Override any key; repeatable.")] = (
+        None
+    )
+
+    def draft(self, path: str | None, default_data: str | None = None, sweeping: bool = False) -> Draft:
+        """The config at `path`, if any, with these flags applied."""
+        draft = Draft({}) if path is None else Draft.read(path)
+        apply_flags(draft, vars(self), self.assignments or [])
+        if not sweeping:
+            warn_of_ignored_flags(draft)
+        data = draft.block("dataset")
+        if isinstance(data, dict):
+            if default_data and data.get("train") is None and data.get("x") is None:
+                data["train"] = default_data
+            if path == "-" and "-" in (data.get("train"), data.get("test")):
+                raise InputError("the config and the data cannot both come from stdin; put one in a file")
+        return draft
+
+
+def dataset_draft(data: str, assignments: list[str] | None, target: str | None = None) -> Draft:
+    """For the commands that take a file and no config."""
+    if strays := [text for text in assignments or [] if not text.startswith("dataset.")]:
+        raise InputError(f"--set {strays[0]}: only dataset keys apply to this command")
+    return ConfigFlags(dataset=data, target=target, assignments=assignments).draft(None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputFlags:
+    format: Annotated[
+        Literal["table", "json", "csv"],
+        option("--format table|json|csv", "table is for people, and the default.", OUTPUT),
+    ] = "table"
+    no_header: Annotated[bool, option("--no-header", "Leave out the CSV's header.", OUTPUT)] = False
+    get: Annotated[str | None, option("--get PATH", "Print one bare value of the JSON.", OUTPUT)] = None
+
+
+_DEVICE_HELP = "Where to compute; auto is the CPU. Or set KERNELCLI_DEVICE."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResourceFlags:
+    threads: Annotated[int | None, option("--threads N", "By default, all.", RESOURCES, min=1, max=1024)] = (
+        None
+    )
+    memory: Annotated[
+        str | None, option("--memory SIZE", "Working memory beyond the data; 2GB by default.", RESOURCES)
+    ] = None
+    device: Annotated[
+        Literal["auto", "cpu", "gpu"],
+        option("--device auto|cpu|gpu", _DEVICE_HELP, RESOURCES, envvar="KERNELCLI_DEVICE"),
+    ] = "auto"
+
+    def resources(self) -> Resources:
+        memory = None if self.memory is None else parse_memory(self.memory)
+        if self.device != "gpu":  # auto stays on the CPU until the GPU back end has been run on a GPU.
+            return Resources(self.threads, memory)
+        from kernelcli.backends.gpu import open_device
+
+        return Resources(self.threads, memory, open_device())

@@ -1,0 +1,28 @@
+"""The result of `convert` as JSON and CSV."""
+
+from kernelcli.models import Model
+from kernelcli.report.documents.formats import Document, Rows
+from kernelcli.schema import to_tree
+
+_CSV_COLUMNS = ("to", "out", "range", "model", "n_support_vectors", "n_features")
+
+
+def convert_document(to: str, out: str, ranges: str | None, model: Model, labels: dict[str, int]) -> Document:
+    layout = model.layout
+    return {
+        "to": to,
+        "out": out,
+        "range": ranges,
+        "model": model.machine.name,
+        "kernel": to_tree(model.kernel),
+        "probability": "sigmoids" in model.fit.extras,
+        "n_support_vectors": len(model.fit.support),
+        "n_features": layout.n_inputs,
+        "index_base": 1 if layout.precomputed else layout.index_base,
+        "features": [feature.name for feature in layout.features] or None,
+        "labels": labels or None,
+    }
+
+
+def convert_rows(document: Document) -> Rows:
+    return [_CSV_COLUMNS, [document[key] for key in _CSV_COLUMNS]]

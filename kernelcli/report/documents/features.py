@@ -1,0 +1,41 @@
+"""The result of `features` as JSON and CSV."""
+
+from typing import Any
+
+from msgspec import structs
+
+from kernelcli.experiment.feature_study import Cost, FeatureStudy
+from kernelcli.report.documents.formats import Document, Rows
+from kernelcli.report.text import big
+from kernelcli.schema import to_tree
+
+
+def features_document(study: FeatureStudy) -> Document:
+    return {
+        "resolved": {"kernel": to_tree(study.kernel)},
+        "n_rows": study.n_rows,
+        "n_columns": study.n_columns,
+        "dimension": _printable(study.dimension),
+        "order": study.order,
+        "names": study.names,
+        "matrix": study.matrix,
+        "max_error": study.max_error,
+        "checked_rows": study.checked_rows,
+        "costs": [_cost(cost) for cost in study.costs],
+    }
+
+
+def features_rows(study: FeatureStudy) -> Rows:
+    """The feature matrix, or the costs where it was not built."""
+    if study.matrix is None:
+        return [Cost.__struct_fields__, *(list(_cost(cost).values()) for cost in study.costs)]
+    return [study.names or [], *study.matrix.tolist()]
+
+
+def _cost(cost: Cost) -> Document:
+    return {key: _printable(value) for key, value in structs.asdict(cost).items()}
+
+
+def _printable(value: Any) -> Any:
+    """Python refuses to print the longest integers, and no JSON reader holds them."""
+    return big(value) if isinstance(value, int) and value > 10**300 else value

@@ -1,0 +1,65 @@
+"""The result of `gram` as JSON, CSV and a matrix file."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.arrays import Floats
+from kernelcli.experiment.gram_study import GramStudy
+from kernelcli.files import replacing
+from kernelcli.report.documents.formats import Document, Rows
+from kernelcli.report.documents.predict import decode_targets
+from kernelcli.schema import to_tree
+
+SHOWN_ROWS = 12
+
+
+def shown_corner(study: GramStudy, shown: int | None) -> Floats:
+    return study.corner(SHOWN_ROWS if shown is None else max(shown, 1))
+
+
+def gram_document(study: GramStudy, shown: int | None) -> Document:
+    matrix = shown_corner(study, shown)
+    rows = study.rows
+    spectrum = study.spectrum
+    return {
+        "config": study.config.tree(),
+        "resolved": {"kernel": to_tree(study.kernel)},
+        "n_rows": len(rows),
+        "rows": rows.row_numbers[: len(matrix)],
+        "labels": None if rows.y is None else decode_targets(rows.y[: len(matrix)], rows.classes),
+        "matrix": matrix,
+        "diagnosed_rows": len(study.sample),
+        "sampled": len(study.sample) < len(rows),
+        "always_psd": study.kernel.psd,
+        "symmetric": spectrum.symmetric,
+        "psd": spectrum.psd,
+        "min_eigenvalue": spectrum.eigenvalues[-1],
+        "max_eigenvalue": spectrum.eigenvalues[0],
+        "tolerance": spectrum.tolerance,
+        "rank": spectrum.rank,
+        "effective_rank": spectrum.effective_rank,
+        "condition_number": spectrum.condition_number,
+        **structs.asdict(study.suitability),
+        "approximation": study.approximation and structs.asdict(study.approximation),
+    }
+
+
+def gram_rows(study: GramStudy, shown: int | None) -> Rows:
+    yield study.rows.row_numbers[:shown].tolist()
+    for block in study.row_blocks() if shown is None else [shown_corner(study, shown)]:
+        yield from (row.tolist() for row in block)
+
+
+def write_matrix(path: str, size: int, blocks: Iterable[Floats]) -> None:
+    """Stream a square matrix to a .npy file, or else as plain CSV with every digit."""
+    with replacing(path) as stream:
+        if path.lower().endswith(".npy"):
+            header = {"descr": "<f8", "fortran_order": False, "shape": (size, size)}
+            np.lib.format.write_array_header_1_0(stream, header)
+            stream.writelines(np.ascontiguousarray(block, "<f8").data for block in blocks)
+        else:
+            for row in chain.from_iterable(blocks):
+                stream.write(",".join(map(repr, row.tolist())).encode() + b"\n")

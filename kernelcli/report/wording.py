@@ -1,0 +1,61 @@
+"""How screens and plots name settings, metrics and sets of rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kernelcli.kernels import Kernel
+from kernelcli.kernels.expression import unparse
+from kernelcli.metrics import Scores
+from kernelcli.report.text import number
+from kernelcli.schema import to_tree
+
+ROWS_OF = {"train": "training rows", "test": "test rows", "cv": "held-out folds", "data": "these rows"}
+_METRIC_TITLES = {
+    "f1": "F1",
+    "inlier_share": "share of inliers",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log-loss",
+    "brier": "Brier score",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+
+
+def metric_title(name: str) -> str:
+    return _METRIC_TITLES.get(name, name.replace("_", " "))
+
+
+def headline_split(scores: Mapping[str, Scores]) -> str:
+    """The rows whose scores are shown in detail: held-out ones, where there are any."""
+    return next(split for split in ("test", "cv", "data", "train") if split in scores)
+
+
+def matrix_title(centred: bool, distances: bool) -> str:
+    if distances:
+        return "Distances in feature space"
+    return "Centred Gram matrix" if centred else "Gram matrix"
+
+
+def kernel_text(kernel: Kernel) -> str:
+    return unparse(to_tree(kernel), digits=6)
+
+
+def value_text(value: Any) -> str:
+    """A config value, as YAML would spell it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(value_text, value)) + "]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number(value) if isinstance(value, float) else str(value)
+
+
+def target_text(value: str | float | list[float] | None) -> str:
+    """A true or predicted target: a label, a quantity, or principal components."""
+    if isinstance(value, list):
+        return ", ".join(map(number, value))
+    return value if isinstance(value, str) else number(value)
