@@ -10,6 +10,8 @@ import sys
 
 import pytest
 
+from kernelcli.cli.app import COMMANDS
+
 LONG_FIT = (
     "train --dataset checkerboard --set dataset.rows=400000 --set dataset.noise=0.5 --gamma 50 --C 1000"
 )
@@ -52,6 +54,8 @@ def test_a_small_fit_imports_nothing_heavy(shell):
     modules = set(shell(f'python -c "{script}"').stdout.split())
     assert "numpy" in modules
     assert not modules & {"scipy", "matplotlib", "sklearn", "cupy", "distributed"}
+    assert not modules & {"click", "pydantic", "rich.progress", "typer.rich_utils"}
+    assert modules & {f"kernelcli.cli.{name}" for name in COMMANDS} == {"kernelcli.cli.train"}
 
 
 def on_a_terminal(script, until, folder, **environment):
@@ -91,6 +95,7 @@ def test_ctrl_c_ends_a_long_job_and_its_shell_loop_leaving_no_file(tmp_path, com
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
     assert stage in seen
+    assert b"\x1b[?25l" not in seen  # The cursor would stay hidden.
     assert os.listdir(tmp_path) == []
 
 
