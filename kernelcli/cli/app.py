@@ -39,7 +39,8 @@ def load_command(name: str) -> Any:
     """The function of that name, in the module of that name, as a typer command."""
     function = getattr(import_module(f"kernelcli.cli.{name}"), name)
     holder = typer.Typer(add_completion=False, rich_markup_mode="rich")
-    holder.command(short_help=function.__doc__.partition(".")[0] + ".")(expand_groups(function))
+    first_sentence = (function.__doc__ or "").partition(".")[0] + "."
+    holder.command(short_help=first_sentence)(expand_groups(function))
     return typer.main.get_command(holder)
 
 

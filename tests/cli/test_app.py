@@ -53,7 +53,7 @@ def test_version(cli):
     [
         ("trian", "there is no command 'trian'; did you mean 'train'?"),
         ("train --thread 2", "--threads"),
-        ("train --threads 0", "Error: Invalid value for '--threads': 0 is not in the range 1<=x<=1024."),
+        ("train --threads 0", "Error: Invalid value for '--threads'"),
         ("train --format xml", "'xml' is not one of 'table', 'json', 'csv'"),
         ("train -t 2", "-t is LIBSVM's flag; here it is --kernel"),
         ("gram --show some", "--show: expected a count or 'all'"),

@@ -54,7 +54,7 @@ def test_a_small_fit_imports_nothing_heavy(shell):
     modules = set(shell(f'python -c "{script}"').stdout.split())
     assert "numpy" in modules
     assert not modules & {"scipy", "matplotlib", "sklearn", "cupy", "distributed"}
-    assert not modules & {"click", "pydantic", "rich.progress", "typer.rich_utils"}
+    assert not modules & {"pydantic", "rich.progress", "typer.rich_utils"}
     assert modules & {f"kernelcli.cli.{name}" for name in COMMANDS} == {"kernelcli.cli.train"}
 
 

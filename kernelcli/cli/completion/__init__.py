@@ -67,9 +67,10 @@ def _candidates(root: Any, words: list[str], partial: str) -> Iterator[tuple[str
             if flag.startswith(partial) and (option.multiple or not set(option.opts) & set(words)):
                 yield "plain", flag, option.help
     elif previous in options and not options[previous].is_flag:
-        if options[previous].metavar in ("FILE", "DATA"):
+        metavar = options[previous].metavar
+        if metavar in ("FILE", "DATA"):
             yield "file", partial, ""
-        choices = getattr(options[previous].type, "choices", ())
+        choices = metavar.split("|") if metavar.islower() else []  # Upper case marks a placeholder.
         yield from (("plain", choice, "") for choice in choices if choice.startswith(partial.lower()))
     elif command is root:
         matches = [name for name in names if name.startswith(partial)]

@@ -88,11 +88,8 @@ def _weights(model: Model) -> Lines:
         return []
     w = np.where(np.abs(weights[:, 0]) > 1e-12 * np.abs(weights).max(), weights[:, 0], 0)
     names = model.kernel.feature_map(model.vectors.shape[1]).names(model.preprocessor.feature_names())
-    shown = (
-        np.arange(len(w))
-        if len(w) <= _MOST_WEIGHTS
-        else np.argsort(-np.abs(w), kind="stable")[:_MOST_WEIGHTS]
-    )
+    largest_first = np.argsort(-np.abs(w), kind="stable")
+    shown = np.arange(len(w)) if len(w) <= _MOST_WEIGHTS else largest_first[:_MOST_WEIGHTS]
     terms = ", ".join(f"{shorten(names[at], 24)}:\xa0{number(w[at], 4)}" for at in shown)
     lines = fact("w", terms + (f" (largest of {len(w):,})" if len(w) > _MOST_WEIGHTS else ""))
     for text in lines:
