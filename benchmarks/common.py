@@ -2,6 +2,7 @@
 
 import compileall
 import gzip
+import json
 import os
 import subprocess
 import sys
@@ -71,6 +72,12 @@ def run_process(*command):
     output, _, last = done.stdout.rstrip("\n").rpartition("\n")
     seconds, peak = last.split()
     return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), output
+
+
+def kernelcli_json(*arguments):
+    """Seconds and peak resident bytes of the whole process, and its result."""
+    seconds, peak, output = run_process(KERNELCLI, *arguments, "--format", "json")
+    return seconds, peak, json.loads(output)
 
 
 def geometric_mean(ratios):

@@ -3,28 +3,20 @@
 python benchmarks/composite.py
 """
 
-import numpy as np
-from common import best_time
-from problems import PROBLEMS
+from common import data_file
 
-from kernelcli.gram.tiled import Gram
-from kernelcli.kernels import Linear, Rbf
-from kernelcli.resources import Resources, single_threaded_blas
+import kernelcli
 
 
-def nanoseconds(kernel, x):
-    """For each entry of a gradient update, and of a working-set block."""
-    everyone, some = np.arange(len(x)), np.arange(0, len(x), 32)
-    matrix = Gram(kernel, x).matrix(everyone, Resources(2))
-    strip = matrix.strip(everyone)
-    update = best_time(lambda: strip(some, np.ones(len(some))), repeats=20)[0] / (len(some) * len(x))
-    block = best_time(lambda: matrix.block(some[:512]), repeats=200)[0] / 512**2
-    return np.array([update, block]) * 1e9
+def nanoseconds(kernel):
+    """For each pair of a test row and a support vector, in the best of three runs."""
+    config = {"dataset": {"train": data_file("a9a.gz"), "test": data_file("a9a.t.gz")}, "kernel": kernel}
+    runs = [kernelcli.train(config, threads=2).document for _ in range(3)]
+    entries = runs[0]["dataset"]["test_rows"] * runs[0]["model"]["n_support_vectors"]
+    return min(run["seconds"]["predict"] for run in runs) / entries * 1e9
 
 
 if __name__ == "__main__":
-    x, rbf = PROBLEMS["a9a"]().x, Rbf(gamma=1 / 123)
-    with single_threaded_blas():
-        plain, composite = nanoseconds(rbf, x), nanoseconds(rbf + 0.1 * Linear(), x)
-    for name, one, other in zip(("gradient update", "block"), plain, composite, strict=True):
-        print(f"{name:16} rbf {one:.2f} ns, rbf + 0.1 * linear {other:.2f} ns an entry: {other / one:.2f}x")
+    rbf = kernelcli.Rbf(gamma=1 / 123)
+    plain, composite = nanoseconds(rbf), nanoseconds(rbf + 0.1 * kernelcli.Linear())
+    print(f"rbf {plain:.2f} ns, rbf + 0.1 * linear {composite:.2f} ns an entry: {composite / plain:.2f}x")

@@ -3,20 +3,15 @@
 python benchmarks/large.py [checkerboard] [ridge] [fashion] [linear]
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import KERNELCLI, best_time, compile_package, fashion_mnist, run_process
+from common import best_time, compile_package, fashion_mnist, kernelcli_json, run_process
 from problems import from_files
 
-from kernelcli.config import Config
-from kernelcli.datasets import dataset_of
-from kernelcli.experiment.fitting import fit_model
-from kernelcli.experiment.preparation import prepare
-from kernelcli.resources import Resources
+from kernelcli.estimators import SVC
 
 HELD_OUT = 20_000
 SKLEARN_RIDGE = f"""
@@ -39,8 +34,7 @@ def show(title, seconds, peak, accuracy, note=""):
 
 
 def train(title, *flags):
-    _, peak, output = run_process(KERNELCLI, "train", *flags, "--threads", 2, "--format", "json")
-    result = json.loads(output)
+    _, peak, result = kernelcli_json("train", *flags, "--threads", 2)
     error = (
         f"kernel error {result['approximation']['relative_error']:.2g}" if "approximation" in result else ""
     )
@@ -99,8 +93,7 @@ def linear():
     from scipy.sparse import csr_matrix
     from sklearn.svm import LinearSVC
 
-    problem, resources = from_files("a9a.gz", "a9a.t.gz", 1, None, dense=False), Resources(2)
-    config, rows = Config(kernel="linear"), dataset_of(problem.x, problem.y, ["0", "1"])
+    problem = from_files("a9a.gz", "a9a.t.gz", 1, None, dense=False)
     x = csr_matrix(problem.x)
     x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
 
@@ -109,10 +102,9 @@ def linear():
         accuracy = np.mean((problem.test_x @ w + bias > 0) == problem.test_y)
         print(f"  {title:28}{seconds:7.2f} s{accuracy:9.2%}  hinge objective {objective:.2f}")
 
-    seconds, model = best_time(
-        lambda: fit_model(config, prepare(config, rows, resources), resources), enough=5
-    )
-    report("kernelcli", seconds, model.feature_weights()[:, 0], model.fit.bias[0])
+    seconds, model = best_time(lambda: SVC(kernel="linear", threads=2).fit(x, problem.y), enough=5)
+    bias = model.decision_function(np.zeros((1, x.shape[1])))[0]
+    report("kernelcli", seconds, model.decision_function(np.eye(x.shape[1])) - bias, bias)
     for loss in ("hinge", "squared_hinge"):
         seconds, peer = best_time(lambda loss=loss: LinearSVC(loss=loss, max_iter=10**6).fit(x, problem.y))
         report(f"LinearSVC, {loss}", seconds, peer.coef_[0], peer.intercept_[0])

@@ -9,13 +9,14 @@ import argparse
 import os
 import tempfile
 import time
-import tracemalloc
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from common import kernelcli_json
 
-from kernelcli.datasets import DataSpec, load
+import kernelcli
 
 COLUMNS = 20
 
@@ -31,27 +32,30 @@ def write_table(path: Path, rows: int) -> None:
             np.savetxt(file, block, fmt="%.6g", delimiter=",")
 
 
-def best_seconds(repeats: int, *readers: Callable[[], object]) -> list[float]:
+def best_seconds(repeats: int, *readers: Callable[[], float]) -> list[float]:
     """The readers take turns, so that a busy spell on the machine slows them alike."""
-    best = [float("inf")] * len(readers)
-    for _ in range(repeats):
-        for at, reader in enumerate(readers):
-            start = time.perf_counter()
-            reader()
-            best[at] = min(best[at], time.perf_counter() - start)
-    return best
+    return np.min([[reader() for reader in readers] for _ in range(repeats)], axis=0).tolist()
 
 
-def peak_bytes(reader: Callable[[], object]) -> int:
-    tracemalloc.start()  # NumPy reports its arrays here too.
-    reader()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+def ours(path: Path) -> Callable[[], float]:
+    """The load time that `train` reports, with the least fit that it will do."""
+    config = {"dataset": str(path), "kernel": "linear", "model": {"max_iterations": 1}}
+    return lambda: kernelcli.train(config).document["seconds"]["load"]
 
 
-def ours(path: Path) -> Callable[[], object]:
-    return lambda: load(DataSpec(train=str(path)), "classification")
+def timed(reader: Callable[[], object]) -> Callable[[], float]:
+    def seconds() -> float:
+        started = time.perf_counter()
+        reader()
+        return time.perf_counter() - started
+
+    return seconds
+
+
+def peak_bytes(path: Path) -> int:
+    """Of `kernelcli gram`, which loads every row and looks at a few, beyond its peak on a tiny set."""
+    large, tiny = (kernelcli_json("gram", "--dataset", data, "--sample", 100)[1] for data in (path, "iris"))
+    return large - tiny
 
 
 def report(name: str, ours: float, other: float, unit: str, target: str) -> None:
@@ -64,6 +68,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--a9a", type=Path, default=Path(os.environ.get("KERNELCLI_DATA", "."), "a9a.gz"))
     options = parser.parse_args()
+    warnings.simplefilter("ignore", kernelcli.KernelcliWarning)
 
     print(f"{'':<46}{'ours':>9}{'other':>9}    {'ratio':>8}   target")
     with tempfile.TemporaryDirectory() as folder:
@@ -71,12 +76,15 @@ def main() -> None:
         write_table(large, options.rows)
         write_table(small, options.rows // 10)
         whole, numpy, tenth = best_seconds(
-            options.repeats, ours(large), lambda: np.loadtxt(large, delimiter=",", skiprows=1), ours(small)
+            options.repeats,
+            ours(large),
+            timed(lambda: np.loadtxt(large, delimiter=",", skiprows=1)),
+            ours(small),
         )
         table = f"{options.rows:,} x {COLUMNS} CSV"
         report(f"{table} against numpy.loadtxt", whole, numpy, "s", "at most 1.5x")
         report(f"{table} against a tenth of it", whole, tenth, "s", "about 10x")
-        peak, array = peak_bytes(ours(large)), 8 * options.rows * COLUMNS
+        peak, array = peak_bytes(large), 8 * options.rows * COLUMNS
         report("its peak memory against the array", peak / 1e9, array / 1e9, "GB", "at most 3x")
 
     if not options.a9a.is_file():
@@ -84,7 +92,7 @@ def main() -> None:
         return
     from sklearn.datasets import load_svmlight_file
 
-    seconds = best_seconds(options.repeats, ours(options.a9a), lambda: load_svmlight_file(options.a9a))
+    seconds = best_seconds(options.repeats, ours(options.a9a), timed(lambda: load_svmlight_file(options.a9a)))
     report("a9a against load_svmlight_file", seconds[0], seconds[1], "s", "at most 1x")
 
 

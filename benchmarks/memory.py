@@ -3,12 +3,11 @@
 python benchmarks/memory.py
 """
 
-import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import KERNELCLI, fashion_mnist, run_process
+from common import fashion_mnist, kernelcli_json
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
@@ -16,8 +15,7 @@ if __name__ == "__main__":
         for path in (train, test):
             x, y = fashion_mnist(path.stem)
             np.savez(path, X=x, y=y)
-        settings = ("--C", 10, "--gamma", 0.01, "--memory", "2GB", "--threads", 2, "--format", "json")
-        _, peak, output = run_process(KERNELCLI, "train", "--dataset", train, "--test", test, *settings)
-    result = json.loads(output)
+        settings = ("--C", 10, "--gamma", 0.01, "--memory", "2GB", "--threads", 2)
+        _, peak, result = kernelcli_json("train", "--dataset", train, "--test", test, *settings)
     accuracy = result["metrics"]["test"]["accuracy"]
     print(f"peak {peak / 1e9:.2f} GB, fit {result['seconds']['fit']:.1f} s, test accuracy {accuracy:.2%}")

@@ -9,12 +9,11 @@ from functools import partial
 
 import numpy as np
 from common import best_time, geometric_mean
-from problems import OTHERS, PROBLEMS, SPARSE, timed
+from problems import OTHERS, PROBLEMS, SPARSE, to_dense
 from scipy.sparse import csr_matrix
 from sklearn.svm import SVC
 
-from kernelcli.arrays import to_dense
-from kernelcli.resources import Resources
+from kernelcli import estimators
 
 CACHE_MB = 4000
 # These are slow, and far from the fastest peer; --all-peers runs them too.
@@ -28,12 +27,21 @@ SLOW = {
 }
 
 
+def own(problem, threads):
+    """Seconds to fit and to predict labels, the accuracy, and seconds for decision values in float64."""
+    make = partial(estimators.SVC, **problem.settings, threads=threads, memory=CACHE_MB * 10**6)
+    fit_seconds, model = best_time(lambda: make().fit(problem.x, problem.y))
+    assert model.status_ == "converged"
+    predict_seconds, predicted = best_time(lambda: model.predict(problem.test_x))
+    decision_seconds, _ = best_time(lambda: model.decision_function(problem.test_x))
+    return fit_seconds, predict_seconds, np.mean(predicted == problem.test_y), decision_seconds
+
+
 def peer(estimator, form, problem):
     x, test_x = form(problem.x), form(problem.test_x)
-    make = partial(
-        estimator, kernel=problem.kernel, coef0=1, C=problem.C, gamma=problem.gamma, cache_size=CACHE_MB
+    fit_seconds, model = best_time(
+        lambda: estimator(**problem.settings, cache_size=CACHE_MB).fit(x, problem.y)
     )
-    fit_seconds, model = best_time(lambda: make().fit(x, problem.y))
     if estimator is not SVC and not hasattr(model, "_onedal_estimator"):
         raise SystemExit("intelex fell back to scikit-learn's code, so its time would mean nothing")
     predict_seconds, predicted = best_time(lambda: model.predict(test_x))
@@ -80,26 +88,20 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
 
-    square = np.ones((3000, 3000), np.float32)
-    with Resources(arguments.threads).blas():
-        rate = 3000**3 / best_time(lambda: square @ square)[0]
-    print(f"float32 matrix products run at {2 * rate / 1e9:.0f} GFLOP/s")
     ratios = {}
     print(f"{'':28}{'fit, s':>10}{'predict, s':>12}{'accuracy':>10}")
     for name in arguments.problems or PROBLEMS:
         problem, results = (PROBLEMS | OTHERS)[name](), {}
         print(name)
-        runs = {
-            "kernelcli": partial(timed, resources=Resources(arguments.threads, CACHE_MB * 10**6))
-        } | contenders(name, arguments.threads)
+        runs = {"kernelcli": partial(own, threads=arguments.threads)} | contenders(name, arguments.threads)
         for title, run in runs.items():
             if arguments.all_peers or not title.startswith(SLOW.get(name, ())):
-                results[title] = fit, predict, accuracy, *work = run(problem)
-                floor = f"   products alone {work[0] / rate:.3g} s" if work else ""
-                print(f"  {title:26}{fit:10.3f}{predict:12.3f}{accuracy:10.2%}{floor}", flush=True)
-        own = results.pop("kernelcli")
+                results[title] = fit, predict, accuracy, *decision = run(problem)
+                note = f"   decision values {decision[0]:.3f} s" if decision else ""
+                print(f"  {title:26}{fit:10.3f}{predict:12.3f}{accuracy:10.2%}{note}", flush=True)
+        ours = results.pop("kernelcli")
         if results:
-            ratios[name] = [min(found[k] for found in results.values()) / own[k] for k in (0, 1)]
+            ratios[name] = [min(found[k] for found in results.values()) / ours[k] for k in (0, 1)]
             print(
                 f"  {'fastest peer / kernelcli':26}{ratios[name][0]:9.1f}x{ratios[name][1]:11.1f}x",
                 flush=True,

@@ -4,15 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from common import best_time, data_file, fashion_mnist
-
-from kernelcli.arrays import to_dense
-from kernelcli.config import Config
-from kernelcli.datasets import DataSpec, Preprocessor, dataset_of, load
-from kernelcli.experiment.fitting import fit_model
-from kernelcli.experiment.preparation import prepare
-from kernelcli.kernels import Linear, Poly, Rbf
-from kernelcli.models import Svc
+from common import data_file, fashion_mnist
+from scipy.sparse import csr_array, issparse
+from sklearn.datasets import load_svmlight_files
+from sklearn.preprocessing import MinMaxScaler
 
 
 @dataclass
@@ -25,45 +20,34 @@ class Problem:
     gamma: float
     kernel: str = "rbf"  # Or linear, or poly of degree 3 with coef0 1.
 
+    @property
+    def settings(self):
+        """As scikit-learn's SVC and kernelcli's both take them."""
+        own = {
+            "linear": {},
+            "rbf": {"gamma": self.gamma},
+            "poly": {"gamma": self.gamma, "degree": 3, "coef0": 1},
+        }
+        return {"kernel": self.kernel, "C": self.C} | own[self.kernel]
 
-def needed_products(problem, model):
-    """To certify a solution, each support vector must meet each row of its pair once; zeros are free."""
-    sizes = np.bincount(problem.y)
-    entries = sum(part.n_support_vectors * sizes[list(part.classes)].sum() for part in model.fit.parts)
-    filled = (problem.x != 0).sum() / problem.x.shape[0]
-    return entries * (filled if filled < 0.2 * problem.x.shape[1] else problem.x.shape[1])
 
-
-def timed(problem, resources):
-    """kernelcli's seconds to fit and to predict, its accuracy, and the multiply-adds that the fit needed."""
-    kernels = {
-        "rbf": Rbf(gamma=problem.gamma),
-        "poly": Poly(gamma=problem.gamma, degree=3, coef0=1),
-        "linear": Linear(),
-    }
-    config = Config(kernel=kernels[problem.kernel], model=Svc(C=problem.C))
-    rows = dataset_of(problem.x, problem.y, [str(code) for code in range(problem.y.max() + 1)])
-    fit_seconds, model = best_time(lambda: fit_model(config, prepare(config, rows, resources), resources))
-    assert model.fit.status == "converged"
-    predict_seconds, found = best_time(
-        lambda: model.predict(dataset_of(problem.test_x), resources, quick=True)
-    )
-    return (
-        fit_seconds,
-        predict_seconds,
-        np.mean(found.values == problem.test_y),
-        needed_products(problem, model),
-    )
+def to_dense(x):
+    return x.toarray() if issparse(x) else x
 
 
 def from_files(train, test, C, gamma, scale="none", dense=True):
-    spec = DataSpec(train=data_file(train), test=data_file(test), scale=scale)
-    data = load(spec, "classification")
-    preprocessor = Preprocessor.fit(data.train, spec, memory=2**32)
-    x, test_x = (preprocessor.transform(rows, memory=2**32) for rows in (data.train, data.test))
-    if dense:
-        x, test_x = to_dense(x), to_dense(test_x)
-    return Problem(x, data.train.y, test_x[:, : x.shape[1]], data.test.y, C, gamma)
+    paths = [data_file(train), data_file(test)]
+    if ".csv" in train:
+        tables = [np.loadtxt(path, str, delimiter=",", skiprows=1) for path in paths]
+        x, y, test_x, test_y = (part for rows in tables for part in (rows[:, :-1].astype(float), rows[:, -1]))
+    else:
+        x, y, test_x, test_y = load_svmlight_files(paths, zero_based=False)
+        x, test_x = (to_dense(rows) if dense else csr_array(rows) for rows in (x, test_x))
+    if scale == "symmetric":
+        scaler = MinMaxScaler((-1, 1)).fit(x)
+        x, test_x = scaler.transform(x), scaler.transform(test_x)
+    classes = np.unique(y)
+    return Problem(x, np.searchsorted(classes, y), test_x, np.searchsorted(classes, test_y), C, gamma)
 
 
 def letter():

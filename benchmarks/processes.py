@@ -25,7 +25,7 @@ def heart_scale(folder):
     heart = data_file("heart_scale")
     commands = {
         "kernelcli train": [KERNELCLI, "train", "--dataset", heart, "--gamma", "1/13"],
-        "bare imports": [sys.executable, "-c", "import numpy, typer, rich.table, yaml"],
+        "bare imports": [sys.executable, "-c", "import numpy, rich.table, yaml"],
         "scikit-learn script": [sys.executable, "-c", SKLEARN_SCRIPT, heart],
     }
     if shutil.which("svm-train"):
