@@ -8,9 +8,10 @@ from msgspec import structs
 from kernelcli.datasets import Dataset, DataSpec, Layout
 from kernelcli.datasets.gaps import settle_gaps
 from kernelcli.datasets.matching import build_matching
-from kernelcli.datasets.raw import Cells, Place, Points, Table, counted, listed, make_fields
+from kernelcli.datasets.raw import Cells, Place, Points, Table, make_fields
 from kernelcli.errors import InputError
 from kernelcli.kernels.base import as_matrix
+from kernelcli.wording import counted, listed
 
 _PLACE = Place("data")
 

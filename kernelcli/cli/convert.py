@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.cli.job import guard_files, running, warn_unless_converged, write_file
 from kernelcli.cli.options import argument, option
-from kernelcli.datasets.limits import MAX_FEATURE_INDEX
 from kernelcli.errors import InputError, warn
 from kernelcli.files import replacing
+from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.models import Model
 from kernelcli.report.documents.convert import convert_document, convert_rows
 from kernelcli.report.documents.formats import Document

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from kernelcli.arrays import format_bytes
 from kernelcli.config.settings import Config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec
-from kernelcli.datasets.readers.source import Source, Text
 from kernelcli.errors import InputError, SettingError
+from kernelcli.input_file import InputFile, TextFile
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine
 from kernelcli.schema import build, keys_of, under
@@ -50,7 +50,7 @@ class Draft:
 
         if path in BUILTIN_SETS and not os.path.exists(path):
             raise InputError(f"{path} is a data set and not a config; write --dataset {path}")
-        text = Text(Source(path), None)
+        text = TextFile(InputFile(path, BUILTIN_SETS), None)
         with text.open() as stream:
             content = stream.read(MAX_BYTES + 1)
         hint = "a config holds keys such as dataset and kernel; pass a data file with --dataset"

@@ -10,9 +10,10 @@ from kernelcli.datasets.dataset import Feature
 from kernelcli.datasets.dates import holds_dates, read_dates
 from kernelcli.datasets.levels import fit_levels, present_spellings
 from kernelcli.datasets.numbers import GAPS_IN_TEXT, NumberReader, has_stray_words, not_a_number
-from kernelcli.datasets.raw import Field, FieldIndex, Table, quoted
+from kernelcli.datasets.raw import Field, FieldIndex, Table
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.wording import quoted
 
 STRAY_WORD_ADVICE = (
     "correct it, list it under dataset.missing_values, or list the column under dataset.categorical"

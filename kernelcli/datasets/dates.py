@@ -8,9 +8,10 @@ import numpy as np
 
 from kernelcli.arrays import Floats
 from kernelcli.datasets.numbers import is_gap
-from kernelcli.datasets.raw import Field, quoted
+from kernelcli.datasets.raw import Field
 from kernelcli.datasets.spec import DateOrder
 from kernelcli.errors import InputError
+from kernelcli.wording import quoted
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = "january february march april may june july august september october november december"

@@ -4,8 +4,9 @@ import numpy as np
 
 from kernelcli.arrays import Ints, Matrix, is_sparse
 from kernelcli.datasets.dataset import Dataset, Layout
-from kernelcli.datasets.raw import Place, counted, listed, quoted
+from kernelcli.datasets.raw import Place
 from kernelcli.errors import InputError, warn
+from kernelcli.wording import counted, listed, quoted
 
 
 def is_all_finite(x: Matrix) -> bool:

@@ -7,8 +7,9 @@ import numpy as np
 
 from kernelcli.arrays import Ints
 from kernelcli.datasets.numbers import GAPS_IN_TEXT, parse_number
-from kernelcli.datasets.raw import Field, fold_name, listed, quoted
+from kernelcli.datasets.raw import Field, fold_name
 from kernelcli.errors import warn
+from kernelcli.wording import listed, quoted
 
 Key: TypeAlias = str | float
 

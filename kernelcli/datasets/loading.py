@@ -7,13 +7,14 @@ from msgspec import structs
 
 from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.gaps import drop_unlabelled_rows, settle_gaps
-from kernelcli.datasets.raw import Field, Place, Points, Table, counted, listed, make_fields
+from kernelcli.datasets.raw import Field, Place, Points, Table, make_fields
 from kernelcli.datasets.readers import read, read_labels
 from kernelcli.datasets.spec import FORMATS_OF_KEY, DataSpec, Task
 from kernelcli.datasets.splits import split_rows
 from kernelcli.datasets.targets import check_classes
 from kernelcli.datasets.training import build_training
 from kernelcli.errors import InputError, SettingError
+from kernelcli.wording import counted, listed
 
 
 def load(spec: DataSpec, task: Task, *, seed: int = 0, precomputed: bool = False) -> Data:

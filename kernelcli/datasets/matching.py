@@ -9,11 +9,12 @@ from kernelcli.datasets.dataset import Dataset, Feature, Layout, matrix_column_n
 from kernelcli.datasets.dates import read_dates
 from kernelcli.datasets.levels import match_levels
 from kernelcli.datasets.numbers import NumberReader
-from kernelcli.datasets.raw import Field, FieldIndex, Points, Table, counted, listed, name_fields
+from kernelcli.datasets.raw import Field, FieldIndex, Points, Table, name_fields
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.datasets.targets import match_target, read_weights
 from kernelcli.datasets.training import blank_missing_values, table_of
 from kernelcli.errors import InputError, warn
+from kernelcli.wording import counted, listed
 
 _NUMBER_ADVICE = "the column held numbers in training, so correct it or leave the cell empty"
 _MAX_PADDED_CELLS = 50_000_000

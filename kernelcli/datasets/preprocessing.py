@@ -8,10 +8,10 @@ import numpy as np
 from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
 from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_names
 from kernelcli.datasets.gaps import is_all_finite
-from kernelcli.datasets.limits import MAX_FEATURE_INDEX
 from kernelcli.datasets.spec import DataSpec, Scale
 from kernelcli.datasets.statistics import Statistics, column_statistics
 from kernelcli.errors import InputError, SettingError
+from kernelcli.limits import MAX_FEATURE_INDEX
 
 _ARRAYS = ("columns", "fill", "shift", "divisor")
 _MAX_DENSE_ONE_HOT = 2000

@@ -4,9 +4,9 @@ import numpy as np
 
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets.preprocessing import Preprocessor
-from kernelcli.datasets.raw import quoted
 from kernelcli.datasets.statistics import column_statistics
 from kernelcli.errors import warn
+from kernelcli.wording import quoted
 
 _WILD_RATIO = 100
 _RANGE_SAMPLE_ROWS = 5000

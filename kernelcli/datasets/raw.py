@@ -1,6 +1,6 @@
 """What a reader returns: the cells of a file, before any is given a type or a role."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import SettingError, suggestion, warn
+from kernelcli.wording import listed, quoted
 
 Cells: TypeAlias = Floats | list[str]
 
@@ -161,18 +162,3 @@ def spell_number(value: float) -> str:
     if value != value:
         return ""
     return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
-
-
-def quoted(text: str) -> str:
-    """A user's text for a message: short, and with control characters escaped."""
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def listed(texts: Iterable[str], most: int = 5) -> str:
-    texts = list(texts)
-    shown = ", ".join(quoted(text) for text in texts[:most])
-    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from kernelcli.datasets.limits import MAX_GENERATED_ROWS
 from kernelcli.errors import SettingError
+from kernelcli.limits import MAX_GENERATED_ROWS
 
 # "auto" takes any numeric target as a quantity. "suggest" goes by its look, and allows there to be none.
 Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "suggest"]

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.dataset import Dataset
-from kernelcli.datasets.raw import counted, listed
 from kernelcli.datasets.spec import CvSpec
 from kernelcli.errors import SettingError, warn
+from kernelcli.wording import counted, listed
 
 if TYPE_CHECKING:
     from numpy.random import Generator

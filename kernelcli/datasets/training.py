@@ -8,10 +8,11 @@ from kernelcli.datasets.columns import FeatureFitter, Roles, assign_roles, wants
 from kernelcli.datasets.dataset import Dataset, Layout
 from kernelcli.datasets.gaps import drop_unlabelled_rows, settle_gaps
 from kernelcli.datasets.numbers import NumberReader, parse_number
-from kernelcli.datasets.raw import Field, FieldIndex, Points, Table, counted, make_fields, name_fields
+from kernelcli.datasets.raw import Field, FieldIndex, Points, Table, make_fields, name_fields
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.datasets.targets import fit_target, read_groups, read_weights
 from kernelcli.errors import InputError, SettingError
+from kernelcli.wording import counted
 
 
 class Training(Struct, frozen=True):

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelcli.datasets.limits import check_unpacked_size
 from kernelcli.files import replacing
+from kernelcli.limits import check_unpacked_size
 
 HEADER = "model.json"
 _ARRAY = "$array"

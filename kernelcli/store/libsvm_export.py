@@ -7,7 +7,6 @@ from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints, is_sparse
 from kernelcli.datasets.numbers import parse_number
-from kernelcli.datasets.raw import listed, quoted
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Model
@@ -22,6 +21,7 @@ from kernelcli.store.libsvm_format import (
     LibsvmModel,
 )
 from kernelcli.store.libsvm_range import Ranges, ranges_of
+from kernelcli.wording import listed, quoted
 
 
 class Export(Struct, frozen=True):

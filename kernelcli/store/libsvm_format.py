@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Floats, Ints
-from kernelcli.datasets.limits import MAX_FEATURE_INDEX
-from kernelcli.datasets.raw import counted, quoted
-from kernelcli.datasets.readers.source import Source
 from kernelcli.errors import InputError, suggestion
+from kernelcli.input_file import InputFile
+from kernelcli.limits import MAX_FEATURE_INDEX
+from kernelcli.wording import counted, quoted
 
 # LIBSVM's names, and ours.
 MACHINES = {
@@ -88,7 +88,7 @@ class NumberedLines:
     """The lines of a file that one of LIBSVM's programs wrote. Every error names one of them."""
 
     def __init__(self, path: str, writer: str) -> None:
-        source = Source(path)
+        source = InputFile(path)
         self.origin, self._writer = source.origin, writer
         with source.open() as stream:
             *lines, self._unfinished = stream.read().decode("utf-8-sig", "replace").split("\n")

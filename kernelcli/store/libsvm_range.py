@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from kernelcli.datasets import Preprocessor
-from kernelcli.datasets.limits import MAX_FEATURE_INDEX
-from kernelcli.datasets.raw import counted
+from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.store.libsvm_format import NumberedLines, spell
+from kernelcli.wording import counted
 
 Interval = tuple[float, float]
 

@@ -9,7 +9,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from kernelcli.datasets import DataSpec, limits, load
+from kernelcli import limits
+from kernelcli.datasets import DataSpec, load
 from kernelcli.datasets.readers import delimited
 from kernelcli.errors import InputError
 

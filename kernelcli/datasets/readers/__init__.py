@@ -1,9 +1,10 @@
 """One reader a format, chosen by a file's content. Each is imported only when a file needs it."""
 
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.raw import Cells, Field, Place, Points, Table, counted
+from kernelcli.datasets.raw import Cells, Field, Place, Points, Table
 from kernelcli.datasets.spec import BUILTIN_SETS, DataSpec
 from kernelcli.errors import InputError
+from kernelcli.wording import counted
 
 _MAGIC = {b"\x93NUMPY": "npy", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": "xlsx", b"PAR1\x15": "parquet"}
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -18,9 +19,9 @@ def read(
 
         return read_builtin(path, spec, seed)
 
-    from kernelcli.datasets.readers.source import Source
+    from kernelcli.input_file import InputFile
 
-    source = Source(path)
+    source = InputFile(path, BUILTIN_SETS)
     if not source.size:
         raise InputError(f"{source.origin}: is empty, so it has no rows")
     format = spec.format or _binary_format(source.head, source.members, source.origin)
@@ -57,9 +58,9 @@ def _binary_format(head: bytes, members: list[str], origin: str) -> str | None:
 
 def read_labels(path: str, n_rows: int) -> Field:
     """A file of labels: a .npy vector, or text with one label a line or all of them on one line."""
-    from kernelcli.datasets.readers.source import Source, Text
+    from kernelcli.input_file import InputFile, TextFile
 
-    source = Source(path)
+    source = InputFile(path, BUILTIN_SETS)
     cells: Cells
     if source.head.startswith(b"\x93NUMPY"):
         from kernelcli.datasets.readers.arrays import cells_of, load_array
@@ -68,7 +69,7 @@ def read_labels(path: str, n_rows: int) -> Field:
     else:
         from kernelcli.datasets.readers.text import split_labels
 
-        cells = split_labels(Text(source, None), n_rows)
+        cells = split_labels(TextFile(source, None), n_rows)
     if len(cells) != n_rows:
         raise InputError(
             f"{source.origin}: has {counted(len(cells), 'label')} for {counted(n_rows, 'row')}; give one each"

@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from kernelcli.datasets.raw import Place, Table, counted, make_fields, quoted
+from kernelcli.datasets.raw import Place, Table, make_fields
 from kernelcli.errors import InputError
+from kernelcli.wording import counted, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)"

@@ -6,22 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcli.arrays import Matrix
-from kernelcli.datasets.limits import MAX_FEATURE_INDEX
-from kernelcli.datasets.raw import Cells, Field, Place, Points, Table, listed, make_fields
-from kernelcli.datasets.readers.source import Source
+from kernelcli.datasets.raw import Cells, Field, Place, Points, Table, make_fields
 from kernelcli.errors import InputError
+from kernelcli.input_file import InputFile
+from kernelcli.limits import MAX_FEATURE_INDEX
+from kernelcli.wording import listed
 
 _MAPPED_FROM_BYTES = 1_000_000
 
 
-def load_array(source: Source) -> NDArray[Any]:
+def load_array(source: InputFile) -> NDArray[Any]:
     with source.blamed(".npy file of numbers or text"), source.open() as stream:
         if source.path_on_disk and source.size > _MAPPED_FROM_BYTES:
             return np.asarray(np.load(source.path_on_disk, mmap_mode="r", allow_pickle=False))
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def read_npy(source: Source) -> Points | Table:
+def read_npy(source: InputFile) -> Points | Table:
     array, place = load_array(source), Place(source.origin)
     if array.dtype.names and array.ndim == 1 and len(array):
         names = list(array.dtype.names)
@@ -30,7 +31,7 @@ def read_npy(source: Source) -> Points | Table:
     return Points(format="npy", place=place, x=_matrix_of(array, source.origin))
 
 
-def read_npz(source: Source, wanted: list[str]) -> Points:
+def read_npz(source: InputFile, wanted: list[str]) -> Points:
     """`X` and `y`, and those of the `wanted` arrays that the file has."""
     place = Place(source.origin)
     with source.blamed(".npz file of numbers or text"), source.open() as stream, np.load(stream) as archive:
@@ -52,7 +53,7 @@ def read_npz(source: Source, wanted: list[str]) -> Points:
     return Points(format="npz", place=place, x=x, labels=fields.pop("y", None), extras=fields)
 
 
-def _sparse_matrix(source: Source) -> Matrix:
+def _sparse_matrix(source: InputFile) -> Matrix:
     from scipy import sparse
 
     with source.open() as stream:

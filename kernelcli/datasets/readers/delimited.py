@@ -12,13 +12,13 @@ from kernelcli.datasets.numbers import is_gap, looks_numeric, may_be_continental
 from kernelcli.datasets.raw import TARGET_NAMES, Cells, Place, Table, fold_name, make_fields
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
-from kernelcli.datasets.readers.source import Text
 from kernelcli.datasets.spec import DataSpec
+from kernelcli.input_file import TextFile
 
 BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of setting it up.
 
 
-def read_delimited(text: Text, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
+def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
     skip = spec.skip_rows or 0
     dialect, guesses = guess_dialect(head, spec)
     with text.open() as stream:
@@ -79,7 +79,12 @@ def _spelled_columns(frame: Frame, rows: list[list[str]], spec: DataSpec, layout
 
 
 def _read_in_bulk(
-    text: Text, dialect: Dialect, frame: Frame, sample: list[Record], spec: DataSpec, layout: Layout | None
+    text: TextFile,
+    dialect: Dialect,
+    frame: Frame,
+    sample: list[Record],
+    spec: DataSpec,
+    layout: Layout | None,
 ) -> list[Cells] | None:
     """Stream a regular file through NumPy's parser. None if anything in it needs the careful reader."""
     rows = [row for _, row in sample]

@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.dates import looks_like_date
-from kernelcli.datasets.limits import MAX_COLUMNS
 from kernelcli.datasets.numbers import is_gap, looks_numeric, parse_number
-from kernelcli.datasets.raw import TARGET_NAMES, counted, fold_name, listed, quoted
+from kernelcli.datasets.raw import TARGET_NAMES, fold_name
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Record, usual_width
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
+from kernelcli.limits import MAX_COLUMNS
+from kernelcli.wording import counted, listed, quoted
 
 SAMPLE_ROWS = 100
 _ROWS_TYPED = 12

@@ -8,10 +8,11 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.limits import MAX_FEATURE_INDEX
 from kernelcli.datasets.numbers import is_gap, parse_number
-from kernelcli.datasets.raw import Field, Place, Points, quoted
+from kernelcli.datasets.raw import Field, Place, Points
 from kernelcli.errors import InputError
+from kernelcli.limits import MAX_FEATURE_INDEX
+from kernelcli.wording import quoted
 
 _PAIRS = r"(?a)(?:\s*+\d{1,15}+:[-+.0-9a-zA-Z]++(?!\S))*+\s*"
 # A date and a time, as in 2024-01-31 18:30, are not a label and a pair.

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from kernelcli.datasets import limits
+from kernelcli import limits
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.raw import Cells, Place, Table, listed, make_fields, quoted, spell_number
+from kernelcli.datasets.raw import Cells, Place, Table, make_fields, spell_number
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, body_rows, find_frame
-from kernelcli.datasets.readers.source import Source
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, SettingError, missing_extra, suggestion, warn
+from kernelcli.input_file import InputFile
+from kernelcli.wording import listed, quoted
 
 
-def _library(module: str, source: Source, kind: str) -> Any:
+def _library(module: str, source: InputFile, kind: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
@@ -39,7 +40,7 @@ def _column(cells: Sequence[str]) -> Cells:
     return [str(cell) for cell in cells]
 
 
-def read_workbook(source: Source, spec: DataSpec, layout: Layout | None) -> Table:
+def read_workbook(source: InputFile, spec: DataSpec, layout: Layout | None) -> Table:
     calamine = _library("python_calamine", source, "a workbook")
     with source.blamed("workbook"), source.open() as stream:
         book = calamine.CalamineWorkbook.from_filelike(stream)
@@ -72,7 +73,7 @@ def _choose_sheet(book: Any, wanted: str | None, origin: str) -> str:
     return choices[wanted.casefold()]
 
 
-def read_parquet(source: Source) -> Table:
+def read_parquet(source: InputFile) -> Table:
     arrow = _library("pyarrow", source, "Parquet")
     parquet = _library("pyarrow.parquet", source, "Parquet")
     with source.blamed("Parquet file"), source.open() as stream:

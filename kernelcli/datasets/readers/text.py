@@ -6,9 +6,9 @@ from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.numbers import looks_numeric
 from kernelcli.datasets.raw import Points, Table
 from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
-from kernelcli.datasets.readers.source import Source, Text
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
+from kernelcli.input_file import InputFile, TextFile
 
 _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 500_000
@@ -19,8 +19,8 @@ _FOREIGN_STARTS = {
 }
 
 
-def read_text(source: Source, spec: DataSpec, layout: Layout | None, precomputed: bool) -> Table | Points:
-    text = Text(source, spec.encoding)
+def read_text(source: InputFile, spec: DataSpec, layout: Layout | None, precomputed: bool) -> Table | Points:
+    text = TextFile(source, spec.encoding)
     head = _head_lines(text, spec.skip_rows or 0)
     format = spec.format or _guess_format(head, layout, text.origin)
     raw: Table | Points
@@ -42,7 +42,7 @@ def read_text(source: Source, spec: DataSpec, layout: Layout | None, precomputed
     return raw
 
 
-def _head_lines(text: Text, skip: int) -> list[str]:
+def _head_lines(text: TextFile, skip: int) -> list[str]:
     """The lines that hold the first rows, with any comments among them."""
     lines: list[str] = []
     rows = characters = 0
@@ -67,7 +67,7 @@ def _guess_format(head: list[str], layout: Layout | None, origin: str) -> str:
     return "libsvm" if looks_like_libsvm(head, layout) else "csv"
 
 
-def split_labels(text: Text, n_rows: int) -> list[str]:
+def split_labels(text: TextFile, n_rows: int) -> list[str]:
     with text.open() as stream:
         labels = [line.strip() for line in stream if line.strip() and not line.startswith("# ")]
     if len(labels) == 1 < n_rows:

@@ -5,13 +5,12 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from kernelcli import limits
 from kernelcli.arrays import format_bytes
-from kernelcli.datasets import limits
-from kernelcli.datasets.spec import BUILTIN_SETS
 from kernelcli.errors import InputError
 
 _CHUNK = 1 << 20
@@ -24,10 +23,13 @@ _MARKED_ENCODINGS = {
 }
 
 
-class Source:
-    """Content that can be read more than once. A plain file stays on disk, so that it can be streamed."""
+class InputFile:
+    """Content that can be read more than once. A plain file stays on disk, so that it can be streamed.
 
-    def __init__(self, path: str) -> None:
+    If there is no such file, the message suggests a neighbour, or one of the `builtin_sets`.
+    """
+
+    def __init__(self, path: str, builtin_sets: Collection[str] = ()) -> None:
         self.origin = "stdin" if path == "-" else _shown(path)
         self._path = path
         self._content: bytes | None = None
@@ -35,7 +37,7 @@ class Source:
         try:
             self._fetch()
         except FileNotFoundError:
-            raise InputError(f"{self.origin}: no such file{_near_miss(path)}") from None
+            raise InputError(f"{self.origin}: no such file{_near_miss(path, builtin_sets)}") from None
         except IsADirectoryError:
             raise InputError(f"{self.origin}: is a folder; name a file in it") from None
         except (OSError, ValueError) as error:
@@ -108,10 +110,10 @@ class Source:
             ) from None
 
 
-class Text:
+class TextFile:
     """A source as lines of text, whatever its encoding and line ends."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: InputFile, encoding: str | None) -> None:
         self.source = source
         self.origin = source.origin
         self.guesses: dict[str, str] = {}
@@ -179,7 +181,7 @@ def _shown(path: str) -> str:
         return path
 
 
-def _near_miss(path: str) -> str:
+def _near_miss(path: str, builtin_sets: Collection[str]) -> str:
     from difflib import get_close_matches
 
     folder, name = os.path.split(path)
@@ -187,7 +189,9 @@ def _near_miss(path: str) -> str:
         neighbours = os.listdir(folder or ".")
     except OSError:
         neighbours = []
-    if near := get_close_matches(name, [*neighbours, *BUILTIN_SETS], n=1, cutoff=0.7):
+    if near := get_close_matches(name, [*neighbours, *builtin_sets], n=1, cutoff=0.7):
         kind = "" if near[0] in neighbours else "the built-in set "
         return f"; did you mean {kind}'{near[0]}'?"
-    return "" if "." in name else f"; the built-in sets are {', '.join(BUILTIN_SETS)}"
+    if builtin_sets and "." not in name:
+        return f"; the built-in sets are {', '.join(builtin_sets)}"
+    return ""
