@@ -1,26 +1,29 @@
-"""Bytes from a file or stdin, unpacked if need be, and the text that they spell."""
+"""Reading files: bytes from a file or stdin, unpacked if need be, and the text that they spell."""
 
 import codecs
 import io
+import math
 import os
 import stat
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from itertools import chain
 from typing import IO
 
 from kernelcli import limits
 from kernelcli.arrays import format_bytes
 from kernelcli.errors import InputError
 
+ZIP_MAGIC = b"PK\x03\x04"
+
 _CHUNK = 1 << 20
+_BLOCK = 1 << 16
+_HEAD = 1 << 12
 _PACKERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", **{b"BZh%d1AY" % n: "bz2" for n in range(1, 10)}}
-_MARKED_ENCODINGS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32"]  # The last two start with a byte order mark.
+_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
 
 
 class InputFile:
@@ -44,9 +47,9 @@ class InputFile:
             raise InputError(f"{self.origin}: cannot be read: {getattr(error, 'strerror', error)}") from None
         packer = next((name for magic, name in _PACKERS.items() if self.head.startswith(magic)), None)
         if packer:
-            with self.blamed(f"{packer.replace('lzma', 'xz')} file"), self.open() as packed:
-                self._unpack(__import__(packer).open(packed))
-        if self.head.startswith(b"PK\x03\x04"):
+            with self.decoding(f"{packer.replace('lzma', 'xz')} file"), self.open() as packed:
+                self._unpack(import_module(packer).open(packed))
+        if self.head.startswith(ZIP_MAGIC):
             self._open_archive()
 
     def _fetch(self) -> None:
@@ -58,14 +61,17 @@ class InputFile:
         with open(self._path, "rb") as file:
             status = os.fstat(file.fileno())
             if stat.S_ISREG(status.st_mode):
-                self.size, self.head = status.st_size, file.read(4096)
+                self.size = status.st_size
+                self.head = file.read(_HEAD)
             elif stat.S_ISCHR(status.st_mode) and not file.isatty():
                 raise OSError(0, "it is a device, not a file")
             else:
                 self._hold(file.read())
 
     def _hold(self, content: bytes) -> None:
-        self._content, self.size, self.head = content, len(content), content[:4096]
+        self._content = content
+        self.size = len(content)
+        self.head = content[:_HEAD]
 
     def _unpack(self, stream: IO[bytes]) -> None:
         unpacked = io.BytesIO()
@@ -78,10 +84,9 @@ class InputFile:
     def _open_archive(self) -> None:
         import zipfile
 
-        with self.blamed("zip archive"), self.open() as packed, zipfile.ZipFile(packed) as archive:
-            files = [
-                f for f in archive.infolist() if not f.is_dir() and not f.filename.startswith("__MACOSX")
-            ]
+        with self.decoding("zip archive"), self.open() as packed, zipfile.ZipFile(packed) as archive:
+            files = [file for file in archive.infolist() if not file.is_dir()]
+            files = [file for file in files if not file.filename.startswith("__MACOSX")]
             limits.check_unpacked_size(self.origin, sum(file.file_size for file in files), self.size)
             if len(files) == 1 and not files[0].filename.endswith(".npy"):
                 self._unpack(archive.open(files[0]))
@@ -97,7 +102,7 @@ class InputFile:
         return open(self._path, "rb") if self._content is None else io.BytesIO(self._content)
 
     @contextmanager
-    def blamed(self, kind: str) -> Iterator[None]:
+    def decoding(self, kind: str) -> Iterator[None]:
         """Turn a decoding library's failure into a message. Each has error types of its own."""
         try:
             yield
@@ -111,67 +116,79 @@ class InputFile:
 
 
 class TextFile:
-    """A source as lines of text, whatever its encoding and line ends."""
+    """A file as lines of text, whatever its encoding and line ends."""
 
-    def __init__(self, source: InputFile, encoding: str | None) -> None:
-        self.source = source
-        self.origin = source.origin
-        self.guesses: dict[str, str] = {}
-        marked = encoding or _wide_encoding(source.head)
-        for candidate in [marked] if marked else ["utf-8", "cp1252"]:
-            self.encoding = codecs.lookup(candidate).name
-            bad_line = self._first_undecodable_line()
-            if bad_line is None:
+    def __init__(self, file: InputFile, encoding: str | None = None) -> None:
+        self.file = file
+        self.origin = file.origin
+        self._expected = encoding or "UTF-8 or Windows-1252"
+        self.encoding = codecs.lookup(encoding or _detect_encoding(file)).name
+
+    def lines(self) -> Iterator[str]:
+        """Refuses bad bytes, binary content and endless lines before a parser meets them."""
+        return chain.from_iterable(map(io.StringIO, self._passages()))
+
+    def _passages(self) -> Iterator[str]:
+        """Many whole lines at a time, since checking each line alone would slow every reader."""
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        with self.file.open() as raw, io.TextIOWrapper(raw, encoding) as stream:
+            try:
+                while passage := stream.read(_BLOCK):
+                    rest_of_line = stream.readline(limits.MAX_LINE_BYTES)
+                    passage += rest_of_line
+                    if "\0" in passage:
+                        raise InputError(
+                            f"{self.origin}: holds binary data, not text; kernelcli reads delimited text, "
+                            "LIBSVM, ARFF, .npy, .npz, .xlsx and Parquet"
+                        )
+                    if len(rest_of_line) == limits.MAX_LINE_BYTES:
+                        limit = format_bytes(limits.MAX_LINE_BYTES)
+                        raise InputError(
+                            f"{self.origin}: has a line longer than {limit}; write one row a line"
+                        )
+                    yield passage
+            except UnicodeError as error:
+                raise InputError(
+                    f"{self.origin}, line {_line_of(error, raw)}: is not {self._expected} text; "
+                    "save it as UTF-8, or set dataset.encoding"
+                ) from None
+
+
+def _detect_encoding(file: InputFile) -> str:
+    from charset_normalizer import from_bytes
+
+    # Almost any bytes are valid as UTF-16, but a real table in it is full of zero bytes.
+    encodings = _ENCODINGS + (_UNMARKED_UTF_16 if file.head.count(0) > len(file.head) / 8 else [])
+    matches = from_bytes(_sample(file), cp_isolation=encodings, threshold=math.inf)
+    match = max(matches, key=_plainness, default=None)
+    return match.encoding if match else "cp1252"  # Reading then fails, and names the line.
+
+
+def _plainness(reading: object) -> tuple[int, int]:
+    """Fewest characters, then most ASCII. The library's own ranking is for prose, and reads €5 as â‚¬5."""
+    text = str(reading)
+    return -len(text), len(text.encode("ascii", "ignore"))
+
+
+def _sample(file: InputFile) -> bytes:
+    """The first block and those that are not plain ASCII, so that a large file is never held whole."""
+    with file.open() as stream:
+        sample = bytearray(stream.read(_BLOCK))
+        while block := stream.read(_BLOCK):
+            if not block.isascii():
+                sample += block
+            if len(sample) > _CHUNK and sample[-4:].isascii():  # Never stop inside a character.
                 break
-        else:
-            raise InputError(
-                f"{self.origin}, line {bad_line}: is not {marked or 'UTF-8 or Windows-1252'} text; "
-                "save it as UTF-8, or set dataset.encoding"
-            )
-        if not encoding and self.encoding != "utf-8":
-            self.guesses["encoding"] = self.encoding
-
-    def open(self) -> IO[str]:
-        return io.TextIOWrapper(
-            self.source.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        )
-
-    def _first_undecodable_line(self) -> int | None:
-        """Also refuses binary content and endless lines, before any parser meets them."""
-        decoder = codecs.getincrementaldecoder(self.encoding)()
-        unfinished = 0
-        with self.source.open() as stream:
-            while True:
-                chunk = stream.read(_CHUNK)
-                try:
-                    text = decoder.decode(chunk, final=not chunk)
-                except UnicodeError as error:
-                    offset = stream.tell() - len(chunk) + getattr(error, "start", 0)
-                    stream.seek(0)
-                    return stream.read(offset).count(b"\n") + 1
-                if not chunk:
-                    return None
-                if "\0" in text:
-                    raise InputError(
-                        f"{self.origin}: holds binary data, not text; kernelcli reads delimited text, "
-                        "LIBSVM, ARFF, .npy, .npz, .xlsx and Parquet"
-                    )
-                end = text.rfind("\n") if "\n" in text else text.rfind("\r")
-                unfinished = unfinished + len(text) if end < 0 else len(text) - end - 1
-                if unfinished > limits.MAX_LINE_BYTES:
-                    limit = format_bytes(limits.MAX_LINE_BYTES)
-                    raise InputError(f"{self.origin}: has a line longer than {limit}; write one row a line")
+    return bytes(sample)
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKED_ENCODINGS.items():
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as a zero in every other byte.
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 40:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+def _line_of(error: UnicodeError, stream: IO[bytes]) -> int:
+    """The line of the byte at which decoding `stream` has just failed."""
+    if not isinstance(error, UnicodeDecodeError):
+        return 1
+    offset = stream.tell() - len(error.object) + error.start
+    stream.seek(0)
+    return stream.read(offset).count(b"\n") + 1
 
 
 def _shown(path: str) -> str:

@@ -1,5 +1,6 @@
 """A config before it is typed: a plain tree that overrides can change, and where each key was written."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -50,16 +51,17 @@ class Draft:
 
         if path in BUILTIN_SETS and not os.path.exists(path):
             raise InputError(f"{path} is a data set and not a config; write --dataset {path}")
-        text = TextFile(InputFile(path, BUILTIN_SETS), None)
-        with text.open() as stream:
-            content = stream.read(MAX_BYTES + 1)
+        file = InputFile(path, BUILTIN_SETS)
         hint = "a config holds keys such as dataset and kernel; pass a data file with --dataset"
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{text.origin}: is over the limit of {format_bytes(MAX_BYTES)}; {hint}")
-        tree, lines = read_yaml(content, text.origin)
+        content = io.StringIO()
+        for line in TextFile(file).lines():
+            content.write(line)
+            if content.tell() > MAX_BYTES:
+                raise InputError(f"{file.origin}: is over the limit of {format_bytes(MAX_BYTES)}; {hint}")
+        tree, lines = read_yaml(content.getvalue(), file.origin)
         if not isinstance(tree, dict):
-            raise InputError(f"{text.origin}: is {'empty' if tree is None else 'not a config'}; {hint}")
-        origins = {key: f"{text.origin}, line {line}" for key, line in lines.items()}
+            raise InputError(f"{file.origin}: is {'empty' if tree is None else 'not a config'}; {hint}")
+        origins = {key: f"{file.origin}, line {line}" for key, line in lines.items()}
         return cls(tree, os.path.dirname(path) if os.path.isfile(path) else "", origins)
 
     def copy(self) -> "Draft":

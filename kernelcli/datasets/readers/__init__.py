@@ -69,7 +69,7 @@ def read_labels(path: str, n_rows: int) -> Field:
     else:
         from kernelcli.datasets.readers.text import split_labels
 
-        cells = split_labels(TextFile(source, None), n_rows)
+        cells = split_labels(TextFile(source), n_rows)
     if len(cells) != n_rows:
         raise InputError(
             f"{source.origin}: has {counted(len(cells), 'label')} for {counted(n_rows, 'row')}; give one each"

@@ -16,7 +16,7 @@ _MAPPED_FROM_BYTES = 1_000_000
 
 
 def load_array(source: InputFile) -> NDArray[Any]:
-    with source.blamed(".npy file of numbers or text"), source.open() as stream:
+    with source.decoding(".npy file of numbers or text"), source.open() as stream:
         if source.path_on_disk and source.size > _MAPPED_FROM_BYTES:
             return np.asarray(np.load(source.path_on_disk, mmap_mode="r", allow_pickle=False))
         return np.lib.format.read_array(stream, allow_pickle=False)
@@ -34,7 +34,7 @@ def read_npy(source: InputFile) -> Points | Table:
 def read_npz(source: InputFile, wanted: list[str]) -> Points:
     """`X` and `y`, and those of the `wanted` arrays that the file has."""
     place = Place(source.origin)
-    with source.blamed(".npz file of numbers or text"), source.open() as stream, np.load(stream) as archive:
+    with source.decoding(".npz file of numbers or text"), source.open() as stream, np.load(stream) as archive:
         names = {name.casefold(): name for name in archive.files}
         if {"format", "shape", "data"} <= names.keys():
             x = _sparse_matrix(source)

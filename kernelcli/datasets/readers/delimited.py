@@ -13,6 +13,7 @@ from kernelcli.datasets.raw import TARGET_NAMES, Cells, Place, Table, fold_name,
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
 from kernelcli.datasets.spec import DataSpec
+from kernelcli.errors import InputError
 from kernelcli.input_file import TextFile
 
 BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of setting it up.
@@ -21,19 +22,18 @@ BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of settin
 def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
     skip = spec.skip_rows or 0
     dialect, guesses = guess_dialect(head, spec)
-    with text.open() as stream:
-        records = dialect.records(islice(stream, skip, None), skip + 1, text.origin)
-        sample = list(islice(records, SAMPLE_ROWS))
-        above = head[: sample[0][0] - skip - 1] if sample else []
-        comment = next((dialect.split(line.lstrip("#%/ ")) for line in reversed(above) if line.strip()), None)
-        frame = find_frame(sample, spec, layout, text.origin, comment)
-        sample = sample[frame.start :]
-        columns, lines = None, None
-        if text.source.size > BULK_BYTES and sample:
-            columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
-        if columns is None:
-            rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")
-            columns = [list(cells) for cells in zip(*rows, strict=True)]
+    records = dialect.records(islice(text.lines(), skip, None), skip + 1, text.origin)
+    sample = list(islice(records, SAMPLE_ROWS))
+    above = head[: sample[0][0] - skip - 1] if sample else []
+    comment = next((dialect.split(line.lstrip("#%/ ")) for line in reversed(above) if line.strip()), None)
+    frame = find_frame(sample, spec, layout, text.origin, comment)
+    sample = sample[frame.start :]
+    columns, lines = None, None
+    if text.file.size > BULK_BYTES and sample:
+        columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
+    if columns is None:
+        rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")
+        columns = [list(cells) for cells in zip(*rows, strict=True)]
     place = Place(text.origin, lines)
     return Table(
         format="csv",
@@ -108,15 +108,16 @@ def _read_in_bulk(
         converters: dict[int | str, Callable[[str], float]] = dict.fromkeys(lenient, _float_or_gap)
         converters |= {at: codes.__getitem__ for at, codes in levels.items()}
         try:
-            with text.open() as stream:
-                block = np.loadtxt(
-                    islice(stream, sample[0][0] - 1, None),
-                    delimiter=None if dialect.delimiter == " " else dialect.delimiter,
-                    quotechar=dialect.quote,
-                    comments=None,
-                    converters=converters,
-                    ndmin=2,
-                )
+            block = np.loadtxt(
+                islice(text.lines(), sample[0][0] - 1, None),
+                delimiter=None if dialect.delimiter == " " else dialect.delimiter,
+                quotechar=dialect.quote,
+                comments=None,
+                converters=converters,
+                ndmin=2,
+            )
+        except InputError:
+            raise
         except ValueError:
             continue
         spellings = {at: [cell.lstrip(" ") for cell in codes] for at, codes in levels.items()}

@@ -42,7 +42,7 @@ def _column(cells: Sequence[str]) -> Cells:
 
 def read_workbook(source: InputFile, spec: DataSpec, layout: Layout | None) -> Table:
     calamine = _library("python_calamine", source, "a workbook")
-    with source.blamed("workbook"), source.open() as stream:
+    with source.decoding("workbook"), source.open() as stream:
         book = calamine.CalamineWorkbook.from_filelike(stream)
         name = _choose_sheet(book, spec.sheet, source.origin)
         grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
@@ -76,7 +76,7 @@ def _choose_sheet(book: Any, wanted: str | None, origin: str) -> str:
 def read_parquet(source: InputFile) -> Table:
     arrow = _library("pyarrow", source, "Parquet")
     parquet = _library("pyarrow.parquet", source, "Parquet")
-    with source.blamed("Parquet file"), source.open() as stream:
+    with source.decoding("Parquet file"), source.open() as stream:
         file = parquet.ParquetFile(arrow.BufferReader(stream.read()))
         groups = (file.metadata.row_group(at) for at in range(file.num_row_groups))
         unpacked = max(

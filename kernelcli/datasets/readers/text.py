@@ -27,18 +27,17 @@ def read_text(source: InputFile, spec: DataSpec, layout: Layout | None, precompu
     if format == "libsvm":
         trained = layout.index_base if layout else None
         base = 0 if precomputed else trained if spec.index_base is None else spec.index_base
-        with text.open() as lines:
-            raw = read_libsvm(lines, text.origin, base, spec.skip_rows or 0, precomputed)
+        raw = read_libsvm(text.lines(), text.origin, base, spec.skip_rows or 0, precomputed)
     elif format == "arff":
         from kernelcli.datasets.readers.arff import read_arff
 
-        with text.open() as lines:
-            raw = read_arff(lines, text.origin)
+        raw = read_arff(text.lines(), text.origin)
     else:
         from kernelcli.datasets.readers.delimited import read_delimited
 
         raw = read_delimited(text, head, spec, layout)
-    raw.guesses = text.guesses | raw.guesses
+    if not spec.encoding and text.encoding != "utf-8":
+        raw.guesses = {"encoding": text.encoding, **raw.guesses}
     return raw
 
 
@@ -46,13 +45,12 @@ def _head_lines(text: TextFile, skip: int) -> list[str]:
     """The lines that hold the first rows, with any comments among them."""
     lines: list[str] = []
     rows = characters = 0
-    with text.open() as stream:
-        for line in islice(stream, skip, skip + 100_000):
-            lines.append(line)
-            rows += bool(line.strip()) and not line.startswith(("#", "%"))
-            characters += len(line)
-            if rows >= _HEAD_ROWS or (rows >= 10 and characters > _HEAD_CHARACTERS):
-                break
+    for line in islice(text.lines(), skip, skip + 100_000):
+        lines.append(line)
+        rows += bool(line.strip()) and not line.startswith(("#", "%"))
+        characters += len(line)
+        if rows >= _HEAD_ROWS or (rows >= 10 and characters > _HEAD_CHARACTERS):
+            break
     return lines
 
 
@@ -68,8 +66,7 @@ def _guess_format(head: list[str], layout: Layout | None, origin: str) -> str:
 
 
 def split_labels(text: TextFile, n_rows: int) -> list[str]:
-    with text.open() as stream:
-        labels = [line.strip() for line in stream if line.strip() and not line.startswith("# ")]
+    labels = [line.strip() for line in text.lines() if line.strip() and not line.startswith("# ")]
     if len(labels) == 1 < n_rows:
         labels = labels[0].split(next((mark for mark in ",;" if mark in labels[0]), None))
     if len(labels) == n_rows + 1 and labels[0] not in labels[1:] and not looks_numeric(labels[0]):
