@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.datasets import Dataset, DataSpec, Layout
-from kernelcli.datasets.gaps import settle_gaps
-from kernelcli.datasets.matching import build_matching
-from kernelcli.datasets.raw import Cells, Place, Points, Table, make_fields
+from kernelcli.datasets.cells import Cells, Place, RawMatrix, Table, make_fields
+from kernelcli.datasets.columns.matching import build_matching
+from kernelcli.datasets.prepare.gaps import settle_gaps
 from kernelcli.errors import InputError
 from kernelcli.kernels.base import as_matrix
 from kernelcli.wording import counted, listed
@@ -17,7 +17,7 @@ _PLACE = Place("data")
 
 
 def new_rows(data: Any, layout: Layout) -> Dataset:
-    raw: Table | Points
+    raw: Table | RawMatrix
     if hasattr(data, "keys") and not hasattr(data, "tocsr"):  # A dict of columns, or a data frame.
         raw = _named_table(data)
         layout = structs.replace(layout, header=layout.header or layout.file_columns or None)
@@ -38,7 +38,7 @@ def _named_table(data: Any) -> Table:
     return Table(format="csv", place=_PLACE, fields=fields, header=names)
 
 
-def _positional(data: Any, layout: Layout) -> Table | Points:
+def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
     sparse = hasattr(data, "tocsr")
     x = data if sparse else _array(data)
     if x.ndim == 1 and layout.n_inputs == 1 and not sparse:
@@ -51,7 +51,7 @@ def _positional(data: Any, layout: Layout) -> Table | Points:
         )
     if x.dtype.kind in "iuf" or sparse:
         # Gaps are marked in place, so the caller's array must not be the one that is read.
-        return Points(format="npy", place=_PLACE, x=as_matrix(x).copy())
+        return RawMatrix(format="npy", place=_PLACE, x=as_matrix(x).copy())
     return Table(format="csv", place=_PLACE, fields=make_fields([_cells(c) for c in x.T], None, _PLACE))
 
 

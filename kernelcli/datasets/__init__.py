@@ -1,13 +1,13 @@
 """Data input: from a file as people write it to the matrix that a model sees. See docs/data.md."""
 
+from kernelcli.datasets.columns.targets import class_index
 from kernelcli.datasets.dataset import Data, Dataset, Feature, Layout, dataset_of
 from kernelcli.datasets.loading import load, load_new, parse_point
-from kernelcli.datasets.preprocessing import Preprocessor
+from kernelcli.datasets.prepare.preprocessing import Preprocessor
+from kernelcli.datasets.prepare.ranges import warn_of_unscaled_ranges
+from kernelcli.datasets.prepare.splits import Fold, make_folds
 from kernelcli.datasets.profiling import Profile, profile
-from kernelcli.datasets.ranges import warn_of_unscaled_ranges
 from kernelcli.datasets.spec import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Task
-from kernelcli.datasets.splits import Fold, make_folds
-from kernelcli.datasets.targets import class_index
 
 __all__ = [
     "BUILTIN_SETS",

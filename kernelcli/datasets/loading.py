@@ -5,14 +5,14 @@ import os
 import numpy as np
 from msgspec import structs
 
+from kernelcli.datasets.cells import Field, Place, RawMatrix, Table, make_fields
+from kernelcli.datasets.columns.targets import check_classes
+from kernelcli.datasets.columns.training import build_training
 from kernelcli.datasets.dataset import Data, Dataset, Layout
-from kernelcli.datasets.gaps import drop_unlabelled_rows, settle_gaps
-from kernelcli.datasets.raw import Field, Place, Points, Table, make_fields
+from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, settle_gaps
+from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.datasets.readers import read, read_labels
 from kernelcli.datasets.spec import FORMATS_OF_KEY, DataSpec, Task
-from kernelcli.datasets.splits import split_rows
-from kernelcli.datasets.targets import check_classes
-from kernelcli.datasets.training import build_training
 from kernelcli.errors import InputError, SettingError
 from kernelcli.wording import counted, listed
 
@@ -52,7 +52,7 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, precomputed: bool = False
 
 def load_new(source: str, layout: Layout, spec: DataSpec | None = None, *, seed: int = 0) -> Dataset:
     """Every row of a file to predict. A row with no target has y = -1, or NaN for a quantity."""
-    from kernelcli.datasets.matching import build_matching
+    from kernelcli.datasets.columns.matching import build_matching
 
     spec = spec or DataSpec()
     raw = read(source, spec, layout, seed=seed, precomputed=layout.precomputed)
@@ -62,7 +62,7 @@ def load_new(source: str, layout: Layout, spec: DataSpec | None = None, *, seed:
 
 def parse_point(text: str, layout: Layout) -> Dataset:
     """One row in the data's own units: `0.5,red`, `size=0.5,colour=red`, or `3:1,7:2` for a matrix."""
-    from kernelcli.datasets.matching import build_matching
+    from kernelcli.datasets.columns.matching import build_matching
     from kernelcli.datasets.readers.dialect import Dialect
     from kernelcli.datasets.readers.libsvm import read_libsvm
 
@@ -71,7 +71,7 @@ def parse_point(text: str, layout: Layout) -> Dataset:
     bare = text.strip()[1:-1] if text.strip()[:1] + text.strip()[-1:] in ("()", "[]") else text
     cells = [cell.strip() for cell in Dialect(delimiter, '"').split(" ".join(bare.splitlines()))]
     known = {level for feature in layout.features for level in feature.levels}
-    raw: Table | Points
+    raw: Table | RawMatrix
     if not any(cells):
         raise InputError("--point: is empty; give one value for each feature, as in 0.5,0.5")
     if not layout.features and not layout.precomputed and all(":" in cell for cell in cells):
@@ -93,15 +93,15 @@ def parse_point(text: str, layout: Layout) -> Dataset:
     return settle_gaps(build_matching(raw, None, layout, DataSpec()), place, may_drop=False)[0]
 
 
-def _read_training(spec: DataSpec, seed: int, precomputed: bool) -> Table | Points:
+def _read_training(spec: DataSpec, seed: int, precomputed: bool) -> Table | RawMatrix:
     if spec.x is not None:
-        return Points(format="inline", place=Place("inline"), x=np.array(spec.x, dtype=np.float64))
+        return RawMatrix(format="inline", place=Place("inline"), x=np.array(spec.x, dtype=np.float64))
     if spec.train is None:
         raise InputError("no data is given; name a file or a built-in set with --dataset, or in the config")
     return read(spec.train, spec, seed=seed, precomputed=precomputed)
 
 
-def _separate_labels(spec: DataSpec, raw: Table | Points) -> Field | None:
+def _separate_labels(spec: DataSpec, raw: Table | RawMatrix) -> Field | None:
     if spec.y is None:
         return read_labels(spec.labels, raw.n_rows) if spec.labels else None
     if len(spec.y) != raw.n_rows:
@@ -119,7 +119,7 @@ def _check_keys_apply(spec: DataSpec, formats: list[str]) -> None:
 
 
 def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int) -> tuple[Dataset, str]:
-    from kernelcli.datasets.matching import build_matching
+    from kernelcli.datasets.columns.matching import build_matching
 
     raw = read(path, spec, layout, seed=seed + 1, precomputed=layout.precomputed)
     labels = read_labels(spec.test_labels, raw.n_rows) if spec.test_labels else None
@@ -136,7 +136,7 @@ def _with_categories_of(dataset: Dataset, rows: np.ndarray, origin: str) -> Data
     """Recode so that the layout knows only the categories that occur in `rows`, the training rows."""
     if not dataset.levels:
         return dataset
-    from kernelcli.datasets.matching import warn_of_new_categories
+    from kernelcli.datasets.columns.matching import warn_of_new_categories
 
     features, levels = list(dataset.layout.features), {}
     for at, names in dataset.levels.items():

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.datasets.loading import load
-from kernelcli.datasets.preprocessing import Preprocessor
-from kernelcli.datasets.ranges import wild_ranges
+from kernelcli.datasets.prepare.preprocessing import Preprocessor
+from kernelcli.datasets.prepare.ranges import wild_ranges
 from kernelcli.datasets.spec import DataSpec, Scale
 
 

@@ -19,8 +19,8 @@ from kernelcli.api.model import Model
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config, Draft
 from kernelcli.datasets import Dataset, dataset_of
-from kernelcli.datasets.precomputed import new_kernel, training_kernel
-from kernelcli.datasets.raw import Place, Points
+from kernelcli.datasets.cells import Place, RawMatrix
+from kernelcli.datasets.columns.precomputed import new_kernel, training_kernel
 from kernelcli.errors import InputError, KernelcliWarning, SettingError, collect_warnings
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
@@ -139,8 +139,8 @@ class Approximable(KernelEstimator):
     approximation: Mapping[str, Any] | None = None
 
 
-def _points(x: Matrix) -> Points:
-    return Points(format="npy", place=Place("X"), x=x)
+def _points(x: Matrix) -> RawMatrix:
+    return RawMatrix(format="npy", place=Place("X"), x=x)
 
 
 def _checked_weights(sample_weight: Any, count: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.levels import find_level
+from kernelcli.datasets.columns.levels import find_level
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.models.base import Training
 from kernelcli.schema import NonNegative, about

@@ -1,7 +1,7 @@
 """One reader a format, chosen by a file's content. Each is imported only when a file needs it."""
 
+from kernelcli.datasets.cells import Cells, Field, Place, RawMatrix, Table
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.raw import Cells, Field, Place, Points, Table
 from kernelcli.datasets.spec import BUILTIN_SETS, DataSpec
 from kernelcli.errors import InputError
 from kernelcli.wording import counted
@@ -12,7 +12,7 @@ _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 def read(
     path: str, spec: DataSpec, layout: Layout | None = None, *, seed: int = 0, precomputed: bool = False
-) -> Table | Points:
+) -> Table | RawMatrix:
     """The content of a file, stdin or a built-in set. `layout` is the training data's, if this is not it."""
     if path in BUILTIN_SETS:
         from kernelcli.datasets.readers.builtin import read_builtin
@@ -25,7 +25,7 @@ def read(
     if not source.size:
         raise InputError(f"{source.origin}: is empty, so it has no rows")
     format = spec.format or _binary_format(source.head, source.members, source.origin)
-    raw: Table | Points
+    raw: Table | RawMatrix
     if format in ("npy", "npz"):
         from kernelcli.datasets.readers.arrays import read_npy, read_npz
 

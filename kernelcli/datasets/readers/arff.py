@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from kernelcli.datasets.raw import Place, Table, make_fields
+from kernelcli.datasets.cells import Place, Table, make_fields
 from kernelcli.errors import InputError
 from kernelcli.wording import counted, quoted
 

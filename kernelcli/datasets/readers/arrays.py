@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcli.arrays import Matrix
-from kernelcli.datasets.raw import Cells, Field, Place, Points, Table, make_fields
+from kernelcli.datasets.cells import Cells, Field, Place, RawMatrix, Table, make_fields
 from kernelcli.errors import InputError
 from kernelcli.input_file import InputFile
 from kernelcli.limits import MAX_FEATURE_INDEX
@@ -22,16 +22,16 @@ def load_array(source: InputFile) -> NDArray[Any]:
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def read_npy(source: InputFile) -> Points | Table:
+def read_npy(source: InputFile) -> RawMatrix | Table:
     array, place = load_array(source), Place(source.origin)
     if array.dtype.names and array.ndim == 1 and len(array):
         names = list(array.dtype.names)
         columns = [cells_of(array[name], f"{source.origin}, {name}") for name in names]
         return Table(format="npy", place=place, fields=make_fields(columns, names, place), header=names)
-    return Points(format="npy", place=place, x=_matrix_of(array, source.origin))
+    return RawMatrix(format="npy", place=place, x=_matrix_of(array, source.origin))
 
 
-def read_npz(source: InputFile, wanted: list[str]) -> Points:
+def read_npz(source: InputFile, wanted: list[str]) -> RawMatrix:
     """`X` and `y`, and those of the `wanted` arrays that the file has."""
     place = Place(source.origin)
     with source.decoding(".npz file of numbers or text"), source.open() as stream, np.load(stream) as archive:
@@ -50,7 +50,7 @@ def read_npz(source: InputFile, wanted: list[str]) -> Points:
             if len(cells) != x.shape[0]:
                 raise InputError(f"{source.origin}: X has {x.shape[0]:,} rows but {key} has {len(cells):,}")
             fields[key] = Field(names[key], cells, place)
-    return Points(format="npz", place=place, x=x, labels=fields.pop("y", None), extras=fields)
+    return RawMatrix(format="npz", place=place, x=x, labels=fields.pop("y", None), extras=fields)
 
 
 def _sparse_matrix(source: InputFile) -> Matrix:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.raw import Cells, Place, Table, make_fields
+from kernelcli.datasets.cells import Cells, Place, Table, make_fields
 from kernelcli.datasets.spec import GENERATED_SETS, REGRESSION_SETS, DataSpec
 
 if TYPE_CHECKING:

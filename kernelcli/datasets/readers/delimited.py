@@ -7,9 +7,9 @@ from itertools import chain, count, islice
 
 import numpy as np
 
+from kernelcli.datasets.cells import TARGET_NAMES, Cells, Place, Table, fold_name, make_fields
+from kernelcli.datasets.columns.numbers import is_gap, looks_numeric, may_be_continental, stated_decimal
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.numbers import is_gap, looks_numeric, may_be_continental, stated_decimal
-from kernelcli.datasets.raw import TARGET_NAMES, Cells, Place, Table, fold_name, make_fields
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
 from kernelcli.datasets.spec import DataSpec

@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.datasets.cells import Field, Place, RawMatrix
+from kernelcli.datasets.columns.numbers import is_gap, parse_number
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.numbers import is_gap, parse_number
-from kernelcli.datasets.raw import Field, Place, Points
 from kernelcli.errors import InputError
 from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.wording import quoted
@@ -35,7 +35,7 @@ def looks_like_libsvm(head: list[str], layout: Layout | None) -> bool:
 
 def read_libsvm(
     lines: Iterable[str], origin: str, index_base: int | None, skip: int = 0, precomputed: bool = False
-) -> Points:
+) -> RawMatrix:
     labels: list[str] = []
     queries: list[str] = []
     numbers: list[int] = []
@@ -84,7 +84,7 @@ def read_libsvm(
         index_base = 0 if (indices == 0).any() else 1
         guesses["index_base"] = str(index_base)
     indices, values = _ordered(rows, indices, values, index_base, place)
-    return Points(
+    return RawMatrix(
         format="libsvm",
         place=place,
         x=_matrix(rows, indices - index_base, values, len(labels)),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from kernelcli import limits
+from kernelcli.datasets.cells import Cells, Place, Table, make_fields, spell_number
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.raw import Cells, Place, Table, make_fields, spell_number
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, body_rows, find_frame
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, SettingError, missing_extra, suggestion, warn

@@ -2,9 +2,9 @@
 
 from itertools import islice
 
+from kernelcli.datasets.cells import RawMatrix, Table
+from kernelcli.datasets.columns.numbers import looks_numeric
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.numbers import looks_numeric
-from kernelcli.datasets.raw import Points, Table
 from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
@@ -19,11 +19,13 @@ _FOREIGN_STARTS = {
 }
 
 
-def read_text(source: InputFile, spec: DataSpec, layout: Layout | None, precomputed: bool) -> Table | Points:
+def read_text(
+    source: InputFile, spec: DataSpec, layout: Layout | None, precomputed: bool
+) -> Table | RawMatrix:
     text = TextFile(source, spec.encoding)
     head = _head_lines(text, spec.skip_rows or 0)
     format = spec.format or _guess_format(head, layout, text.origin)
-    raw: Table | Points
+    raw: Table | RawMatrix
     if format == "libsvm":
         trained = layout.index_base if layout else None
         base = 0 if precomputed else trained if spec.index_base is None else spec.index_base

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.numbers import is_gap
-from kernelcli.datasets.raw import Field
+from kernelcli.datasets.cells import Field
+from kernelcli.datasets.columns.numbers import is_gap
 from kernelcli.datasets.spec import DateOrder
 from kernelcli.errors import InputError
 from kernelcli.wording import quoted

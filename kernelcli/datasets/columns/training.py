@@ -4,13 +4,13 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import is_sparse
-from kernelcli.datasets.columns import FeatureFitter, Roles, assign_roles, wants_no_target
+from kernelcli.datasets.cells import Field, FieldIndex, RawMatrix, Table, make_fields, name_fields
+from kernelcli.datasets.columns.features import FeatureFitter, Roles, assign_roles, wants_no_target
+from kernelcli.datasets.columns.numbers import NumberReader, parse_number
+from kernelcli.datasets.columns.targets import fit_target, read_groups, read_weights
 from kernelcli.datasets.dataset import Dataset, Layout
-from kernelcli.datasets.gaps import drop_unlabelled_rows, settle_gaps
-from kernelcli.datasets.numbers import NumberReader, parse_number
-from kernelcli.datasets.raw import Field, FieldIndex, Points, Table, make_fields, name_fields
+from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, settle_gaps
 from kernelcli.datasets.spec import DataSpec, Task
-from kernelcli.datasets.targets import fit_target, read_groups, read_weights
 from kernelcli.errors import InputError, SettingError
 from kernelcli.wording import counted
 
@@ -22,17 +22,17 @@ class Training(Struct, frozen=True):
 
 
 def build_training(
-    raw: Table | Points, labels: Field | None, spec: DataSpec, task: Task, precomputed: bool
+    raw: Table | RawMatrix, labels: Field | None, spec: DataSpec, task: Task, precomputed: bool
 ) -> Training:
     """`labels` are those given apart from the file."""
     if isinstance(raw, Table) and spec.names is not None:
         _rename(raw, spec.names)
     if precomputed and isinstance(raw, Table):
-        from kernelcli.datasets.precomputed import kernel_points
+        from kernelcli.datasets.columns.precomputed import kernel_points
 
         raw = kernel_points(raw, spec, None)
     extras: dict[str, Field] = {}
-    if isinstance(raw, Points):
+    if isinstance(raw, RawMatrix):
         labels, extras = labels or raw.labels, raw.extras
         if not precomputed and (key := _key_that_needs_columns(raw, spec)):
             raw = _as_table(raw, spec, key)
@@ -66,7 +66,7 @@ def build_training(
                 raise SettingError(f"dataset.{key}", f"{raw.place.origin} has no column of that name")
         x, serials = raw.x, None
         if precomputed:
-            from kernelcli.datasets.precomputed import training_kernel
+            from kernelcli.datasets.columns.precomputed import training_kernel
 
             x, serials = training_kernel(raw)
         else:
@@ -120,7 +120,7 @@ def _rename(table: Table, names: list[str]) -> None:
     name_fields(table.fields, names)
 
 
-def _key_that_needs_columns(points: Points, spec: DataSpec) -> str | None:
+def _key_that_needs_columns(points: RawMatrix, spec: DataSpec) -> str | None:
     """A key that picks a column of the matrix, which must then be treated as a table."""
     for key in ("ignore", "keep", "categorical", "names"):
         if getattr(spec, key):
@@ -132,7 +132,7 @@ def _key_that_needs_columns(points: Points, spec: DataSpec) -> str | None:
     return None
 
 
-def _as_table(points: Points, spec: DataSpec, key: str) -> Table:
+def _as_table(points: RawMatrix, spec: DataSpec, key: str) -> Table:
     if points.format == "libsvm" or is_sparse(points.x):
         hint = "; only `qid` can be the group" if key == "group" else ""
         raise SettingError(
@@ -144,7 +144,7 @@ def _as_table(points: Points, spec: DataSpec, key: str) -> Table:
     return table
 
 
-def table_of(points: Points) -> Table:
+def table_of(points: RawMatrix) -> Table:
     fields = make_fields(list(points.x.T), None, points.place)
     return Table(format=points.format, place=points.place, fields=fields, guesses=points.guesses)
 
@@ -174,13 +174,13 @@ def _roles(
     return Roles(roles.target or labels, roles.weight or weight, roles.group or group, roles.candidates)
 
 
-def blank_missing_values(points: Points, missing_values: list[str] | None) -> None:
+def blank_missing_values(points: RawMatrix, missing_values: list[str] | None) -> None:
     if codes := [value for text in missing_values or () if (value := parse_number(text)) is not None]:
         values = points.x.data if is_sparse(points.x) else points.x
         values[np.isin(values, codes)] = np.nan
 
 
-def _no_target(raw: Table | Points, spec: DataSpec) -> InputError:
+def _no_target(raw: Table | RawMatrix, spec: DataSpec) -> InputError:
     if wants_no_target(spec):
         return SettingError("dataset.target", "is none, but this model needs a target; name its column")
     advice = "add `y`, one label a row" if raw.format == "inline" else "set dataset.labels to a file of them"

@@ -7,10 +7,10 @@ are its kernel values against every training row. So a split or a fold only has 
 import numpy as np
 
 from kernelcli.arrays import Floats, is_sparse, to_dense
-from kernelcli.datasets.columns import stack_columns, wants_no_target
+from kernelcli.datasets.cells import FieldIndex, RawMatrix, Table
+from kernelcli.datasets.columns.features import stack_columns, wants_no_target
+from kernelcli.datasets.columns.numbers import NumberReader, looks_numeric
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.numbers import NumberReader, looks_numeric
-from kernelcli.datasets.raw import FieldIndex, Points, Table
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
 
@@ -19,7 +19,7 @@ _BAND_ROWS = 256
 _MAX_FILLED_CELLS = 2_000_000_000
 
 
-def kernel_points(table: Table, spec: DataSpec, layout: Layout | None) -> Points:
+def kernel_points(table: Table, spec: DataSpec, layout: Layout | None) -> RawMatrix:
     """A table as a bare matrix. It has a target if one is named, or if there is one column too many."""
     index = FieldIndex(table.fields)
     references = {"weight": spec.weight, "group": spec.group}
@@ -47,10 +47,12 @@ def kernel_points(table: Table, spec: DataSpec, layout: Layout | None) -> Points
     numbers = NumberReader(fields, spec, None, table.delimiter)
     x = stack_columns([numbers.require(field, "a kernel matrix holds only numbers") for field in fields])
     guesses = table.guesses | numbers.guesses
-    return Points(format=table.format, place=table.place, x=x, labels=target, extras=extras, guesses=guesses)
+    return RawMatrix(
+        format=table.format, place=table.place, x=x, labels=target, extras=extras, guesses=guesses
+    )
 
 
-def _dense(points: Points, width: int) -> Floats:
+def _dense(points: RawMatrix, width: int) -> Floats:
     """The matrix, with zeros for the values that LIBSVM rows leave off their ends."""
     if is_sparse(points.x) and points.n_rows * max(width, points.x.shape[1]) > _MAX_FILLED_CELLS:
         raise InputError(f"{points.place.origin}: is too large and too sparse to be a kernel matrix")
@@ -58,7 +60,7 @@ def _dense(points: Points, width: int) -> Floats:
     return np.pad(x, ((0, 0), (0, width - x.shape[1]))) if x.shape[1] < width else x
 
 
-def training_kernel(points: Points) -> tuple[Floats, list[int] | None]:
+def training_kernel(points: RawMatrix) -> tuple[Floats, list[int] | None]:
     """The checked matrix behind its positions, and LIBSVM's serials unless they are just 1, 2, 3..."""
     origin, n_rows, serials = points.place.origin, points.n_rows, None
     if points.format == "libsvm":
@@ -105,7 +107,7 @@ def _check_symmetry(kernel: Floats, origin: str) -> None:
             )
 
 
-def new_kernel(points: Points, layout: Layout) -> Floats:
+def new_kernel(points: RawMatrix, layout: Layout) -> Floats:
     n_rows, width = points.x.shape
     if points.format == "libsvm" and layout.serials:
         return _behind(np.zeros(n_rows), _dense(points, max(layout.serials) + 1)[:, layout.serials])

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from kernelcli.arrays import Ints
-from kernelcli.datasets.numbers import GAPS_IN_TEXT, parse_number
-from kernelcli.datasets.raw import Field, fold_name
+from kernelcli.datasets.cells import Field, fold_name
+from kernelcli.datasets.columns.numbers import GAPS_IN_TEXT, parse_number
 from kernelcli.errors import warn
 from kernelcli.wording import listed, quoted
 

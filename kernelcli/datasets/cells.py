@@ -72,7 +72,7 @@ class Table(Struct, kw_only=True, eq=False):
         return len(self.fields[0].cells)
 
 
-class Points(Struct, kw_only=True, eq=False):
+class RawMatrix(Struct, kw_only=True, eq=False):
     """A matrix of numbers, with its labels and any other per-row arrays beside it."""
 
     format: str

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.raw import Field
+from kernelcli.datasets.cells import Field
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
 from kernelcli.wording import quoted

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernelcli.arrays import Ints, Matrix, is_sparse
+from kernelcli.datasets.cells import Place
 from kernelcli.datasets.dataset import Dataset, Layout
-from kernelcli.datasets.raw import Place
 from kernelcli.errors import InputError, warn
 from kernelcli.wording import counted, listed, quoted
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints
+from kernelcli.datasets.cells import Field
+from kernelcli.datasets.columns.levels import find_level, fit_levels, match_levels
+from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
 from kernelcli.datasets.dataset import Dataset, Layout
-from kernelcli.datasets.levels import find_level, fit_levels, match_levels
-from kernelcli.datasets.numbers import NumberReader, has_stray_words, not_a_number
-from kernelcli.datasets.raw import Field
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.wording import counted, listed, quoted

@@ -4,15 +4,15 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
-from kernelcli.datasets.columns import code_values, stack_columns
+from kernelcli.datasets.cells import Field, FieldIndex, RawMatrix, Table, name_fields
+from kernelcli.datasets.columns.dates import read_dates
+from kernelcli.datasets.columns.features import code_values, stack_columns
+from kernelcli.datasets.columns.levels import match_levels
+from kernelcli.datasets.columns.numbers import NumberReader
+from kernelcli.datasets.columns.targets import match_target, read_weights
+from kernelcli.datasets.columns.training import blank_missing_values, table_of
 from kernelcli.datasets.dataset import Dataset, Feature, Layout, matrix_column_names
-from kernelcli.datasets.dates import read_dates
-from kernelcli.datasets.levels import match_levels
-from kernelcli.datasets.numbers import NumberReader
-from kernelcli.datasets.raw import Field, FieldIndex, Points, Table, name_fields
 from kernelcli.datasets.spec import DataSpec
-from kernelcli.datasets.targets import match_target, read_weights
-from kernelcli.datasets.training import blank_missing_values, table_of
 from kernelcli.errors import InputError, warn
 from kernelcli.wording import counted, listed
 
@@ -20,7 +20,7 @@ _NUMBER_ADVICE = "the column held numbers in training, so correct it or leave th
 _MAX_PADDED_CELLS = 50_000_000
 
 
-def build_matching(raw: Table | Points, labels: Field | None, layout: Layout, spec: DataSpec) -> Dataset:
+def build_matching(raw: Table | RawMatrix, labels: Field | None, layout: Layout, spec: DataSpec) -> Dataset:
     """Every row of `raw`, gaps and all. `labels` are those given apart from the file."""
     weight, levels = None, {}
     if spec.missing_values is not None:
@@ -30,10 +30,10 @@ def build_matching(raw: Table | Points, labels: Field | None, layout: Layout, sp
     if isinstance(raw, Table) and renamed and spec.names and len(spec.names) == len(raw.fields):
         name_fields(raw.fields, spec.names)
     if layout.precomputed and isinstance(raw, Table):
-        from kernelcli.datasets.precomputed import kernel_points
+        from kernelcli.datasets.columns.precomputed import kernel_points
 
         raw = kernel_points(raw, spec, layout)
-    if isinstance(raw, Points):
+    if isinstance(raw, RawMatrix):
         labels, weight = labels or raw.labels, raw.extras.get((spec.weight or "").casefold())
         if layout.features:
             raw = _points_as_table(raw, layout)
@@ -54,7 +54,7 @@ def build_matching(raw: Table | Points, labels: Field | None, layout: Layout, sp
     else:
         numbers = NumberReader([labels] if labels else [], spec, layout.missing_values)
         if layout.precomputed:
-            from kernelcli.datasets.precomputed import new_kernel
+            from kernelcli.datasets.columns.precomputed import new_kernel
 
             x = new_kernel(raw, layout)
         else:
@@ -175,7 +175,7 @@ def warn_of_new_categories(origin: str, column: str, unseen: list[str]) -> None:
         warn(f"{origin}: no training row has {listed(unseen)} in column {column!r}; encoded as all zeros")
 
 
-def _points_as_table(points: Points, layout: Layout) -> Table:
+def _points_as_table(points: RawMatrix, layout: Layout) -> Table:
     if points.format == "libsvm" or is_sparse(points.x):
         if points.x.shape[1] > layout.n_inputs:
             raise _wrong_width(points.place.origin, points.x.shape[1], layout)
@@ -183,7 +183,7 @@ def _points_as_table(points: Points, layout: Layout) -> Table:
     return table_of(points)
 
 
-def _check_width(points: Points, layout: Layout) -> None:
+def _check_width(points: RawMatrix, layout: Layout) -> None:
     width = points.x.shape[1]
     if points.format != "libsvm" and width != layout.n_inputs:
         raise _wrong_width(points.place.origin, width, layout)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernelcli.arrays import Matrix, is_sparse
-from kernelcli.datasets.preprocessing import Preprocessor
-from kernelcli.datasets.statistics import column_statistics
+from kernelcli.datasets.prepare.preprocessing import Preprocessor
+from kernelcli.datasets.prepare.statistics import column_statistics
 from kernelcli.errors import warn
 from kernelcli.wording import quoted
 

@@ -6,11 +6,11 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Floats, Ints
+from kernelcli.datasets.cells import Field, FieldIndex, Table
+from kernelcli.datasets.columns.dates import holds_dates, read_dates
+from kernelcli.datasets.columns.levels import fit_levels, present_spellings
+from kernelcli.datasets.columns.numbers import GAPS_IN_TEXT, NumberReader, has_stray_words, not_a_number
 from kernelcli.datasets.dataset import Feature
-from kernelcli.datasets.dates import holds_dates, read_dates
-from kernelcli.datasets.levels import fit_levels, present_spellings
-from kernelcli.datasets.numbers import GAPS_IN_TEXT, NumberReader, has_stray_words, not_a_number
-from kernelcli.datasets.raw import Field, FieldIndex, Table
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.wording import quoted

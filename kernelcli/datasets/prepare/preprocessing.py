@@ -7,9 +7,9 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
 from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_names
-from kernelcli.datasets.gaps import is_all_finite
+from kernelcli.datasets.prepare.gaps import is_all_finite
+from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
-from kernelcli.datasets.statistics import Statistics, column_statistics
 from kernelcli.errors import InputError, SettingError
 from kernelcli.limits import MAX_FEATURE_INDEX
 

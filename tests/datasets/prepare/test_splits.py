@@ -6,7 +6,7 @@ from msgspec import structs
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from kernelcli.datasets import CvSpec, DataSpec, load, make_folds
-from kernelcli.datasets.splits import split_rows
+from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.errors import SettingError
 
 seeds = st.integers(-5, 2**70)
