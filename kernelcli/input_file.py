@@ -158,7 +158,7 @@ def _detect_encoding(file: InputFile) -> str:
     from charset_normalizer import from_bytes
 
     # Almost any bytes are valid as UTF-16, but a real table in it is full of zero bytes.
-    encodings = _ENCODINGS + (_UNMARKED_UTF_16 if file.head.count(0) > len(file.head) / 8 else [])
+    encodings = _ENCODINGS + (_UNMARKED_UTF_16 if file.head.count(0) > len(file.head) / 4 else [])
     matches = from_bytes(_sample(file), cp_isolation=encodings, threshold=math.inf)
     match = max(matches, key=_plainness, default=None)
     return match.encoding if match else "cp1252"  # Reading then fails, and names the line.

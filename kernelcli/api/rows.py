@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
-from kernelcli.datasets import Dataset, DataSpec, Layout
+from kernelcli.datasets import Dataset, Layout
 from kernelcli.datasets.cells import Cells, Place, RawMatrix, Table, make_fields
-from kernelcli.datasets.columns.matching import build_matching
-from kernelcli.datasets.prepare.gaps import settle_gaps
+from kernelcli.datasets.loading import load_cells
 from kernelcli.errors import InputError
 from kernelcli.kernels.base import as_matrix
 from kernelcli.wording import counted, listed
@@ -17,15 +15,11 @@ _PLACE = Place("data")
 
 
 def new_rows(data: Any, layout: Layout) -> Dataset:
-    raw: Table | RawMatrix
-    if hasattr(data, "keys") and not hasattr(data, "tocsr"):  # A dict of columns, or a data frame.
-        raw = _named_table(data)
-        layout = structs.replace(layout, header=layout.header or layout.file_columns or None)
-    else:
-        raw = _positional(data, layout)
+    is_named = hasattr(data, "keys") and not hasattr(data, "tocsr")  # A dict of columns, or a data frame.
+    raw = _named_table(data) if is_named else _positional(data, layout)
     if not raw.n_rows:
         raise InputError("data: has no rows")
-    return settle_gaps(build_matching(raw, None, layout, DataSpec()), _PLACE, may_drop=False)[0]
+    return load_cells(raw, layout)
 
 
 def _named_table(data: Any) -> Table:

@@ -1,4 +1,8 @@
-"""Data input: from a file as people write it to the matrix that a model sees. See docs/data.md."""
+"""Data input: from a file as people write it to the matrix that a model sees. See docs/data.md.
+
+`loading` takes a table once through `readers`, `columns` and `prepare`. These stages never import one
+another; they share the values of `cells`, `dataset` and `spec`, and the rules of `parsing`.
+"""
 
 from kernelcli.datasets.columns.targets import class_index
 from kernelcli.datasets.dataset import Data, Dataset, Feature, Layout, dataset_of

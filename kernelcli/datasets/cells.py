@@ -1,14 +1,16 @@
 """What a reader returns: the cells of a file, before any is given a type or a role."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.arrays import Floats, Matrix
+from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import SettingError, suggestion, warn
-from kernelcli.wording import listed, quoted
+from kernelcli.wording import counted, listed, quoted
 
 Cells: TypeAlias = Floats | list[str]
 
@@ -33,9 +35,9 @@ class Field(Struct, eq=False):
     name: str
     cells: Cells
     place: Place
-    named: bool = True
+    named: bool = True  # Otherwise `name` is made up: x1, x2...
     position: int = 0
-    declared: Literal["number", "category"] | None = None
+    declared: Literal["number", "category"] | None = None  # Where the format states a type.
 
     @property
     def title(self) -> str:
@@ -71,8 +73,16 @@ class Table(Struct, kw_only=True, eq=False):
     def n_rows(self) -> int:
         return len(self.fields[0].cells)
 
+    def rename(self, names: list[str]) -> None:
+        if len(names) != len(self.fields):
+            problem = (
+                f"has {counted(len(names), 'name')}, but {self.place.origin} has {len(self.fields)} columns"
+            )
+            raise SettingError("dataset.names", problem)
+        _name_fields(self.fields, names)
 
-class RawMatrix(Struct, kw_only=True, eq=False):
+
+class RawMatrix(Struct, eq=False):
     """A matrix of numbers, with its labels and any other per-row arrays beside it."""
 
     format: str
@@ -87,15 +97,31 @@ class RawMatrix(Struct, kw_only=True, eq=False):
     def n_rows(self) -> int:
         return self.x.shape[0]
 
+    @property
+    def has_sparse_format(self) -> bool:
+        """Even where it is held as a dense array, as small LIBSVM data is."""
+        return self.format == "libsvm" or is_sparse(self.x)
+
+    def as_table(self) -> Table:
+        fields = make_fields(list(self.x.T), None, self.place)
+        return Table(format=self.format, place=self.place, fields=fields, guesses=self.guesses)
+
+
+Raw: TypeAlias = Table | RawMatrix
+
+
+def make_table(format: str, place: Place, columns: Sequence[Cells], header: list[str] | None) -> Table:
+    return Table(format=format, place=place, fields=make_fields(columns, header, place), header=header)
+
 
 def make_fields(columns: Sequence[Cells], names: Sequence[str] | None, place: Place) -> list[Field]:
     fields = [Field(f"x{at + 1}", cells, place, False, at) for at, cells in enumerate(columns)]
     if names is not None:
-        name_fields(fields, names)
+        _name_fields(fields, names)
     return fields
 
 
-def name_fields(fields: list[Field], names: Sequence[str]) -> None:
+def _name_fields(fields: list[Field], names: Sequence[str]) -> None:
     """Give each field a distinct name. A blank name leaves the field known by its number."""
     taken: set[str] = set()
     repeated = []
@@ -115,11 +141,7 @@ def name_fields(fields: list[Field], names: Sequence[str]) -> None:
 
 
 def fold_name(name: str) -> str:
-    if not name.isascii():
-        from unicodedata import normalize
-
-        name = normalize("NFKC", name)
-    return " ".join(name.split()).casefold()
+    return " ".join(normalize("NFKC", name).split()).casefold()
 
 
 class FieldIndex:
@@ -140,25 +162,24 @@ class FieldIndex:
         """The column that the config's `key` refers to, by name or by number."""
         if field := self.named(reference):
             return field
-        origin, count = self.fields[0].place.origin, len(self.fields)
+        origin = self.fields[0].place.origin
+        count = len(self.fields)
         if reference.strip().isdecimal() and len(reference) < 20:
             if 1 <= int(reference) <= count:
                 return self.fields[int(reference) - 1]
-            raise SettingError(
-                f"dataset.{key}", f"{origin} has columns 1 to {count}, so no column {reference}"
-            )
+            problem = f"{origin} has columns 1 to {count}, so no column {reference}"
+            raise SettingError(f"dataset.{key}", problem)
         for field in self.fields:
             if field.name == reference:
                 return field
-        advice = (
-            suggestion(reference, self._exact)
-            if self._exact
-            else f"it has no header, so give a number from 1 to {count}, or set dataset.names"
-        )
+        if self._exact:
+            advice = suggestion(reference, self._exact)
+        else:
+            advice = f"it has no header, so give a number from 1 to {count}, or set dataset.names"
         raise SettingError(f"dataset.{key}", f"{origin} has no column {quoted(reference)}; {advice}")
 
 
 def spell_number(value: float) -> str:
-    if value != value:
+    if math.isnan(value):
         return ""
     return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)

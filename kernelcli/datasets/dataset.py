@@ -1,14 +1,17 @@
 """Loaded data, and the record of how it was read."""
 
-from typing import Literal
+import math
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
-from kernelcli.datasets.spec import DateOrder, Missing
+from kernelcli.datasets.spec import DateOrder, DecimalMark, Missing
+from kernelcli.errors import warn
+from kernelcli.wording import listed
 
-MAX_NAMED_MATRIX_COLUMNS = 1000
+_MAX_NAMED_MATRIX_COLUMNS = 1000
 
 
 class Feature(Struct, frozen=True, omit_defaults=True):
@@ -34,12 +37,12 @@ class Layout(Struct, frozen=True, kw_only=True):
     classes: list[str] | None = None
     sparse: bool = False
     index_base: int | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark | None = None
     missing: Missing = "impute"
     missing_values: list[str] | None = None
     merge_labels: bool = True
     gaps: list[int] = []  # The inputs that lack a value in some row of the training file.
-    precomputed: bool = False
+    precomputed: bool = False  # The rows are kernel values: see columns/precomputed.py.
     serials: list[int] | None = None  # Of a LIBSVM kernel file whose rows are not numbered 1, 2, 3...
 
     def __post_init__(self) -> None:
@@ -62,14 +65,27 @@ class Layout(Struct, frozen=True, kw_only=True):
         """The names of the input features; none for a kernel matrix or a very wide bare matrix."""
         if self.features:
             return [feature.name for feature in self.features]
-        if self.precomputed or self.n_inputs > MAX_NAMED_MATRIX_COLUMNS:
+        if self.precomputed or self.n_inputs > _MAX_NAMED_MATRIX_COLUMNS:
             return []
-        return matrix_column_names(self.n_inputs, self.index_base)
+        return [self.column_name(column) for column in range(self.n_inputs)]
+
+    def column_name(self, column: int) -> str:
+        if column < len(self.features):
+            return self.features[column].name
+        return matrix_column_name(column, self.index_base)
+
+    @property
+    def width(self) -> int:
+        """The columns of `Dataset.x`. A row of kernel values starts with its position."""
+        return self.n_inputs + self.precomputed
+
+    @property
+    def has_numbered_features(self) -> bool:
+        return not self.features and not self.precomputed
 
 
-def matrix_column_names(count: int, index_base: int | None = None) -> list[str]:
-    first = 1 if index_base is None else index_base
-    return [f"x{index}" for index in range(first, first + count)]
+def matrix_column_name(column: int, index_base: int | None) -> str:
+    return f"x{column + (1 if index_base is None else index_base)}"
 
 
 class Dataset(Struct, frozen=True, kw_only=True, eq=False):
@@ -94,17 +110,18 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         if not isinstance(index, slice | np.ndarray):
             index = np.array(index, dtype=np.intp)
         per_row = {name: getattr(self, name) for name in ("x", "row_numbers", "y", "weights", "groups")}
-        return structs.replace(
-            self, **{name: rows[index] for name, rows in per_row.items() if rows is not None}
-        )
+        taken = {name: rows[index] for name, rows in per_row.items() if rows is not None}
+        return structs.replace(self, **taken)
+
+    def with_layout(self, **changes: Any) -> "Dataset":
+        return structs.replace(self, layout=structs.replace(self.layout, **changes))
 
     def fingerprint(self) -> str:
         """A hash of the content, which does not depend on the file's name or dialect."""
         x = self.x
         stored = (x.data, x.indices.astype(np.int64), x.indptr.astype(np.int64)) if is_sparse(x) else (x,)
-        return content_hash(
-            x.shape, *stored, self.y, self.classes, self.weights, self.groups, sorted(self.levels.items())
-        )
+        levels = sorted(self.levels.items())
+        return content_hash(x.shape, *stored, self.y, self.classes, self.weights, self.groups, levels)
 
     def raw_points(self, index: Ints | list[int] | slice) -> list[list[float | str]]:
         """Rows in the data's own units, with categories and dates as text and `?` for a gap."""
@@ -113,7 +130,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         dates = {column for column, feature in enumerate(self.layout.features) if feature.kind == "date"}
 
         def shown(column: int, value: float) -> float | str:
-            if value != value:
+            if math.isnan(value):
                 return "?"
             if column in dates:
                 moment = np.datetime64(round(value * 86400), "s")
@@ -129,18 +146,33 @@ def dataset_of(
     """Clean arrays that are already in memory. With `classes`, `y` holds their codes."""
     target = None if y is None else "y"
     layout = Layout(format="npz", n_inputs=x.shape[1], target=target, classes=classes, sparse=is_sparse(x))
-    return Dataset(
-        x=x, layout=layout, row_numbers=np.arange(1, x.shape[0] + 1), y=y, classes=classes, weights=weights
-    )
+    row_numbers = np.arange(1, x.shape[0] + 1)
+    return Dataset(x=x, layout=layout, row_numbers=row_numbers, y=y, classes=classes, weights=weights)
 
 
 class Data(Struct, frozen=True, kw_only=True, eq=False):
+    """The rows of one experiment, and what was decided while reading them."""
+
     train: Dataset
-    test: Dataset | None
-    layout: Layout
+    test: Dataset | None = None
     name: str
     guesses: dict[str, str]  # Config key -> the value guessed for it.
-    left_out: dict[str, str]  # Column -> why it is not a feature.
+    left_out: dict[str, str] = {}  # Column -> why it is not a feature.
+
+    @property
+    def layout(self) -> Layout:
+        return self.train.layout
+
+
+def is_all_finite(x: Matrix) -> bool:
+    """Needs no array as large as `x`."""
+    values = x.data if is_sparse(x) else x
+    return bool(values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())))
+
+
+def warn_of_new_categories(origin: str, column: str, unseen: list[str]) -> None:
+    if unseen:
+        warn(f"{origin}: no training row has {listed(unseen)} in column {column!r}; encoded as all zeros")
 
 
 def content_hash(*parts: object) -> str:

@@ -1,151 +1,108 @@
-"""The one way in: every command gets its data from `load`, `load_new` or `parse_point`."""
+"""The one way in. Each function here takes its rows once through readers, columns and prepare."""
 
-import os
+from collections.abc import Callable
 
-import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
-from kernelcli.datasets.cells import Field, Place, RawMatrix, Table, make_fields
-from kernelcli.datasets.columns.targets import check_classes
-from kernelcli.datasets.columns.training import build_training
+from kernelcli.datasets.cells import Field, Place, Raw, Table
+from kernelcli.datasets.columns.matching import match_features
+from kernelcli.datasets.columns.precomputed import check_kernel_gaps, fit_kernel_values, match_kernel_values
+from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.dataset import Data, Dataset, Layout
-from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, settle_gaps
+from kernelcli.datasets.prepare.classes import check_classes, with_categories_of, without_empty_classes
+from kernelcli.datasets.prepare.gaps import check_feature_gaps, drop_unlabelled_rows, settle_gaps
+from kernelcli.datasets.prepare.preprocessing import refuse_scaling
 from kernelcli.datasets.prepare.splits import split_rows
-from kernelcli.datasets.readers import read, read_labels
-from kernelcli.datasets.spec import FORMATS_OF_KEY, DataSpec, Task
-from kernelcli.errors import InputError, SettingError
-from kernelcli.wording import counted, listed
+from kernelcli.datasets.readers import read_labels, read_new, read_training, read_training_labels
+from kernelcli.datasets.readers.point import read_point
+from kernelcli.datasets.spec import DataSpec, Task
+from kernelcli.errors import InputError
+
+
+class _RowForm(Struct, frozen=True):
+    """The steps that depend on what a row holds."""
+
+    fit: Callable[[Raw, Field | None, DataSpec, Task], Data]
+    match: Callable[[Raw, Field | None, Layout, DataSpec], Dataset]
+    check_gaps: Callable[[Dataset, Place], None]
+    index_base: int | None  # Of a LIBSVM file, where the form leaves no choice.
+
+
+_FEATURES = _RowForm(fit_features, match_features, check_feature_gaps, index_base=None)
+_KERNEL_VALUES = _RowForm(fit_kernel_values, match_kernel_values, check_kernel_gaps, index_base=0)
+
+
+def _form_of(layout: Layout) -> _RowForm:
+    return _KERNEL_VALUES if layout.precomputed else _FEATURES
 
 
 def load(spec: DataSpec, task: Task, *, seed: int = 0, precomputed: bool = False) -> Data:
     """The training rows, and the test rows if the spec has a test file or a split."""
-    if precomputed and spec.scale != "none":
-        raise SettingError("dataset.scale", "does not apply to a precomputed kernel; set it to none")
-    raw = _read_training(spec, seed, precomputed)
-    origin, formats = raw.place.origin, [raw.format]
+    form = _FEATURES
+    if precomputed:
+        refuse_scaling(spec)
+        form = _KERNEL_VALUES
+    raw = read_training(spec, seed, form.index_base)
     if spec.test is None:
-        _check_keys_apply(spec, formats)
-    training = build_training(raw, _separate_labels(spec, raw), spec, task, precomputed)
+        spec.check_keys_apply([raw.format])
+    data = form.fit(raw, read_training_labels(spec, raw), spec, task)
+    place = raw.place
     del raw  # A table's cells take as much memory again as its features.
-    train, test = training.dataset, None
-    if task == "classification" or (task == "auto" and train.classes is not None):
-        check_classes(train, origin)
 
+    train, gaps = _settled(drop_unlabelled_rows(data.train, place), place)
+    train = without_empty_classes(train.with_layout(gaps=gaps))
+    data = structs.replace(data, train=train)
+    if task == "classification" or (task == "auto" and train.classes is not None):
+        check_classes(train, place.origin)
     if spec.test is not None:
-        test, test_format = _load_test(spec.test, spec, train.layout, task, seed)
-        _check_keys_apply(spec, [*formats, test_format])
+        data = structs.replace(data, test=_load_test(spec.test, spec, train.layout, task, seed))
     elif spec.test_size is not None:
         kept, held_out = split_rows(train, spec.test_size, seed)
-        train = _with_categories_of(train, kept, origin)
-        train, test = train.take(kept), train.take(held_out)
-    if train.weights is not None and not train.weights.any():
-        raise InputError(f"{origin}: every training row has weight 0; give some a positive weight")
-    return Data(
-        train=train,
-        test=test,
-        layout=train.layout,
-        name=os.path.basename(origin),
-        guesses=training.guesses,
-        left_out=training.left_out,
-    )
+        train = with_categories_of(train, kept, place.origin)
+        data = structs.replace(data, train=train.take(kept), test=train.take(held_out))
+    if data.train.weights is not None and not data.train.weights.any():
+        raise InputError(f"{place.origin}: every training row has weight 0; give some a positive weight")
+    return data
 
 
 def load_new(source: str, layout: Layout, spec: DataSpec | None = None, *, seed: int = 0) -> Dataset:
     """Every row of a file to predict. A row with no target has y = -1, or NaN for a quantity."""
-    from kernelcli.datasets.columns.matching import build_matching
-
     spec = spec or DataSpec()
-    raw = read(source, spec, layout, seed=seed, precomputed=layout.precomputed)
-    labels = read_labels(spec.labels, raw.n_rows) if spec.labels else None
-    return settle_gaps(build_matching(raw, labels, layout, spec), raw.place, may_drop=False)[0]
+    raw = read_new(source, spec, layout, seed, _form_of(layout).index_base)
+    return _settled(_matched(raw, spec.labels, layout, spec), raw.place, may_drop=False)[0]
 
 
 def parse_point(text: str, layout: Layout) -> Dataset:
     """One row in the data's own units: `0.5,red`, `size=0.5,colour=red`, or `3:1,7:2` for a matrix."""
-    from kernelcli.datasets.columns.matching import build_matching
-    from kernelcli.datasets.readers.dialect import Dialect
-    from kernelcli.datasets.readers.libsvm import read_libsvm
+    return load_cells(read_point(text, layout), layout)
 
-    place = Place("--point")
-    delimiter = next((mark for mark in ";," if mark in text), " " if layout.n_inputs > 1 else ",")
-    bare = text.strip()[1:-1] if text.strip()[:1] + text.strip()[-1:] in ("()", "[]") else text
-    cells = [cell.strip() for cell in Dialect(delimiter, '"').split(" ".join(bare.splitlines()))]
-    known = {level for feature in layout.features for level in feature.levels}
-    raw: Table | RawMatrix
-    if not any(cells):
-        raise InputError("--point: is empty; give one value for each feature, as in 0.5,0.5")
-    if not layout.features and not layout.precomputed and all(":" in cell for cell in cells):
-        raw = read_libsvm([" ".join(cells)], place.origin, 0 if layout.index_base == 0 else 1)
-    elif all("=" in cell and cell not in known for cell in cells):
-        names, _, values = zip(*(cell.partition("=") for cell in cells), strict=True)
-        fields = make_fields([[value] for value in values], names, place)
-        raw = Table(format="csv", place=place, fields=fields, header=list(names))
+
+def load_cells(raw: Raw, layout: Layout) -> Dataset:
+    """Rows to predict that come from no file. Any names in them must be those of the training columns."""
+    if isinstance(raw, Table) and raw.header is not None:
         layout = structs.replace(layout, header=layout.header or layout.file_columns or None)
-    elif len(cells) == layout.n_inputs:
-        raw = Table(format="csv", place=place, fields=make_fields([[cell] for cell in cells], None, place))
-    else:
-        columns = f" ({listed(layout.columns, 12)})" if layout.columns else ""
-        pairs = ", or index:value pairs" if layout.format == "libsvm" else ""
-        raise InputError(
-            f"--point: has {counted(len(cells), 'value')}, but the model takes {layout.n_inputs:,}{columns}; "
-            f"give them in that order with commas between{pairs}"
-        )
-    return settle_gaps(build_matching(raw, None, layout, DataSpec()), place, may_drop=False)[0]
+    return _settled(_matched(raw, None, layout, DataSpec()), raw.place, may_drop=False)[0]
 
 
-def _read_training(spec: DataSpec, seed: int, precomputed: bool) -> Table | RawMatrix:
-    if spec.x is not None:
-        return RawMatrix(format="inline", place=Place("inline"), x=np.array(spec.x, dtype=np.float64))
-    if spec.train is None:
-        raise InputError("no data is given; name a file or a built-in set with --dataset, or in the config")
-    return read(spec.train, spec, seed=seed, precomputed=precomputed)
-
-
-def _separate_labels(spec: DataSpec, raw: Table | RawMatrix) -> Field | None:
-    if spec.y is None:
-        return read_labels(spec.labels, raw.n_rows) if spec.labels else None
-    if len(spec.y) != raw.n_rows:
-        raise SettingError(
-            "dataset.y", f"has {len(spec.y)} labels for {raw.n_rows} rows of {raw.place.origin}"
-        )
-    return Field("y", [str(label) for label in spec.y], Place("dataset.y"))
-
-
-def _check_keys_apply(spec: DataSpec, formats: list[str]) -> None:
-    for key, applicable in FORMATS_OF_KEY.items():
-        if getattr(spec, key) is not None and not set(formats) & set(applicable):
-            problem = f"applies to {' and '.join(applicable)} files, and this data is {formats[0]}; remove it"
-            raise SettingError(f"dataset.{key}", problem)
-
-
-def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int) -> tuple[Dataset, str]:
-    from kernelcli.datasets.columns.matching import build_matching
-
-    raw = read(path, spec, layout, seed=seed + 1, precomputed=layout.precomputed)
-    labels = read_labels(spec.test_labels, raw.n_rows) if spec.test_labels else None
-    test = build_matching(raw, labels, layout, spec)
+def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int) -> Dataset:
+    raw = read_new(path, spec, layout, seed + 1, _form_of(layout).index_base)
+    test = _matched(raw, spec.test_labels, layout, spec)
     if test.y is None and task != "unlabelled":
         raise InputError(
             f"{raw.place.origin}: has no values of the target {layout.target!r} to test against; give them "
             "in the file or in dataset.test_labels, or save the model and use `kernelcli predict`"
         )
-    return settle_gaps(drop_unlabelled_rows(test, raw.place), raw.place)[0], raw.format
+    test, _ = _settled(drop_unlabelled_rows(test, raw.place), raw.place)
+    spec.check_keys_apply([layout.format, raw.format])
+    return test
 
 
-def _with_categories_of(dataset: Dataset, rows: np.ndarray, origin: str) -> Dataset:
-    """Recode so that the layout knows only the categories that occur in `rows`, the training rows."""
-    if not dataset.levels:
-        return dataset
-    from kernelcli.datasets.columns.matching import warn_of_new_categories
+def _matched(raw: Raw, labels_path: str | None, layout: Layout, spec: DataSpec) -> Dataset:
+    if spec.missing_values is not None:
+        layout = structs.replace(layout, missing_values=spec.missing_values)
+    return _form_of(layout).match(raw, read_labels(labels_path, raw.n_rows), layout, spec)
 
-    features, levels = list(dataset.layout.features), {}
-    for at, names in dataset.levels.items():
-        column = dataset.x[:, at]
-        present = ~np.isnan(column)
-        seen = np.bincount(column[rows][present[rows]].astype(int), minlength=len(names)) > 0
-        order = np.argsort(~seen, kind="stable")
-        column[present] = np.argsort(order)[column[present].astype(int)]
-        levels[at] = [names[code] for code in order]
-        features[at] = structs.replace(features[at], levels=levels[at][: seen.sum()])
-        warn_of_new_categories(origin, features[at].name, levels[at][seen.sum() :])
-    return structs.replace(dataset, levels=levels, layout=structs.replace(dataset.layout, features=features))
+
+def _settled(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
+    _form_of(dataset.layout).check_gaps(dataset, place)
+    return settle_gaps(dataset, place, may_drop)

@@ -30,20 +30,21 @@ class Profile(Struct, frozen=True, kw_only=True):
 
 def profile(source: str, spec: DataSpec | None = None) -> Profile:
     """Read `source` once, as `train` would, and choose the task by the look of its target."""
-    spec = structs.replace(
-        spec or DataSpec(), train=source, test=None, test_labels=None, test_size=None, scale="none"
-    )
+    spec = spec or DataSpec()
+    spec = structs.replace(spec, train=source, test=None, test_labels=None, test_size=None, scale="none")
     data = load(spec, "suggest")
     train, layout = data.train, data.layout
     preprocessor = Preprocessor.fit(train, spec, memory=0)
     x = preprocessor.transform(train, memory=0)
     contrast = wild_ranges(x, preprocessor)
     already_scaled = contrast is None and max(x.max(), -x.min()) <= 1
+    scale: Scale = "maxabs" if layout.sparse else "standard"
+    task: Literal["classification", "regression"] = "classification" if train.classes else "regression"
     counts = np.bincount(train.y.astype(np.int64)).tolist() if train.y is not None and train.classes else []
     columns = layout.columns
     return Profile(
         name=data.name,
-        task="unlabelled" if train.y is None else "classification" if train.classes else "regression",
+        task="unlabelled" if train.y is None else task,
         target=spec.target or data.guesses.get("target"),
         n_rows=len(train),
         n_features=preprocessor.n_features,
@@ -53,7 +54,7 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
         left_out=data.left_out,
         with_gaps=[columns[at] for at in layout.gaps] if columns else [],
         sparse=layout.sparse,
-        scale="none" if already_scaled else "maxabs" if layout.sparse else "standard",
+        scale="none" if already_scaled else scale,
         wild_ranges=contrast,
         guesses=data.guesses,
     )

@@ -1,6 +1,5 @@
 """The `dataset` and `cv` blocks of a config. The config layer reads these annotations at run time."""
 
-import codecs
 import math
 from typing import Annotated, Literal, TypeAlias
 
@@ -8,11 +7,13 @@ from msgspec import Meta, Struct
 
 from kernelcli.errors import SettingError
 from kernelcli.limits import MAX_GENERATED_ROWS
+from kernelcli.schema import about
 
 # "auto" takes any numeric target as a quantity. "suggest" goes by its look, and allows there to be none.
 Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "suggest"]
 Scale: TypeAlias = Literal["none", "standard", "minmax", "symmetric", "maxabs"]
 Missing: TypeAlias = Literal["impute", "drop", "error"]
+DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 Entry: TypeAlias = Annotated[float, Meta(extra={"missing": True})]  # NaN and infinity are gaps.
 
@@ -37,6 +38,7 @@ BUILTIN_SETS = {
 REGRESSION_SETS = ("diabetes", "sine")
 
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_MARKS: dict[str, DecimalMark] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 
 # The keys that describe a file, and the formats that each one applies to.
 FORMATS_OF_KEY = {
@@ -57,83 +59,97 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     """Where the data is and how to read it. A key left unset is guessed from the file."""
 
     train: Annotated[
-        str | None, Meta(description="Training data: a file, the name of a built-in set, or - for stdin.")
+        str | None, about("Training data: a file, the name of a built-in set, or - for stdin.")
     ] = None
-    test: Annotated[str | None, Meta(description="A file of test data.")] = None
+    test: Annotated[str | None, about("A file of test data.")] = None
     test_size: Annotated[
-        float | None, Meta(description="The fraction of rows to hold out, in a seeded stratified split.")
+        float | None, about("The fraction of rows to hold out, in a seeded stratified split.")
     ] = None
-    x: Annotated[list[list[Entry]] | None, Meta(description="Inline points, one list a row.")] = None
-    y: Annotated[list[str] | None, Meta(description="Inline labels or values, one a row.")] = None
+    x: Annotated[list[list[Entry]] | None, about("Inline points, one list a row.")] = None
+    y: Annotated[list[str] | None, about("Inline labels or values, one a row.")] = None
     labels: Annotated[
-        str | None, Meta(description="A file of labels, one a row, for training data that holds none.")
+        str | None, about("A file of labels, one a row, for training data that holds none.")
     ] = None
-    test_labels: Annotated[str | None, Meta(description="The same for the test data.")] = None
-    target: Annotated[
-        str | None, Meta(description="The column to predict: its name, its number from 1, or none.")
-    ] = None
+    test_labels: Annotated[str | None, about("The same for the test data.")] = None
+    target: Annotated[str | None, about("The column to predict: its name, its number from 1, or none.")] = (
+        None
+    )
     positive: Annotated[
-        str | None, Meta(description="The positive class of two; by default the later in sorted order.")
+        str | None, about("The positive class of two; by default the later in sorted order.")
     ] = None
-    ignore: Annotated[list[str], Meta(description="Columns to leave out, by name or number.")] = []
-    keep: Annotated[
-        list[str], Meta(description="Columns to use although they look like identifiers or free text.")
-    ] = []
+    ignore: Annotated[list[str], about("Columns to leave out, by name or number.")] = []
+    keep: Annotated[list[str], about("Columns to use although they look like identifiers or free text.")] = []
     categorical: Annotated[
-        list[str], Meta(description="Columns to one-hot encode although they hold numbers or dates.")
+        list[str], about("Columns to one-hot encode although they hold numbers or dates.")
     ] = []
     names: Annotated[
-        list[str] | None, Meta(description="Names for all columns, where the header is absent or wrong.")
+        list[str] | None, about("Names for all columns, where the header is absent or wrong.")
     ] = None
-    weight: Annotated[str | None, Meta(description="The column of row weights.")] = None
+    weight: Annotated[str | None, about("The column of row weights.")] = None
     group: Annotated[
-        str | None, Meta(description="The column of groups, whose rows never straddle a split or a fold.")
+        str | None, about("The column of groups, whose rows never straddle a split or a fold.")
     ] = None
-    scale: Annotated[Scale, Meta(description="Scaling of numeric columns, fitted on training rows.")] = "none"
-    missing: Annotated[Missing, Meta(description="What to do with a row that lacks a feature.")] = "impute"
+    scale: Annotated[Scale, about("Scaling of numeric columns, fitted on training rows.")] = "none"
+    missing: Annotated[Missing, about("What to do with a row that lacks a feature.")] = "impute"
     missing_values: Annotated[
-        list[str] | None, Meta(description="Cells that mean 'missing', such as -999, in place of NA and ?.")
+        list[str] | None, about("Cells that mean 'missing', such as -999, in place of NA and ?.")
     ] = None
     merge_labels: Annotated[
-        bool, Meta(description="Merge labels and categories that differ only by spaces or letter case.")
+        bool, about("Merge labels and categories that differ only by spaces or letter case.")
     ] = True
-    rows: Annotated[int | None, Meta(description="How many rows a generated set has.")] = None
-    noise: Annotated[float | None, Meta(description="Standard deviation of a generated set's noise.")] = None
+    rows: Annotated[int | None, about("How many rows a generated set has.")] = None
+    noise: Annotated[float | None, about("Standard deviation of a generated set's noise.")] = None
     format: Annotated[
         Literal["csv", "libsvm", "arff", "npy", "npz", "xlsx", "parquet"] | None,
-        Meta(description="The file format; csv stands for any delimited text."),
+        about("The file format; csv stands for any delimited text."),
     ] = None
-    encoding: Annotated[str | None, Meta(description="The text encoding, such as utf-8 or cp1250.")] = None
+    encoding: Annotated[str | None, about("The text encoding, such as utf-8 or cp1250.")] = None
     delimiter: Annotated[
-        str | None, Meta(description="comma, semicolon, tab, pipe, space (any run of it), or one character.")
+        str | None, about("comma, semicolon, tab, pipe, space (any run of it), or one character.")
     ] = None
-    quote: Annotated[
-        Literal["double", "single", "none"] | None, Meta(description="The marks round quoted cells.")
-    ] = None
-    decimal: Annotated[Literal["point", "comma", ".", ","] | None, Meta(description="The decimal mark.")] = (
+    quote: Annotated[Literal["double", "single", "none"] | None, about("The marks round quoted cells.")] = (
         None
     )
+    decimal: Annotated[Literal["point", "comma", ".", ","] | None, about("The decimal mark.")] = None
     thousands: Annotated[
         Literal["comma", "point", "space", "apostrophe", "none", ",", "."] | None,
-        Meta(description="The thousands separator."),
+        about("The thousands separator."),
     ] = None
-    header: Annotated[bool | None, Meta(description="Whether the table's first row names its columns.")] = (
+    header: Annotated[bool | None, about("Whether the table's first row names its columns.")] = None
+    skip_rows: Annotated[int | None, about("How many lines lie above the table.")] = None
+    date_order: Annotated[
+        DateOrder | None, about("The order of day, month and year in dates such as 01/02/2024.")
+    ] = None
+    sheet: Annotated[str | None, about("The sheet of a workbook: its name or number.")] = None
+    index_base: Annotated[int | None, about("The index of the first feature in a LIBSVM file: 0 or 1.")] = (
         None
     )
-    skip_rows: Annotated[int | None, Meta(description="How many lines lie above the table.")] = None
-    date_order: Annotated[
-        DateOrder | None, Meta(description="The order of day, month and year in dates such as 01/02/2024.")
-    ] = None
-    sheet: Annotated[str | None, Meta(description="The sheet of a workbook: its name or number.")] = None
-    index_base: Annotated[
-        int | None, Meta(description="The index of the first feature in a LIBSVM file: 0 or 1.")
-    ] = None
 
     def __post_init__(self) -> None:
         self._check_sources()
         self._check_inline_points()
         self._check_generator()
         self._check_dialect()
+
+    @property
+    def wants_no_target(self) -> bool:
+        return self.target is not None and self.target.casefold() == "none"
+
+    @property
+    def decimal_mark(self) -> DecimalMark | None:
+        """As `decimal` states it or `thousands` implies it."""
+        if self.decimal:
+            return _MARKS[self.decimal]
+        if self.thousands in _MARKS:
+            return "," if _MARKS[self.thousands] == "." else "."
+        return None
+
+    def check_keys_apply(self, formats: list[str]) -> None:
+        """Refuse a key that describes none of the files. `formats` starts with the training file's."""
+        for key, applicable in FORMATS_OF_KEY.items():
+            if getattr(self, key) is not None and set(formats).isdisjoint(applicable):
+                problem = f"applies to {' and '.join(applicable)} files, and this data is {formats[0]}"
+                raise SettingError(f"dataset.{key}", f"{problem}; remove it")
 
     def _check_sources(self) -> None:
         for key in PATH_KEYS:
@@ -142,13 +158,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         on_stdin = [key for key in PATH_KEYS if getattr(self, key) == "-"]
         if len(on_stdin) > 1:
             raise SettingError(on_stdin[1], f"stdin is already taken by `{on_stdin[0]}`")
-        if self.test_size is not None:
-            if self.test is not None:
-                raise SettingError("test_size", "give either `test` or `test_size`, not both")
-            if not 0 < self.test_size < 1:
-                raise SettingError(
-                    "test_size", f"must be between 0 and 1, as in 0.25, not {self.test_size:g}"
-                )
+        if self.test_size is not None and self.test is not None:
+            raise SettingError("test_size", "give either `test` or `test_size`, not both")
+        if self.test_size is not None and not 0 < self.test_size < 1:
+            raise SettingError("test_size", f"must be between 0 and 1, as in 0.25, not {self.test_size:g}")
         if self.test_labels is not None and self.test is None:
             raise SettingError("test_labels", "needs a `test` file")
         if self.y is not None and self.labels is not None:
@@ -158,7 +171,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
                 continue
             if self.train in BUILTIN_SETS:
                 raise SettingError(key, f"does not apply: the built-in set {self.train} has its own labels")
-            if self.target is not None and self.target.casefold() != "none":
+            if self.target is not None and not self.wants_no_target:
                 raise SettingError("target", f"does not apply when the labels come from `{key}`")
 
     def _check_inline_points(self) -> None:
@@ -192,18 +205,15 @@ class DataSpec(Struct, frozen=True, kw_only=True):
             mark = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
             if len(mark) != 1 or mark in "\"'\r\n\0":
                 raise SettingError("delimiter", "must be comma, semicolon, tab, pipe, space or one character")
-        marks = {".": "point", ",": "comma"}
-        if self.decimal and self.thousands:
-            decimal, thousands = (marks.get(mark, mark) for mark in (self.decimal, self.thousands))
-            if decimal == thousands:
-                raise SettingError("thousands", "must differ from `decimal`")
+        if self.decimal and self.thousands and _MARKS[self.decimal] == _MARKS.get(self.thousands):
+            raise SettingError("thousands", "must differ from `decimal`")
         if self.skip_rows is not None and not 0 <= self.skip_rows < 2**31:
             raise SettingError("skip_rows", f"must be a count of lines, 0 or more, not {self.skip_rows}")
         if self.index_base not in (None, 0, 1):
             raise SettingError("index_base", f"must be 0 or 1, not {self.index_base}")
         if self.encoding is not None:
             try:
-                "a".encode(codecs.lookup(self.encoding).name)
+                "a".encode(self.encoding)
             except (LookupError, ValueError):
                 problem = f"{self.encoding!r} is not a text encoding; try utf-8, utf-16 or cp1252"
                 raise SettingError("encoding", problem) from None
@@ -212,9 +222,9 @@ class DataSpec(Struct, frozen=True, kw_only=True):
 class CvSpec(Struct, frozen=True, kw_only=True):
     """Cross-validation: stratified by class, with each group kept in one fold."""
 
-    folds: Annotated[int, Meta(description="How many folds.")] = 5
-    repeats: Annotated[int, Meta(description="How many times to deal the folds afresh.")] = 1
-    shuffle: Annotated[bool, Meta(description="Deal rows in a seeded random order, not the file's.")] = True
+    folds: Annotated[int, about("How many folds.")] = 5
+    repeats: Annotated[int, about("How many times to deal the folds afresh.")] = 1
+    shuffle: Annotated[bool, about("Deal rows in a seeded random order, not the file's.")] = True
 
     def __post_init__(self) -> None:
         if self.folds < 2:

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints, is_sparse
-from kernelcli.datasets.columns.numbers import parse_number
+from kernelcli.datasets.parsing import parse_number
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Model

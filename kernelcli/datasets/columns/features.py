@@ -1,21 +1,21 @@
-"""Decides what each column of a training table is: its role, and for a feature its kind."""
+"""Decides whether each feature of a training table is a number, a date or a category, or is of no use."""
 
 import re
 
 import numpy as np
-from msgspec import Struct
 
-from kernelcli.arrays import Floats, Ints
+from kernelcli.arrays import Floats
 from kernelcli.datasets.cells import Field, FieldIndex, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
-from kernelcli.datasets.columns.levels import fit_levels, present_spellings
-from kernelcli.datasets.columns.numbers import GAPS_IN_TEXT, NumberReader, has_stray_words, not_a_number
+from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
+from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
 from kernelcli.datasets.dataset import Feature
-from kernelcli.datasets.spec import DataSpec, Task
-from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.datasets.parsing import GAPS_IN_TEXT
+from kernelcli.datasets.spec import DataSpec
+from kernelcli.errors import InputError, warn
 from kernelcli.wording import quoted
 
-STRAY_WORD_ADVICE = (
+_WORD_ADVICE = (
     "correct it, list it under dataset.missing_values, or list the column under dataset.categorical"
 )
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
@@ -26,67 +26,14 @@ _FEW_ROWS = 20
 _STACKED_ROWS = 4096
 
 
-class Roles(Struct, frozen=True):
-    target: Field | None
-    weight: Field | None
-    group: Field | None
-    candidates: list[Field]
-
-
-def wants_no_target(spec: DataSpec) -> bool:
-    return spec.target is not None and spec.target.casefold() == "none"
-
-
-def assign_roles(table: Table, spec: DataSpec, task: Task, numbers: NumberReader, seek_target: bool) -> Roles:
-    index = FieldIndex(table.fields)
-    stated = {
-        "target": None if wants_no_target(spec) else spec.target,
-        "weight": spec.weight,
-        "group": spec.group,
-    }
-    chosen = {
-        key: index.require(key, reference) for key, reference in stated.items() if reference is not None
-    }
-    ignored = {index.require("ignore", reference) for reference in spec.ignore}
-    target = chosen.get("target")
-    for key in ("weight", "group"):
-        if target and chosen.get(key) is target:
-            raise SettingError(f"dataset.{key}", f"{target.title} is already the target")
-    if target in ignored:
-        raise SettingError(
-            "dataset.ignore", f"lists the target, {quoted(spec.target or '')}; remove it there"
-        )
-    taken = ignored.union(chosen.values())
-    free = [field for field in table.fields if field not in taken and (field.named or not _is_empty(field))]
-    if seek_target and spec.target is None and free:
-        is_known = table.format == "builtin" and free[-1] is table.fields[-1]
-        target = free[-1] if is_known else _default_target(free, spec, task, numbers)
-    return Roles(target, chosen.get("weight"), chosen.get("group"), [f for f in free if f is not target])
-
-
-def _is_empty(field: Field) -> bool:
+def is_empty(field: Field) -> bool:
     if isinstance(field.cells, list):
         return all(cell.strip() in GAPS_IN_TEXT for cell in field.cells)
-    return bool(np.isnan(field.cells[0]) and np.isnan(field.cells).all())
+    return _is_all_nan(field.cells)
 
 
-def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader) -> Field | None:
-    index, last = FieldIndex(free), free[-1]
-    if task in ("unlabelled", "suggest") and len(free) == 1:
-        return None
-    if named := index.usual_target():
-        if named.name.casefold() == "y" and index.named("x") and named is not last:
-            warn(
-                f"{named.place.origin}: {named.title} is the target because of its name; if it is a "
-                f"coordinate, set dataset.target (the last column is {quoted(last.key)})"
-            )
-        return named
-    if task != "unlabelled" or last.declared == "category":
-        return last
-    values, words = numbers.read(last)
-    if not words or has_stray_words(last, values, words) or holds_dates(last.texts()):
-        return None
-    return None if _is_free_text(last, spec) else last
+def _is_all_nan(values: Floats) -> bool:
+    return bool(np.isnan(values[0]) and np.isnan(values).all())  # The first value usually settles it.
 
 
 def _has_id_name(field: Field, table: Table) -> bool:
@@ -103,18 +50,13 @@ def _has_id_name(field: Field, table: Table) -> bool:
 
 def _are_distinct_integers(values: Floats) -> bool:
     present = np.sort(values[np.isfinite(values)])
-    return len(present) > 1 and bool(
-        (present == np.floor(present)).all() and (present[1:] > present[:-1]).all()
-    )
+    are_whole = (present == np.floor(present)).all()
+    return bool(len(present) > 1 and are_whole and (present[1:] > present[:-1]).all())
 
 
-def _is_free_text(field: Field, spec: DataSpec) -> bool:
+def is_free_text(field: Field, spec: DataSpec) -> bool:
     counts = present_spellings(field, spec.missing_values)
     return counts.total() > _FEW_ROWS and 2 * len(counts) > counts.total()
-
-
-def code_values(codes: Ints) -> Floats:
-    return np.where(codes < 0, np.nan, codes)
 
 
 class FeatureFitter:
@@ -148,14 +90,14 @@ class FeatureFitter:
 
     def _type(self, field: Field, keep: bool) -> tuple[Feature, Floats] | str:
         """The feature and its values, or the reason to leave the column out."""
-        if _is_empty(field):
+        if is_empty(field):
             return "empty"
         if field in self._categorical or field.declared == "category":
-            return _FREE_TEXT if not keep and _is_free_text(field, self._spec) else self._as_category(field)
+            return _FREE_TEXT if not keep and is_free_text(field, self._spec) else self._as_category(field)
         may_be_id = not keep and _has_id_name(field, self._table)
         values, words = self._numbers.read(field)
         if not words:
-            if np.isnan(values[0]) and np.isnan(values).all():  # Words such as "none", and no number.
+            if _is_all_nan(values):  # Words such as "none", and no number.
                 return self._as_category(field)
             if may_be_id and _are_distinct_integers(values):
                 return "an identifier"
@@ -164,14 +106,14 @@ class FeatureFitter:
         if may_be_id and len(counts) == counts.total() > 1:
             return "an identifier"
         if field.declared == "number" or has_stray_words(field, values, words):
-            raise not_a_number(field, words, STRAY_WORD_ADVICE)
-        if holds_dates(field.texts()):
+            raise not_a_number(field, words, _WORD_ADVICE)
+        if holds_dates(field):
             days, order = read_dates(field, self._spec.date_order, None, self._spec.missing_values)
             if order and not self._spec.date_order:
                 self.guesses["date_order"] = order
             return Feature(field.name, field.position, "date", date_order=order), days
         mostly_numbers = 2 * len(words) < counts.total()
-        if not keep and _is_free_text(field, self._spec):
+        if not keep and is_free_text(field, self._spec):
             mixed = f", with numbers and words such as {quoted(field.texts()[words[0]])}"
             return _FREE_TEXT + (mixed if mostly_numbers else "")
         if mostly_numbers:
@@ -183,11 +125,9 @@ class FeatureFitter:
 
     def _as_category(self, field: Field) -> tuple[Feature, Floats] | str:
         levels, codes = fit_levels(field, self._spec.merge_labels, self._spec.missing_values)
-        return (
-            (Feature(field.name, field.position, "category", levels), code_values(codes))
-            if levels
-            else "empty"
-        )
+        if not levels:
+            return "empty"
+        return Feature(field.name, field.position, "category", levels), code_values(codes)
 
 
 def stack_columns(columns: list[Floats]) -> Floats:

@@ -1,13 +1,14 @@
 """Labels, categories and groups: which spellings mean the same thing, and the code of each."""
 
+import math
 from collections import Counter
 from typing import TypeAlias
 
 import numpy as np
 
-from kernelcli.arrays import Ints
+from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.cells import Field, fold_name
-from kernelcli.datasets.columns.numbers import GAPS_IN_TEXT, parse_number
+from kernelcli.datasets.parsing import GAPS_IN_TEXT, parse_number
 from kernelcli.errors import warn
 from kernelcli.wording import listed, quoted
 
@@ -20,10 +21,12 @@ def _number(cell: str) -> float | None:
     if text.isdecimal() and len(text) < 100:
         return int(text)
     value = parse_number(text, "," if "," in text else ".", "")
-    return value if value == value else None
+    return None if value is None or math.isnan(value) else value
 
 
 def _keys(spellings: list[str], merge: bool, numeric: bool) -> list[Key]:
+    """Spellings with equal keys are one level. Single letters keep their case."""
+
     def key(cell: str) -> Key:
         if numeric and (value := _number(cell)) is not None:
             return value
@@ -57,6 +60,11 @@ def present_spellings(field: Field, missing_values: list[str] | None) -> Counter
 
 def _codes(field: Field, code_of: dict[str, int]) -> Ints:
     return np.array([code_of.get(cell, -1) for cell in field.texts()], dtype=np.int64)
+
+
+def code_values(codes: Ints) -> Floats:
+    """Codes as a column of features, in which a gap is NaN."""
+    return np.where(codes < 0, np.nan, codes)
 
 
 def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> tuple[list[str], Ints]:

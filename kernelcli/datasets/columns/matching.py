@@ -1,17 +1,16 @@
 """Reads test and prediction data as the training data was read."""
 
 import numpy as np
-from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
-from kernelcli.datasets.cells import Field, FieldIndex, RawMatrix, Table, name_fields
+from kernelcli.datasets.cells import Field, FieldIndex, Raw, RawMatrix, Table
 from kernelcli.datasets.columns.dates import read_dates
-from kernelcli.datasets.columns.features import code_values, stack_columns
-from kernelcli.datasets.columns.levels import match_levels
-from kernelcli.datasets.columns.numbers import NumberReader
+from kernelcli.datasets.columns.features import stack_columns
+from kernelcli.datasets.columns.levels import code_values, match_levels
+from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
+from kernelcli.datasets.columns.roles import Roles, outside_roles
 from kernelcli.datasets.columns.targets import match_target, read_weights
-from kernelcli.datasets.columns.training import blank_missing_values, table_of
-from kernelcli.datasets.dataset import Dataset, Feature, Layout, matrix_column_names
+from kernelcli.datasets.dataset import Dataset, Feature, Layout, warn_of_new_categories
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
 from kernelcli.wording import counted, listed
@@ -20,62 +19,54 @@ _NUMBER_ADVICE = "the column held numbers in training, so correct it or leave th
 _MAX_PADDED_CELLS = 50_000_000
 
 
-def build_matching(raw: Table | RawMatrix, labels: Field | None, layout: Layout, spec: DataSpec) -> Dataset:
+def match_features(raw: Raw, labels: Field | None, layout: Layout, spec: DataSpec) -> Dataset:
     """Every row of `raw`, gaps and all. `labels` are those given apart from the file."""
-    weight, levels = None, {}
-    if spec.missing_values is not None:
-        layout = structs.replace(layout, missing_values=spec.missing_values)
-    # Where both files have a header, the headers tell the order, whatever the columns were renamed to.
-    renamed = isinstance(raw, Table) and (raw.header is None or layout.header is None)
-    if isinstance(raw, Table) and renamed and spec.names and len(spec.names) == len(raw.fields):
-        name_fields(raw.fields, spec.names)
-    if layout.precomputed and isinstance(raw, Table):
-        from kernelcli.datasets.columns.precomputed import kernel_points
-
-        raw = kernel_points(raw, spec, layout)
-    if isinstance(raw, RawMatrix):
-        labels, weight = labels or raw.labels, raw.extras.get((spec.weight or "").casefold())
-        if layout.features:
-            raw = _points_as_table(raw, layout)
-
+    roles = outside_roles(raw, labels, spec)
     if isinstance(raw, Table):
-        numbers = NumberReader(raw.fields, spec, layout.missing_values, raw.delimiter, layout.decimal)
-        features = layout.features or _numbered_features(raw, layout)
-        found = _find_columns(raw, layout, features)
-        columns = []
-        for at, feature in enumerate(features):
-            values, known = _read_feature(found[feature.position], feature, layout, spec, numbers)
-            columns.append(values)
-            if feature.kind == "category":
-                levels[at] = known
-        x = _in_training_form(stack_columns(columns), layout, raw.place.origin)
-        labels = labels or found.get(_target_position(layout))
-        weight = weight or _find_weight(found, layout, spec.weight)
-    else:
-        numbers = NumberReader([labels] if labels else [], spec, layout.missing_values)
-        if layout.precomputed:
-            from kernelcli.datasets.columns.precomputed import new_kernel
+        return _match_table(raw, roles, layout, spec)
+    if layout.features:
+        return _match_table(_as_table(raw, layout), roles, layout, spec)
+    blank_missing_values(raw.x, layout.missing_values)
+    _check_width(raw, layout)
+    return match_matrix(_in_training_form(raw.x, layout, raw.place.origin), roles, layout, spec)
 
-            x = new_kernel(raw, layout)
-        else:
-            blank_missing_values(raw, layout.missing_values)
-            _check_width(raw, layout)
-            x = _in_training_form(raw.x, layout, raw.place.origin)
 
-    y, classes = None, layout.classes
-    if labels and layout.target is not None:
-        y, classes = match_target(labels, layout, numbers)
+def match_matrix(x: Matrix, roles: Roles, layout: Layout, spec: DataSpec) -> Dataset:
+    """The matrix is taken as it is, so only the arrays beside it need types."""
+    numbers = NumberReader([roles.target] if roles.target else [], spec, layout.missing_values)
+    return _match_roles(x, {}, roles, layout, numbers)
+
+
+def _match_table(table: Table, outside: Roles, layout: Layout, spec: DataSpec) -> Dataset:
+    numbers = NumberReader(table.fields, spec, layout.missing_values, table.delimiter, layout.decimal)
+    features = layout.features or _numbered_features(table, layout)
+    found = _find_columns(table, layout, features)
+    columns = []
+    levels = {}
+    for at, feature in enumerate(features):
+        values, known = _read_feature(found[feature.position], feature, layout, spec, numbers)
+        columns.append(values)
+        if feature.kind == "category":
+            levels[at] = known
+    x = _in_training_form(stack_columns(columns), layout, table.place.origin)
+    target = outside.target or found.get(_target_position(layout))
+    weight = outside.weight or _find_weight(found, layout, spec.weight)
+    return _match_roles(x, levels, Roles(target, weight), layout, numbers)
+
+
+def _match_roles(
+    x: Matrix, levels: dict[int, list[str]], roles: Roles, layout: Layout, numbers: NumberReader
+) -> Dataset:
+    """The rows `x` with their target, unless every row lacks it, and their weights."""
+    y = None
+    classes = layout.classes
+    if roles.target and layout.target is not None:
+        y, classes = match_target(roles.target, layout, numbers)
         if (np.isnan(y) if classes is None else y < 0).all():
             y = None
-    return Dataset(
-        x=x,
-        layout=layout,
-        row_numbers=np.arange(1, raw.n_rows + 1),
-        y=y,
-        classes=classes,
-        weights=read_weights(weight, numbers) if weight else None,
-        levels=levels,
-    )
+    rows = np.arange(1, x.shape[0] + 1)
+    weights = read_weights(roles.weight, numbers) if roles.weight else None
+    return Dataset(x=x, layout=layout, row_numbers=rows, y=y, classes=classes, weights=weights, levels=levels)
 
 
 def _target_position(layout: Layout) -> int:
@@ -88,9 +79,7 @@ def _target_position(layout: Layout) -> int:
 def _numbered_features(table: Table, layout: Layout) -> list[Feature]:
     if len(table.fields) < layout.n_inputs:
         raise _wrong_width(table.place.origin, len(table.fields), layout)
-    return [
-        Feature(name, at) for at, name in enumerate(matrix_column_names(layout.n_inputs, layout.index_base))
-    ]
+    return [Feature(layout.column_name(at), at) for at in range(layout.n_inputs)]
 
 
 def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict[int, Field]:
@@ -103,7 +92,7 @@ def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict
         exact = {field for at, field in found.items() if field.name == names[at]}
         found = {at: field for at, field in found.items() if field not in exact or field.name == names[at]}
         for at, (trained, new) in enumerate(zip(layout.header or (), table.header or (), strict=False)):
-            if not trained and not new:
+            if not trained and not new:  # Neither file names this column.
                 found[at] = table.fields[at]
         absent = [feature.name for feature in features if feature.position not in found]
         if not absent:
@@ -123,14 +112,12 @@ def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict
 
 
 def _by_position(table: Table, layout: Layout, features: list[Feature]) -> dict[int, Field]:
+    """The table's width tells which of the training file's columns it has."""
     target, fields = _target_position(layout), list(table.fields)
     used = [feature.position for feature in features]
     everything = list(range(len(layout.file_columns) or layout.n_inputs))
-    if (
-        layout.target_position is None
-        and (named := FieldIndex(fields).usual_target())
-        and len(fields) > len(used)
-    ):
+    named = FieldIndex(fields).usual_target()
+    if named and layout.target_position is None and len(fields) > len(used):
         fields.remove(named)
         fields.append(named)
     choices = [everything, [at for at in everything if at != target], used]
@@ -170,27 +157,28 @@ def _read_feature(
     return code_values(codes), levels
 
 
-def warn_of_new_categories(origin: str, column: str, unseen: list[str]) -> None:
-    if unseen:
-        warn(f"{origin}: no training row has {listed(unseen)} in column {column!r}; encoded as all zeros")
+def _as_table(matrix: RawMatrix, layout: Layout) -> Table:
+    if matrix.has_sparse_format:
+        if matrix.x.shape[1] > layout.n_inputs:
+            raise _wrong_width(matrix.place.origin, matrix.x.shape[1], layout)
+        matrix.x = padded(matrix.x, layout.n_inputs)
+    return matrix.as_table()
 
 
-def _points_as_table(points: RawMatrix, layout: Layout) -> Table:
-    if points.format == "libsvm" or is_sparse(points.x):
-        if points.x.shape[1] > layout.n_inputs:
-            raise _wrong_width(points.place.origin, points.x.shape[1], layout)
-        points.x = np.pad(to_dense(points.x), ((0, 0), (0, layout.n_inputs - points.x.shape[1])))
-    return table_of(points)
+def padded(x: Matrix, width: int) -> Floats:
+    """As a dense array, with zeros for the values that LIBSVM rows leave off their ends."""
+    x = to_dense(x)
+    return np.pad(x, ((0, 0), (0, width - x.shape[1]))) if x.shape[1] < width else x
 
 
-def _check_width(points: RawMatrix, layout: Layout) -> None:
-    width = points.x.shape[1]
-    if points.format != "libsvm" and width != layout.n_inputs:
-        raise _wrong_width(points.place.origin, width, layout)
+def _check_width(matrix: RawMatrix, layout: Layout) -> None:
+    width = matrix.x.shape[1]
+    if matrix.format != "libsvm" and width != layout.n_inputs:
+        raise _wrong_width(matrix.place.origin, width, layout)
     if width > layout.n_inputs:
         last = layout.n_inputs - (layout.index_base == 0)
         warn(
-            f"{points.place.origin}: has features beyond index {last}, the last in training; they count in "
+            f"{matrix.place.origin}: has features beyond index {last}, the last in training; they count in "
             "the kernel, unscaled, against zeros in the training rows"
         )
 
@@ -212,8 +200,7 @@ def _in_training_form(x: Matrix, layout: Layout, origin: str) -> Matrix:
                 f"{origin}: has {width - layout.n_inputs:,} features that the training data lacks; "
                 "check that it belongs with this model"
             )
-    x = to_dense(x)
-    return np.pad(x, ((0, 0), (0, width - x.shape[1]))) if x.shape[1] < width else x
+    return padded(x, width)
 
 
 def _without_empty_extras(x: Matrix, n_inputs: int) -> Matrix:

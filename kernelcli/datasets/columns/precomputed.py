@@ -5,13 +5,18 @@ are its kernel values against every training row. So a split or a fold only has 
 """
 
 import numpy as np
+from msgspec import structs
 
-from kernelcli.arrays import Floats, is_sparse, to_dense
-from kernelcli.datasets.cells import FieldIndex, RawMatrix, Table
-from kernelcli.datasets.columns.features import stack_columns, wants_no_target
-from kernelcli.datasets.columns.numbers import NumberReader, looks_numeric
-from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.spec import DataSpec
+from kernelcli.arrays import Floats, is_sparse
+from kernelcli.datasets.cells import Field, FieldIndex, Place, Raw, RawMatrix, Table
+from kernelcli.datasets.columns.features import stack_columns
+from kernelcli.datasets.columns.matching import match_matrix, padded
+from kernelcli.datasets.columns.numbers import NumberReader
+from kernelcli.datasets.columns.roles import outside_roles
+from kernelcli.datasets.columns.training import fit_matrix
+from kernelcli.datasets.dataset import Data, Dataset, Layout, is_all_finite
+from kernelcli.datasets.parsing import looks_numeric
+from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError
 
 _ASYMMETRY = 1e-5  # Relative to the largest entry: allows for float32, and for six printed digits.
@@ -19,20 +24,46 @@ _BAND_ROWS = 256
 _MAX_FILLED_CELLS = 2_000_000_000
 
 
-def kernel_points(table: Table, spec: DataSpec, layout: Layout | None) -> RawMatrix:
-    """A table as a bare matrix. It has a target if one is named, or if there is one column too many."""
+def fit_kernel_values(raw: Raw, labels: Field | None, spec: DataSpec, task: Task) -> Data:
+    raw = _as_matrix(raw, spec, None) if isinstance(raw, Table) else raw
+    x, serials = training_kernel(raw)
+    layout = Layout(
+        format=raw.format, n_inputs=len(x), index_base=raw.index_base, precomputed=True, serials=serials
+    )
+    return fit_matrix(structs.replace(raw, x=x), labels, layout, spec, task)
+
+
+def match_kernel_values(raw: Raw, labels: Field | None, layout: Layout, spec: DataSpec) -> Dataset:
+    raw = _as_matrix(raw, spec, layout) if isinstance(raw, Table) else raw
+    return match_matrix(new_kernel(raw, layout), outside_roles(raw, labels, spec), layout, spec)
+
+
+def check_kernel_gaps(dataset: Dataset, place: Place) -> None:
+    if not is_all_finite(dataset.x):
+        row, column = np.argwhere(~np.isfinite(dataset.x))[0]
+        problem = "missing (NaN)" if np.isnan(dataset.x[row, column]) else "infinite"
+        where = f"{place.row(dataset.row_numbers[row] - 1)}, column {column}"
+        raise InputError(f"{where}: the value is {problem}; correct it, a kernel matrix must be finite")
+
+
+def _as_matrix(table: Table, spec: DataSpec, layout: Layout | None) -> RawMatrix:
+    """The table has a target if one is named, or if there is one column too many."""
     index = FieldIndex(table.fields)
-    references = {"weight": spec.weight, "group": spec.group}
-    target = index.named(layout.target or "") if layout else None
-    ignored = [index.named(name) if layout else index.require("ignore", name) for name in spec.ignore]
+
+    def find(key: str, reference: str) -> Field | None:
+        """Only the training file must have the columns that the config names."""
+        return index.named(reference) if layout else index.require(key, reference)
+
+    ignored = [find("ignore", name) for name in spec.ignore]
     extras = {}
-    for key, reference in references.items():
-        if reference and (field := index.named(reference) if layout else index.require(key, reference)):
+    for key, reference in (("weight", spec.weight), ("group", spec.group)):
+        if reference and (field := find(key, reference)):
             extras[reference.casefold()] = field
-    if layout is None and spec.target and not wants_no_target(spec):
+    target = index.named(layout.target or "") if layout else None
+    if layout is None and spec.target and not spec.wants_no_target:
         target = index.require("target", spec.target)
     aside = {target, *ignored, *extras.values()}
-    if table.header and not table.header[0]:
+    if table.header and not table.header[0]:  # A data frame's row index.
         aside.add(table.fields[0])
     fields = [field for field in table.fields if field not in aside]
     if target is None and len(fields) == (layout.n_inputs if layout else table.n_rows) + 1:
@@ -47,48 +78,45 @@ def kernel_points(table: Table, spec: DataSpec, layout: Layout | None) -> RawMat
     numbers = NumberReader(fields, spec, None, table.delimiter)
     x = stack_columns([numbers.require(field, "a kernel matrix holds only numbers") for field in fields])
     guesses = table.guesses | numbers.guesses
-    return RawMatrix(
-        format=table.format, place=table.place, x=x, labels=target, extras=extras, guesses=guesses
-    )
+    return RawMatrix(table.format, table.place, x, labels=target, extras=extras, guesses=guesses)
 
 
-def _dense(points: RawMatrix, width: int) -> Floats:
-    """The matrix, with zeros for the values that LIBSVM rows leave off their ends."""
-    if is_sparse(points.x) and points.n_rows * max(width, points.x.shape[1]) > _MAX_FILLED_CELLS:
-        raise InputError(f"{points.place.origin}: is too large and too sparse to be a kernel matrix")
-    x = to_dense(points.x)
-    return np.pad(x, ((0, 0), (0, width - x.shape[1]))) if x.shape[1] < width else x
+def _dense(matrix: RawMatrix, width: int) -> Floats:
+    if is_sparse(matrix.x) and matrix.n_rows * max(width, matrix.x.shape[1]) > _MAX_FILLED_CELLS:
+        raise InputError(f"{matrix.place.origin}: is too large and too sparse to be a kernel matrix")
+    return padded(matrix.x, width)
 
 
-def training_kernel(points: RawMatrix) -> tuple[Floats, list[int] | None]:
-    """The checked matrix behind its positions, and LIBSVM's serials unless they are just 1, 2, 3..."""
-    origin, n_rows, serials = points.place.origin, points.n_rows, None
-    if points.format == "libsvm":
-        x = _dense(points, n_rows + 1)
+def training_kernel(matrix: RawMatrix) -> tuple[Floats, list[int] | None]:
+    """The checked matrix with its positions, and LIBSVM's serials unless they are just 1, 2, 3..."""
+    origin, n_rows, serials = matrix.place.origin, matrix.n_rows, None
+    if matrix.format == "libsvm":
+        x = _dense(matrix, n_rows + 1)
         valid = (x[:, 0] >= 1) & (x[:, 0] < x.shape[1]) & (x[:, 0] == np.floor(x[:, 0]))
         if not valid.all():
             raise InputError(
-                f"{points.place.row(int(valid.argmin()))}: a row of a precomputed kernel must start with "
+                f"{matrix.place.row(int(valid.argmin()))}: a row of a precomputed kernel must start with "
                 f"0:SERIAL, its own column number from 1 to {x.shape[1] - 1}"
             )
         order = x[:, 0].astype(np.int64)
         if x.shape[1] > n_rows + 1 or (order != np.arange(1, n_rows + 1)).any():
             serials = order.tolist()
         kernel = x[:, order]
-    elif points.x.shape[1] != n_rows:
+    elif matrix.x.shape[1] != n_rows:
         raise InputError(
-            f"{origin}: a precomputed kernel must be square, but this is {n_rows}×{points.x.shape[1]}; "
+            f"{origin}: a precomputed kernel must be square, but this is {n_rows}×{matrix.x.shape[1]}; "
             "give one column for each training row"
         )
     else:
-        kernel = _dense(points, n_rows)
+        kernel = _dense(matrix, n_rows)
     _check_symmetry(kernel, origin)
-    return _behind(np.arange(1.0, n_rows + 1), kernel), serials
+    return _with_positions(np.arange(1.0, n_rows + 1), kernel), serials
 
 
-def _behind(positions: Floats, kernel: Floats) -> Floats:
+def _with_positions(positions: Floats, kernel: Floats) -> Floats:
     x = np.empty((len(kernel), kernel.shape[1] + 1))
-    x[:, 0], x[:, 1:] = positions, kernel
+    x[:, 0] = positions
+    x[:, 1:] = kernel
     return x
 
 
@@ -99,7 +127,7 @@ def _check_symmetry(kernel: Floats, origin: str) -> None:
         band = slice(start, start + _BAND_ROWS)
         unequal = np.argwhere(np.abs(kernel[band] - kernel[:, band].T) > tolerance)
         if len(unequal):
-            row, column = start + unequal[0, 0], unequal[0, 1]
+            row, column = unequal[0] + (start, 0)
             raise InputError(
                 f"{origin}: the kernel matrix is not symmetric: row {row + 1}, column {column + 1} is "
                 f"{kernel[row, column]:g} but row {column + 1}, column {row + 1} is {kernel[column, row]:g}; "
@@ -107,15 +135,17 @@ def _check_symmetry(kernel: Floats, origin: str) -> None:
             )
 
 
-def new_kernel(points: RawMatrix, layout: Layout) -> Floats:
-    n_rows, width = points.x.shape
-    if points.format == "libsvm" and layout.serials:
-        return _behind(np.zeros(n_rows), _dense(points, max(layout.serials) + 1)[:, layout.serials])
-    width -= points.format == "libsvm"
+def new_kernel(matrix: RawMatrix, layout: Layout) -> Floats:
+    """Rows that were not in training, with their values in the order of the training rows."""
+    n_rows, width = matrix.x.shape
+    if matrix.format == "libsvm" and layout.serials:
+        return _with_positions(np.zeros(n_rows), _dense(matrix, max(layout.serials) + 1)[:, layout.serials])
+    if matrix.format == "libsvm":
+        width -= 1  # The serial.
     if width != layout.n_inputs:
-        advice = " (write the last value even if it is 0)" if points.format == "libsvm" else ""
+        advice = " (write the last value even if it is 0)" if matrix.format == "libsvm" else ""
         raise InputError(
-            f"{points.place.origin}: the kernel matrix is {n_rows}×{width}, but {n_rows}×{layout.n_inputs} "
+            f"{matrix.place.origin}: the kernel matrix is {n_rows}×{width}, but {n_rows}×{layout.n_inputs} "
             f"is needed: one column for each training row{advice}"
         )
-    return _behind(np.zeros(n_rows), _dense(points, width)[:, -width:])
+    return _with_positions(np.zeros(n_rows), _dense(matrix, width)[:, -width:])

@@ -1,56 +1,54 @@
 """The columns that are not features: the target, the row weights and the groups."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.cells import Field
 from kernelcli.datasets.columns.levels import find_level, fit_levels, match_levels
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
-from kernelcli.datasets.dataset import Dataset, Layout
+from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.wording import counted, listed, quoted
 
-_FEW = 20
-_NEARLY_ALL = 0.8
-_REGRESSION_ADVICE = (
-    "regression needs a numeric target, so correct it, or choose a classifier or another target"
-)
+# Class codes (-1 for a gap) and the classes, or else values (NaN for a gap) and None.
+Target: TypeAlias = tuple[Ints | Floats, list[str] | None]
+
+_FEW_VALUES = 20
+_NUMBER_ADVICE = "regression needs a numeric target, so correct it, or choose a classifier or another target"
 _LABEL_ADVICE = "the other labels are, so correct it, or list the column under dataset.categorical"
 
 
-def looks_continuous(values: Floats) -> bool:
+def _looks_continuous(values: Floats) -> bool:
     present = np.sort(values[np.isfinite(values)])
     distinct = 1 + int((present[1:] > present[:-1]).sum())
     if (present == np.floor(present)).all():
-        return distinct > _FEW and distinct**2 > 4 * len(present)
-    return distinct > _FEW or (distinct > 2 and 2 * distinct > len(present))
+        return distinct > _FEW_VALUES and distinct**2 > 4 * len(present)
+    return distinct > _FEW_VALUES or (distinct > 2 and 2 * distinct > len(present))
 
 
 def _finite(values: Floats, field: Field) -> Floats:
     if np.isinf(values).any():
-        raise InputError(
-            f"{field.at(int(np.isinf(values).argmax()))}: the target is infinite; correct the row"
-        )
+        row = int(np.isinf(values).argmax())
+        raise InputError(f"{field.at(row)}: the target is infinite; correct the row")
     return np.ascontiguousarray(values)
 
 
-def fit_target(
-    field: Field, spec: DataSpec, task: Task, numbers: NumberReader
-) -> tuple[Ints | Floats, list[str] | None]:
-    """Class codes (-1 for a gap) and the classes, or else values (NaN for a gap) and None."""
+def fit_target(field: Field, spec: DataSpec, task: Task, numbers: NumberReader) -> Target:
     if task == "regression":
-        return _finite(numbers.require(field, _REGRESSION_ADVICE), field), None
-    gaps = spec.missing_values
+        return _finite(numbers.require(field, _NUMBER_ADVICE), field), None
     if field.declared != "category":
         values, words = numbers.read(field)
         if words and has_stray_words(field, values, words):
             raise not_a_number(field, words, _LABEL_ADVICE)
         may_be_quantity = task != "classification" and not words and not np.isnan(values).all()
-        if may_be_quantity and (task == "auto" or looks_continuous(values)):
+        if may_be_quantity and (task == "auto" or _looks_continuous(values)):
             return _finite(values, field), None
-    classes, codes = fit_levels(field, spec.merge_labels, gaps)
+    classes, codes = fit_levels(field, spec.merge_labels, spec.missing_values)
     if spec.positive is not None and _positive_index(classes, spec.positive, spec.merge_labels) == 0:
+        # The positive class must be the later one.
         return np.where(codes < 0, codes, 1 - codes), classes[::-1]
     return codes, classes
 
@@ -65,9 +63,7 @@ def _positive_index(classes: list[str], positive: str, merge: bool) -> int:
     return index if len(classes) == 2 else 1
 
 
-def match_target(
-    field: Field, layout: Layout, numbers: NumberReader
-) -> tuple[Ints | Floats, list[str] | None]:
+def match_target(field: Field, layout: Layout, numbers: NumberReader) -> Target:
     if layout.classes is None:
         return _finite(numbers.require(field, "the model's target is numeric, so correct it"), field), None
     classes, codes = match_levels(field, layout.classes, layout.merge_labels, layout.missing_values)
@@ -84,39 +80,13 @@ def class_index(layout: Layout, label: str) -> int | None:
     return find_level(layout.classes or [], label, layout.merge_labels)
 
 
-def check_classes(dataset: Dataset, origin: str) -> None:
-    """Refuse a target that no classifier can learn."""
-    classes, target = dataset.classes or [], quoted(dataset.layout.target or "")
-    if len(classes) == 1:
-        raise InputError(
-            f"{origin}: only one class: every row has the label {quoted(classes[0])} in the target {target}; "
-            "a classifier needs two, so choose another target, or the model one_class"
-        )
-    if len(dataset) > _FEW and len(classes) > _NEARLY_ALL * len(dataset):
-        raise InputError(
-            f"{origin}: the target {target} has {len(classes):,} distinct labels in {len(dataset):,} rows; "
-            "for a quantity use a regression model such as svr, or else choose another target with --target"
-        )
-    if len(classes) > _FEW:
-        try:
-            values = np.array(classes, dtype=np.float64)
-        except ValueError:
-            return
-        if len(classes) ** 2 > 4 * len(dataset) or (values != np.floor(values)).any():
-            warn(
-                f"{origin}: the target {target} has {len(classes):,} numeric labels, each taken as a class; "
-                "for a quantity use a regression model such as svr"
-            )
-
-
 def read_weights(field: Field, numbers: NumberReader) -> Floats:
     weights = np.ascontiguousarray(numbers.require(field, "every row needs a numeric weight"))
     invalid = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
     if len(invalid):
         weight = weights[invalid[0]]
-        problem = (
-            "missing" if np.isnan(weight) else f"{'negative' if weight < 0 else 'infinite'} ({weight:g})"
-        )
+        fault = "negative" if weight < 0 else "infinite"
+        problem = "missing" if np.isnan(weight) else f"{fault} ({weight:g})"
         raise InputError(f"{field.at(int(invalid[0]))}: the weight is {problem}; give a number, 0 or more")
     return weights
 
@@ -124,7 +94,6 @@ def read_weights(field: Field, numbers: NumberReader) -> Floats:
 def read_groups(field: Field, spec: DataSpec) -> Ints:
     _, codes = fit_levels(field, spec.merge_labels, spec.missing_values)
     if absent := np.flatnonzero(codes < 0).tolist():
-        raise InputError(
-            f"{field.at(absent[0])}: no group ({counted(len(absent), 'such row')}); give each row one"
-        )
+        count = counted(len(absent), "such row")
+        raise InputError(f"{field.at(absent[0])}: no group ({count}); give each row one")
     return codes

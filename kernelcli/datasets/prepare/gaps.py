@@ -4,15 +4,9 @@ import numpy as np
 
 from kernelcli.arrays import Ints, Matrix, is_sparse
 from kernelcli.datasets.cells import Place
-from kernelcli.datasets.dataset import Dataset, Layout
+from kernelcli.datasets.dataset import Dataset, is_all_finite
 from kernelcli.errors import InputError, warn
 from kernelcli.wording import counted, listed, quoted
-
-
-def is_all_finite(x: Matrix) -> bool:
-    """Needs no array as large as `x`."""
-    values = x.data if is_sparse(x) else x
-    return bool(values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())))
 
 
 def _locate_gaps(x: Matrix) -> tuple[Ints, Ints]:
@@ -23,12 +17,6 @@ def _locate_gaps(x: Matrix) -> tuple[Ints, Ints]:
     return np.searchsorted(x.indptr, entries, side="right") - 1, x.indices[entries]
 
 
-def _column_name(layout: Layout, column: int) -> str:
-    if column < len(layout.features):
-        return layout.features[column].name
-    return f"x{column + (1 if layout.index_base is None else layout.index_base)}"
-
-
 def drop_unlabelled_rows(dataset: Dataset, place: Place) -> Dataset:
     if dataset.y is None:
         return dataset
@@ -37,39 +25,37 @@ def drop_unlabelled_rows(dataset: Dataset, place: Place) -> Dataset:
         return dataset
     target = quoted(dataset.layout.target or "")
     if absent.all():
-        raise InputError(
-            f"{place.origin}: no rows have a value for the target {target}; choose another target"
-        )
+        problem = f"no rows have a value for the target {target}"
+        raise InputError(f"{place.origin}: {problem}; choose another target")
     first = dataset.row_numbers[absent.argmax()]
     warn(f"{place.origin}: dropped {counted(int(absent.sum()), 'row')} with no {target}, first row {first}")
     return dataset.take(np.flatnonzero(~absent))
 
 
+def check_feature_gaps(dataset: Dataset, place: Place) -> None:
+    """Apply `missing: error`."""
+    if dataset.layout.missing != "error" or is_all_finite(dataset.x):
+        return
+    rows, columns = _locate_gaps(dataset.x)
+    problem = "missing (NaN)" if np.isnan(dataset.x[rows[0], columns[0]]) else "infinite"
+    name = quoted(dataset.layout.column_name(int(columns[0])))
+    where = f"{place.row(dataset.row_numbers[rows[0]] - 1)}, column {name}"
+    raise InputError(f"{where}: the value is {problem}; correct it, or set dataset.missing to impute or drop")
+
+
 def settle_gaps(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
-    """Apply the `missing` rule. Also gives the columns that are left with gaps to impute."""
-    x, layout = dataset.x, dataset.layout
+    """Apply `missing: drop` or `impute`. Also gives the columns that are left with gaps to impute."""
+    x = dataset.x
     if is_all_finite(x):
         return dataset, []
     rows, columns = _locate_gaps(x)
-    if layout.missing == "error" or layout.precomputed:
-        row, column = int(rows[0]), int(columns[0])
-        problem = "missing (NaN)" if np.isnan(x[row, column]) else "infinite"
-        name = str(column) if layout.precomputed else quoted(_column_name(layout, column))
-        advice = (
-            "a kernel matrix must be finite"
-            if layout.precomputed
-            else "or set dataset.missing to impute or drop"
-        )
-        where = place.row(int(dataset.row_numbers[row]) - 1)
-        raise InputError(f"{where}, column {name}: the value is {problem}; correct it, {advice}")
-
     values = x.data if is_sparse(x) else x
     infinite = np.isinf(values)
     kind = "missing or infinite value" if infinite.any() else "missing value"
     values[infinite] = np.nan
     gappy = sorted(set(columns.tolist()))
-    found = f"{counted(len(rows), kind)} in {listed(_column_name(layout, column) for column in gappy)}"
-    if layout.missing == "drop" and may_drop:
+    found = f"{counted(len(rows), kind)} in {listed(map(dataset.layout.column_name, gappy))}"
+    if dataset.layout.missing == "drop" and may_drop:
         complete = np.flatnonzero(np.bincount(rows, minlength=len(dataset)) == 0)
         if not len(complete):
             raise InputError(f"{place.origin}: no rows are complete ({found}); set dataset.missing to impute")

@@ -1,19 +1,18 @@
 """Imputation, scaling and one-hot encoding, fitted on training rows and applied to any rows."""
 
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
-from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_names
-from kernelcli.datasets.prepare.gaps import is_all_finite
+from kernelcli.datasets.dataset import Dataset, content_hash, is_all_finite, matrix_column_name
 from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
 from kernelcli.errors import InputError, SettingError
 from kernelcli.limits import MAX_FEATURE_INDEX
 
-_ARRAYS = ("columns", "fill", "shift", "divisor")
 _MAX_DENSE_ONE_HOT = 2000
 
 
@@ -48,13 +47,13 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     @classmethod
     def fit(cls, train: Dataset, spec: DataSpec, *, memory: int) -> "Preprocessor":
-        layout, scale, none = train.layout, spec.scale, np.empty(0)
+        layout = train.layout
+        scale = spec.scale
         if not len(train) or (train.weights is not None and not train.weights.any()):
             raise InputError("no training row has a positive weight; give more rows one, or use fewer folds")
         if layout.precomputed:
-            if scale != "none":
-                raise SettingError("dataset.scale", "does not apply to a precomputed kernel; set it to none")
-            found = Statistics(np.empty(0, dtype=np.int64), none, none, none, none)
+            refuse_scaling(spec)
+            found = Statistics(columns=np.empty(0, dtype=np.int64))
         else:
             if is_sparse(train.x) and scale not in ("none", "maxabs"):
                 _check_room_to_fill(train.x, scale, memory)
@@ -68,13 +67,13 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             weights = _level_weights(train, column, len(levels))
             codes = np.flatnonzero(weights).tolist() or [0]
             one_hot.append(OneHot(column, codes, [levels[code] for code in codes]))
-            fill[column] = np.argmax(weights >= weights.max() * (1 - 1e-12))
+            fill[column] = np.argmax(weights >= weights.max() * (1 - 1e-12))  # The first of the commonest.
             if scale != "none":
-                shift[column], divisor[column] = 0, 0
+                shift[column] = divisor[column] = 0
         if not all(np.isfinite(numbers).all() for numbers in (fill, shift, divisor)):
             raise InputError("the features are so large that their sums overflow; divide them by a constant")
         return cls(
-            n_inputs=layout.n_inputs + layout.precomputed,
+            n_inputs=layout.width,
             names=[feature.name for feature in layout.features],
             index_base=layout.index_base,
             precomputed=layout.precomputed,
@@ -99,9 +98,10 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         if self.precomputed:
             return ["position", *(f"k{row}" for row in range(1, self.n_inputs))]
         levels = {encoding.column: encoding.levels for encoding in self.one_hot}
+        names = self.names or [matrix_column_name(column, self.index_base) for column in range(self.n_inputs)]
         return [
             f"{name}={level}" if column in levels else name
-            for column, name in enumerate(self.names or matrix_column_names(self.n_inputs, self.index_base))
+            for column, name in enumerate(names)
             for level in levels.get(column, [""])
         ]
 
@@ -202,7 +202,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         return restored
 
     def _is_consistent(self) -> bool:
-        arrays = [getattr(self, name) for name in _ARRAYS]
+        arrays = [self.columns, self.fill, self.shift, self.divisor]
         if not all(isinstance(array, np.ndarray) and array.ndim == 1 for array in arrays):
             return False
         count = len(self.columns)
@@ -216,14 +216,18 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             and _ascends_below(self.columns.tolist(), self.n_inputs)
             and _ascends_below(self.gaps, self.n_inputs)
             and _ascends_below([encoding.column for encoding in self.one_hot], len(self.names))
-            and all(
-                0 < len(e.codes) == len(e.levels) and _ascends_below(e.codes, 2**31) for e in self.one_hot
-            )
+            and all(0 < len(encoding.codes) == len(encoding.levels) for encoding in self.one_hot)
+            and all(_ascends_below(encoding.codes, 2**31) for encoding in self.one_hot)
         )
 
 
+def refuse_scaling(spec: DataSpec) -> None:
+    if spec.scale != "none":
+        raise SettingError("dataset.scale", "does not apply to a precomputed kernel; set it to none")
+
+
 def _ascends_below(numbers: list[int], end: int) -> bool:
-    return all(before < after for before, after in zip([-1, *numbers], [*numbers, end], strict=True))
+    return all(before < after for before, after in pairwise([-1, *numbers, end]))
 
 
 def _level_weights(train: Dataset, column: int, n_levels: int) -> Floats:
@@ -235,14 +239,16 @@ def _level_weights(train: Dataset, column: int, n_levels: int) -> Floats:
 @np.errstate(all="ignore")
 def _scaling(scale: Scale, found: Statistics) -> tuple[Floats, Floats]:
     """Each column's shift and divisor."""
-    low, high = found.low, found.high
     if scale == "standard":
-        shift, divisor = found.mean, found.deviation
+        shift = found.mean
+        divisor = found.deviation
     elif scale == "maxabs":
-        shift, divisor = np.zeros_like(low), np.maximum(-low, high)
+        shift = np.zeros_like(found.low)
+        divisor = np.maximum(-found.low, found.high)
     else:
-        shift, divisor = low, (high - low) / (2 if scale == "symmetric" else 1)
-    return shift.copy(), np.where(low == high, 0, divisor)
+        shift = found.low
+        divisor = (found.high - found.low) / (2 if scale == "symmetric" else 1)
+    return shift.copy(), np.where(found.low == found.high, 0, divisor)
 
 
 def _check_room_to_fill(x: Matrix, scale: Scale, memory: int) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelcli.arrays import Matrix, is_sparse
+from kernelcli.datasets.dataset import matrix_column_name
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.statistics import column_statistics
 from kernelcli.errors import warn
@@ -14,7 +15,7 @@ _RANGE_SAMPLE_ROWS = 5000
 
 def wild_ranges(x: Matrix, preprocessor: Preprocessor) -> str | None:
     """Says which unscaled numeric columns of the transformed `x` differ wildly in range, if any do."""
-    if preprocessor.scale != "none" or preprocessor.precomputed:
+    if preprocessor.scale != "none" or not len(preprocessor.columns):
         return None
     sample = x[:: max(1, x.shape[0] // _RANGE_SAMPLE_ROWS)]
     found = column_statistics(sample, None, extremes=True, deviation=False)
@@ -28,12 +29,13 @@ def wild_ranges(x: Matrix, preprocessor: Preprocessor) -> str | None:
     narrow, wide = order[len(order) // 4 if len(order) > 50 else 0], order[-1]
     if ranges[wide] / _WILD_RATIO < ranges[narrow]:
         return None
-    names = preprocessor.feature_names() if preprocessor.names else None
-    first = 0 if preprocessor.index_base == 0 else 1
-    wide_name, narrow_name = (
-        names[columns[at]] if names else f"x{columns[at] + first}" for at in (wide, narrow)
-    )
-    return f"{quoted(wide_name)} spans {ranges[wide]:.3g} but {quoted(narrow_name)} only {ranges[narrow]:.3g}"
+
+    def name(at: int) -> str:
+        if preprocessor.names:
+            return quoted(preprocessor.feature_names()[columns[at]])
+        return quoted(matrix_column_name(columns[at], preprocessor.index_base))
+
+    return f"{name(wide)} spans {ranges[wide]:.3g} but {name(narrow)} only {ranges[narrow]:.3g}"
 
 
 def warn_of_unscaled_ranges(x: Matrix, preprocessor: Preprocessor) -> None:

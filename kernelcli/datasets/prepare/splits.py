@@ -63,21 +63,22 @@ def _test_quotas(sizes: Ints, test_size: float, random: "Generator") -> Ints:
     spare = np.maximum(sizes - 1, 0)
     quotas = np.minimum(exact.astype(np.int64), spare)
     order = np.lexsort((random.random(len(sizes)), quotas - exact))
-    quotas[order[(quotas < spare)[order]][: total - quotas.sum()]] += 1
+    with_room = order[(quotas < spare)[order]]
+    quotas[with_room[: total - quotas.sum()]] += 1
     return quotas
 
 
 def make_folds(dataset: Dataset, cv: CvSpec, seed: int) -> list[Fold]:
-    strata, groups = _strata(dataset), dataset.groups
-    units, unit = (len(dataset), "row") if groups is None else (len(set(groups.tolist())), "group")
-    if units < cv.folds:
+    strata = _strata(dataset)
+    groups = dataset.groups
+    count = len(dataset) if groups is None else len(set(groups.tolist()))
+    if count < cv.folds:
+        units = "rows" if groups is None else "groups"
         raise SettingError(
-            "cv", f"{cv.folds} folds need as many {unit}s, and the data has {units}; use fewer"
+            "cv", f"{cv.folds} folds need as many {units}, and the data has {count}; use fewer"
         )
-    sizes = np.bincount(strata)
-    if rare := [
-        label for label, size in zip(dataset.classes or [], sizes, strict=False) if 0 < size < cv.folds
-    ]:
+    sizes = zip(dataset.classes or [], np.bincount(strata), strict=False)
+    if rare := [label for label, size in sizes if 0 < size < cv.folds]:
         warn(f"class {listed(rare)} has fewer rows than the {cv.folds} folds, so some folds hold none of it")
 
     # A stream of its own, so that the folds are independent of the test split.
@@ -88,10 +89,8 @@ def make_folds(dataset: Dataset, cv: CvSpec, seed: int) -> list[Fold]:
             dealt = _deal_rows(strata, cv.folds, random)
         else:
             dealt = _deal_groups(groups, strata, np.full(cv.folds, 1 / cv.folds), random)
-        folds += [
-            Fold(repeat, at + 1, np.flatnonzero(dealt != at), np.flatnonzero(dealt == at))
-            for at in range(cv.folds)
-        ]
+        for at in range(cv.folds):
+            folds.append(Fold(repeat, at + 1, np.flatnonzero(dealt != at), np.flatnonzero(dealt == at)))
     return folds
 
 
@@ -117,7 +116,7 @@ def _deal_groups(groups: Ints, strata: Ints, shares: Floats, random: "Generator 
     for dealt, group in enumerate(np.argsort(-priority, kind="stable")):
         filled = held.sum(axis=1)
         crowding = ((held + counts[group] / 2) @ (counts[group] / class_sizes) + 1e-9 * filled) / shares
-        if np.count_nonzero(filled == 0) >= len(sizes) - dealt:
+        if np.count_nonzero(filled == 0) >= len(sizes) - dealt:  # No part may be left empty.
             crowding[filled > 0] = np.inf
         part = part_of_group[group] = crowding.argmin()
         held[part] += counts[group]

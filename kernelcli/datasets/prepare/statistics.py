@@ -12,23 +12,25 @@ from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
 
 _BAND_CELLS = 1 << 17
 _MAX_COUNTED_WIDTH = 1 << 22
+_NOT_ASKED = np.empty(0)
 
 
 class Statistics(Struct, frozen=True, eq=False):
     """Of the listed `columns`; in sparse data the others are all zero. What was not asked for is empty."""
 
     columns: Ints
-    mean: Floats
-    low: Floats
-    high: Floats
-    deviation: Floats
+    mean: Floats = _NOT_ASKED
+    low: Floats = _NOT_ASKED
+    high: Floats = _NOT_ASKED
+    deviation: Floats = _NOT_ASKED
 
 
 @np.errstate(all="ignore")
 def column_statistics(x: Matrix, weights: Floats | None, *, extremes: bool, deviation: bool) -> Statistics:
     # Dividing by a power of two guards the sums against huge weights, and rounds nothing.
     weights = np.ones(x.shape[0]) if weights is None else np.ldexp(weights, -np.frexp(weights.max())[1])
-    return (_of_sparse if is_sparse(x) else _of_dense)(x, weights, extremes, deviation)
+    compute = _of_sparse if is_sparse(x) else _of_dense
+    return compute(x, weights, extremes, deviation)
 
 
 def _bands(x: Floats, weights: Floats) -> Iterator[tuple[Floats, Floats]]:
@@ -47,9 +49,9 @@ def _weighted_sums(weights: Floats, band: Floats) -> Floats:
 
 
 def _of_dense(x: Floats, weights: Floats, extremes: bool, deviation: bool) -> Statistics:
-    width, none = x.shape[1], np.empty(0)
-    total, mass = np.zeros(width), np.zeros(width)
-    low, high = np.full(width, np.nan), np.full(width, np.nan)
+    width = x.shape[1]
+    total, mass = np.zeros((2, width))
+    low, high = np.full((2, width), np.nan)
     for band, band_weights in _bands(x, weights):
         sums = _weighted_sums(band_weights, band)
         if np.isnan(sums).any():
@@ -62,9 +64,10 @@ def _of_dense(x: Floats, weights: Floats, extremes: bool, deviation: bool) -> St
             low, high = np.fmin(low, np.fmin.reduce(band)), np.fmax(high, np.fmax.reduce(band))
     mean = np.where(mass > 0, total / mass, 0)
     if not extremes:
-        return Statistics(np.arange(width), mean, none, none, none)
+        return Statistics(np.arange(width), mean)
     low, high = np.nan_to_num(low), np.nan_to_num(high)
-    mean, spread = np.clip(mean, low, high), none
+    mean = np.clip(mean, low, high)
+    spread = _NOT_ASKED
     if deviation:
         # In units of the range, so that squares neither overflow nor vanish.
         unit, squares = np.where(high > low, high - low, 1), np.zeros(width)
@@ -79,12 +82,13 @@ def _of_dense(x: Floats, weights: Floats, extremes: bool, deviation: bool) -> St
 def _of_sparse(x: Matrix, weights: Floats, extremes: bool, deviation: bool) -> Statistics:
     if not weights.all():
         x, weights = x[np.flatnonzero(weights)], weights[weights > 0]
-    if x.shape[1] <= _MAX_COUNTED_WIDTH:
+    if x.shape[1] <= _MAX_COUNTED_WIDTH:  # Counting is quicker than sorting, but needs a slot a column.
         occupied = np.bincount(x.indices, minlength=x.shape[1]) > 0
         columns, slots = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[x.indices]
     else:
         columns, slots = np.unique(x.indices, return_inverse=True)
-    values, entry_weights, none = x.data, np.repeat(weights, np.diff(x.indptr)), np.empty(0)
+    values = x.data
+    entry_weights = np.repeat(weights, np.diff(x.indptr))
 
     def sums(terms: Floats) -> Floats:
         return np.bincount(slots, entry_weights * terms, len(columns)).astype(np.float64)
@@ -93,13 +97,13 @@ def _of_sparse(x: Matrix, weights: Floats, extremes: bool, deviation: bool) -> S
     mass = weights.sum() - (sums(gaps.astype(np.float64)) if gaps.any() else 0)
     mean = np.where(mass > 0, sums(np.where(gaps, 0, values)) / mass, 0)
     if not extremes:
-        return Statistics(columns.astype(np.int64), mean, none, none, none)
+        return Statistics(columns.astype(np.int64), mean)
     values = np.where(gaps, mean[slots], values)
     has_zeros = np.bincount(slots, minlength=len(columns)) < x.shape[0]
     low, high = np.where(has_zeros, 0, np.inf), np.where(has_zeros, 0, -np.inf)
     np.minimum.at(low, slots, values)
     np.maximum.at(high, slots, values)
-    spread = none
+    spread = _NOT_ASKED
     if deviation:
         unit = np.where(high > low, high - low, 1)
         zero_mass = np.where(has_zeros, np.maximum(weights.sum() - sums(np.ones(len(values))), 0), 0)

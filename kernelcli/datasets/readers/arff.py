@@ -6,13 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from kernelcli.datasets.cells import Place, Table, make_fields
+from kernelcli.datasets.cells import Place, Table, make_table
 from kernelcli.errors import InputError
 from kernelcli.wording import counted, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)"
-_CELL = rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,%]*+)\s*+(,|%.*|$)"""
+_CELL = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -25,18 +25,16 @@ class _Attribute(Struct, frozen=True):
 def read_arff(lines: Iterable[str], origin: str) -> Table:
     content = ((at, text) for at, line in enumerate(lines, 1) if (text := line.strip()) and text[0] != "%")
     attributes = _read_attributes(content, origin)
-    rows, numbers = [], []
-    for number, line in content:
-        rows.append(_read_row(line, attributes, f"{origin}, line {number}"))
-        numbers.append(number)
+    rows = {number: _read_row(line, attributes, f"{origin}, line {number}") for number, line in content}
     if not rows:
         raise InputError(f"{origin}: has no rows after @data")
-    place = Place(origin, numbers)
-    names = [attribute.name for attribute in attributes]
-    fields = make_fields([list(cells) for cells in zip(*rows, strict=True)], names, place)
-    for field, attribute in zip(fields, attributes, strict=True):
+    columns = [list(cells) for cells in zip(*rows.values(), strict=True)]
+    table = make_table(
+        "arff", Place(origin, list(rows)), columns, [attribute.name for attribute in attributes]
+    )
+    for field, attribute in zip(table.fields, attributes, strict=True):
         field.declared = attribute.declared
-    return Table(format="arff", place=place, fields=fields, header=names)
+    return table
 
 
 def _read_attributes(content: Iterator[tuple[int, str]], origin: str) -> list[_Attribute]:
@@ -87,8 +85,9 @@ def _read_row(line: str, attributes: list[_Attribute], where: str) -> list[str]:
 def _split(text: str, where: str) -> list[str]:
     if not any(mark in text for mark in "'\"%"):
         return [cell.strip() for cell in text.split(",")]
-    cells, at, pattern = [], 0, re.compile(_CELL)
-    while match := pattern.match(text, at):
+    cells = []
+    at = 0
+    while match := _CELL.match(text, at):
         cells.append(match[1].strip())
         if match[2] != ",":
             return cells

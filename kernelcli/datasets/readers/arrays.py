@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcli.arrays import Matrix
-from kernelcli.datasets.cells import Cells, Field, Place, RawMatrix, Table, make_fields
+from kernelcli.datasets.cells import Cells, Field, Place, Raw, RawMatrix, make_table
 from kernelcli.errors import InputError
 from kernelcli.input_file import InputFile
 from kernelcli.limits import MAX_FEATURE_INDEX
@@ -15,53 +15,53 @@ from kernelcli.wording import listed
 _MAPPED_FROM_BYTES = 1_000_000
 
 
-def load_array(source: InputFile) -> NDArray[Any]:
-    with source.decoding(".npy file of numbers or text"), source.open() as stream:
-        if source.path_on_disk and source.size > _MAPPED_FROM_BYTES:
-            return np.asarray(np.load(source.path_on_disk, mmap_mode="r", allow_pickle=False))
+def load_array(file: InputFile) -> NDArray[Any]:
+    with file.decoding(".npy file of numbers or text"), file.open() as stream:
+        if file.path_on_disk and file.size > _MAPPED_FROM_BYTES:
+            return np.asarray(np.load(file.path_on_disk, mmap_mode="r", allow_pickle=False))
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def read_npy(source: InputFile) -> RawMatrix | Table:
-    array, place = load_array(source), Place(source.origin)
+def read_npy(file: InputFile) -> Raw:
+    array, place = load_array(file), Place(file.origin)
     if array.dtype.names and array.ndim == 1 and len(array):
         names = list(array.dtype.names)
-        columns = [cells_of(array[name], f"{source.origin}, {name}") for name in names]
-        return Table(format="npy", place=place, fields=make_fields(columns, names, place), header=names)
-    return RawMatrix(format="npy", place=place, x=_matrix_of(array, source.origin))
+        columns = [cells_of(array[name], f"{file.origin}, {name}") for name in names]
+        return make_table("npy", place, columns, names)
+    return RawMatrix(format="npy", place=place, x=_matrix_of(array, file.origin))
 
 
-def read_npz(source: InputFile, wanted: list[str]) -> RawMatrix:
+def read_npz(file: InputFile, wanted: list[str]) -> RawMatrix:
     """`X` and `y`, and those of the `wanted` arrays that the file has."""
-    place = Place(source.origin)
-    with source.decoding(".npz file of numbers or text"), source.open() as stream, np.load(stream) as archive:
+    place = Place(file.origin)
+    with file.decoding(".npz file of numbers or text"), file.open() as stream, np.load(stream) as archive:
         names = {name.casefold(): name for name in archive.files}
         if {"format", "shape", "data"} <= names.keys():
-            x = _sparse_matrix(source)
+            x = _sparse_matrix(file)
         elif "x" in names or len(names) == 1:
-            x = _matrix_of(archive[names.get("x", archive.files[0])], source.origin)
+            x = _matrix_of(archive[names.get("x", archive.files[0])], file.origin)
         else:
-            raise InputError(
-                f"{source.origin}: holds {listed(archive.files)} but no X; use np.savez(file, X=X, y=y)"
-            )
+            held = listed(archive.files)
+            raise InputError(f"{file.origin}: holds {held} but no X; use np.savez(file, X=X, y=y)")
         fields = {}
-        for key in {"y", *map(str.casefold, wanted)} & (names.keys() - {"x"}) if len(names) > 1 else ():
-            cells = cells_of(archive[names[key]], f"{source.origin}, {names[key]}")
+        others = names.keys() - {"x"} if len(names) > 1 else set()
+        for key in others & {"y", *map(str.casefold, wanted)}:
+            cells = cells_of(archive[names[key]], f"{file.origin}, {names[key]}")
             if len(cells) != x.shape[0]:
-                raise InputError(f"{source.origin}: X has {x.shape[0]:,} rows but {key} has {len(cells):,}")
+                raise InputError(f"{file.origin}: X has {x.shape[0]:,} rows but {key} has {len(cells):,}")
             fields[key] = Field(names[key], cells, place)
     return RawMatrix(format="npz", place=place, x=x, labels=fields.pop("y", None), extras=fields)
 
 
-def _sparse_matrix(source: InputFile) -> Matrix:
+def _sparse_matrix(file: InputFile) -> Matrix:
     from scipy import sparse
 
-    with source.open() as stream:
+    with file.open() as stream:
         stored = sparse.load_npz(stream)
     if stored.ndim != 2 or max(stored.shape) > MAX_FEATURE_INDEX or 0 in stored.shape:
-        raise InputError(f"{source.origin}: rows and columns must each number 1 to {MAX_FEATURE_INDEX:,}")
+        raise InputError(f"{file.origin}: rows and columns must each number 1 to {MAX_FEATURE_INDEX:,}")
     if stored.dtype.kind not in "biuf":
-        raise InputError(f"{source.origin}: holds {stored.dtype} values; save real numbers")
+        raise InputError(f"{file.origin}: holds {stored.dtype} values; save real numbers")
     if hasattr(stored, "check_format"):
         stored.check_format(full_check=True)
     x = sparse.csr_array(stored, dtype=np.float64)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.cells import Cells, Place, Table, make_fields
+from kernelcli.datasets.cells import Cells, Place, Table, make_table
 from kernelcli.datasets.spec import GENERATED_SETS, REGRESSION_SETS, DataSpec
 
 if TYPE_CHECKING:
@@ -91,11 +91,8 @@ def read_builtin(name: str, spec: DataSpec, seed: int) -> Table:
         names = [*("x1", "x2")[: x.shape[1]], "y"]
     else:
         names, x, y = _read_bundled(name)
-    place = Place(name)
-    if (spec.target or "").casefold() == "none":  # Its labels are not a feature.
-        return Table(
-            format="builtin", place=place, fields=make_fields(list(x.T), names[:-1], place), header=names[:-1]
-        )
-    fields = make_fields([*x.T, y], names, place)
-    fields[-1].declared = "number" if name in REGRESSION_SETS else "category"
-    return Table(format="builtin", place=place, fields=fields, header=names)
+    if spec.wants_no_target:  # Its labels are not a feature.
+        return make_table("builtin", Place(name), list(x.T), names[:-1])
+    table = make_table("builtin", Place(name), [*x.T, y], names)
+    table.fields[-1].declared = "number" if name in REGRESSION_SETS else "category"
+    return table

@@ -7,9 +7,10 @@ from itertools import chain, count, islice
 
 import numpy as np
 
-from kernelcli.datasets.cells import TARGET_NAMES, Cells, Place, Table, fold_name, make_fields
-from kernelcli.datasets.columns.numbers import is_gap, looks_numeric, may_be_continental, stated_decimal
+from kernelcli.arrays import Floats
+from kernelcli.datasets.cells import TARGET_NAMES, Cells, Place, Table, fold_name, make_table
 from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.parsing import is_gap, looks_numeric, may_be_continental
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
 from kernelcli.datasets.spec import DataSpec
@@ -28,21 +29,16 @@ def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layo
     comment = next((dialect.split(line.lstrip("#%/ ")) for line in reversed(above) if line.strip()), None)
     frame = find_frame(sample, spec, layout, text.origin, comment)
     sample = sample[frame.start :]
-    columns, lines = None, None
+    columns = lines = None
     if text.file.size > BULK_BYTES and sample:
         columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
     if columns is None:
         rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")
         columns = [list(cells) for cells in zip(*rows, strict=True)]
-    place = Place(text.origin, lines)
-    return Table(
-        format="csv",
-        place=place,
-        fields=make_fields(columns, frame.header, place),
-        header=frame.header,
-        delimiter=dialect.delimiter,
-        guesses=guesses | frame.guesses,
-    )
+    table = make_table("csv", Place(text.origin, lines), columns, frame.header)
+    table.delimiter = dialect.delimiter
+    table.guesses = guesses | frame.guesses
+    return table
 
 
 def _float_or_gap(cell: str) -> float:
@@ -56,8 +52,9 @@ def _float_or_gap(cell: str) -> float:
 
 
 def _is_plain(cells: list[str]) -> bool:
+    """Whether the cells are numbers as Python writes them, or gaps, and not gaps alone."""
     try:
-        return not all([math.isnan(_float_or_gap(cell)) for cell in cells])  # noqa: C419 - tries every cell
+        return not np.isnan([_float_or_gap(cell) for cell in cells]).all()
     except ValueError:
         return False
 
@@ -75,7 +72,8 @@ def _spelled_columns(frame: Frame, rows: list[list[str]], spec: DataSpec, layout
     def find(wanted: list[str]) -> set[int]:
         return {positions[name] for name in map(fold_name, wanted) if name in positions}
 
-    return find(references) | {at for at in find(targets) if 2 * len({row[at] for row in rows}) <= len(rows)}
+    labels = {at for at in find(targets) if 2 * len({row[at] for row in rows}) <= len(rows)}
+    return find(references) | labels
 
 
 def _read_in_bulk(
@@ -94,9 +92,8 @@ def _read_in_bulk(
     columns = [list(cells) for cells in zip(*rows, strict=True)]
     plain = {at for at in range(frame.width) if _is_plain(columns[at])}
     worded = (cell for at in range(width) if at not in plain for cell in columns[at])
-    if "," in (stated_decimal(spec), layout and layout.decimal) or any(
-        may_be_continental(cell) and looks_numeric(cell) for cell in worded
-    ):
+    has_continental = any(may_be_continental(cell) and looks_numeric(cell) for cell in worded)
+    if has_continental or spec.decimal_mark == "," or (layout and layout.decimal == ","):
         return None
     plain -= _spelled_columns(frame, rows, spec, layout)
     if not plain:  # With no number to fail on, comments and notes would pass as rows.
@@ -125,13 +122,13 @@ def _read_in_bulk(
             return None
         if lenient and _has_blank_row(block, spellings):
             return None
-        return [
-            block[:, at]
-            if at in plain
-            else [spellings[at][code] for code in block[:, at].astype(int).tolist()]
-            for at in range(frame.width)
-        ]
+        return [_decoded(block[:, at], spellings.get(at)) for at in range(frame.width)]
     return None
+
+
+def _decoded(values: Floats, spellings: list[str] | None) -> Cells:
+    """NumPy's parser gives only numbers, so a column of text passes through it as codes."""
+    return values if spellings is None else [spellings[code] for code in values.astype(int).tolist()]
 
 
 def _needs_care(spellings: dict[int, list[str]], dialect: Dialect, width: int) -> bool:
@@ -146,7 +143,7 @@ def _needs_care(spellings: dict[int, list[str]], dialect: Dialect, width: int) -
     return False
 
 
-def _has_blank_row(block: np.ndarray, spellings: dict[int, list[str]]) -> bool:
+def _has_blank_row(block: Floats, spellings: dict[int, list[str]]) -> bool:
     blank = np.ones(len(block), dtype=bool)
     for at in range(block.shape[1]):
         if at in spellings:

@@ -8,8 +8,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from kernelcli.datasets.columns.dates import looks_like_date
-from kernelcli.datasets.columns.numbers import looks_numeric
+from kernelcli.datasets.parsing import looks_like_date, looks_numeric
 from kernelcli.datasets.spec import DELIMITER_NAMES, DataSpec
 from kernelcli.errors import InputError
 

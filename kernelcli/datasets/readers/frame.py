@@ -6,9 +6,8 @@ from itertools import pairwise
 from msgspec import Struct
 
 from kernelcli.datasets.cells import TARGET_NAMES, fold_name
-from kernelcli.datasets.columns.dates import looks_like_date
-from kernelcli.datasets.columns.numbers import is_gap, looks_numeric, parse_number
 from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.parsing import is_gap, looks_like_date, looks_numeric, parse_number
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Record, usual_width
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn

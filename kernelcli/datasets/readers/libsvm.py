@@ -8,8 +8,8 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.datasets.cells import Field, Place, RawMatrix
-from kernelcli.datasets.columns.numbers import is_gap, parse_number
 from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.parsing import is_gap, parse_number
 from kernelcli.errors import InputError
 from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.wording import quoted
@@ -33,19 +33,17 @@ def looks_like_libsvm(head: list[str], layout: Layout | None) -> bool:
     return bare and layout is not None and layout.format == "libsvm" and layout.n_inputs > 1
 
 
-def read_libsvm(
-    lines: Iterable[str], origin: str, index_base: int | None, skip: int = 0, precomputed: bool = False
-) -> RawMatrix:
+def read_libsvm(lines: Iterable[str], origin: str, index_base: int | None, skip: int = 0) -> RawMatrix:
     labels: list[str] = []
     queries: list[str] = []
-    numbers: list[int] = []
+    line_numbers: list[int] = []
     counts: list[int] = []
     batch: list[str] = []
     parsed: list[Floats] = []
     characters = 0
 
     def parse_batch() -> None:
-        parsed.append(_parse_pairs(batch, numbers[len(numbers) - len(batch) :], origin))
+        parsed.append(_parse_pairs(batch, line_numbers[len(line_numbers) - len(batch) :], origin))
         batch.clear()
 
     for number, line in enumerate(islice(lines, skip, None), skip + 1):
@@ -54,15 +52,14 @@ def read_libsvm(
         parts = line.split(None, 1)
         if not parts or parts[0] == "\x1a":
             continue
-        label, pairs = ("", line) if ":" in parts[0] else (parts[0], parts[1] if len(parts) > 1 else "")
+        label = "" if ":" in parts[0] else parts[0]
+        pairs = "".join(parts[1:]) if label else line
         query = ""
         if "qid:" in pairs and pairs.lstrip().startswith("qid:"):
             query, pairs = [*pairs.split(None, 1), ""][:2]
-        if precomputed and pairs.startswith("0:?"):  # LIBSVM lets a test row leave its serial open.
-            pairs = "0:0" + pairs[3:]
         labels.append(label)
         queries.append(query[4:])
-        numbers.append(number)
+        line_numbers.append(number)
         counts.append(pairs.count(":"))
         batch.append(pairs)
         characters += len(pairs)
@@ -73,7 +70,7 @@ def read_libsvm(
     if not labels:
         raise InputError(f"{origin}: has no rows")
 
-    place = Place(origin, numbers)
+    place = Place(origin, line_numbers)
     _check_labels(labels, place)
     indices = np.concatenate([flat[::2].astype(np.int64) for flat in parsed])
     values: Floats = np.concatenate([flat[1::2] for flat in parsed], dtype=np.float64)
@@ -84,10 +81,11 @@ def read_libsvm(
         index_base = 0 if (indices == 0).any() else 1
         guesses["index_base"] = str(index_base)
     indices, values = _ordered(rows, indices, values, index_base, place)
+    columns = indices - index_base
     return RawMatrix(
         format="libsvm",
         place=place,
-        x=_matrix(rows, indices - index_base, values, len(labels)),
+        x=matrix_of_entries(rows, columns, values, (len(labels), int(columns.max(initial=0)) + 1)),
         labels=Field("label", labels, place) if any(labels) else None,
         extras={"qid": Field("qid", queries, place)} if any(queries) else {},
         index_base=index_base,
@@ -95,9 +93,11 @@ def read_libsvm(
     )
 
 
-def _parse_pairs(batch: list[str], numbers: list[int], origin: str) -> Floats:
+def _parse_pairs(batch: list[str], line_numbers: list[int], origin: str) -> Floats:
     """Index, value, index, value... for a batch of rows at once."""
     text = " ".join(batch)
+    if "?" in text:  # LIBSVM lets a test row leave its serial open, as 0:?.
+        text = text.replace(":?", ":nan")
     if ":" in text and re.fullmatch(_PAIRS, text):
         spaced = text.replace(":", " ")
         if not text.translate(_DIGITS_ONLY):  # Whole numbers parse ten times as fast.
@@ -108,15 +108,11 @@ def _parse_pairs(batch: list[str], numbers: list[int], origin: str) -> Floats:
             return np.array(spaced.split(), dtype=np.float64)
         except ValueError:
             pass
-    return np.array(
-        [
-            part
-            for number, pairs in zip(numbers, batch, strict=True)
-            for pair in pairs.split()
-            for part in _parse_pair(pair, f"{origin}, line {number}")
-        ],
-        dtype=np.float64,
-    )
+    flat: list[float] = []
+    for number, pairs in zip(line_numbers, batch, strict=True):
+        for pair in pairs.split():
+            flat += _parse_pair(pair, f"{origin}, line {number}")
+    return np.array(flat, dtype=np.float64)
 
 
 def _parse_pair(pair: str, where: str) -> tuple[float, float]:
@@ -181,9 +177,9 @@ def _ordered(rows: Ints, indices: Ints, values: Floats, base: int, place: Place)
     return indices, values
 
 
-def _matrix(rows: Ints, columns: Ints, values: Floats, n_rows: int) -> Matrix:
-    shape = (n_rows, int(columns.max(initial=0)) + 1)
-    cells = shape[0] * shape[1]
+def matrix_of_entries(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> Matrix:
+    """Sparse unless it is small or well filled. The entries must be in the order of their rows."""
+    cells = max(shape[0], 1) * shape[1]
     if cells <= _ALWAYS_DENSE_CELLS or len(values) >= _DENSE_FILL * cells:
         x = np.zeros(shape)
         x[rows, columns] = values
@@ -191,7 +187,7 @@ def _matrix(rows: Ints, columns: Ints, values: Floats, n_rows: int) -> Matrix:
     from scipy.sparse import csr_array
 
     index_type = np.int32 if len(values) < 2**31 else np.int64
-    starts = np.searchsorted(rows, np.arange(n_rows + 1)).astype(index_type)
+    starts = np.searchsorted(rows, np.arange(shape[0] + 1)).astype(index_type)
     sparse = csr_array((values, columns.astype(index_type), starts), shape=shape)
     sparse.eliminate_zeros()
     return sparse

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelcli import limits
-from kernelcli.datasets.cells import Cells, Place, Table, make_fields, spell_number
+from kernelcli.datasets.cells import Cells, Place, Table, make_table, spell_number
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, body_rows, find_frame
 from kernelcli.datasets.spec import DataSpec
@@ -16,12 +16,12 @@ from kernelcli.input_file import InputFile
 from kernelcli.wording import listed, quoted
 
 
-def _library(module: str, source: InputFile, kind: str) -> Any:
+def _library(module: str, file: InputFile, kind: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
         package = module.partition(".")[0].replace("_", "-")
-        raise missing_extra(f"{source.origin}: reading {kind}", package, "tables") from None
+        raise missing_extra(f"{file.origin}: reading {kind}", package, "tables") from None
 
 
 class _Stored(str):
@@ -40,21 +40,21 @@ def _column(cells: Sequence[str]) -> Cells:
     return [str(cell) for cell in cells]
 
 
-def read_workbook(source: InputFile, spec: DataSpec, layout: Layout | None) -> Table:
-    calamine = _library("python_calamine", source, "a workbook")
-    with source.decoding("workbook"), source.open() as stream:
+def read_workbook(file: InputFile, spec: DataSpec, layout: Layout | None) -> Table:
+    calamine = _library("python_calamine", file, "a workbook")
+    with file.decoding("workbook"), file.open() as stream:
         book = calamine.CalamineWorkbook.from_filelike(stream)
-        name = _choose_sheet(book, spec.sheet, source.origin)
+        name = _choose_sheet(book, spec.sheet, file.origin)
         grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     spelled = ((line, [_spelled(cell) for cell in row]) for line, row in enumerate(grid, 1))
     records = [(line, row) for line, row in spelled if line > (spec.skip_rows or 0) and "".join(row).strip()]
-    frame = find_frame(records[:SAMPLE_ROWS], spec, layout, source.origin)
-    rows, lines = body_rows(records[frame.start :], frame, source.origin)
-    place = Place(source.origin, lines)
+    frame = find_frame(records[:SAMPLE_ROWS], spec, layout, file.origin)
+    rows, lines = body_rows(records[frame.start :], frame, file.origin)
     header = frame.header and [str(cell) for cell in frame.header]
-    fields = make_fields([_column(cells) for cells in zip(*rows, strict=True)], header, place)
-    guesses = frame.guesses if spec.sheet else {"sheet": name, **frame.guesses}
-    return Table(format="xlsx", place=place, fields=fields, header=header, guesses=guesses)
+    columns = [_column(cells) for cells in zip(*rows, strict=True)]
+    table = make_table("xlsx", Place(file.origin, lines), columns, header)
+    table.guesses = frame.guesses if spec.sheet else {"sheet": name, **frame.guesses}
+    return table
 
 
 def _choose_sheet(book: Any, wanted: str | None, origin: str) -> str:
@@ -67,37 +67,33 @@ def _choose_sheet(book: Any, wanted: str | None, origin: str) -> str:
     numbered = {str(number): name for number, name in enumerate(names, 1)}
     choices = numbered | {name.casefold(): name for name in names}
     if wanted.casefold() not in choices:
-        raise SettingError(
-            "dataset.sheet", f"{origin} has no sheet {quoted(wanted)}; {suggestion(wanted, names)}"
-        )
+        problem = f"{origin} has no sheet {quoted(wanted)}; {suggestion(wanted, names)}"
+        raise SettingError("dataset.sheet", problem)
     return choices[wanted.casefold()]
 
 
-def read_parquet(source: InputFile) -> Table:
-    arrow = _library("pyarrow", source, "Parquet")
-    parquet = _library("pyarrow.parquet", source, "Parquet")
-    with source.decoding("Parquet file"), source.open() as stream:
-        file = parquet.ParquetFile(arrow.BufferReader(stream.read()))
-        groups = (file.metadata.row_group(at) for at in range(file.num_row_groups))
-        unpacked = max(
-            sum(group.total_byte_size for group in groups), file.metadata.num_rows * len(file.schema)
-        )
-        limits.check_unpacked_size(source.origin, unpacked, source.size)
-        stored = file.read(use_threads=False)
+def read_parquet(file: InputFile) -> Table:
+    arrow = _library("pyarrow", file, "Parquet")
+    parquet = _library("pyarrow.parquet", file, "Parquet")
+    with file.decoding("Parquet file"), file.open() as stream:
+        reader = parquet.ParquetFile(arrow.BufferReader(stream.read()))
+        groups = (reader.metadata.row_group(at) for at in range(reader.num_row_groups))
+        stated_bytes = sum(group.total_byte_size for group in groups)
+        n_cells = reader.metadata.num_rows * len(reader.schema)
+        limits.check_unpacked_size(file.origin, max(stated_bytes, n_cells), file.size)
+        stored = reader.read(use_threads=False)
         # pandas saves its row index as a column of this name.
         kept = [at for at, name in enumerate(stored.column_names) if not name.startswith("__index_level_")]
         stored = stored.select(kept)
         if not stored.num_rows or not stored.num_columns:
-            raise InputError(f"{source.origin}: has no rows")
-        place, names = Place(source.origin), stored.column_names
-        columns = [
-            _arrow_cells(arrow, *pair, source.origin) for pair in zip(names, stored.columns, strict=True)
-        ]
-    fields = make_fields(columns, names, place)
-    for field, column in zip(fields, stored.columns, strict=True):
+            raise InputError(f"{file.origin}: has no rows")
+        names = stored.column_names
+        columns = [_arrow_cells(arrow, name, stored.column(at), file.origin) for at, name in enumerate(names)]
+    table = make_table("parquet", Place(file.origin), columns, names)
+    for field, column in zip(table.fields, stored.columns, strict=True):
         if arrow.types.is_dictionary(column.type):
             field.declared = "category"
-    return Table(format="parquet", place=place, fields=fields, header=names)
+    return table
 
 
 def _arrow_cells(arrow: Any, name: str, column: Any, origin: str) -> Cells:

@@ -2,9 +2,11 @@
 
 from itertools import islice
 
-from kernelcli.datasets.cells import RawMatrix, Table
-from kernelcli.datasets.columns.numbers import looks_numeric
+from kernelcli.datasets.cells import Raw
 from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.parsing import looks_numeric
+from kernelcli.datasets.readers.arff import read_arff
+from kernelcli.datasets.readers.delimited import read_delimited
 from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
@@ -19,25 +21,19 @@ _FOREIGN_STARTS = {
 }
 
 
-def read_text(
-    source: InputFile, spec: DataSpec, layout: Layout | None, precomputed: bool
-) -> Table | RawMatrix:
-    text = TextFile(source, spec.encoding)
+def read_text(file: InputFile, spec: DataSpec, layout: Layout | None, index_base: int | None) -> Raw:
+    text = TextFile(file, spec.encoding)
     head = _head_lines(text, spec.skip_rows or 0)
-    format = spec.format or _guess_format(head, layout, text.origin)
-    raw: Table | RawMatrix
-    if format == "libsvm":
-        trained = layout.index_base if layout else None
-        base = 0 if precomputed else trained if spec.index_base is None else spec.index_base
-        raw = read_libsvm(text.lines(), text.origin, base, spec.skip_rows or 0, precomputed)
-    elif format == "arff":
-        from kernelcli.datasets.readers.arff import read_arff
-
-        raw = read_arff(text.lines(), text.origin)
-    else:
-        from kernelcli.datasets.readers.delimited import read_delimited
-
-        raw = read_delimited(text, head, spec, layout)
+    raw: Raw
+    match spec.format or _guess_format(head, layout, text.origin):
+        case "libsvm":
+            bases = (index_base, spec.index_base, layout.index_base if layout else None)
+            base = next((base for base in bases if base is not None), None)
+            raw = read_libsvm(text.lines(), text.origin, base, spec.skip_rows or 0)
+        case "arff":
+            raw = read_arff(text.lines(), text.origin)
+        case _:
+            raw = read_delimited(text, head, spec, layout)
     if not spec.encoding and text.encoding != "utf-8":
         raw.guesses = {"encoding": text.encoding, **raw.guesses}
     return raw

@@ -1,0 +1,79 @@
+"""Decides which columns are the target, the weights and the groups, and which may be features."""
+
+from msgspec import Struct
+
+from kernelcli.datasets.cells import Field, FieldIndex, Raw, Table
+from kernelcli.datasets.columns.dates import holds_dates
+from kernelcli.datasets.columns.features import is_empty, is_free_text
+from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words
+from kernelcli.datasets.spec import DataSpec, Task
+from kernelcli.errors import SettingError, warn
+from kernelcli.wording import quoted
+
+
+class Roles(Struct):
+    target: Field | None
+    weight: Field | None = None
+    group: Field | None = None
+    candidates: list[Field] = []
+
+
+def outside_roles(raw: Raw, labels: Field | None, spec: DataSpec) -> Roles:
+    """The roles that are filled from outside the columns: by separate labels, or arrays beside a matrix."""
+    if isinstance(raw, Table):
+        return Roles(labels)
+    weight = raw.extras.get((spec.weight or "").casefold())
+    group = raw.extras.get((spec.group or "").casefold())
+    return Roles(labels or raw.labels, weight, group)
+
+
+def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbers: NumberReader) -> Roles:
+    index = FieldIndex(table.fields)
+
+    def stated(key: str) -> Field | None:
+        reference = getattr(spec, key)
+        return None if reference is None else index.require(key, reference)
+
+    means_outside_labels = outside.target and (spec.target or "y").casefold() in ("y", "label")
+    target = None if means_outside_labels or spec.wants_no_target else stated("target")
+    weight = outside.weight or stated("weight")
+    group = outside.group or stated("group")
+    ignored = {index.require("ignore", reference) for reference in spec.ignore}
+    if target and target in (weight, group):
+        key = "weight" if target is weight else "group"
+        raise SettingError(f"dataset.{key}", f"{target.title} is already the target")
+    if target in ignored:
+        raise SettingError(
+            "dataset.ignore", f"lists the target, {quoted(spec.target or '')}; remove it there"
+        )
+
+    taken = {target, weight, group, *ignored}
+    free = [field for field in table.fields if field not in taken and (field.named or not is_empty(field))]
+    is_matrix = table.header is None and table.format in ("inline", "npy", "npz") and spec.names is None
+    if free and spec.target is None and outside.target is None and not is_matrix:
+        is_known = table.format == "builtin" and free[-1] is table.fields[-1]
+        target = free[-1] if is_known else _default_target(free, spec, task, numbers)
+    if target and any(index.require("categorical", name) is target for name in spec.categorical):
+        target.declared = "category"
+    return Roles(target or outside.target, weight, group, [field for field in free if field is not target])
+
+
+def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader) -> Field | None:
+    """A column with a usual name, else the last. A task that needs no labels takes only class names."""
+    if task in ("unlabelled", "suggest") and len(free) == 1:
+        return None
+    index = FieldIndex(free)
+    last = free[-1]
+    if named := index.usual_target():
+        if named.name.casefold() == "y" and index.named("x") and named is not last:
+            warn(
+                f"{named.place.origin}: {named.title} is the target because of its name; if it is a "
+                f"coordinate, set dataset.target (the last column is {quoted(last.key)})"
+            )
+        return named
+    if task != "unlabelled" or last.declared == "category":
+        return last
+    values, words = numbers.read(last)
+    if not words or has_stray_words(last, values, words) or holds_dates(last) or is_free_text(last, spec):
+        return None
+    return last

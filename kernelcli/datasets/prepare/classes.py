@@ -1,0 +1,66 @@
+"""The classes and categories that are left once rows have been dropped or held out."""
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.arrays import Ints
+from kernelcli.datasets.dataset import Dataset, warn_of_new_categories
+from kernelcli.errors import InputError, warn
+from kernelcli.wording import quoted
+
+_FEW = 20
+_NEARLY_ALL = 0.8
+
+
+def without_empty_classes(dataset: Dataset) -> Dataset:
+    """Dropping incomplete rows can take a whole class with it."""
+    if dataset.classes is None or dataset.y is None:
+        return dataset
+    codes = dataset.y.astype(np.int64, copy=False)
+    present = np.bincount(codes, minlength=len(dataset.classes)) > 0
+    if present.all():
+        return dataset
+    classes = [label for label, kept in zip(dataset.classes, present, strict=True) if kept]
+    new_codes = np.cumsum(present) - 1
+    return structs.replace(dataset, y=new_codes[codes], classes=classes).with_layout(classes=classes)
+
+
+def check_classes(dataset: Dataset, origin: str) -> None:
+    """Refuse a target that no classifier can learn."""
+    classes, target = dataset.classes or [], quoted(dataset.layout.target or "")
+    if len(classes) == 1:
+        raise InputError(
+            f"{origin}: only one class: every row has the label {quoted(classes[0])} in the target {target}; "
+            "a classifier needs two, so choose another target, or the model one_class"
+        )
+    if len(dataset) > _FEW and len(classes) > _NEARLY_ALL * len(dataset):
+        raise InputError(
+            f"{origin}: the target {target} has {len(classes):,} distinct labels in {len(dataset):,} rows; "
+            "for a quantity use a regression model such as svr, or else choose another target with --target"
+        )
+    if len(classes) > _FEW:
+        try:
+            values = np.array(classes, dtype=np.float64)
+        except ValueError:
+            return
+        if len(classes) ** 2 > 4 * len(dataset) or (values != np.floor(values)).any():
+            warn(
+                f"{origin}: the target {target} has {len(classes):,} numeric labels, each taken as a class; "
+                "for a quantity use a regression model such as svr"
+            )
+
+
+def with_categories_of(dataset: Dataset, rows: Ints, origin: str) -> Dataset:
+    """Recode in place, so that the layout knows only the categories that occur in `rows`, the training rows."""
+    features = list(dataset.layout.features)
+    levels = {}
+    for at, names in dataset.levels.items():
+        column = dataset.x[:, at]
+        present = ~np.isnan(column)
+        seen = np.bincount(column[rows][present[rows]].astype(int), minlength=len(names)) > 0
+        order = np.argsort(~seen, kind="stable")
+        column[present] = np.argsort(order)[column[present].astype(int)]
+        levels[at] = [names[code] for code in order]
+        features[at] = structs.replace(features[at], levels=levels[at][: seen.sum()])
+        warn_of_new_categories(origin, features[at].name, levels[at][seen.sum() :])
+    return structs.replace(dataset, levels=levels).with_layout(features=features)
