@@ -26,9 +26,8 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
             raise InputError(f"{option}: there is no permission to write {path}")
         for other, role in taken.items():
             if _same_file(path, other):
-                raise InputError(
-                    f"{option}: {path} is also {role}, and would be overwritten; choose another name"
-                )
+                problem = f"{path} is also {role}, and would be overwritten"
+                raise InputError(f"{option}: {problem}; choose another name")
         taken[path] = f"the file of {option}"
 
 
@@ -53,19 +52,19 @@ def replacing(path: str) -> Iterator[BinaryIO]:
                 yield stream
             return
         final = os.path.realpath(path)
-        draft = os.path.join(os.path.dirname(final), f".kernelcli-{os.urandom(6).hex()}.tmp")
+        temporary = os.path.join(os.path.dirname(final), f".kernelcli-{os.urandom(6).hex()}.tmp")
         with unwinding_on_interrupt():
             try:
-                with open(draft, "xb") as stream:
+                with open(temporary, "xb") as stream:
                     yield stream
                     stream.flush()
                     os.fsync(stream.fileno())
                 if os.path.exists(final):
-                    os.chmod(draft, stat.S_IMODE(os.stat(final).st_mode))
-                os.replace(draft, final)
+                    os.chmod(temporary, stat.S_IMODE(os.stat(final).st_mode))
+                os.replace(temporary, final)
             finally:
                 with suppress(FileNotFoundError):
-                    os.unlink(draft)
+                    os.unlink(temporary)
     except OSError as error:
         raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None
 

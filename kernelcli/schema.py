@@ -1,6 +1,7 @@
 """Typed settings from plain trees. The annotation decides a value's type, never the way it was spelled."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +21,7 @@ NonNegative = Annotated[float, Meta(ge=0)]
 Count = Annotated[int, Meta(ge=1)]
 PositiveOrInfinite = Annotated[float, Meta(gt=0, extra={"infinite": True})]
 
+_RELATIONS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -32,8 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for key, attribute, annotation in fields_of(type(self)):
-            with under(key):
-                structs.force_setattr(self, attribute, convert(getattr(self, attribute), annotation))
+            structs.force_setattr(self, attribute, _convert_at(key, getattr(self, attribute), annotation))
 
 
 class Variant(Settings, frozen=True, kw_only=True):
@@ -109,8 +110,8 @@ def build(kind: type[Built], tree: Any) -> Built:
             owner = f" for {kind.name}" if issubclass(kind, Variant) else ""
             raise SettingError(str(key), f"unknown key{owner}; {suggestion(str(key), known)}")
         if value is not None:
-            with under(key):
-                values[known[key][0]] = convert(value, known[key][1])
+            attribute, annotation = known[key]
+            values[attribute] = _convert_at(key, value, annotation)
     try:
         return kind(**values)
     except TypeError:
@@ -135,10 +136,10 @@ def to_tree(value: Any) -> Any:
 
 def alternatives(annotation: Any, limits: tuple[Meta, ...] = ()) -> Iterator[tuple[Any, tuple[Meta, ...]]]:
     """The plain types that an annotation allows, each with the Metas that apply to it."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
+    arguments = get_args(annotation)
+    if get_origin(annotation) is Annotated:
         yield from alternatives(arguments[0], limits + arguments[1:])
-    elif origin in (Union, UnionType):
+    elif get_origin(annotation) in (Union, UnionType):
         for argument in arguments:
             yield from alternatives(argument, limits)
     else:
@@ -175,13 +176,14 @@ def describe(annotation: Any) -> str:
 
 def _as_kind(value: Any, kind: Any) -> Any:
     """`value` as a `kind`, or NotImplemented if it is not one."""
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if kind is Any or (kind is NoneType and value is None):
         return value
     if origin in (list, tuple) and isinstance(value, list | tuple):
-        return origin(_entry(position, item, arguments[0]) for position, item in enumerate(value))
+        return origin(_convert_at(position, item, arguments[0]) for position, item in enumerate(value))
     if origin is dict and isinstance(value, Mapping):
-        return {str(key): _entry(key, item, arguments[1]) for key, item in value.items()}
+        return {str(key): _convert_at(key, item, arguments[1]) for key, item in value.items()}
     if origin is None and issubclass(kind, Struct) and value is not None:
         if isinstance(value, kind):
             return value
@@ -197,11 +199,12 @@ def _as_kind(value: Any, kind: Any) -> Any:
     if kind in (int, float) and (number := _number(word)) is not None:
         if kind is float:
             return number
-        return (int(word) if word.isdecimal() else int(number)) if number.is_integer() else NotImplemented
+        if number.is_integer():
+            return int(word if word.isdecimal() else number)  # A float would round a long seed.
     return text if kind is str else NotImplemented
 
 
-def _entry(key: object, value: Any, annotation: Any) -> Any:
+def _convert_at(key: object, value: Any, annotation: Any) -> Any:
     with under(key):
         return convert(value, annotation)
 
@@ -223,21 +226,23 @@ def _check_limits(number: float, limits: tuple[Meta, ...]) -> None:
     flags = {flag for limit in limits for flag in limit.extra or ()}
     if "missing" not in flags and (math.isnan(number) or (math.isinf(number) and "infinite" not in flags)):
         raise SettingError("", f"must be a finite number, got {number}")
-    for limit in limits:
-        for words, bound, holds in (
-            ("above", limit.gt, limit.gt is None or number > limit.gt),
-            ("at least", limit.ge, limit.ge is None or number >= limit.ge),
-            ("below", limit.lt, limit.lt is None or number < limit.lt),
-            ("at most", limit.le, limit.le is None or number <= limit.le),
-        ):
-            if not holds:
-                raise SettingError("", f"must be {words} {bound}, got {number:g}")
+    for relation, bound in bounds_of(limits):
+        if not getattr(operator, relation)(number, bound):
+            raise SettingError("", f"must be {_RELATIONS[relation]} {bound}, got {number:g}")
+
+
+def bounds_of(limits: tuple[Meta, ...]) -> list[tuple[str, float]]:
+    """Each bound, with the name of the comparison that a number must pass."""
+    bounds = ((relation, getattr(limit, relation)) for limit in limits for relation in _RELATIONS)
+    return [(relation, bound) for relation, bound in bounds if bound is not None]
 
 
 def _shown(value: Any) -> str:
     if _is_scalar(value):
         return f"'{value!s:.60}'"
-    return "nothing" if value is None else "a list" if isinstance(value, list | tuple) else "a block of keys"
+    if value is None:
+        return "nothing"
+    return "a list" if isinstance(value, list | tuple) else "a block of keys"
 
 
 def json_safe(value: Any) -> Any:

@@ -16,8 +16,8 @@ from kernelcli.kernels import Kernel
 from kernelcli.models import Machine
 from kernelcli.schema import build, keys_of, under
 
-# Setting one of a pair removes the other.
-_RIVALS = {
+# Setting a key removes those listed for it.
+_MUTUALLY_EXCLUSIVE_KEYS = {
     "train": ("x",),
     "x": ("train",),
     "test": ("test_size",),
@@ -28,6 +28,8 @@ _RIVALS = {
 
 
 class Pin(NamedTuple):
+    """A value given by a flag, which a sweep must not undo."""
+
     value: Any
     origin: str
     complaint: str | None = None  # Why it was not applied, if it was not.
@@ -43,7 +45,7 @@ class Draft:
         self.tree |= {key: value for key, value in deepcopy(dict(tree)).items() if value is not None}
         self.folder = folder
         self.origins = origins or {}
-        self.pins: dict[str, Pin] = {}  # What flags said, which a sweep must not undo.
+        self.pins: dict[str, Pin] = {}
 
     @classmethod
     def read(cls, path: str) -> "Draft":
@@ -88,12 +90,9 @@ class Draft:
     def _home_of(self, path: str) -> str | None:
         """The path of a key that was written in the wrong block."""
         block, _, key = path.rpartition(".")
-        families: dict[str, Any] = {
-            "kernel": Kernel.kinds().values(),
-            "model": Machine.kinds().values(),
-            "dataset": [DataSpec],
-        }
-        homes = [name for name, kinds in families.items() if any(key in keys_of(kind) for kind in kinds)]
+        blocks: dict[str, Any] = {"kernel": Kernel.kinds().values(), "model": Machine.kinds().values()}
+        blocks["dataset"] = [DataSpec]
+        homes = [name for name, kinds in blocks.items() if any(key in keys_of(kind) for kind in kinds)]
         return f"{homes[0]}.{key}" if homes and block.partition(".")[0] not in homes else None
 
     def block(self, name: str) -> Any:
@@ -108,7 +107,7 @@ class Draft:
         self.origins = {key: at for key, at in self.origins.items() if not key.startswith(f"{path}.")}
         self.origins[path] = origin
         if steps[0] == "dataset" and folder is not None:
-            value = _anchored(steps, value, folder)
+            value = _with_absolute_paths(steps, value, folder)
         if len(steps) == 1:
             self.tree[path] = deepcopy(value)
             return
@@ -123,7 +122,7 @@ class Draft:
 
     def build(self) -> Config:
         tree = {name: self.block(name) for name in list(self.tree)}
-        tree["dataset"] = _anchored(["dataset"], tree["dataset"], self.folder)
+        tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
         with self.blaming():
             return build(Config, tree)
 
@@ -131,10 +130,10 @@ class Draft:
 def _long_form(name: str, value: Any) -> Any:
     is_scalar = value is not None and not isinstance(value, dict | list | tuple)
     match name:
-        case "dataset":
-            return (
-                {"train": value} if isinstance(value, str | os.PathLike) else {} if value is None else value
-            )
+        case "dataset" if value is None:
+            return {}
+        case "dataset" if isinstance(value, str | os.PathLike):
+            return {"train": value}
         case "kernel":
             return Kernel.expand("rbf" if value is None else value)
         case "model":
@@ -154,16 +153,12 @@ def _assign(holder: Any, steps: list[str], value: Any, in_kernel: bool) -> None:
         step = int(step)
     elif not isinstance(holder, dict):
         raise SettingError("", f"there is no key '{step}' inside a single value")
-    elif step == "grid" or step == "class_weight":  # Their keys may hold dots.
-        steps = (
-            [step, ".".join(steps[1:])]
-            if len(steps) > 1 and not isinstance(holder.get(step), list)
-            else steps
-        )
+    elif step in ("grid", "class_weight") and len(steps) > 1 and not isinstance(holder.get(step), list):
+        steps = [step, ".".join(steps[1:])]  # Their keys may hold dots.
     if len(steps) == 1:
         if isinstance(holder, dict) and value is not None:
-            for rival in _RIVALS.get(step, ()):
-                holder.pop(rival, None)
+            for excluded in _MUTUALLY_EXCLUSIVE_KEYS.get(step, ()):
+                holder.pop(excluded, None)
         holder[step] = value
         return
     inner = holder[step] if isinstance(holder, list) else holder.get(step)
@@ -173,17 +168,14 @@ def _assign(holder: Any, steps: list[str], value: Any, in_kernel: bool) -> None:
     _assign(holder[step], steps[1:], value, in_kernel)
 
 
-def _anchored(steps: list[str], value: Any, folder: str) -> Any:
-    """The value for a `dataset` path, with its file names made absolute."""
+def _with_absolute_paths(steps: list[str], value: Any, folder: str) -> Any:
+    """`value` is the `dataset` block, or one key of it, as `steps` says."""
     if len(steps) == 1:
         block = _long_form("dataset", value)
         if not isinstance(block, dict):
             return block
-        return {key: _anchored([*steps, key], item, folder) for key, item in block.items()}
-    if (
-        steps[1] not in PATH_KEYS
-        or not isinstance(value, str | os.PathLike)
-        or value in ("", "-", *BUILTIN_SETS)
-    ):
+        return {key: _with_absolute_paths([*steps, key], item, folder) for key, item in block.items()}
+    is_path = steps[1] in PATH_KEYS and isinstance(value, str | os.PathLike)
+    if not is_path or value in ("", "-", *BUILTIN_SETS):
         return value
     return os.path.abspath(os.path.join(folder, os.path.expanduser(value)))

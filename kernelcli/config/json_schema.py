@@ -1,11 +1,12 @@
 """A JSON Schema of the config, for editors. It is made from the same annotations that check a config."""
 
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 from msgspec import Struct, structs
 
 from kernelcli.config.settings import Config
-from kernelcli.schema import Variant, alternatives, fields_of
+from kernelcli.schema import Variant, alternatives, bounds_of, fields_of
 
 Schema = dict[str, Any]
 
@@ -15,6 +16,8 @@ _SHORT_FORMS: dict[str, Schema] = {
 }
 # An editor may type `1e-3` or `1/13` as text, where kernelcli reads a number.
 _NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[-+]?([0-9.]+([eE][-+]?[0-9]+)?(/[0-9.]+)?|\.?inf)$"}
+_ANY_SCALAR = ["string", "number", "boolean"]
+_TYPES = {int: "integer", float: "number", bool: "boolean", str: _ANY_SCALAR, NoneType: "null"}
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 
 
@@ -37,14 +40,16 @@ def _block(kind: type[Struct], definitions: Schema) -> Schema:
     required = [field.name for field in structs.fields(kind) if field.required]
     if issubclass(kind, Variant):
         properties = {"type": {"enum": [kind.name, *kind.aliases]}} | properties
-        required += [] if kind.expand({}).get("type") == kind.name else ["type"]
+        if kind.expand({}).get("type") != kind.name:  # It is not its family's default.
+            required.append("type")
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def _value(annotation: Any, definitions: Schema) -> Schema:
     choices: list[Schema] = []
     for kind, limits in alternatives(annotation):
-        origin, arguments = get_origin(kind), get_args(kind)
+        origin = get_origin(kind)
+        arguments = get_args(kind)
         if origin is Literal:
             choices.append({"enum": list(arguments)})
         elif origin in (list, tuple):
@@ -53,24 +58,18 @@ def _value(annotation: Any, definitions: Schema) -> Schema:
         elif origin is dict:
             choices.append({"type": "object", "additionalProperties": _value(arguments[1], definitions)})
         elif kind in (int, float):
-            bounds = {
-                name: getattr(m, key)
-                for m in limits
-                for key, name in _BOUNDS.items()
-                if getattr(m, key) is not None
-            }
-            choices += [{"type": "integer" if kind is int else "number", **bounds}, _NUMBER_AS_TEXT]
-        elif kind in (str, bool, type(None)):
-            choices.append(
-                {"type": {str: ["string", "number", "boolean"], bool: "boolean"}.get(kind, "null")}
-            )
+            bounds = {_BOUNDS[relation]: bound for relation, bound in bounds_of(limits)}
+            choices += [{"type": _TYPES[kind], **bounds}, _NUMBER_AS_TEXT]
+        elif kind in _TYPES:
+            choices.append({"type": _TYPES[kind]})
         elif kind is Any:
             choices.append({})
         elif issubclass(kind, Variant):
             choices.append(_family(kind, definitions))
         else:
             choices.append(_block(kind, definitions))
-    return ({"description": text} if (text := description_of(annotation)) else {}) | {"anyOf": choices}
+    description = description_of(annotation)
+    return {"description": description, "anyOf": choices} if description else {"anyOf": choices}
 
 
 def _family(family: type[Variant], definitions: Schema) -> Schema:

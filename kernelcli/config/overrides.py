@@ -28,9 +28,7 @@ SHORT_FLAGS = {
     "seed": "seed",
 }
 FAMILIES: dict[str, type[Variant]] = {"kernel": Kernel, "model": Machine}
-_COMMA_LISTS = tuple(
-    f"dataset.{key}" for key in ("ignore", "keep", "categorical", "names", "missing_values", "y")
-)
+_COMMA_LISTS = [f"dataset.{key}" for key in ("ignore", "keep", "categorical", "names", "missing_values", "y")]
 
 
 def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequence[str]) -> None:
@@ -41,19 +39,18 @@ def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequ
         origin = f"--{flag}"
         if not text.strip():
             raise InputError(f"{origin}: has an empty value")
-        draft.pins[path] = Pin(
-            parse_value(text, origin) if path.partition(".")[0] in FAMILIES else text, origin
-        )
+        in_family = path.partition(".")[0] in FAMILIES
+        value = parse_value(text, origin) if in_family else text
+        draft.pins[path] = Pin(value, origin)
         if flag in FAMILIES:
-            replace_block(draft, flag, draft.pins[path].value, origin)
-            for key, value in leaves_of(FAMILIES[flag].expand(draft.pins[path].value), flag):
-                draft.pins |= {} if key.endswith(".type") else {key: Pin(value, origin)}
+            replace_block(draft, flag, value, origin)
+            leaves = leaves_of(FAMILIES[flag].expand(value), flag)
+            draft.pins |= {key: Pin(leaf, origin) for key, leaf in leaves if not key.endswith(".type")}
+        elif in_family:
+            _set_if_it_applies(draft, path, value, origin)
         elif flag == "test" and re.fullmatch(r"0?\.\d+", text):
-            raise InputError(
-                f"--test takes a file; to hold out a share of the rows, use --set dataset.test_size={text}"
-            )
-        elif path.partition(".")[0] in FAMILIES:
-            _set_if_it_applies(draft, path, parse_value(text, origin), origin)
+            advice = f"to hold out a share of the rows, use --set dataset.test_size={text}"
+            raise InputError(f"--test takes a file; {advice}")
         elif flag == "cv" and text.casefold() in ("none", "0"):
             draft.set("cv", None, origin)
         else:
@@ -104,7 +101,8 @@ def kind_of(draft: Draft, name: str) -> Any:
 def replace_block(draft: Draft, name: str, value: Any, origin: str) -> None:
     """Replace the kernel or model, unless `value` is only the name of the type that it already has."""
     trial = Draft({name: value}, origins={name: origin})
-    kind, block = kind_of(trial, name), trial.block(name)
+    kind = kind_of(trial, name)
+    block = trial.block(name)
     try:
         same = kind is not None and len(block) == 1 and kind is kind_of(draft, name)
     except InputError:
@@ -119,13 +117,11 @@ def _set_if_it_applies(draft: Draft, path: str, value: Any, origin: str) -> None
     if kind is None or key in keys_of(kind):
         draft.set(path, value, origin)
     elif name == "kernel" and (paths := list(_paths_to(key, draft.block(name), name))):
-        raise InputError(
-            f"{origin}: the kernel is composite, so say which part with --set: {', '.join(paths)}"
-        )
+        choices = ", ".join(paths)
+        raise InputError(f"{origin}: the kernel is composite, so say which part with --set: {choices}")
     else:
-        draft.pins[path] = Pin(
-            value, origin, f"{origin} does not apply to the {kind.name} {name}, and is ignored"
-        )
+        complaint = f"{origin} does not apply to the {kind.name} {name}, and is ignored"
+        draft.pins[path] = Pin(value, origin, complaint)
 
 
 def _paths_to(key: str, tree: Any, path: str) -> Iterator[str]:
@@ -143,6 +139,8 @@ def _forget_source(draft: Draft, new_source: str) -> None:
     """Drop the keys that belong to the data being replaced."""
     block = draft.block("dataset")
     if isinstance(block, dict):
-        stale = ["y"] if "x" in block else []
-        for key in stale + ([] if new_source in GENERATED_SETS else ["rows", "noise"]):
-            block.pop(key, None)
+        if "x" in block:
+            block.pop("y", None)
+        if new_source not in GENERATED_SETS:
+            block.pop("rows", None)
+            block.pop("noise", None)

@@ -11,8 +11,8 @@ import yaml
 from kernelcli.errors import InputError
 
 MAX_BYTES = 16_000_000
-MAX_DEPTH = 64
-MAX_ALIASED_VALUES = 100_000
+_MAX_DEPTH = 64
+_MAX_ALIASED = 100_000
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
@@ -44,8 +44,11 @@ def _line(event: Any) -> int:
 
 
 class _Builder:
+    """Builds from parser events, since PyYAML's loaders limit neither nesting nor aliases."""
+
     def __init__(self, events: Iterator[Any], origin: str) -> None:
-        self.events, self.origin = events, origin
+        self.events = events
+        self.origin = origin
         self.lines: dict[str, int] = {}
         self.anchors: dict[str, Any] = {}
         self.aliased_values = 0
@@ -94,9 +97,8 @@ class _Builder:
                 raise self._error(event, "a key must be plain text")
             key = event.value
             if key in mapping:
-                raise self._error(
-                    event, f"the key '{key}' is given twice, first on line {self.lines[path + key]}"
-                )
+                first = self.lines[path + key]
+                raise self._error(event, f"the key '{key}' is given twice, first on line {first}")
             self.lines[path + key] = _line(event)
             value = self._node(next(self.events), f"{path}{key}.", depth + 1)
             if key != "<<" or event.style:
@@ -111,10 +113,8 @@ class _Builder:
     def _copy(self, value: Any, event: Any, depth: int) -> Any:
         self._check_depth(event, depth)
         self.aliased_values += 1
-        if self.aliased_values > MAX_ALIASED_VALUES:
-            raise self._error(
-                event, f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
-            )
+        if self.aliased_values > _MAX_ALIASED:
+            raise self._error(event, f"aliases expand to more than the limit of {_MAX_ALIASED:,} values")
         if isinstance(value, list):
             return [self._copy(item, event, depth + 1) for item in value]
         if isinstance(value, dict):
@@ -122,5 +122,5 @@ class _Builder:
         return value
 
     def _check_depth(self, event: Any, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if depth > _MAX_DEPTH:
+            raise self._error(event, f"nested deeper than the limit of {_MAX_DEPTH} levels")

@@ -18,18 +18,10 @@ _ARRAY = "$array"
 _DTYPES = ("<f8", "<i8", "<i4", "|b1")
 
 # What reading raises on a file that is not as written.
-DAMAGE = (
-    ValueError,
-    TypeError,
-    KeyError,
-    EOFError,
-    OSError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-    SyntaxError,
-    tokenize.TokenError,
-)
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_BAD_ARRAY_HEADER = (SyntaxError, tokenize.TokenError)
+_BAD_CONTENT = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError)
+DAMAGE = _BAD_ZIP + _BAD_ARRAY_HEADER + _BAD_CONTENT
 
 
 def write_archive(path: str, tree: dict[str, Any]) -> None:
@@ -75,12 +67,8 @@ class Archive:
         stream = io.BytesIO(content)
         np.lib.format.read_magic(stream)
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-        if (
-            fortran
-            or dtype.str not in _DTYPES
-            or math.prod(shape) * dtype.itemsize != len(content) - stream.tell()
-        ):
+        size = math.prod(shape) * dtype.itemsize
+        if fortran or dtype.str not in _DTYPES or size != len(content) - stream.tell():
             raise ValueError(f"the array {name} is not of the stated type and size")
-        return (
-            np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).astype(dtype.newbyteorder("="))
-        )
+        stored = np.frombuffer(content, dtype, offset=stream.tell())
+        return stored.reshape(shape).astype(dtype.newbyteorder("="))

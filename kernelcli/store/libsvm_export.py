@@ -12,14 +12,7 @@ from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Model
 from kernelcli.models.base import Fit
 from kernelcli.models.multiclass import class_pairs
-from kernelcli.store.libsvm_format import (
-    CLASSIFIERS,
-    KERNEL_KEYS,
-    KERNELS,
-    LARGEST_INT,
-    MACHINES,
-    LibsvmModel,
-)
+from kernelcli.store.libsvm_format import CLASSIFIERS, INT_MAX, KERNEL_KEYS, KERNELS, MACHINES, LibsvmModel
 from kernelcli.store.libsvm_range import Ranges, ranges_of
 from kernelcli.wording import listed, quoted
 
@@ -40,15 +33,16 @@ def to_libsvm(model: Model) -> Export:
             "the model is a sum of Fourier features, and LIBSVM sums only kernel values; "
             "train it exactly, or with `approximation: nystrom`"
         )
-    fit, base = model.fit, 0 if model.layout.index_base == 0 and not model.layout.precomputed else 1
-    vectors, labels = _vectors(model, base), {}
+    fit = model.fit
+    base = 0 if model.layout.index_base == 0 and not model.layout.precomputed else 1
+    labels = {}
     content = LibsvmModel(
         svm_type=svm_type,
         kernel_type=kernel_type,
         parameters=parameters,
         rho=-fit.bias,
         coefficients=fit.coefficients,
-        vectors=vectors,
+        vectors=_vectors(model, base),
     )
     if svm_type in CLASSIFIERS:
         labels = _numbered_labels(model.classes or [])
@@ -110,7 +104,7 @@ def _vectors(model: Model, base: int) -> list[tuple[Ints, Floats]]:
 def _numbered_labels(classes: list[str]) -> dict[str, int]:
     """LIBSVM's labels are C ints. If any class is not one, all are numbered, so that none can clash."""
     values = [parse_number(label, ".", "") for label in classes]
-    whole = [int(v) for v in values if v is not None and abs(v) <= LARGEST_INT and v == int(v)]
+    whole = [int(v) for v in values if v is not None and abs(v) <= INT_MAX and v == int(v)]
     if len(set(whole)) == len(classes):
         return dict(zip(classes, whole, strict=True))
     numbers = {label: number for number, label in enumerate(classes, 1)}
@@ -146,12 +140,12 @@ def _class_groups(fit: Fit, output_of: dict[tuple[int, int], int]) -> list[tuple
         return [(rows, fit.coefficients[rows]) for rows in (everything[~positive], everything[positive])]
     if len(fit.block_ends) == fit.n_classes:
         return [(everything[span], fit.coefficients[span]) for span, _ in fit.blocks()]
-    # Landmarks belong to no class and feed every pair, so each class repeats them for its earlier rivals.
+    # Landmarks belong to no class and feed every pair, so each class repeats them for the classes before it.
     spread = fit.by_output()
     groups: list[tuple[Ints, Floats]] = []
     for code in range(fit.n_classes):
         coefficients = np.zeros((len(everything), fit.n_classes - 1))
-        coefficients[:, :code] = spread[:, [output_of[rival, code] for rival in range(code)]]
+        coefficients[:, :code] = spread[:, [output_of[other, code] for other in range(code)]]
         rows = np.flatnonzero(coefficients.any(axis=1))
         groups.append((rows, coefficients[rows]))
     return groups

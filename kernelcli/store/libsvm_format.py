@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -32,7 +33,7 @@ KERNELS = {
 }
 CLASSIFIERS = ("c_svc", "nu_svc")
 KERNEL_KEYS = {"polynomial": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
-LARGEST_INT = 2**31 - 1
+INT_MAX = 2**31 - 1
 
 _KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv"),
@@ -88,9 +89,10 @@ class NumberedLines:
     """The lines of a file that one of LIBSVM's programs wrote. Every error names one of them."""
 
     def __init__(self, path: str, writer: str) -> None:
-        source = InputFile(path)
-        self.origin, self._writer = source.origin, writer
-        with source.open() as stream:
+        file = InputFile(path)
+        self.origin = file.origin
+        self._writer = writer
+        with file.open() as stream:
             *lines, self._unfinished = stream.read().decode("utf-8-sig", "replace").split("\n")
         self.last = len(lines) + 1
         lines.append(self._unfinished)
@@ -106,14 +108,12 @@ class NumberedLines:
             raise self.error(self.last, "the line has no end, so the file may be cut short")
 
     def real(self, line: int, word: str) -> float:
-        try:
+        with suppress(ValueError):
             if math.isfinite(value := float(word)):
                 return value
-        except ValueError:
-            pass
         raise self.error(line, f"{quoted(word)} is not a finite number")
 
-    def whole(self, line: int, word: str, least: int, most: int = LARGEST_INT) -> int:
+    def whole(self, line: int, word: str, least: int, most: int = INT_MAX) -> int:
         if not re.fullmatch(r"[-+]?[0-9]{1,10}", word) or not least <= int(word) <= most:
             raise self.error(line, f"{quoted(word)} is not a whole number from {least:,} to {most:,}")
         return int(word)
@@ -165,35 +165,40 @@ class _Header:
     def reals(self, key: str, count: int = 1) -> list[float]:
         return [self._lines.real(*word) for word in self._words(key, count)]
 
-    def wholes(self, key: str, count: int, least: int, most: int = LARGEST_INT) -> list[int]:
+    def wholes(self, key: str, count: int, least: int, most: int = INT_MAX) -> list[int]:
         return [self._lines.whole(*word, least, most) for word in self._words(key, count)]
 
 
 def read_model(path: str) -> LibsvmModel:
     lines = NumberedLines(path, "svm-train")
     header = _Header(lines)
-    svm_type, kernel_type = header.choice("svm_type", MACHINES), header.choice("kernel_type", KERNELS)
+    svm_type = header.choice("svm_type", MACHINES)
+    kernel_type = header.choice("kernel_type", KERNELS)
     classifies = svm_type in CLASSIFIERS
-    [n_classes] = header.wholes("nr_class", 1, *((1, LARGEST_INT) if classifies else (2, 2)))
+    least, most = (1, INT_MAX) if classifies else (2, 2)
+    [n_classes] = header.wholes("nr_class", 1, least, most)
     if n_classes == 1:
-        raise InputError(
-            f"{lines.origin}, line {header.entries['nr_class'][0]}: the model knows only one class; "
-            "train it on two or more"
-        )
-    [total], pairs = header.wholes("total_sv", 1, 0), n_classes * (n_classes - 1) // 2
-    rho, parameters = np.array(header.reals("rho", pairs)), _kernel_parameters(header, kernel_type)
+        where = f"{lines.origin}, line {header.entries['nr_class'][0]}"
+        raise InputError(f"{where}: the model knows only one class; train it on two or more")
+    [total] = header.wholes("total_sv", 1, 0)
+    pairs = n_classes * (n_classes - 1) // 2
+    rho = np.array(header.reals("rho", pairs))
+    parameters = _kernel_parameters(header, kernel_type)
 
-    labels, sizes, sigmoids = [], [], None
+    labels = []
+    sizes = []
+    sigmoids = None
     unused: list[str] = [key for key in ("probA", "probB", "prob_density_marks") if key in header.entries]
     if classifies:
-        labels = header.wholes("label", n_classes, -LARGEST_INT - 1)
+        labels = header.wholes("label", n_classes, -INT_MAX - 1)
         sizes = header.wholes("nr_sv", n_classes, 0)
         if len(set(labels)) < n_classes:
             raise header.error("label", "lists a label twice")
         if sum(sizes) != total:
             raise header.error("nr_sv", f"adds up to {sum(sizes):,}, but total_sv is {total:,}")
         if unused:
-            sigmoids, unused = np.array([header.reals(key, pairs) for key in ("probA", "probB")]).T, []
+            sigmoids = np.array([header.reals(key, pairs) for key in ("probA", "probB")]).T
+            unused = []
 
     body = [entry for entry in lines.filled if entry[0] > header.end]
     lines.check_complete()
@@ -242,11 +247,8 @@ def _support_vector(
 def _entries(lines: NumberedLines, number: int, words: list[str]) -> tuple[Ints, Floats]:
     text = " ".join(words)
     if re.fullmatch(rf"(?a)(?:{_PAIR}(?: |$))*+", text):
-        try:
+        with suppress(ValueError):
             flat = np.array(text.replace(":", " ").split(), np.float64)
-        except ValueError:
-            pass
-        else:
             indices = flat[::2].astype(np.int64)
             in_order = (np.diff(indices, append=MAX_FEATURE_INDEX + 1) > 0).all()
             if in_order and np.isfinite(flat).all():

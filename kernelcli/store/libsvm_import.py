@@ -3,8 +3,10 @@
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
+from kernelcli.datasets.readers.libsvm import matrix_of_entries
+from kernelcli.datasets.spec import Scale
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine, Model
@@ -14,8 +16,6 @@ from kernelcli.models.one_class import LABELS
 from kernelcli.store.libsvm_format import KERNELS, MACHINES, LibsvmModel
 from kernelcli.store.libsvm_range import Ranges
 
-_ALWAYS_DENSE_CELLS = 250_000
-_DENSE_FILL = 0.25
 _ONE_CLASS_TOL = 1e-12  # svm-predict's inliers have f > 0, with no allowance for the solver's tolerance.
 
 
@@ -27,7 +27,7 @@ def from_libsvm(content: LibsvmModel, ranges: Ranges | None = None, width: int |
     if content.unused:
         warn(f"left out {' and '.join(content.unused)}: only classifiers give probabilities here")
     settings: dict[str, object] = {"type": MACHINES[content.svm_type]}
-    classes, labels = None, None
+    classes = labels = None
     if content.labels:
         classes = [str(label) for label in sorted(content.labels)]
         settings["probability"] = content.sigmoids is not None
@@ -35,7 +35,8 @@ def from_libsvm(content: LibsvmModel, ranges: Ranges | None = None, width: int |
     else:
         fit = _single_fit(np.arange(len(content.vectors)), content.coefficients, -content.rho)
     if content.svm_type == "one_class":
-        classes, settings["tol"] = LABELS, _ONE_CLASS_TOL
+        classes = LABELS
+        settings["tol"] = _ONE_CLASS_TOL
     if ranges and ranges.target:
         if classes:
             raise InputError("--range: scales the labels (svm-scale -y), which suits only regression")
@@ -71,15 +72,20 @@ def _classifier_fit(content: LibsvmModel) -> tuple[Fit, Ints]:
     codes = np.repeat(np.argsort(place), content.class_sizes)
     members = [np.flatnonzero(codes == code) for code in range(count)]
     their_output = {pair: output for output, pair in enumerate(class_pairs(count))}
-    coefficients, outputs = np.zeros_like(content.coefficients), np.zeros((count, count - 1), np.int64)
-    sources, signs, parts = [], [], []
+    coefficients = np.zeros_like(content.coefficients)
+    outputs = np.zeros((count, count - 1), np.int64)
+    sources = []
+    signs = []
+    parts = []
     for output, (first, second) in enumerate(class_pairs(count)):
         # Their positive class is the earlier in the file, and ours the later in sorted order.
-        sign, used = 1.0 if place[second] < place[first] else -1.0, 0
-        for own, rival in ((first, second), (second, first)):
-            column = sign * content.coefficients[members[own], place[rival] - (place[rival] > place[own])]
-            coefficients[members[own], rival - (rival > own)] = column
-            outputs[own, rival - (rival > own)] = output
+        sign = 1.0 if place[second] < place[first] else -1.0
+        used = 0
+        for own, other in ((first, second), (second, first)):
+            # A class has no column against itself, so those of later classes move down by one.
+            column = sign * content.coefficients[members[own], place[other] - (place[other] > place[own])]
+            coefficients[members[own], other - (other > own)] = column
+            outputs[own, other - (other > own)] = output
             used += int(np.count_nonzero(column))
         sources.append(their_output[min(place[first], place[second]), max(place[first], place[second])])
         signs.append(sign)
@@ -109,7 +115,8 @@ def _classifier_fit(content: LibsvmModel) -> tuple[Fit, Ints]:
 @np.errstate(all="ignore")
 def _in_target_units(fit: Fit, scaled: tuple[float, float], own: tuple[float, float]) -> Fit:
     stretch = (own[1] - own[0]) / (scaled[1] - scaled[0])
-    coefficients, bias = fit.coefficients * stretch, own[0] + (fit.bias - scaled[0]) * stretch
+    coefficients = fit.coefficients * stretch
+    bias = own[0] + (fit.bias - scaled[0]) * stretch
     _check_finite(coefficients, bias)
     warn("the range file scales the target, so predictions are mapped back to its own units")
     return structs.replace(fit, coefficients=coefficients, bias=bias)
@@ -131,7 +138,8 @@ def _serial_vectors(serials: Ints, width: int | None) -> tuple[Matrix, Layout]:
     kept = None
     if width is None:
         distinct, places = np.unique(serials, return_inverse=True)
-        kept, serials = distinct.tolist() or [1], places + 1
+        kept = distinct.tolist() or [1]
+        serials = places + 1
     width = _checked_width(width, int(serials.max(initial=1)))
     layout = Layout(format="libsvm", n_inputs=width, index_base=0, precomputed=True, serials=kept)
     return serials.astype(np.float64)[:, None], layout
@@ -149,35 +157,28 @@ def _feature_vectors(
         remedy = "give the file that scaled its training data" if index else "svm-scale needs indices from 1"
         raise InputError(f"--range: has no range for feature {index}, which the model uses; {remedy}")
 
-    shape = len(rows), _checked_width(width, int(known.max(initial=base)) + 1 - base)
-    counts, cells = np.array([len(row[0]) for row in rows], np.int64), max(shape[0], 1) * shape[1]
-    sparse = cells > _ALWAYS_DENSE_CELLS and len(values) < _DENSE_FILL * cells
-    if sparse:
-        from scipy.sparse import csr_array
-
-        starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-        vectors = csr_array((values, (indices - base).astype(np.int32), starts), shape=shape)
-    else:
-        vectors = np.zeros(shape)
-        vectors[np.repeat(np.arange(len(rows)), counts), indices - base] = values
-    return vectors, Layout(format="libsvm", n_inputs=shape[1], sparse=sparse, index_base=base)
+    width = _checked_width(width, int(known.max(initial=base)) + 1 - base)
+    entry_rows = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
+    vectors = matrix_of_entries(entry_rows, indices - base, values, (len(rows), width))
+    return vectors, Layout(format="libsvm", n_inputs=width, sparse=is_sparse(vectors), index_base=base)
 
 
 @np.errstate(all="ignore")
 def _preprocessor(layout: Layout, ranges: Ranges | None) -> Preprocessor:
     """Gaps become 0, as absent features are in LIBSVM."""
-    features, (lower, upper) = (ranges.features, ranges.scaled) if ranges else ({}, (0.0, 1.0))
-    symmetric = (lower, upper) == (-1, 1)
+    features = ranges.features if ranges else {}
+    lower, upper = ranges.scaled if ranges else (0.0, 1.0)
+    scale: Scale = "symmetric" if (lower, upper) == (-1, 1) else "minmax"
     low, high = np.array(list(features.values()), np.float64).reshape(-1, 2).T
     divisor = (high - low) / (upper - lower)
-    shift = low - (0 if symmetric else lower) * divisor
+    shift = low - (0 if scale == "symmetric" else lower) * divisor
     _check_finite(shift, divisor)
     return Preprocessor(
-        n_inputs=layout.n_inputs + layout.precomputed,
+        n_inputs=layout.width,
         names=[],
         index_base=layout.index_base,
         precomputed=layout.precomputed,
-        scale="none" if ranges is None else "symmetric" if symmetric else "minmax",
+        scale=scale if ranges else "none",
         one_hot=[],
         gaps=[],
         columns=np.array(list(features), np.int64) - (layout.index_base or 0),

@@ -23,7 +23,8 @@ class Ranges(Struct, frozen=True):
 
 def ranges_of(preprocessor: Preprocessor, base: int) -> Ranges:
     """svm-scale does not clip, so any shift and divisor are a range: for `standard`, mean to mean + deviation."""
-    lower, ends = preprocessor.offset, preprocessor.shift + (1 - preprocessor.offset) * preprocessor.divisor
+    lower = preprocessor.offset
+    ends = preprocessor.shift + (1 - lower) * preprocessor.divisor
     rows = zip(preprocessor.columns.tolist(), preprocessor.shift.tolist(), ends.tolist(), strict=True)
     # Constant columns are listed too: svm-scale warns of any that it is not told about.
     return Ranges((lower, 1.0), {column + base: (low, high) for column, low, high in rows})
@@ -56,7 +57,9 @@ def read_ranges(path: str) -> Ranges:
     start = 3 if target else 0
     if row(start)[1] != ["x"]:
         raise lines.error(row(start)[0], "expected the line x, which opens the ranges of the features")
-    scaled, features, last = interval(*row(start + 1)), {}, -1
+    scaled = interval(*row(start + 1))
+    features = {}
+    last = -1
     for number, (index, *limits) in rows[start + 2 :]:
         last = lines.whole(number, index, last + 1, MAX_FEATURE_INDEX)
         features[last] = interval(number, limits, may_be_empty=True)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ from kernelcli.approx import Approximation
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
 from kernelcli.errors import InputError, SettingError
+from kernelcli.input_file import ZIP_MAGIC
 from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.models import Machine, Model
@@ -30,11 +30,12 @@ def is_model_file(path: str) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     with open(path, "rb") as stream:
-        return stream.read(4) == b"PK\x03\x04"
+        return stream.read(4) == ZIP_MAGIC
 
 
 def save_model(model: Model, path: str) -> None:
-    fit, vectors = model.fit, model.vectors
+    fit = model.fit
+    vectors = model.vectors
     if model.layout.precomputed:
         vectors = vectors[:, :1]  # A support vector needs only its number in the matrix.
     elif is_sparse(vectors):
@@ -64,11 +65,11 @@ def load_model(path: str) -> Model:
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
             content = stream.read(4)
-            content += stream.read() if content == b"PK\x03\x04" else b""
+            content += stream.read() if content == ZIP_MAGIC else b""
     except OSError as error:
         raise InputError(f"{path}: cannot read the model: {error.strerror}") from None
     foreign = InputError(f"{path}: is not a kernelcli model; write one with `kernelcli train --save FILE`")
-    if not content.startswith(b"PK\x03\x04"):
+    if not content.startswith(ZIP_MAGIC):
         raise foreign
     try:
         archive = Archive(content, path)
@@ -87,13 +88,12 @@ def load_model(path: str) -> Model:
                     "in Python, import the module that defines its class, then load the model"
                 )
         return _model(archive.tree())
-    except (*DAMAGE, AttributeError, IndexError, OverflowError) as error:
+    except DAMAGE as error:
         if type(error) is InputError and str(error).startswith(f"{path}:"):
             raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"{path}: the model file is damaged ({cause}); restore a copy or train again"
-        ) from None
+        problem = f"the model file is damaged ({cause})"
+        raise InputError(f"{path}: {problem}; restore a copy or train again") from None
 
 
 def _model(tree: dict[str, Any]) -> Model:
@@ -131,50 +131,42 @@ def _matrix(stored: Any) -> Matrix:
 
 def _check_consistency(model: Model) -> None:
     """The compiled core trusts its arrays, so a file must prove them."""
-    fit, vectors, layout = model.fit, model.vectors, model.layout
-    count, outputs = len(fit.support), len(fit.bias)
+    fit = model.fit
+    vectors = model.vectors
+    layout = model.layout
+    count = len(fit.support)
     phases = int(model.evaluator is not model.kernel)  # Fourier features have one more column.
-    numbers = [
-        vectors.data if is_sparse(vectors) else vectors,
-        fit.coefficients,
-        fit.bias,
-        *fit.extras.values(),
-    ]
-    checks: dict[str, Callable[[], Any]] = {
-        "numbers": lambda: all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers),
-        "support vectors": lambda: (
-            vectors.shape == (count, 1 if layout.precomputed else model.preprocessor.n_features + phases)
-            and model.row_numbers.shape == fit.at_bound.shape == (count,)
-            and model.preprocessor.n_inputs == layout.n_inputs + layout.precomputed
-        ),
-        "coefficients": lambda: (
-            fit.bias.ndim == 1
-            and fit.block_ends.dtype.kind == fit.block_outputs.dtype.kind == "i"
-            and fit.block_outputs.shape == (len(fit.block_ends), fit.coefficients.shape[1])
-            and fit.coefficients.shape == (count, fit.block_outputs.shape[1])
-            and (np.diff(fit.block_ends, prepend=0) >= 0).all()
-            and fit.block_ends[-1] == count
-            and 0 <= fit.block_outputs.min() <= fit.block_outputs.max() < outputs
-        ),
-        "labels": lambda: (
-            (model.labels is None or model.labels.shape == (count,))
-            and fit.n_classes == (len(layout.classes or ()) if model.machine.data_task != "unlabelled" else 0)
-            and (
-                not layout.classes
-                or model.labels is None
-                or np.isin(model.labels, range(len(layout.classes))).all()
-            )
-        ),
-        "outputs": lambda: model.machine.accepts(fit),
-        "kernel": lambda: (
-            (model.kernel.name == "precomputed") == layout.precomputed
-            and (not layout.precomputed or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
-            and _is_resolved(model.kernel, vectors[:, : vectors.shape[1] - phases])
-        ),
-    }
-    for name, holds in checks.items():
-        if not holds():
-            raise ValueError(f"its {name} do not agree with the rest")
+    numbers = [vectors.data if is_sparse(vectors) else vectors, fit.coefficients, fit.bias]
+    numbers += fit.extras.values()
+    _require("numbers", all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers))
+    width = 1 if layout.precomputed else model.preprocessor.n_features + phases
+    _require("support vectors", vectors.shape == (count, width))
+    _require("support vectors", model.row_numbers.shape == fit.at_bound.shape == (count,))
+    _require("support vectors", model.preprocessor.n_inputs == layout.width)
+    _require(
+        "coefficients",
+        fit.bias.ndim == 1
+        and fit.block_ends.dtype.kind == fit.block_outputs.dtype.kind == "i"
+        and fit.block_outputs.shape == (len(fit.block_ends), fit.coefficients.shape[1])
+        and fit.coefficients.shape == (count, fit.block_outputs.shape[1])
+        and (np.diff(fit.block_ends, prepend=0) >= 0).all()
+        and fit.block_ends[-1] == count
+        and 0 <= fit.block_outputs.min() <= fit.block_outputs.max() < len(fit.bias),
+    )
+    n_classes = len(layout.classes or ())
+    _require("labels", fit.n_classes == (0 if model.machine.data_task == "unlabelled" else n_classes))
+    if model.labels is not None:
+        _require("labels", model.labels.shape == (count,))
+        _require("labels", not n_classes or np.isin(model.labels, range(n_classes)).all())
+    _require("outputs", model.machine.accepts(fit))
+    _require("kernel", (model.kernel.name == "precomputed") == layout.precomputed)
+    _require("kernel", not layout.precomputed or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
+    _require("kernel", _is_resolved(model.kernel, vectors[:, : width - phases]))
+
+
+def _require(part: str, agrees: object) -> None:
+    if not agrees:
+        raise ValueError(f"its {part} do not agree with the rest")
 
 
 def _is_resolved(kernel: Kernel, vectors: Matrix) -> bool:
