@@ -132,7 +132,8 @@ def _name_fields(fields: list[Field], names: Sequence[str]) -> None:
             name = f"{name} ({field.position + 1})"
         if name:
             taken.add(name)
-            field.name, field.named = name, True
+            field.name = name
+            field.named = True
     if repeated:
         warn(
             f"{fields[0].place.origin}: more than one column is called {listed(dict.fromkeys(repeated))}; "

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.datasets.spec import DateOrder, DecimalMark, Missing
 from kernelcli.errors import warn
-from kernelcli.wording import listed
+from kernelcli.wording import listed, quoted
 
 _MAX_NAMED_MATRIX_COLUMNS = 1000
 
@@ -73,6 +73,9 @@ class Layout(Struct, frozen=True, kw_only=True):
         if column < len(self.features):
             return self.features[column].name
         return matrix_column_name(column, self.index_base)
+
+    def column_title(self, column: int) -> str:
+        return f"column {column if self.precomputed else quoted(self.column_name(column))}"
 
     @property
     def width(self) -> int:
@@ -162,12 +165,6 @@ class Data(Struct, frozen=True, kw_only=True, eq=False):
     @property
     def layout(self) -> Layout:
         return self.train.layout
-
-
-def is_all_finite(x: Matrix) -> bool:
-    """Needs no array as large as `x`."""
-    values = x.data if is_sparse(x) else x
-    return bool(values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())))
 
 
 def warn_of_new_categories(origin: str, column: str, unseen: list[str]) -> None:

@@ -6,11 +6,11 @@ from msgspec import Struct, structs
 
 from kernelcli.datasets.cells import Field, Place, Raw, Table
 from kernelcli.datasets.columns.matching import match_features
-from kernelcli.datasets.columns.precomputed import check_kernel_gaps, fit_kernel_values, match_kernel_values
+from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
 from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.prepare.classes import check_classes, with_categories_of, without_empty_classes
-from kernelcli.datasets.prepare.gaps import check_feature_gaps, drop_unlabelled_rows, settle_gaps
+from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, refuse_gaps, settle_gaps
 from kernelcli.datasets.prepare.preprocessing import refuse_scaling
 from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.datasets.readers import read_labels, read_new, read_training, read_training_labels
@@ -24,12 +24,11 @@ class _RowForm(Struct, frozen=True):
 
     fit: Callable[[Raw, Field | None, DataSpec, Task], Data]
     match: Callable[[Raw, Field | None, Layout, DataSpec], Dataset]
-    check_gaps: Callable[[Dataset, Place], None]
     index_base: int | None  # Of a LIBSVM file, where the form leaves no choice.
 
 
-_FEATURES = _RowForm(fit_features, match_features, check_feature_gaps, index_base=None)
-_KERNEL_VALUES = _RowForm(fit_kernel_values, match_kernel_values, check_kernel_gaps, index_base=0)
+_FEATURES = _RowForm(fit_features, match_features, index_base=None)
+_KERNEL_VALUES = _RowForm(fit_kernel_values, match_kernel_values, index_base=0)
 
 
 def _form_of(layout: Layout) -> _RowForm:
@@ -104,5 +103,6 @@ def _matched(raw: Raw, labels_path: str | None, layout: Layout, spec: DataSpec) 
 
 
 def _settled(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
-    _form_of(dataset.layout).check_gaps(dataset, place)
+    if dataset.layout.precomputed:
+        refuse_gaps(dataset, place, "a kernel matrix must be finite")
     return settle_gaps(dataset, place, may_drop)

@@ -18,11 +18,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     n_rows: int
     n_features: int  # After one-hot encoding.
     class_counts: dict[str, int]
-    columns: list[str]
     categorical: list[str]
     left_out: dict[str, str]  # The value for `dataset.ignore` -> why.
     with_gaps: list[str]
-    sparse: bool
     scale: Scale  # What is advisable.
     wild_ranges: str | None
     guesses: dict[str, str]
@@ -33,7 +31,8 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
     spec = spec or DataSpec()
     spec = structs.replace(spec, train=source, test=None, test_labels=None, test_size=None, scale="none")
     data = load(spec, "suggest")
-    train, layout = data.train, data.layout
+    train = data.train
+    layout = data.layout
     preprocessor = Preprocessor.fit(train, spec, memory=0)
     x = preprocessor.transform(train, memory=0)
     contrast = wild_ranges(x, preprocessor)
@@ -41,7 +40,6 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
     scale: Scale = "maxabs" if layout.sparse else "standard"
     task: Literal["classification", "regression"] = "classification" if train.classes else "regression"
     counts = np.bincount(train.y.astype(np.int64)).tolist() if train.y is not None and train.classes else []
-    columns = layout.columns
     return Profile(
         name=data.name,
         task="unlabelled" if train.y is None else task,
@@ -49,11 +47,9 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
         n_rows=len(train),
         n_features=preprocessor.n_features,
         class_counts=dict(zip(train.classes or [], counts, strict=True)),
-        columns=columns,
         categorical=[feature.name for feature in layout.features if feature.kind == "category"],
         left_out=data.left_out,
-        with_gaps=[columns[at] for at in layout.gaps] if columns else [],
-        sparse=layout.sparse,
+        with_gaps=[layout.column_name(at) for at in layout.gaps] if layout.columns else [],
         scale="none" if already_scaled else scale,
         wild_ranges=contrast,
         guesses=data.guesses,

@@ -63,7 +63,9 @@ class FeatureFitter:
     """Types the candidate columns, and leaves out those that cannot help a model."""
 
     def __init__(self, table: Table, spec: DataSpec, numbers: NumberReader) -> None:
-        self._table, self._spec, self._numbers = table, spec, numbers
+        self._table = table
+        self._spec = spec
+        self._numbers = numbers
         index = FieldIndex(table.fields)
         self._categorical = {index.require("categorical", reference) for reference in spec.categorical}
         self._kept = self._categorical | {index.require("keep", reference) for reference in spec.keep}

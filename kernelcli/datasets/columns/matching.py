@@ -84,7 +84,8 @@ def _numbered_features(table: Table, layout: Layout) -> list[Feature]:
 
 def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict[int, Field]:
     """The table's fields, keyed by the position that each had in the training file."""
-    index, target = FieldIndex(table.fields), _target_position(layout)
+    index = FieldIndex(table.fields)
+    target = _target_position(layout)
     lacking: list[str] = []
     for names in (layout.file_columns or [feature.name for feature in features], layout.header or []):
         found = {at: field for at, name in enumerate(names) if (field := index.named(name))}
@@ -113,7 +114,8 @@ def _find_columns(table: Table, layout: Layout, features: list[Feature]) -> dict
 
 def _by_position(table: Table, layout: Layout, features: list[Feature]) -> dict[int, Field]:
     """The table's width tells which of the training file's columns it has."""
-    target, fields = _target_position(layout), list(table.fields)
+    target = _target_position(layout)
+    fields = list(table.fields)
     used = [feature.position for feature in features]
     everything = list(range(len(layout.file_columns) or layout.n_inputs))
     named = FieldIndex(fields).usual_target()
@@ -185,17 +187,17 @@ def _check_width(matrix: RawMatrix, layout: Layout) -> None:
 
 def _in_training_form(x: Matrix, layout: Layout, origin: str) -> Matrix:
     """At least as wide as the training matrix, and sparse exactly if that was."""
-    n_rows, width = x.shape[0], max(x.shape[1], layout.n_inputs)
+    width = max(x.shape[1], layout.n_inputs)
     if layout.sparse:
         from scipy.sparse import csr_array
 
         x = csr_array(x)
-        return csr_array((x.data, x.indices, x.indptr), shape=(n_rows, width))
+        return csr_array((x.data, x.indices, x.indptr), shape=(x.shape[0], width))
     if is_sparse(x) and width > 2 * layout.n_inputs:
         # Training rows are zero in every extra column, so the empty ones make no difference to a kernel.
         x = _without_empty_extras(x, layout.n_inputs)
         width = x.shape[1]
-        if n_rows * (width - layout.n_inputs) > _MAX_PADDED_CELLS:
+        if x.shape[0] * (width - layout.n_inputs) > _MAX_PADDED_CELLS:
             raise InputError(
                 f"{origin}: has {width - layout.n_inputs:,} features that the training data lacks; "
                 "check that it belongs with this model"
@@ -204,7 +206,8 @@ def _in_training_form(x: Matrix, layout: Layout, origin: str) -> Matrix:
 
 
 def _without_empty_extras(x: Matrix, n_inputs: int) -> Matrix:
-    indices, extra = x.indices.copy(), x.indices >= n_inputs
+    indices = x.indices.copy()
+    extra = x.indices >= n_inputs
     occupied, slots = np.unique(indices[extra], return_inverse=True)
     indices[extra] = n_inputs + slots
     return type(x)((x.data, indices, x.indptr), shape=(x.shape[0], n_inputs + len(occupied)))

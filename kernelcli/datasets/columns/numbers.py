@@ -1,6 +1,7 @@
 """Columns of numbers, whose decimal mark is settled for a whole column at once."""
 
 import math
+from contextlib import suppress
 from itertools import chain, islice
 
 import numpy as np
@@ -75,10 +76,8 @@ class NumberReader:
         decimal = self._stated or self._marks.get(field) or self.decimal or self._assume_decimal(field)
         joined = "".join(cells)
         if decimal == "." and "_" not in joined:
-            try:
+            with suppress(ValueError):
                 return np.array(cells, dtype=np.float64), []
-            except ValueError:
-                pass
         parsed = {cell: parse_number(cell, decimal, self._separators) for cell in set(cells)}
         others = {cell for cell, value in parsed.items() if value is None}
         words = {cell for cell in others if not is_gap(cell) and cell.strip() not in self._gaps}

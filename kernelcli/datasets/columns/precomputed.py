@@ -8,13 +8,13 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats, is_sparse
-from kernelcli.datasets.cells import Field, FieldIndex, Place, Raw, RawMatrix, Table
+from kernelcli.datasets.cells import Field, FieldIndex, Raw, RawMatrix, Table
 from kernelcli.datasets.columns.features import stack_columns
 from kernelcli.datasets.columns.matching import match_matrix, padded
 from kernelcli.datasets.columns.numbers import NumberReader
 from kernelcli.datasets.columns.roles import outside_roles
 from kernelcli.datasets.columns.training import fit_matrix
-from kernelcli.datasets.dataset import Data, Dataset, Layout, is_all_finite
+from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.parsing import looks_numeric
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError
@@ -36,14 +36,6 @@ def fit_kernel_values(raw: Raw, labels: Field | None, spec: DataSpec, task: Task
 def match_kernel_values(raw: Raw, labels: Field | None, layout: Layout, spec: DataSpec) -> Dataset:
     raw = _as_matrix(raw, spec, layout) if isinstance(raw, Table) else raw
     return match_matrix(new_kernel(raw, layout), outside_roles(raw, labels, spec), layout, spec)
-
-
-def check_kernel_gaps(dataset: Dataset, place: Place) -> None:
-    if not is_all_finite(dataset.x):
-        row, column = np.argwhere(~np.isfinite(dataset.x))[0]
-        problem = "missing (NaN)" if np.isnan(dataset.x[row, column]) else "infinite"
-        where = f"{place.row(dataset.row_numbers[row] - 1)}, column {column}"
-        raise InputError(f"{where}: the value is {problem}; correct it, a kernel matrix must be finite")
 
 
 def _as_matrix(table: Table, spec: DataSpec, layout: Layout | None) -> RawMatrix:
@@ -89,7 +81,8 @@ def _dense(matrix: RawMatrix, width: int) -> Floats:
 
 def training_kernel(matrix: RawMatrix) -> tuple[Floats, list[int] | None]:
     """The checked matrix with its positions, and LIBSVM's serials unless they are just 1, 2, 3..."""
-    origin, n_rows, serials = matrix.place.origin, matrix.n_rows, None
+    n_rows = matrix.n_rows
+    serials = None
     if matrix.format == "libsvm":
         x = _dense(matrix, n_rows + 1)
         valid = (x[:, 0] >= 1) & (x[:, 0] < x.shape[1]) & (x[:, 0] == np.floor(x[:, 0]))
@@ -104,12 +97,12 @@ def training_kernel(matrix: RawMatrix) -> tuple[Floats, list[int] | None]:
         kernel = x[:, order]
     elif matrix.x.shape[1] != n_rows:
         raise InputError(
-            f"{origin}: a precomputed kernel must be square, but this is {n_rows}×{matrix.x.shape[1]}; "
-            "give one column for each training row"
+            f"{matrix.place.origin}: a precomputed kernel must be square, but this is "
+            f"{n_rows}×{matrix.x.shape[1]}; give one column for each training row"
         )
     else:
         kernel = _dense(matrix, n_rows)
-    _check_symmetry(kernel, origin)
+    _check_symmetry(kernel, matrix.place.origin)
     return _with_positions(np.arange(1.0, n_rows + 1), kernel), serials
 
 

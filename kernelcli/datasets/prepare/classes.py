@@ -27,7 +27,8 @@ def without_empty_classes(dataset: Dataset) -> Dataset:
 
 def check_classes(dataset: Dataset, origin: str) -> None:
     """Refuse a target that no classifier can learn."""
-    classes, target = dataset.classes or [], quoted(dataset.layout.target or "")
+    classes = dataset.classes or []
+    target = quoted(dataset.layout.target or "")
     if len(classes) == 1:
         raise InputError(
             f"{origin}: only one class: every row has the label {quoted(classes[0])} in the target {target}; "

@@ -4,9 +4,15 @@ import numpy as np
 
 from kernelcli.arrays import Ints, Matrix, is_sparse
 from kernelcli.datasets.cells import Place
-from kernelcli.datasets.dataset import Dataset, is_all_finite
+from kernelcli.datasets.dataset import Dataset
 from kernelcli.errors import InputError, warn
 from kernelcli.wording import counted, listed, quoted
+
+
+def is_all_finite(x: Matrix) -> bool:
+    """Needs no array as large as `x`."""
+    values = x.data if is_sparse(x) else x
+    return bool(values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())))
 
 
 def _locate_gaps(x: Matrix) -> tuple[Ints, Ints]:
@@ -32,22 +38,21 @@ def drop_unlabelled_rows(dataset: Dataset, place: Place) -> Dataset:
     return dataset.take(np.flatnonzero(~absent))
 
 
-def check_feature_gaps(dataset: Dataset, place: Place) -> None:
-    """Apply `missing: error`."""
-    if dataset.layout.missing != "error" or is_all_finite(dataset.x):
-        return
-    rows, columns = _locate_gaps(dataset.x)
-    problem = "missing (NaN)" if np.isnan(dataset.x[rows[0], columns[0]]) else "infinite"
-    name = quoted(dataset.layout.column_name(int(columns[0])))
-    where = f"{place.row(dataset.row_numbers[rows[0]] - 1)}, column {name}"
-    raise InputError(f"{where}: the value is {problem}; correct it, or set dataset.missing to impute or drop")
+def refuse_gaps(dataset: Dataset, place: Place, advice: str) -> None:
+    if not is_all_finite(dataset.x):
+        row, column = (int(places[0]) for places in _locate_gaps(dataset.x))
+        problem = "missing (NaN)" if np.isnan(dataset.x[row, column]) else "infinite"
+        where = f"{place.row(dataset.row_numbers[row] - 1)}, {dataset.layout.column_title(column)}"
+        raise InputError(f"{where}: the value is {problem}; correct it, {advice}")
 
 
 def settle_gaps(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
-    """Apply `missing: drop` or `impute`. Also gives the columns that are left with gaps to impute."""
+    """Apply the `missing` rule. Also gives the columns that are left with gaps to impute."""
     x = dataset.x
     if is_all_finite(x):
         return dataset, []
+    if dataset.layout.missing == "error":
+        refuse_gaps(dataset, place, "or set dataset.missing to impute or drop")
     rows, columns = _locate_gaps(x)
     values = x.data if is_sparse(x) else x
     infinite = np.isinf(values)

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
-from kernelcli.datasets.dataset import Dataset, content_hash, is_all_finite, matrix_column_name
+from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_name
+from kernelcli.datasets.prepare.gaps import is_all_finite
 from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
 from kernelcli.errors import InputError, SettingError
@@ -130,7 +131,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     def _impute(self, x: Matrix) -> Matrix:
         if not is_sparse(x):
             return np.where(np.isnan(x), self._lookup(self.fill, np.arange(x.shape[1])), x)
-        x, gaps = x.copy(), np.isnan(x.data)
+        x = x.copy()
+        gaps = np.isnan(x.data)
         x.data[gaps] = self._lookup(self.fill, x.indices[gaps])
         return x
 
@@ -161,7 +163,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         places = np.tile(np.cumsum(widths) - widths, (len(scaled), 1))
         values = scaled.copy()
         for encoding in self.one_hot:
-            codes, column = np.array(encoding.codes), coded[:, encoding.column]
+            codes = np.array(encoding.codes)
+            column = coded[:, encoding.column]
             slots = np.minimum(np.searchsorted(codes, column), len(codes) - 1)
             places[:, encoding.column] += slots
             values[:, encoding.column] = codes[slots] == column

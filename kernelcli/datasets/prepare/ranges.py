@@ -23,10 +23,12 @@ def wild_ranges(x: Matrix, preprocessor: Preprocessor) -> str | None:
     if not varying.any():
         return None
     with np.errstate(over="ignore"):
-        columns, ranges = found.columns[varying], (found.high - found.low)[varying]
+        columns = found.columns[varying]
+        ranges = (found.high - found.low)[varying]
     # Among many columns, such as pixels or words, some are always nearly constant: compare with a quartile.
     order = np.argsort(ranges, kind="stable")
-    narrow, wide = order[len(order) // 4 if len(order) > 50 else 0], order[-1]
+    narrow = order[len(order) // 4] if len(order) > 50 else order[0]
+    wide = order[-1]
     if ranges[wide] / _WILD_RATIO < ranges[narrow]:
         return None
 

@@ -1,7 +1,6 @@
 """Seeded test splits and cross-validation folds: stratified by class, with each group kept whole."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
@@ -11,9 +10,6 @@ from kernelcli.datasets.dataset import Dataset
 from kernelcli.datasets.spec import CvSpec
 from kernelcli.errors import SettingError, warn
 from kernelcli.wording import counted, listed
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 
 class Fold(Struct, frozen=True, eq=False):
@@ -29,14 +25,15 @@ def _strata(dataset: Dataset) -> Ints:
     return dataset.y.astype(np.int64, copy=False)
 
 
-def _by_stratum(strata: Ints, random: "Generator | None") -> Ints:
+def _by_stratum(strata: Ints, random: "np.random.Generator | None") -> Ints:
     order = random.permutation(len(strata)) if random else np.arange(len(strata))
     return order[np.argsort(strata[order], kind="stable")]
 
 
 def split_rows(dataset: Dataset, test_size: float, seed: int) -> tuple[Ints, Ints]:
     """Sorted training and test rows. Without groups, every class keeps a training row."""
-    random, strata = np.random.default_rng(seed % 2**64), _strata(dataset)
+    random = np.random.default_rng(seed % 2**64)
+    strata = _strata(dataset)
     if dataset.groups is not None:
         if (dataset.groups == dataset.groups[0]).all():
             raise SettingError("dataset.test_size", "cannot split rows that all belong to one group")
@@ -56,7 +53,7 @@ def split_rows(dataset: Dataset, test_size: float, seed: int) -> tuple[Ints, Int
     return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _test_quotas(sizes: Ints, test_size: float, random: "Generator") -> Ints:
+def _test_quotas(sizes: Ints, test_size: float, random: "np.random.Generator") -> Ints:
     """Each class's share of the test rows, rounded by largest remainder."""
     total = max(1, math.ceil(round(test_size * sizes.sum(), 9)))
     exact = sizes * total / sizes.sum()
@@ -94,7 +91,7 @@ def make_folds(dataset: Dataset, cv: CvSpec, seed: int) -> list[Fold]:
     return folds
 
 
-def _deal_rows(strata: Ints, n_folds: int, random: "Generator | None") -> Ints:
+def _deal_rows(strata: Ints, n_folds: int, random: "np.random.Generator | None") -> Ints:
     """Dealing round the folds evens out both their sizes and their classes."""
     order = _by_stratum(strata, random)
     turns = np.arange(len(strata)) % n_folds
@@ -103,12 +100,13 @@ def _deal_rows(strata: Ints, n_folds: int, random: "Generator | None") -> Ints:
     return dealt
 
 
-def _deal_groups(groups: Ints, strata: Ints, shares: Floats, random: "Generator | None") -> Ints:
+def _deal_groups(groups: Ints, strata: Ints, shares: Floats, random: "np.random.Generator | None") -> Ints:
     """Each row's part. Large groups go first, each to the part that is shortest of its classes."""
     _, group_of_row = np.unique(groups, return_inverse=True)
     counts = np.zeros((group_of_row.max() + 1, strata.max() + 1))
     np.add.at(counts, (group_of_row, strata), 1)
-    sizes, class_sizes = counts.sum(axis=1), np.maximum(counts.sum(axis=0), 1)
+    sizes = counts.sum(axis=1)
+    class_sizes = np.maximum(counts.sum(axis=0), 1)
     # The jitter lets seeds differ even where no two groups are the same size.
     priority = sizes * random.uniform(0.5, 1.5, len(sizes)) if random else sizes
     held = np.zeros((len(shares), counts.shape[1]))

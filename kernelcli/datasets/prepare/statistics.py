@@ -36,7 +36,8 @@ def column_statistics(x: Matrix, weights: Floats | None, *, extremes: bool, devi
 def _bands(x: Floats, weights: Floats) -> Iterator[tuple[Floats, Floats]]:
     step = max(1, _BAND_CELLS // x.shape[1])
     for start in range(0, len(x), step):
-        band, band_weights = x[start : start + step], weights[start : start + step]
+        band = x[start : start + step]
+        band_weights = weights[start : start + step]
         if band_weights.all():
             yield band, band_weights
         elif band_weights.any():
@@ -61,16 +62,18 @@ def _of_dense(x: Floats, weights: Floats, extremes: bool, deviation: bool) -> St
             total += sums
             mass += band_weights.sum()
         if extremes:
-            low, high = np.fmin(low, np.fmin.reduce(band)), np.fmax(high, np.fmax.reduce(band))
+            low = np.fmin(low, np.fmin.reduce(band))
+            high = np.fmax(high, np.fmax.reduce(band))
     mean = np.where(mass > 0, total / mass, 0)
     if not extremes:
         return Statistics(np.arange(width), mean)
-    low, high = np.nan_to_num(low), np.nan_to_num(high)
+    low, high = np.nan_to_num([low, high])
     mean = np.clip(mean, low, high)
     spread = _NOT_ASKED
     if deviation:
         # In units of the range, so that squares neither overflow nor vanish.
-        unit, squares = np.where(high > low, high - low, 1), np.zeros(width)
+        unit = np.where(high > low, high - low, 1)
+        squares = np.zeros(width)
         for band, band_weights in _bands(x, weights):
             centred = (band - mean) / unit
             centred[np.isnan(centred)] = 0
@@ -81,10 +84,12 @@ def _of_dense(x: Floats, weights: Floats, extremes: bool, deviation: bool) -> St
 
 def _of_sparse(x: Matrix, weights: Floats, extremes: bool, deviation: bool) -> Statistics:
     if not weights.all():
-        x, weights = x[np.flatnonzero(weights)], weights[weights > 0]
+        x = x[np.flatnonzero(weights)]
+        weights = weights[weights > 0]
     if x.shape[1] <= _MAX_COUNTED_WIDTH:  # Counting is quicker than sorting, but needs a slot a column.
         occupied = np.bincount(x.indices, minlength=x.shape[1]) > 0
-        columns, slots = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[x.indices]
+        columns = np.flatnonzero(occupied)
+        slots = (np.cumsum(occupied) - 1)[x.indices]
     else:
         columns, slots = np.unique(x.indices, return_inverse=True)
     values = x.data
@@ -100,7 +105,8 @@ def _of_sparse(x: Matrix, weights: Floats, extremes: bool, deviation: bool) -> S
         return Statistics(columns.astype(np.int64), mean)
     values = np.where(gaps, mean[slots], values)
     has_zeros = np.bincount(slots, minlength=len(columns)) < x.shape[0]
-    low, high = np.where(has_zeros, 0, np.inf), np.where(has_zeros, 0, -np.inf)
+    low = np.where(has_zeros, 0, np.inf)
+    high = np.where(has_zeros, 0, -np.inf)
     np.minimum.at(low, slots, values)
     np.maximum.at(high, slots, values)
     spread = _NOT_ASKED

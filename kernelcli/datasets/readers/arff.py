@@ -47,7 +47,8 @@ def _read_attributes(content: Iterator[tuple[int, str]], origin: str) -> list[_A
             continue
         if not (match := re.fullmatch(_ATTRIBUTE, line)):
             raise InputError(f"{where}: expected `@attribute NAME TYPE`, not {quoted(line)}")
-        name, kind = _unquoted(match[1]), match[2]
+        name = _unquoted(match[1])
+        kind = match[2]
         if kind.startswith("{"):
             first = _split(kind[1:].rpartition("}")[0] or kind[1:], where)[0]
             attributes.append(_Attribute(name, "category", _unquoted(first)))

@@ -23,12 +23,12 @@ def load_array(file: InputFile) -> NDArray[Any]:
 
 
 def read_npy(file: InputFile) -> Raw:
-    array, place = load_array(file), Place(file.origin)
+    array = load_array(file)
     if array.dtype.names and array.ndim == 1 and len(array):
         names = list(array.dtype.names)
         columns = [cells_of(array[name], f"{file.origin}, {name}") for name in names]
-        return make_table("npy", place, columns, names)
-    return RawMatrix(format="npy", place=place, x=_matrix_of(array, file.origin))
+        return make_table("npy", Place(file.origin), columns, names)
+    return RawMatrix("npy", Place(file.origin), _matrix_of(array, file.origin))
 
 
 def read_npz(file: InputFile, wanted: list[str]) -> RawMatrix:

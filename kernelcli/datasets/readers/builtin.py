@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,15 +10,12 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets.cells import Cells, Place, Table, make_table
 from kernelcli.datasets.spec import GENERATED_SETS, REGRESSION_SETS, DataSpec
 
-if TYPE_CHECKING:
-    from numpy.random import Generator
-
 Sample: TypeAlias = tuple[Floats, Floats]
 
 _BUNDLED = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bundled")
 
 
-def _two_curves(rows: int, random: "Generator") -> Sample:
+def _two_curves(rows: int, random: "np.random.Generator") -> Sample:
     """Each row's class, and how far along that class's curve it lies, from 0 to 1."""
     return random.permutation(np.arange(rows) % 2).astype(np.float64), random.random(rows)
 
@@ -27,34 +24,34 @@ def _on_circle(angle: Floats, radius: Floats) -> Floats:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
 
-def _moons(rows: int, random: "Generator") -> Sample:
+def _moons(rows: int, random: "np.random.Generator") -> Sample:
     y, along = _two_curves(rows, random)
     return _on_circle(np.pi * along, 1 - 2 * y) + np.outer(y, [1, 0.5]), y
 
 
-def _circles(rows: int, random: "Generator") -> Sample:
+def _circles(rows: int, random: "np.random.Generator") -> Sample:
     y, along = _two_curves(rows, random)
     return _on_circle(2 * np.pi * along, 1 - y / 2), y
 
 
-def _spirals(rows: int, random: "Generator") -> Sample:
+def _spirals(rows: int, random: "np.random.Generator") -> Sample:
     y, along = _two_curves(rows, random)
     radius = 0.25 + 1.75 * along
     return _on_circle(2 * np.pi * radius + np.pi * y, radius), y
 
 
-def _checkerboard(rows: int, random: "Generator") -> Sample:
+def _checkerboard(rows: int, random: "np.random.Generator") -> Sample:
     x = random.uniform(0, 4, (rows, 2))
     return x, np.floor(x).sum(axis=1) % 2
 
 
-def _sine(rows: int, random: "Generator") -> Sample:
+def _sine(rows: int, random: "np.random.Generator") -> Sample:
     x = random.uniform(0, 2 * np.pi, (rows, 1))
     return x, np.sin(x[:, 0])
 
 
 # Name -> the noiseless shape, the default rows and the default noise.
-_GENERATORS: dict[str, tuple[Callable[[int, "Generator"], Sample], int, float]] = {
+_GENERATORS: dict[str, tuple[Callable[[int, "np.random.Generator"], Sample], int, float]] = {
     "moons": (_moons, 200, 0.1),
     "circles": (_circles, 200, 0.05),
     "spirals": (_spirals, 400, 0.05),
@@ -84,7 +81,8 @@ def _read_bundled(name: str) -> tuple[list[str], Floats, list[str]]:
 def read_builtin(name: str, spec: DataSpec, seed: int) -> Table:
     y: Cells
     if name == "xor":
-        names, y = ["x1", "x2", "y"], ["1", "1", "-1", "-1"]
+        names = ["x1", "x2", "y"]
+        y = ["1", "1", "-1", "-1"]
         x: Floats = np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]])
     elif name in GENERATED_SETS:
         x, y = _generate(name, spec, seed)

@@ -73,47 +73,55 @@ class Dialect(Struct, frozen=True):
                 if any(map(str.strip, row)):
                     yield start, row
         except csv.Error:
+            problem = f"a cell is longer than {csv.field_size_limit():,} characters; check dataset.delimiter"
             if len(pending) > 1:
                 problem = "a quote opens and is never closed; close it, or set dataset.quote to none"
-            else:
-                problem = (
-                    f"a cell is longer than {csv.field_size_limit():,} characters; check dataset.delimiter"
-                )
             raise InputError(f"{origin}, line {start}: {problem}") from None
 
 
-def usual_width(widths: list[int]) -> int:
+def usual_width(rows: list[list[str]]) -> int:
     """The commonest width above 1. Later rows win a tie, since titles come first."""
-    counts = Counter(width for width in reversed(widths) if width > 1)
+    counts = Counter(len(row) for row in reversed(rows) if len(row) > 1)
     return counts.most_common(1)[0][0] if counts else 1
+
+
+def has_several_columns(rows: list[list[str]]) -> bool:
+    """Judged by the lower half of the rows, since titles come first."""
+    lower = rows[len(rows) // 2 :]
+    return 2 * sum(len(row) == 1 for row in lower) <= len(lower)
 
 
 def guess_dialect(sample: list[str], spec: DataSpec) -> tuple[Dialect, dict[str, str]]:
     lines = [line for line in sample if line.strip()]
     lines = [line for line in lines if not line.lstrip().startswith(COMMENT_MARKS)] or lines
-    text = "".join(lines)
     guesses = {}
     quote = _QUOTES[spec.quote or "double"]
-    if not spec.quote and "'" in text and '"' not in text and _has_single_quotes(lines):
-        quote, guesses["quote"] = "'", "single"
+    if not spec.quote and _has_single_quotes(lines):
+        quote = "'"
+        guesses["quote"] = "single"
 
     if spec.delimiter:
         delimiter = DELIMITER_NAMES.get(spec.delimiter, spec.delimiter)
     else:
-        if lines and lines[0].lower().startswith("sep=") and lines[0][4:5] in tuple(_CANDIDATES):
-            delimiter = lines[0][4]
-        else:
-            present = [mark for mark in _CANDIDATES if mark in text or (mark == " " and "\t" in text)]
-            scores = {mark: _score(Dialect(mark, quote), lines) for mark in present}
-            delimiter = max(scores, key=scores.__getitem__, default=",")
-            if scores.get(delimiter, 0) <= 0:
-                delimiter = ","
+        delimiter = _guess_delimiter(lines, quote)
         guesses["delimiter"] = next(name for name, mark in DELIMITER_NAMES.items() if mark == delimiter)
-    widths = [len(row) for row in _sample_rows(Dialect(delimiter, quote), lines)]
-    return Dialect(delimiter, quote, usual_width(widths)), guesses
+    width = usual_width(_sample_rows(Dialect(delimiter, quote), lines))
+    return Dialect(delimiter, quote, width), guesses
+
+
+def _guess_delimiter(lines: list[str], quote: str | None) -> str:
+    text = "".join(lines)
+    if text[:4].lower() == "sep=" and lines[0][4:5] in tuple(_CANDIDATES):  # Excel's way to state it.
+        return text[4]
+    present = [mark for mark in _CANDIDATES if mark in text or (mark == " " and "\t" in text)]
+    scores = {mark: score for mark in present if (score := _score(Dialect(mark, quote), lines)) > 0}
+    return max(scores, key=scores.__getitem__, default=",")
 
 
 def _has_single_quotes(lines: list[str]) -> bool:
+    text = "".join(lines)
+    if '"' in text or "'" not in text:
+        return False
     cell = r"(?:^|[,;|\t ])'[^']*'(?:$|[,;|\t ])"
     return 2 * sum(bool(re.search(cell, line)) for line in lines) > len(lines)
 
@@ -128,9 +136,9 @@ def _sample_rows(dialect: Dialect, lines: list[str]) -> list[list[str]]:
 def _score(dialect: Dialect, lines: list[str]) -> float:
     """The share of rows with the usual width, less the share of cells that look badly split."""
     rows = _sample_rows(dialect, lines)
-    width = usual_width([len(row) for row in rows])
+    width = usual_width(rows)
     regular = [row for row in rows if len(row) == width]
-    if width == 1 or 2 * sum(len(row) == 1 for row in rows[len(rows) // 2 :]) > len(rows) - len(rows) // 2:
+    if width == 1 or not has_several_columns(rows):
         return 0
     if dialect.delimiter == " " and looks_like_date(lines[-1]):  # One column, with times.
         return 0

@@ -8,7 +8,7 @@ from msgspec import Struct
 from kernelcli.datasets.cells import TARGET_NAMES, fold_name
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, looks_like_date, looks_numeric, parse_number
-from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Record, usual_width
+from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Record, has_several_columns, usual_width
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
 from kernelcli.limits import MAX_COLUMNS
@@ -16,6 +16,7 @@ from kernelcli.wording import counted, listed, quoted
 
 SAMPLE_ROWS = 100
 _ROWS_TYPED = 12
+_COLUMNS_TYPED = 200
 
 
 class Frame(Struct, frozen=True):
@@ -40,19 +41,15 @@ def _is_value(cell: str) -> bool:
 
 def _is_note(row: list[str], width: int) -> bool:
     """A lone piece of text, which a spreadsheet pads to the table's width."""
-    return (
-        width > 1
-        and (width > 2 or len(row) == 1)
-        and _filled(row) == 1
-        and not looks_numeric(text := "".join(row))
-        and not is_gap(text)
-    )
+    text = "".join(row)
+    stands_out = width > 2 or (width == 2 and len(row) == 1)
+    return stands_out and _filled(row) == 1 and not looks_numeric(text) and not is_gap(text)
 
 
 def _value_columns(rows: list[list[str]], width: int) -> list[int]:
     """The columns that hold mostly numbers or dates."""
     columns = []
-    for at in range(min(width, 200)):
+    for at in range(min(width, _COLUMNS_TYPED)):
         cells = [row[at] for row in rows[-_ROWS_TYPED:] if at < len(row) and not is_gap(row[at])]
         if 2 * sum(map(_is_value, cells)) > len(cells):
             columns.append(at)
@@ -60,15 +57,17 @@ def _value_columns(rows: list[list[str]], width: int) -> list[int]:
 
 
 def _is_header(row: list[str], below: list[list[str]], layout: Layout | None) -> bool:
+    """A header has words above columns of values, or names that do not recur in the columns below them."""
     cells = [cell.strip() for cell in row]
     if layout and layout.file_columns:
         known = {fold_name(name) for name in layout.header or layout.file_columns if not looks_numeric(name)}
         if 2 * sum(fold_name(cell) in known for cell in cells if cell) > len(cells) or cells == layout.header:
             return True
     valued = _value_columns(below, len(row))
-    texts = [at for at in range(min(len(row), 200)) if at not in valued and cells[at]]
+    texts = [at for at in range(min(len(row), _COLUMNS_TYPED)) if at not in valued and cells[at]]
     columns = {at: {fold_name(other[at]) for other in below if at < len(other)} for at in texts}
     recurring = sum(fold_name(cells[at]) in columns[at] for at in texts)
+    categorical = sum(2 * len(columns[at]) < len(below) for at in texts)
     heads = [cells[at] for at in valued if not is_gap(cells[at])]
     if words := sum(not _is_value(head) for head in heads):
         # A few words among numbers are a mistake in a row of data, unless the numbers run in order.
@@ -79,7 +78,7 @@ def _is_header(row: list[str], below: list[list[str]], layout: Layout | None) ->
     if not valued:
         if layout and any(cell in feature.levels for feature in layout.features for cell in cells[:20]):
             return False
-        odd_ones = sum(2 * len(columns[at]) < len(below) for at in texts) - recurring
+        odd_ones = categorical - recurring
         return (not recurring or odd_ones > recurring) and not any(map(_is_value, cells))
     if recurring:
         return False
@@ -90,9 +89,7 @@ def _is_header(row: list[str], below: list[list[str]], layout: Layout | None) ->
     if len(names) > 1 and names == [str(count) for count in range(len(names))]:
         fractional = all("." in "".join(other) for other in below)
         return not cells[0] or (len(names) > 2 and fractional)
-    return _are_ascending_names(cells, below, valued) and all(
-        2 * len(columns[at]) < len(below) for at in texts
-    )
+    return _are_ascending_names(cells, below, valued) and categorical == len(texts)
 
 
 def _are_ascending_names(cells: list[str], below: list[list[str]], valued: list[int]) -> bool:
@@ -107,18 +104,13 @@ def _are_ascending_names(cells: list[str], below: list[list[str]], valued: list[
 
 
 def find_frame(
-    records: list[Record],
-    spec: DataSpec,
-    layout: Layout | None,
-    origin: str,
-    comment: list[str] | None = None,
+    records: list[Record], spec: DataSpec, layout: Layout | None, origin: str, comment: list[str] | None
 ) -> Frame:
     """`records` are the file's first rows; `comment` is the comment just above them, split into cells."""
     if not records:
         raise InputError(f"{origin}: has no rows")
     rows = [row for _, row in records]
-    lower = rows[len(rows) // 2 :]
-    usual = 1 if 2 * sum(len(row) == 1 for row in lower) > len(lower) else usual_width(list(map(len, rows)))
+    usual = usual_width(rows) if has_several_columns(rows) else 1
     width = max((_reach(row) for row in rows if _reach(row) <= usual), default=usual)
     if width > MAX_COLUMNS:
         raise InputError(f"{origin}: has more than {MAX_COLUMNS:,} columns; use the LIBSVM or .npz format")
@@ -130,7 +122,7 @@ def find_frame(
     if spec.skip_rows is None:
         start = next((at for at, row in enumerate(rows) if fits(row) and not _is_note(row, width)), 0)
         start = _skip_padded_titles(rows, start, width)
-    top = records[start][0]
+    top = records[start][0]  # The line of the table's first row, which may be its header.
     below = [row for row in rows[start + 1 :] if fits(row)]
     header = None
     if not fits(rows[start]):
@@ -145,7 +137,7 @@ def find_frame(
         if start < len(rows) and _is_units_row(rows[start], below[1:], width):
             warn(f"{origin}, line {records[start][0]}: skipped a second header row: {listed(rows[start], 3)}")
             start += 1
-    else:
+    else:  # The first row that fits is data, so any header lies above it.
         while start and (_mostly_values(rows[start - 1]) or (fits(rows[start - 1]) and spec.header is False)):
             start -= 1  # A ragged row of data is no title; reading it reports it.
         if start and spec.header is None and 2 * _filled(rows[start - 1]) >= width:
@@ -163,7 +155,8 @@ def find_frame(
 
 
 def _mostly_values(row: list[str]) -> bool:
-    return 2 * sum(map(looks_numeric, row[:200])) >= _filled(row[:200]) and looks_numeric(row[0] or "0")
+    cells = row[:_COLUMNS_TYPED]
+    return 2 * sum(map(looks_numeric, cells)) >= _filled(cells) and looks_numeric(row[0] or "0")
 
 
 def _skip_padded_titles(rows: list[list[str]], start: int, width: int) -> int:
@@ -194,7 +187,9 @@ def _warn_of_numeric_names(header: list[str], where: str) -> None:
 def _misfit_header(
     record: Record, below: list[list[str]], width: int, spec: DataSpec, layout: Layout | None, origin: str
 ) -> list[str] | None:
-    line, names = record[0], [cell.strip() for cell in record[1][: _reach(record[1])]]
+    """A header of the wrong width is an error, unless the names come from elsewhere or R wrote it."""
+    line = record[0]
+    names = [cell.strip() for cell in record[1][: _reach(record[1])]]
     if spec.names is not None or (layout and layout.header is None):
         return None
     # R writes no name over its row names.
@@ -215,14 +210,16 @@ def body_rows(
     records: Iterable[Record], frame: Frame, origin: str, tabbed: bool = False
 ) -> tuple[list[list[str]], list[int]]:
     """The rows of data, all of the frame's width, and their line numbers."""
-    width, body = frame.width, list(records)
+    width = frame.width
+    body = list(records)
     end = len(body)
     while end > 1 and len(body) - end < 10 and _is_footnote(body[end - 1][1], body[0][1], width):
         end -= 1
     if end < len(body):
         line, note = body[end]
         warn(f"{origin}, line {line}: skipped the note below the table: {quoted(''.join(note).strip())}")
-    rows, lines = [], []
+    rows = []
+    lines = []
     for line, row in body[:end]:
         if len(row) != width:
             row = _fit_row(row, width, tabbed, f"{origin}, line {line}")
@@ -239,9 +236,8 @@ def body_rows(
 def _is_footnote(row: list[str], first: list[str], width: int) -> bool:
     """A note, unless it could as well be a row cut short or left empty after its first cell."""
     text = row[0].strip()
-    return (
-        _is_note(row, width) and bool(text) and (_is_value(first[0]) or " " in text) and not _is_value(text)
-    )
+    is_prose = _is_value(first[0]) or " " in text
+    return _is_note(row, width) and bool(text) and is_prose and not _is_value(text)
 
 
 def _fit_row(row: list[str], width: int, tabbed: bool, where: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -104,10 +105,8 @@ def _parse_pairs(batch: list[str], line_numbers: list[int], origin: str) -> Floa
             whole = np.fromstring(spaced, dtype=np.int64, sep=" ")
             if whole.max() < 2**53:
                 return whole.astype(np.float64)
-        try:
+        with suppress(ValueError):
             return np.array(spaced.split(), dtype=np.float64)
-        except ValueError:
-            pass
     flat: list[float] = []
     for number, pairs in zip(line_numbers, batch, strict=True):
         for pair in pairs.split():
@@ -169,11 +168,12 @@ def _ordered(rows: Ints, indices: Ints, values: Floats, base: int, place: Place)
     same_row = rows[1:] == rows[:-1]
     if (same_row & (indices[1:] <= indices[:-1])).any():
         order = np.lexsort((indices, rows))
-        indices, values = indices[order], values[order]
+        indices = indices[order]
+        values = values[order]
         repeats = np.flatnonzero(same_row & (indices[1:] == indices[:-1]))
         if len(repeats):
-            row, index = int(rows[repeats[0]]), indices[repeats[0]]
-            raise InputError(f"{place.row(row)}: feature index {index} appears twice; keep one of the values")
+            problem = f"feature index {indices[repeats[0]]} appears twice"
+            raise InputError(f"{place.row(int(rows[repeats[0]]))}: {problem}; keep one of the values")
     return indices, values
 
 

@@ -48,7 +48,7 @@ def read_workbook(file: InputFile, spec: DataSpec, layout: Layout | None) -> Tab
         grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     spelled = ((line, [_spelled(cell) for cell in row]) for line, row in enumerate(grid, 1))
     records = [(line, row) for line, row in spelled if line > (spec.skip_rows or 0) and "".join(row).strip()]
-    frame = find_frame(records[:SAMPLE_ROWS], spec, layout, file.origin)
+    frame = find_frame(records[:SAMPLE_ROWS], spec, layout, file.origin, comment=None)
     rows, lines = body_rows(records[frame.start :], frame, file.origin)
     header = frame.header and [str(cell) for cell in frame.header]
     columns = [_column(cells) for cells in zip(*rows, strict=True)]
