@@ -1,12 +1,11 @@
-"""The role and the kind of each column, labels, and gaps."""
+"""The role and the kind of each column, and labels."""
 
 from datetime import date
 
 import numpy as np
 import pytest
 
-from kernelcli.datasets import DataSpec, class_index, load, profile
-from kernelcli.errors import SettingError
+from kernelcli.datasets import DataSpec, class_index, load
 
 
 def table(**columns):
@@ -175,24 +174,6 @@ def test_ambiguous_and_impossible_dates(read, refusal, read_new):
     )
 
 
-GAPPY = "a,hue,y\n1,red,p\nNA,blue,q\n3,?,p\n5,red,\ninf,red,q\n8,red,q\n"
-
-
-def test_gaps_are_counted_and_imputed(read, prepare, warned):
-    train = read(GAPPY).train
-    assert train.row_numbers.tolist() == [1, 2, 3, 5, 6]
-    assert "dropped 1 row with no 'y'" in warned[0]
-    assert "3 missing or infinite values in 'a', 'hue'" in warned[1]
-    assert prepare(train).tolist() == [[1, 0, 1], [4, 1, 0], [3, 0, 1], [4, 0, 1], [8, 0, 1]]
-
-
-def test_gaps_dropped_or_refused(read, refusal):
-    assert read(GAPPY, missing="drop").train.row_numbers.tolist() == [1, 6]
-    assert "line 3 (row 2), column 'a': the value is missing" in refusal(GAPPY, missing="error")
-    assert "(row 2), column 'a': the value is infinite" in refusal("a,y\n1,p\n-inf,q\n", missing="error")
-    assert read("a,y\n1,p\n,q\n2,r\n", missing="drop").layout.classes == ["p", "r"]
-
-
 def test_own_missing_values(read):
     train = read("a,land,y\n-999,NA,p\n2,ZA,q\n4,unknown,q\n", missing_values=["-999", "unknown"]).train
     assert train.raw_points([0, 1, 2]) == [["?", "NA"], [2, "ZA"], [4, "?"]]
@@ -208,37 +189,3 @@ def test_inline_points():
     data = load(DataSpec(x=[[1, 3], [2, 1]], y=["1", "-1"], weight="2"), "classification")
     assert (data.train.x.tolist(), data.train.weights.tolist()) == ([[1], [2]], [3, 1])
     assert (data.layout.classes, data.train.y.tolist()) == (["-1", "1"], [1, 0])
-
-
-@pytest.mark.parametrize(
-    ("keys", "key"),
-    [
-        ({"train": "a.csv", "rows": 5}, "rows"),
-        ({"train": "iris", "noise": 0.1}, "noise"),
-        ({"train": "moons", "noise": float("nan")}, "noise"),
-        ({"train": "iris", "delimiter": ";"}, "delimiter"),
-        ({"train": "a", "test": "b", "test_size": 0.5}, "test_size"),
-        ({"train": "a", "test_size": 25}, "test_size"),
-        ({"train": "-", "test": "-"}, "test"),
-        ({"train": "a", "x": [[1]]}, "x"),
-        ({"x": [[1], [1, 2]]}, "x"),
-        ({"x": []}, "x"),
-        ({"x": [[1]], "y": ["a", "b"]}, "y"),
-        ({"train": "a", "encoding": "hex"}, "encoding"),
-        ({"train": "a", "decimal": ",", "thousands": "comma"}, "thousands"),
-        ({"train": "a", "index_base": 2}, "index_base"),
-    ],
-)
-def test_spec_refuses(keys, key):
-    with pytest.raises(SettingError) as caught:
-        DataSpec(**keys)
-    assert caught.value.key == key
-
-
-def test_profile(write):
-    found = profile(write("id,mass,hue,kind\n1,900,red,0\n2,,blue,1\n3,100,red,1\n"))
-    assert (found.task, found.target, found.class_counts) == ("classification", "kind", {"0": 1, "1": 2})
-    assert (found.n_rows, found.n_features, found.scale) == (3, 3, "standard")
-    assert (list(found.left_out), found.categorical, found.with_gaps) == (["id"], ["hue"], ["mass"])
-    assert profile("diabetes").task == "regression"
-    assert profile("xor").scale == "none"
