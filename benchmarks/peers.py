@@ -1,6 +1,6 @@
 """Fit and predict beside scikit-learn and scikit-learn-intelex, in one process.
 
-python benchmarks/peers.py [--all-peers] [PROBLEM ...]
+python benchmarks/peers.py [--all-peers] [--suite large|shapes] [PROBLEM ...]
 """
 
 import argparse
@@ -11,41 +11,52 @@ import numpy as np
 from common import best_time, geometric_mean
 from problems import OTHERS, PROBLEMS, SPARSE, to_dense
 from scipy.sparse import csr_matrix
-from sklearn.svm import SVC
+from sklearn import svm
 
 from kernelcli import estimators
 
 CACHE_MB = 4000
+SUITES = {"large": PROBLEMS, "shapes": OTHERS}
 # These are slow, and far from the fastest peer; --all-peers runs them too.
 SLOW = {
     "a9a": ("scikit-learn", "intelex float64"),
     "fashion-10k": ("scikit-learn",),
     "fashion-60k": ("scikit-learn", "intelex float64"),
     "w8a": ("scikit-learn", "intelex float64 dense"),
-    "many-classes": ("intelex",),
+    "100-classes": ("intelex",),
+    "fashion-odd-even": ("scikit-learn",),
     "reuters": ("scikit-learn dense",),
 }
 
 
+def accuracy(predicted, problem):
+    """A quantity counts as right within a half."""
+    return np.mean(np.abs(predicted - problem.test_y) < 0.5)
+
+
 def own(problem, threads):
     """Seconds to fit and to predict labels, the accuracy, and seconds for decision values in float64."""
-    make = partial(estimators.SVC, **problem.settings, threads=threads, memory=CACHE_MB * 10**6)
+    make = partial(
+        getattr(estimators, problem.machine), **problem.settings, threads=threads, memory=CACHE_MB * 10**6
+    )
     fit_seconds, model = best_time(lambda: make().fit(problem.x, problem.y))
     assert model.status_ == "converged"
     predict_seconds, predicted = best_time(lambda: model.predict(problem.test_x))
-    decision_seconds, _ = best_time(lambda: model.decision_function(problem.test_x))
-    return fit_seconds, predict_seconds, np.mean(predicted == problem.test_y), decision_seconds
+    decide = getattr(model, "decision_function", model.predict)
+    decision_seconds, _ = best_time(lambda: decide(problem.test_x))
+    return fit_seconds, predict_seconds, accuracy(predicted, problem), decision_seconds
 
 
-def peer(estimator, form, problem):
+def peer(library, form, problem):
+    estimator = getattr(library, problem.machine)
     x, test_x = form(problem.x), form(problem.test_x)
     fit_seconds, model = best_time(
         lambda: estimator(**problem.settings, cache_size=CACHE_MB).fit(x, problem.y)
     )
-    if estimator is not SVC and not hasattr(model, "_onedal_estimator"):
+    if library is not svm and not hasattr(model, "_onedal_estimator"):
         raise SystemExit("intelex fell back to scikit-learn's code, so its time would mean nothing")
     predict_seconds, predicted = best_time(lambda: model.predict(test_x))
-    return fit_seconds, predict_seconds, np.mean(predicted == problem.test_y)
+    return fit_seconds, predict_seconds, accuracy(predicted, problem)
 
 
 def as_dense(dtype):
@@ -63,19 +74,19 @@ def as_sparse(dtype):
 
 def contenders(name, threads):
     """Each peer in each input form that could be its best."""
-    peers = {"scikit-learn": (SVC, np.float64)}
+    peers = {"scikit-learn": (svm, np.float64)}
     try:
         import daal4py
-        from sklearnex.svm import SVC as IntelSVC
+        from sklearnex import svm as intelex
 
         daal4py.daalinit(threads)
-        peers |= {"intelex float64": (IntelSVC, np.float64), "intelex float32": (IntelSVC, np.float32)}
+        peers |= {"intelex float64": (intelex, np.float64), "intelex float32": (intelex, np.float32)}
     except ImportError:
         print("scikit-learn-intelex is not installed, so the ratios leave out the fastest peer")
     forms = {"dense": as_dense} | ({"sparse": as_sparse} if name in (*SPARSE, "a9a") else {})
     return {
-        f"{title} {form}": partial(peer, estimator, convert(dtype))
-        for title, (estimator, dtype) in peers.items()
+        f"{title} {form}": partial(peer, library, convert(dtype))
+        for title, (library, dtype) in peers.items()
         for form, convert in forms.items()
     }
 
@@ -83,6 +94,7 @@ def contenders(name, threads):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", help=", ".join(PROBLEMS | OTHERS))
+    parser.add_argument("--suite", choices=SUITES, default="large")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--all-peers", action="store_true")
     arguments = parser.parse_args()
@@ -90,15 +102,15 @@ def main():
 
     ratios = {}
     print(f"{'':28}{'fit, s':>10}{'predict, s':>12}{'accuracy':>10}")
-    for name in arguments.problems or PROBLEMS:
+    for name in arguments.problems or SUITES[arguments.suite]:
         problem, results = (PROBLEMS | OTHERS)[name](), {}
         print(name)
         runs = {"kernelcli": partial(own, threads=arguments.threads)} | contenders(name, arguments.threads)
         for title, run in runs.items():
             if arguments.all_peers or not title.startswith(SLOW.get(name, ())):
-                results[title] = fit, predict, accuracy, *decision = run(problem)
-                note = f"   decision values {decision[0]:.3f} s" if decision else ""
-                print(f"  {title:26}{fit:10.3f}{predict:12.3f}{accuracy:10.2%}{note}", flush=True)
+                results[title] = fit, predict, right, *decision = run(problem)
+                note = f"   decision values {decision[0]:.4f} s" if decision else ""
+                print(f"  {title:26}{fit:10.4f}{predict:12.4f}{right:10.2%}{note}", flush=True)
         ours = results.pop("kernelcli")
         if results:
             ratios[name] = [min(found[k] for found in results.values()) / ours[k] for k in (0, 1)]
@@ -106,13 +118,8 @@ def main():
                 f"  {'fastest peer / kernelcli':26}{ratios[name][0]:9.1f}x{ratios[name][1]:11.1f}x",
                 flush=True,
             )
-    for title, chosen in (
-        ("dense", [r for n, r in ratios.items() if n not in SPARSE]),
-        ("all", list(ratios.values())),
-    ):
-        if chosen:
-            fit, predict = map(geometric_mean, zip(*chosen, strict=True))
-            print(f"{'geometric mean, ' + title:28}{fit:9.1f}x{predict:11.1f}x")
+    fit, predict = map(geometric_mean, zip(*ratios.values(), strict=True))
+    print(f"{'geometric mean':28}{fit:9.1f}x{predict:11.1f}x")
 
 
 if __name__ == "__main__":

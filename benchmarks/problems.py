@@ -1,4 +1,4 @@
-"""The problems that fits are timed on: nine with the rbf kernel, and some of other shapes."""
+"""The problems that fits are timed on: nine large ones with the rbf kernel, and a suite of other shapes."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from common import data_file, fashion_mnist
 from scipy.sparse import csr_array, issparse
-from sklearn.datasets import load_svmlight_files
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.datasets import load_breast_cancer, load_digits, load_svmlight_files, make_classification
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Problem:
     C: float
     gamma: float
     kernel: str = "rbf"  # Or linear, or poly of degree 3 with coef0 1.
+    machine: str = "SVC"  # Or SVR.
 
     @property
     def settings(self):
@@ -71,11 +72,53 @@ def fashion(rows):
     return Problem(*fashion_mnist("train", rows), *fashion_mnist("t10k"), 10, 0.01)
 
 
-def many_classes():
-    """100 Gaussian classes of 30 rows."""
-    random, y = np.random.default_rng(0), np.arange(6000) % 100
-    x = random.normal(size=(100, 10))[y] + 0.6 * random.normal(size=(6000, 10))
-    return Problem(x[:3000], y[:3000], x[3000:], y[3000:], 10, 0.1)
+def fashion_odd_even():
+    problem = fashion(15_000)
+    return replace(problem, y=problem.y % 2, test_y=problem.test_y % 2, gamma=0.02)
+
+
+def halved(x, y, C, gamma):
+    """The first half trains."""
+    half = len(y) // 2
+    return Problem(x[:half], y[:half], x[half:], y[half:], C, gamma)
+
+
+def whole(x, y, C, gamma):
+    """A small table, which is predicted as it was trained."""
+    return Problem(x, y, x, y, C, gamma)
+
+
+def gaussian_classes(classes, rows_each):
+    random = np.random.default_rng(0)
+    y = np.arange(2 * classes * rows_each) % classes
+    x = random.normal(size=(classes, 10))[y] + 0.6 * random.normal(size=(len(y), 10))
+    return halved(x, y, 10, 0.1)
+
+
+def real_valued(rows, columns, classes):
+    x, y = make_classification(
+        2 * rows, columns, n_informative=columns // 3, n_classes=classes, flip_y=0.03, random_state=0
+    )
+    return halved(StandardScaler().fit_transform(x), y, 4, 1 / columns)
+
+
+def binary_valued(rows, columns, classes):
+    """About a quarter of the entries are 1."""
+    problem = real_valued(rows, columns, classes)
+    return replace(
+        problem, x=1.0 * (problem.x > 0.67), test_x=1.0 * (problem.test_x > 0.67), gamma=2 / columns
+    )
+
+
+def breast_cancer():
+    x, y = load_breast_cancer(return_X_y=True)
+    return whole(StandardScaler().fit_transform(x), y, 1, 1 / 30)
+
+
+def wine_quality():
+    rows = np.loadtxt(data_file("winequality-red.csv"), delimiter=";", skiprows=1)
+    x = StandardScaler().fit_transform(rows[:, :-1])
+    return replace(whole(x, rows[:, -1], 10, 0.1), machine="SVR")
 
 
 PROBLEMS = {
@@ -89,11 +132,20 @@ PROBLEMS = {
     "w8a": w8a,
     "reuters": lambda: from_files("reuters.gz", "reuters.t.gz", 10, 1, dense=False),
 }
-# Nothing was tuned on these.
 OTHERS = {
+    "digits": lambda: whole(*load_digits(return_X_y=True), 10, 0.001),
+    "breast-cancer": breast_cancer,
+    "11-classes": lambda: gaussian_classes(11, 50),
+    "100-classes": lambda: gaussian_classes(100, 30),
+    "fashion-odd-even": fashion_odd_even,
+    "real-30": lambda: real_valued(4000, 30, 2),
+    "real-200": lambda: real_valued(3000, 200, 4),
+    "binary-60": lambda: binary_valued(5000, 60, 2),
+    "binary-180": lambda: binary_valued(2000, 180, 3),
+    "unscaled": lambda: from_files("svmguide1", "svmguide1.t", 1, 0.25),
     "poly": lambda: replace(letter_halves(), kernel="poly", C=1, gamma=0.5),
     "linear": lambda: replace(letter_halves(), kernel="linear", C=1),
     "large-C": lambda: from_files("svmguide3", "svmguide3.t", 100_000, 0.125, "symmetric"),
-    "many-classes": many_classes,
+    "svr": wine_quality,
 }
 SPARSE = ("w8a", "reuters")
