@@ -4,11 +4,12 @@ from pathlib import Path
 
 from msgspec import structs
 
-from kernelcli import approx, kernels, models
+from kernelcli import kernels, models
 from kernelcli.cli.app import COMMANDS, load_command
 from kernelcli.config.json_schema import description_of
 from kernelcli.config.settings import Config, SweepSpec
 from kernelcli.datasets import CvSpec, DataSpec
+from kernelcli.gram import low_rank
 from kernelcli.report.documents.info import defaults_of
 from kernelcli.report.wording import value_text
 from kernelcli.schema import describe, fields_of
@@ -79,7 +80,7 @@ def page():
         *family("kernel", kernels.KINDS, without=("columns",)),
         "Every kernel but `precomputed` also takes `columns`: the features that it sees, by name or number from 1.",
         *family("model", models.KINDS),
-        *family("approximation", approx.KINDS),
+        *family("approximation", low_rank.KINDS),
     ]
     return "\n\n".join(blocks) + "\n"
 

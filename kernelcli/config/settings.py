@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from kernelcli import metrics
-from kernelcli.approx import Approximation
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
 from kernelcli.errors import SettingError, suggestion
+from kernelcli.gram.low_rank import Approximation
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Machine, Svc
 from kernelcli.schema import Count, Settings, about, to_tree

@@ -27,7 +27,7 @@ from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import prepare
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.base import as_matrix
-from kernelcli.models.base import Predictions
+from kernelcli.models.outputs import Predictions
 from kernelcli.schema import to_tree
 
 # A trailing underscore marks fitted state in scikit-learn, so `lambda_` cannot be a parameter.

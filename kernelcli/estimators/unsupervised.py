@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
+from kernelcli.models.dense.pca import Components
 
 
 class Unsupervised(KernelEstimator):
@@ -57,7 +58,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised,
 
     @property
     def eigenvalues_(self) -> Floats:
-        return np.array(self._fitted.fit.facts["eigenvalues"])
+        components = self._fitted.fit.details
+        assert isinstance(components, Components)
+        return np.array(components.eigenvalues)
 
     @property
     def _n_features_out(self) -> int:

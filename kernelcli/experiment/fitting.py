@@ -5,18 +5,19 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import structs
 
-from kernelcli.approx import Approximation
-from kernelcli.approx.base import Basis
 from kernelcli.arrays import Floats
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.experiment.plan import Plan, plan_fit
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.factored import FactoredGram
+from kernelcli.gram.low_rank import Approximation
+from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine, Model
-from kernelcli.models.base import Fit, Training
+from kernelcli.models.base import Training
+from kernelcli.models.fit import Fit
 from kernelcli.resources import Resources, single_threaded_blas
 from kernelcli.solvers.budget import Progress, no_progress
 
@@ -53,10 +54,11 @@ def fit_model(
         )
         return structs.replace(training, verify=verify, progress=progress)
 
+    basis = None
     with single_threaded_blas():
         if config.approximation:
-            fit = _fit_approximately(config, config.approximation, prepared, resources, planned)
-            vectors, chosen = fit.scratch["basis"].vectors, fit.scratch["basis"].rows
+            fit, basis = _fit_approximately(config, config.approximation, prepared, resources, planned)
+            vectors, chosen = basis.vectors, basis.rows
         else:
             fit = config.model.fit(planned(prepared.kernel, None))
             vectors, chosen = prepared.x[fit.support], fit.support
@@ -70,6 +72,7 @@ def fit_model(
         layout=rows.layout,
         preprocessor=prepared.preprocessor,
         approximation=config.approximation,
+        basis=basis,
     )
 
 
@@ -79,7 +82,7 @@ def _fit_approximately(
     prepared: Prepared,
     resources: Resources,
     planned: Callable[[Kernel, Basis | None], Training],
-) -> Fit:
+) -> tuple[Fit, Basis]:
     """The machine is fitted on the features, and its weights become coefficients on the basis."""
     machine: Machine = config.model
     kernel, tuning = prepared.kernel, None
@@ -95,16 +98,13 @@ def _fit_approximately(
     if tuning:
         fit.parts[0].solver = tuning
     count = basis.vectors.shape[0]
-    return structs.replace(
+    fit = structs.replace(
         fit,
         support=np.arange(count),
         coefficients=kernel.finite(np.ascontiguousarray(basis.on_vectors(fit.coefficients))),
         block_ends=np.array([count]),
         at_bound=np.zeros(count, np.bool_),
-        extras={
-            name: basis.on_vectors(array) if name == "explained" else array
-            for name, array in fit.extras.items()
-        },
+        details=fit.details.on_vectors(basis.on_vectors),
         kernel=kernel,
-        scratch={"basis": basis},
     )
+    return fit, basis

@@ -18,12 +18,14 @@ from kernelcli.errors import warn
 from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
 from kernelcli.experiment.preparation import prepare
+from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import Points
 from kernelcli.metrics import Scores
-from kernelcli.models.base import Predictions, Training
-from kernelcli.models.prediction import Pairing, decide
+from kernelcli.models.base import Training
+from kernelcli.models.outputs import Predictions
+from kernelcli.models.prediction import decide
 from kernelcli.resources import Resources, single_threaded_blas
 from kernelcli.solvers.budget import Progress, Tally, no_progress
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelcli.approx.low_rank import Quality, quality
 from kernelcli.arrays import Floats, Ints, format_bytes
 from kernelcli.config import Config
 from kernelcli.datasets import warn_of_unscaled_ranges
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
+from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import tiles_for
 from kernelcli.resources import Resources, block_limit

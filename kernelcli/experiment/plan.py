@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from kernelcli.approx.base import Basis
-from kernelcli.approx.streamed import StreamedFeatures
 from kernelcli.arrays import Floats, Precision, bytes_of, is_sparse
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.gram.cached import CachedGram
 from kernelcli.gram.factored import FactoredGram, is_large_and_linear
+from kernelcli.gram.low_rank.base import Basis
+from kernelcli.gram.low_rank.streamed import StreamedFeatures
 from kernelcli.gram.on_device import DeviceGram, StoredDeviceGram
 from kernelcli.gram.stored import BYTES_AN_ENTRY, StoredGram
 from kernelcli.gram.tiled import Gram

@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.approx.base import Source
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
 from kernelcli.datasets.spec import REGRESSION_SETS
 from kernelcli.errors import InputError
+from kernelcli.gram.low_rank.base import Source
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.resources import Resources

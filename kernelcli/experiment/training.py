@@ -6,13 +6,13 @@ from collections.abc import Callable
 from msgspec import Struct, structs
 
 from kernelcli import backends, metrics
-from kernelcli.approx.low_rank import Quality, quality
 from kernelcli.config import Config
 from kernelcli.datasets import Data, make_folds, warn_of_unscaled_ranges
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status, watched_for_slowness
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.folds import FoldResult, cross_validate
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
+from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Scores, pooled
 from kernelcli.models import Model
 from kernelcli.resources import Resources
@@ -93,6 +93,11 @@ def run(
         fold_results = cross_validate(config, data.train, folds, resources, stages("cross-validating"))
         seconds["cv"] = time.perf_counter() - started
         scores["cv"], cv_std = pooled([result.scores for result in fold_results])
+    fidelity = None
+    if config.approximation and model.basis:
+        fidelity = quality(
+            config.approximation, model.basis, model.kernel, prepared.x, config.seed, resources
+        )
     return Result(
         config=config,
         data=data,
@@ -104,9 +109,5 @@ def run(
         seconds=seconds,
         verified=verify and hasattr(config.model, "tol"),
         backend="gpu" if resources.device else backends.name,
-        approximation=quality(
-            config.approximation, model.fit.scratch["basis"], model.kernel, prepared.x, config.seed, resources
-        )
-        if config.approximation
-        else None,
+        approximation=fidelity,
     )

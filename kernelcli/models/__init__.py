@@ -1,13 +1,15 @@
-"""The kernel machines. Importing one enters it in KINDS."""
+"""The kernel machines. Importing one enters it in KINDS, whose order help and messages follow."""
 
 from kernelcli.models.base import KINDS, Machine
-from kernelcli.models.classifiers import NuSvc, Svc
-from kernelcli.models.gp import Gp
-from kernelcli.models.logistic import Logistic
-from kernelcli.models.one_class import OneClass
-from kernelcli.models.pca import Pca
-from kernelcli.models.regressors import NuSvr, Svr
-from kernelcli.models.ridge import Ridge
+from kernelcli.models.svm.svc import NuSvc, Svc
+from kernelcli.models.svm.svr import NuSvr, Svr
+
+# isort: split
+from kernelcli.models.dense.gp import Gp
+from kernelcli.models.dense.logistic import Logistic
+from kernelcli.models.dense.pca import Pca
+from kernelcli.models.dense.ridge import Ridge
+from kernelcli.models.svm.one_class import OneClass
 from kernelcli.models.trained import Model
 
 __all__ = [

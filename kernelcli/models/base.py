@@ -1,25 +1,28 @@
 """What every machine is: settings that turn a Gram matrix and targets into coefficients."""
 
+import math
+import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 
+from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats, Ints, Matrix
 from kernelcli.datasets import Dataset, Task
+from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.metrics import Scores, score_classes, score_values
+from kernelcli.models.fit import Details, Fit, SolverReport
+from kernelcli.models.outputs import Predictions
 from kernelcli.resources import Resources
-from kernelcli.schema import Variant
-from kernelcli.solvers.budget import Progress, Status, no_progress, worst_status
+from kernelcli.schema import Count, Positive, Variant, about
+from kernelcli.solvers.budget import Budget, Progress, no_progress
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp.problem import SymmetricMatrix
-
-if TYPE_CHECKING:
-    from kernelcli.models.trained import Model
 
 KINDS: dict[str, type["Machine"]] = {}
 
@@ -48,95 +51,11 @@ class Training(Struct, frozen=True, kw_only=True):
         return self.gram.matrix(rows, resources or self.resources, self.method.precision)
 
 
-class SolverReport(Struct, kw_only=True):
-    status: Status = "converged"
-    iterations: int = 0
-    objective: float | None = None
-    kkt_violation: float | None = None
-    duality_gap: float | None = None
-    precision: str = "float64"
-
-
-class Part(Struct, kw_only=True):
-    """One optimisation: the whole fit, or one pair of classes."""
-
-    solver: SolverReport
-    classes: tuple[int, int] | None = None
-    n_support_vectors: int = 0
-    n_at_bound: int | None = None
-    margin: float | None = None
-
-
-class Fit(Struct, frozen=True, kw_only=True):
-    """Decision values f(x) = bias + Σ coefficientᵢ·K(xᵢ, x), one for each output.
-
-    Support rows come in blocks, and a block's coefficients feed only its own outputs. With many classes a
-    block is a class and its outputs are the pairs that it is in, so each kernel value is computed once.
-    """
-
-    support: Ints
-    coefficients: Floats
-    block_ends: Ints
-    block_outputs: Ints
-    bias: Floats
-    at_bound: Bools
-    n_classes: int = 0
-    parts: list[Part]
-    extras: dict[str, Floats] = {}  # Whatever else the machine needs to predict.
-    facts: dict[str, Any] = {}  # For the report.
-    kernel: Kernel | None = None  # Where it is not the kernel that the fit was given.
-    scratch: dict[str, Any] = {}  # Costly things that can be made again, and so are not saved.
-
-    @property
-    def status(self) -> Status:
-        return worst_status(part.solver.status for part in self.parts)
-
-    def blocks(self) -> list[tuple[slice, Ints]]:
-        ends = self.block_ends.tolist()
-        return [
-            (slice(*span), outputs)
-            for *span, outputs in zip([0, *ends], ends, self.block_outputs, strict=False)
-        ]
-
-    def by_output(self) -> Floats:
-        """The coefficients with a column for each output."""
-        spread = np.zeros((len(self.support), len(self.bias)))
-        for span, outputs in self.blocks():
-            spread[span, outputs] = self.coefficients[span]
-        return spread
-
-
-def plain_fit(support: Ints, coefficients: Floats, bias: Any, part: Part, **fields: Any) -> Fit:
-    """A fit whose rows all feed every output."""
-    coefficients = np.ascontiguousarray(coefficients[:, None] if coefficients.ndim == 1 else coefficients)
-    fields.setdefault("at_bound", np.zeros(len(support), np.bool_))
-    return Fit(
-        support=support,
-        coefficients=coefficients,
-        block_ends=np.array([len(support)]),
-        block_outputs=np.arange(coefficients.shape[1])[None, :],
-        bias=np.atleast_1d(np.asarray(bias, np.float64)),
-        parts=[part],
-        **fields,
-    )
-
-
-def weight_fit(w: Floats, bias: Any, part: Part, **fields: Any) -> Fit:
-    return plain_fit(np.arange(len(w)), w, bias, part, **fields)
-
-
-class Predictions(Struct, frozen=True, kw_only=True):
-    values: Any  # Class codes, or numbers.
-    decision: Floats
-    scores: Floats | None = None  # A column a class; higher is likelier.
-    probabilities: Floats | None = None
-    std: Floats | None = None
-
-
 class Machine(Variant, frozen=True, kw_only=True):
     """To add a machine, subclass this with a `name`, fields for its settings, `fit` and `interpret`."""
 
     title: ClassVar[str]
+    details_type: ClassVar[type[Details]] = Details
     # Whether a coefficient is y·α with α ≥ 0, so that reports show α.
     sign_is_label: ClassVar[bool] = False
 
@@ -196,27 +115,18 @@ class Machine(Variant, frozen=True, kw_only=True):
         """For a machine that `changes_kernel`: the settings to approximate with, fitted on a sample."""
         return None
 
-    def deviation(self, model: "Model", x: Matrix, resources: Resources) -> Floats | None:
-        """The standard deviation of its predictions for preprocessed rows, if it has one."""
+    def deviation(
+        self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources
+    ) -> Floats | None:
+        """The standard deviation of its predictions for the preprocessed rows `x`, if it has one."""
         return None
 
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
-        """On a Gram matrix that is ΦΦᵀ; the result's coefficients are w, on the columns of Φ.
-
-        This default suits any machine that reaches the matrix only through blocks and products.
-        """
-        dual = self.fit(training)
-        w = np.zeros((phi.shape[1], len(dual.bias)))
-        for span, outputs in dual.blocks():
-            w[:, outputs] += phi.take(dual.support[span]).transposed_times(dual.coefficients[span])
-        facts = {"n_support_vectors": len(dual.support), "n_at_bound": int(dual.at_bound.sum())} | dual.facts
-        fit = weight_fit(
-            w, dual.bias, dual.parts[0], n_classes=dual.n_classes, extras=dual.extras, facts=facts
-        )
-        return structs.replace(fit, parts=dual.parts)
+        """On a Gram matrix that is ΦΦᵀ; the result's coefficients are w, on the columns of Φ."""
+        raise NotImplementedError
 
     def accepts(self, fit: Fit) -> bool:
         """Whether a fit read from a file has the shape that `interpret` needs."""
@@ -233,3 +143,28 @@ class Machine(Variant, frozen=True, kw_only=True):
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         raise NotImplementedError
+
+
+class Iterative(Machine, frozen=True, kw_only=True):
+    tol: Annotated[Positive, about("Stop when the optimality conditions hold to within this.")] = 1e-3
+    max_seconds: Annotated[Positive | None, about("Stop a fit after this long.")] = None
+    max_iterations: Annotated[Count | None, about("Stop each problem after this many steps.")] = None
+
+    def budget(self) -> Budget:
+        """Starts the clock."""
+        return Budget(self.tol, self.max_iterations, time.monotonic() + (self.max_seconds or math.inf))
+
+
+class Regressor(Machine, frozen=True, kw_only=True):
+    @property
+    def data_task(self) -> Task:
+        return "regression"
+
+    def metrics(self, n_classes: int) -> tuple[str, ...]:
+        return metrics.REGRESSION
+
+    def accepts(self, fit: Fit) -> bool:
+        return len(fit.bias) == 1
+
+    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
+        return Predictions(values=decision[:, 0], decision=decision)

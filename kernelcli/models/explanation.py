@@ -5,8 +5,8 @@ from msgspec import Struct
 
 from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.kernels import Pairs
-from kernelcli.models.base import Predictions
-from kernelcli.models.multiclass import class_pairs, tally
+from kernelcli.models.outputs import Predictions
+from kernelcli.models.svm.one_vs_one import class_pairs, tally
 from kernelcli.models.trained import Model
 from kernelcli.resources import Resources
 

@@ -1,30 +1,19 @@
 """Decision values of a fit on some rows: the one path for test rows, folds, saved models and estimators."""
 
-from collections.abc import Callable
-
 import numpy as np
-from msgspec import Struct
 
-from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints, Precision
-from kernelcli.gram.tiled import PointSets, rounding_of
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats
+from kernelcli.gram.pairing import Pairing
+from kernelcli.gram.tiled import rounding_of
 from kernelcli.gram.tiles import summing_error, tiles_for
-from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import Points
-from kernelcli.models.base import Fit, Machine
+from kernelcli.models.base import Machine
+from kernelcli.models.fit import Fit
 from kernelcli.resources import Resources, single_threaded_blas
 
 _FLOAT32_FROM_ENTRIES = 500_000
 # Margins lie at ±1, so a typical error bound past this would leave too many rows to be decided twice.
 _USEFUL_ERROR = 0.7
-
-
-class Pairing(Struct, frozen=True):
-    """A fit's vectors, and the `count` rows to decide. `targets` gives some of those rows, or all for None."""
-
-    kernel: Kernel
-    sources: PointSets
-    targets: Callable[[Precision, Ints | None], Points]
-    count: int
 
 
 def decide(

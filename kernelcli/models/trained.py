@@ -5,18 +5,22 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.approx import Approximation
 from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse, to_dense
 from kernelcli.datasets import Dataset, Layout, Preprocessor
 from kernelcli.gram.factored import is_large_and_linear
-from kernelcli.gram.tiled import point_sets, quickest_layout
+from kernelcli.gram.low_rank import Approximation
+from kernelcli.gram.low_rank.base import Basis
+from kernelcli.gram.pairing import Pairing
+from kernelcli.gram.tiled import Gram, point_sets, quickest_layout
 from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
-from kernelcli.models.base import Fit, Machine, Predictions
-from kernelcli.models.prediction import Pairing, decide
+from kernelcli.models.base import Machine
+from kernelcli.models.fit import Fit
+from kernelcli.models.outputs import Predictions
+from kernelcli.models.prediction import decide
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress
 
@@ -33,6 +37,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
     layout: Layout
     preprocessor: Preprocessor
     approximation: Approximation | None = None  # With one, the vectors are its basis.
+    basis: Basis | None = None  # Only a new fit has it; a model file needs just the vectors.
 
     @property
     def evaluator(self) -> Kernel:
@@ -80,7 +85,12 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
     ) -> Predictions:
         """For rows that are already preprocessed."""
         found = self.machine.interpret(self.fit, self.decide(x, resources, labels_only))
-        return structs.replace(found, std=self.machine.deviation(self, x, resources)) if std else found
+        if not std or self.layout.precomputed:  # A deviation needs K(x,x), which such a matrix lacks.
+            return found
+        support = Gram(self.kernel, self.vectors)
+        return structs.replace(
+            found, std=self.machine.deviation(self.fit, support, self._pairing(x), x, resources)
+        )
 
     def score(
         self, dataset: Dataset, resources: Resources, progress: Progress = no_progress
@@ -95,17 +105,19 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
 
     def decide(self, x: Matrix, resources: Resources, labels_only: bool = False) -> Floats:
         """The decision values of preprocessed rows."""
-        vectors = self.vectors_beside(x)
         if is_large_and_linear(self.kernel, x):
             with np.errstate(all="ignore"):
-                return self.kernel.finite(x @ to_dense(vectors.T @ self.fit.by_output()) + self.fit.bias)
-        sources = point_sets(self.evaluator, quickest_layout(self.evaluator, vectors))
+                w = to_dense(self.vectors_beside(x).T @ self.fit.by_output())
+                return self.kernel.finite(x @ w + self.fit.bias)
+        return self.kernel.finite(decide(self.machine, self.fit, self._pairing(x), resources, labels_only))
+
+    def _pairing(self, x: Matrix) -> Pairing:
+        sources = point_sets(self.evaluator, quickest_layout(self.evaluator, self.vectors_beside(x)))
 
         def targets(precision: Precision, rows: Ints | None) -> Points:
             return self.evaluator.beside(sources[precision], x if rows is None else x[rows])
 
-        pairing = Pairing(self.evaluator, sources, targets, x.shape[0])
-        return self.kernel.finite(decide(self.machine, self.fit, pairing, resources, labels_only))
+        return Pairing(self.evaluator, sources, targets, x.shape[0])
 
     def paired(self, x: Matrix, exact: bool = False) -> tuple[Points, Points]:
         """The vectors and the preprocessed rows `x`, ready for the evaluator."""

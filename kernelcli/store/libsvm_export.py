@@ -10,8 +10,9 @@ from kernelcli.datasets.parsing import parse_number
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Model
-from kernelcli.models.base import Fit
-from kernelcli.models.multiclass import class_pairs
+from kernelcli.models.fit import Fit
+from kernelcli.models.svm.one_vs_one import class_pairs
+from kernelcli.models.svm.svc import sigmoids_of
 from kernelcli.store.libsvm_format import CLASSIFIERS, INT_MAX, KERNEL_KEYS, KERNELS, MACHINES, LibsvmModel
 from kernelcli.store.libsvm_range import Ranges, ranges_of
 from kernelcli.wording import listed, quoted
@@ -120,7 +121,7 @@ def _grouped_by_class(content: LibsvmModel, fit: Fit, labels: list[int]) -> Libs
     output_of = {pair: output for output, pair in enumerate(class_pairs(fit.n_classes))}
     outputs = [output_of[last - second, last - first] for first, second in class_pairs(fit.n_classes)]
     groups = _class_groups(fit, output_of)[::-1]
-    sigmoids = fit.extras.get("sigmoids")
+    sigmoids = sigmoids_of(fit)
     return structs.replace(
         content,
         rho=content.rho[outputs],

@@ -10,9 +10,11 @@ from kernelcli.datasets.spec import Scale
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine, Model
-from kernelcli.models.base import Fit, Part, SolverReport, plain_fit
-from kernelcli.models.multiclass import class_pairs
-from kernelcli.models.one_class import LABELS
+from kernelcli.models.fit import Fit, Part, SolverReport, plain_fit
+from kernelcli.models.svm.base import SvmDetails
+from kernelcli.models.svm.one_class import LABELS
+from kernelcli.models.svm.one_vs_one import class_pairs
+from kernelcli.models.svm.svc import sigmoids_of
 from kernelcli.store.libsvm_format import KERNELS, MACHINES, LibsvmModel
 from kernelcli.store.libsvm_range import Ranges
 
@@ -52,7 +54,7 @@ def from_libsvm(content: LibsvmModel, ranges: Ranges | None = None, width: int |
     return Model(
         machine=Machine.from_tree(settings),
         kernel=Kernel.from_tree({"type": KERNELS[content.kernel_type], **content.parameters}),
-        fit=structs.replace(fit, facts={"imported_from": "libsvm"}),
+        fit=structs.replace(fit, details=SvmDetails(sigmoids=sigmoids_of(fit), imported_from="libsvm")),
         vectors=vectors,
         row_numbers=row_numbers,
         labels=labels,
@@ -91,10 +93,10 @@ def _classifier_fit(content: LibsvmModel) -> tuple[Fit, Ints]:
         signs.append(sign)
         parts.append(Part(solver=SolverReport(), classes=(first, second), n_support_vectors=used))
 
-    extras: dict[str, Floats] = {}
+    sigmoids = None
     if content.sigmoids is not None:
         slopes, offsets = -content.sigmoids[sources].T
-        extras["sigmoids"] = np.column_stack([slopes, offsets * signs])
+        sigmoids = np.column_stack([slopes, offsets * signs])
     support = np.concatenate(members)
     fit = Fit(
         support=support,
@@ -105,7 +107,7 @@ def _classifier_fit(content: LibsvmModel) -> tuple[Fit, Ints]:
         at_bound=np.zeros(len(support), np.bool_),
         n_classes=count,
         parts=parts,
-        extras=extras,
+        details=SvmDetails(sigmoids=sigmoids),
     )
     if count == 2:
         fit = structs.replace(fit, block_ends=fit.block_ends[1:], block_outputs=outputs[1:])

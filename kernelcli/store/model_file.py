@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 
 from kernelcli import __version__
-from kernelcli.approx import Approximation
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
 from kernelcli.errors import InputError, SettingError
+from kernelcli.gram.low_rank import Approximation
 from kernelcli.input_file import ZIP_MAGIC
 from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.models import Machine, Model
-from kernelcli.models.base import Fit, Part
+from kernelcli.models.fit import Fit, Part
 from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 
@@ -55,8 +55,8 @@ def save_model(model: Model, path: str) -> None:
         **{name: getattr(fit, name) for name in _FIT_ARRAYS},
         "n_classes": fit.n_classes,
         "parts": json_safe(msgspec.to_builtins(fit.parts)),
-        "extras": fit.extras,
-        "facts": json_safe(fit.facts),
+        "extras": fit.details.arrays(),
+        "facts": json_safe(fit.details.figures()),
     }
     write_archive(path, tree)
 
@@ -97,15 +97,15 @@ def load_model(path: str) -> Model:
 
 
 def _model(tree: dict[str, Any]) -> Model:
+    machine = Machine.from_tree(tree["model"])
     fit = Fit(
         **{name: tree[name] for name in _FIT_ARRAYS},
         n_classes=msgspec.convert(tree["n_classes"], int),
         parts=msgspec.convert(tree["parts"], list[Part], strict=False),
-        extras=tree["extras"],
-        facts=msgspec.convert(tree["facts"], dict[str, Any]),
+        details=machine.details_type.of(tree["extras"], tree["facts"]),
     )
     model = Model(
-        machine=Machine.from_tree(tree["model"]),
+        machine=machine,
         kernel=Kernel.from_tree(tree["kernel"]),
         fit=fit,
         vectors=_matrix(tree["vectors"]),
@@ -137,7 +137,7 @@ def _check_consistency(model: Model) -> None:
     count = len(fit.support)
     phases = int(model.evaluator is not model.kernel)  # Fourier features have one more column.
     numbers = [vectors.data if is_sparse(vectors) else vectors, fit.coefficients, fit.bias]
-    numbers += fit.extras.values()
+    numbers += fit.details.arrays().values()
     _require("numbers", all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers))
     width = 1 if layout.precomputed else model.preprocessor.n_features + phases
     _require("support vectors", vectors.shape == (count, width))

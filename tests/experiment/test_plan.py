@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.sparse import random_array
 
-from kernelcli.approx import Nystrom
-from kernelcli.approx.base import Source
 from kernelcli.experiment.plan import Reuse, plan_fit
+from kernelcli.gram.low_rank import Nystrom
+from kernelcli.gram.low_rank.base import Source
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Linear, Rbf
 from kernelcli.models import Ridge, Svc, Svr

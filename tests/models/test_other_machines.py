@@ -12,7 +12,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 
-from kernelcli.models import calibration
+from kernelcli.models.svm import calibration
 from kernelcli.solvers.linear import dense
 
 CO2_KERNEL = (

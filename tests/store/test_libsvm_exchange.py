@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from kernelcli.models.multiclass import tally
+from kernelcli.models.svm.one_vs_one import tally
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("svm-predict"), reason="needs LIBSVM's programs: apt-get install libsvm-tools"

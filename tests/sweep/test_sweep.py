@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 from kernelcli.datasets import CvSpec, dataset_of, make_folds
 from kernelcli.kernels import points
-from kernelcli.models import svm
+from kernelcli.models.svm import base as svm
 
 ROOT = Path(__file__).parents[2]
 SMALL = "--dataset moons --set dataset.noise=0.3 --grid model.C=0.1,1,10 --grid kernel.gamma=0.5,2"

@@ -1,6 +1,7 @@
 """The result of `convert` as JSON and CSV."""
 
 from kernelcli.models import Model
+from kernelcli.models.svm.svc import sigmoids_of
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.schema import to_tree
 
@@ -15,7 +16,7 @@ def convert_document(to: str, out: str, ranges: str | None, model: Model, labels
         "range": ranges,
         "model": model.machine.name,
         "kernel": to_tree(model.kernel),
-        "probability": "sigmoids" in model.fit.extras,
+        "probability": sigmoids_of(model.fit) is not None,
         "n_support_vectors": len(model.fit.support),
         "n_features": layout.n_inputs,
         "index_base": 1 if layout.precomputed else layout.index_base,

@@ -7,7 +7,7 @@ from kernelcli.arrays import Ints
 from kernelcli.datasets import Dataset
 from kernelcli.metrics import Scores
 from kernelcli.models import Model
-from kernelcli.models.base import Predictions
+from kernelcli.models.outputs import Predictions
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.scores import details_document
 

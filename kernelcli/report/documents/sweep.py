@@ -27,7 +27,7 @@ def sweep_document(standings: Standings, config: Document | None = None) -> Docu
         fit = refit.model.fit
         document["metrics"] |= {split: scores.metrics for split, scores in refit.scores.items()}
         document |= {"resolved": resolved_document(refit), "solver": solver_summary(fit)}
-        document["model"] = model_summary(fit, refit.model.feature_weights()) | fit.facts
+        document["model"] = model_summary(fit, refit.model.feature_weights()) | fit.details.figures()
     if outer := standings.nested:
         folds = zip(outer.choices, outer.scores, strict=True)
         document["metrics"]["nested"] = outer.metrics

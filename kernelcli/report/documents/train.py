@@ -10,7 +10,7 @@ from kernelcli.arrays import Floats
 from kernelcli.experiment.training import Result
 from kernelcli.kernels import Kernel
 from kernelcli.models import Model
-from kernelcli.models.base import Fit
+from kernelcli.models.fit import Fit
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.predict import decode_targets, predict_rows, support_targets
 from kernelcli.report.documents.scores import details_document
@@ -42,7 +42,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
             "left_out": data.left_out,
         },
         "solver": {**solver_summary(fit), "backend": result.backend, "verified": result.verified},
-        "model": model_summary(fit, weights) | fit.facts,
+        "model": model_summary(fit, weights) | fit.details.figures(),
         "metrics": {name: scores.metrics for name, scores in result.scores.items()},
         "details": {name: details_document(scores) for name, scores in result.scores.items()},
         "folds": [
@@ -160,7 +160,9 @@ def train_rows(result: Result, overrides: Sequence[str]) -> Rows:
         "C": getattr(result.config.model, "C", None),
         "seed": result.config.seed,
         "status": result.status,
-        "n_support_vectors": result.model.fit.facts.get("n_support_vectors", len(result.model.fit.support)),
+        "n_support_vectors": result.model.fit.details.figures().get(
+            "n_support_vectors", len(result.model.fit.support)
+        ),
         "metric": metric,
         **{name: scores.metrics.get(metric) for name, scores in result.scores.items()},
         "cv_std": (result.cv_std or {}).get(metric),

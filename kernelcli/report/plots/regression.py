@@ -31,7 +31,7 @@ def curve(axes: Any, result: Result, plane: Plane, resources: Resources) -> None
     predictions = model.predict_rows(plane.rows_at(along), resources, std=True)
     mean = predictions.values
     entries.append((axes.plot(along, mean, color=canvas.BLUE, linewidth=1.3)[0], "prediction"))
-    epsilon = getattr(model.machine, "epsilon", model.fit.facts.get("epsilon"))
+    epsilon = getattr(model.machine, "epsilon", model.fit.details.figures().get("epsilon"))
     reach = epsilon if predictions.std is None else 2 * predictions.std
     if reach is not None:
         band = axes.fill_between(along, mean - reach, mean + reach, color=canvas.BLUE, alpha=0.2, linewidth=0)

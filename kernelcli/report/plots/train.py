@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from kernelcli.experiment.training import Result
 from kernelcli.metrics import Scores
+from kernelcli.models.dense.pca import Components
 from kernelcli.report.plots import canvas, regression
 from kernelcli.report.plots.plane import MOST_COLUMNS, Plane, ring_support, sample_rows, scatter_classes
 from kernelcli.report.text import shorten
@@ -21,9 +22,10 @@ def plot_train(result: Result, resources: Resources, path: str) -> None:
     model = result.model
     title = f"{model.machine.name} on {result.data.name}: {kernel_text(model.kernel)}"
     painters: list[Callable[[Any], None]] = []
-    if "eigenvalues" in model.fit.facts:
-        painters.append(partial(_components, result=result, resources=resources))
-        painters.append(partial(_variances, result=result))
+    if isinstance(model.fit.details, Components):
+        shares = model.fit.details.explained_variance
+        painters.append(partial(_components, result=result, shares=shares, resources=resources))
+        painters.append(partial(_variances, shares=shares))
     elif not model.layout.precomputed and model.preprocessor.n_features <= MOST_COLUMNS:
         plane = Plane(result.prepared, result.config.seed)
         if len(plane.names) == 2:
@@ -41,10 +43,9 @@ def plot_train(result: Result, resources: Resources, path: str) -> None:
             paint(axes)
 
 
-def _components(axes: Any, result: Result, resources: Resources) -> None:
+def _components(axes: Any, result: Result, shares: list[float], resources: Resources) -> None:
     rows = sample_rows(result.data.train, result.config.seed)
     components = result.model.predict(rows, resources).decision
-    shares = result.model.fit.facts["explained_variance"]
     positions = np.hstack([components, np.zeros_like(components)])[:, :2]  # There may be only one.
     if rows.y is not None and rows.classes is None:
         dots = axes.scatter(*positions.T, c=rows.y, s=14)
@@ -55,9 +56,8 @@ def _components(axes: Any, result: Result, resources: Resources) -> None:
     axes.set(title="Rows in feature space", **dict(zip(("xlabel", "ylabel"), names, strict=False)))
 
 
-def _variances(axes: Any, result: Result) -> None:
-    shares = 100 * np.array(result.model.fit.facts["explained_variance"])
-    axes.bar(range(1, len(shares) + 1), shares, color=canvas.BLUE)
+def _variances(axes: Any, shares: list[float]) -> None:
+    axes.bar(range(1, len(shares) + 1), 100 * np.array(shares), color=canvas.BLUE)
     axes.locator_params(axis="x", integer=True)
     axes.set(title="Explained variance", xlabel="component", ylabel="%")
 

@@ -5,7 +5,7 @@ from itertools import islice
 from kernelcli.datasets import Dataset
 from kernelcli.metrics import Scores
 from kernelcli.models import Model
-from kernelcli.models.base import Predictions
+from kernelcli.models.outputs import Predictions
 from kernelcli.report.documents.predict import predict_rows
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.scores import scores_screen

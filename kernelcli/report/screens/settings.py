@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from kernelcli.approx.low_rank import Quality
 from kernelcli.arrays import format_bytes
 from kernelcli.config import Config
 from kernelcli.datasets import Data
+from kernelcli.gram.low_rank.quality import Quality
 from kernelcli.kernels import Kernel
 from kernelcli.models import Model
+from kernelcli.models.dense.gp import Posterior
+from kernelcli.models.svm.base import SvmDetails
 from kernelcli.report.screens.terminal import Lines, fact
 from kernelcli.report.text import count, number, shorten
 from kernelcli.report.wording import kernel_text, value_text
@@ -63,10 +65,12 @@ def approximation_lines(quality: Quality | None) -> Lines:
 
 
 def model_lines(model: Model) -> Lines:
-    source = model.fit.facts.get("imported_from")  # Such a file does not record its settings.
-    text = f"{model.machine.name}, from {source}" if source else variant_text(model.machine)
-    if model.machine.changes_kernel:
-        text += f"; fitted noise {number(model.fit.facts.get('noise'))}"
+    details = model.fit.details
+    text = variant_text(model.machine)
+    if isinstance(details, SvmDetails) and details.imported_from:  # Such a file does not record its settings.
+        text = f"{model.machine.name}, from {details.imported_from}"
+    if isinstance(details, Posterior) and model.machine.changes_kernel:
+        text += f"; fitted noise {number(details.noise)}"
     elif model.machine.name == "one_class":
         text += "; 1 is an inlier"
     elif model.classes and len(model.classes) == 2:

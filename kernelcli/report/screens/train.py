@@ -6,7 +6,8 @@ from kernelcli.arrays import Ints
 from kernelcli.experiment.training import Result
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.models import Model
-from kernelcli.models.base import Fit
+from kernelcli.models.dense.pca import Components
+from kernelcli.models.fit import Fit
 from kernelcli.report.documents.predict import support_targets
 from kernelcli.report.documents.train import alphas, solver_summary
 from kernelcli.report.screens import terminal
@@ -64,20 +65,20 @@ def _solution(fit: Fit) -> Lines:
     }
     figures |= {
         key.replace("loo_", "leave-one-out ").replace("_", " "): value
-        for key, value in fit.facts.items()
+        for key, value in fit.details.figures().items()
         if isinstance(value, float) and value
     }
-    figures |= {"support vectors": fit.facts.get("n_support_vectors")}
+    figures |= {"support vectors": fit.details.figures().get("n_support_vectors")}
     known = [f"{name} {number(value)}" for name, value in figures.items() if value is not None]
     return fact("Solution", ", ".join(known)) if known else []
 
 
 def _components(model: Model) -> Lines:
-    facts = model.fit.facts
-    if "eigenvalues" not in facts:
+    components = model.fit.details
+    if not isinstance(components, Components):
         return []
-    shares = facts["explained_variance"]
-    figures = enumerate(zip(facts["eigenvalues"], shares, np.cumsum(shares), strict=True), 1)
+    shares = components.explained_variance
+    figures = enumerate(zip(components.eigenvalues, shares, np.cumsum(shares), strict=True), 1)
     rows = [[str(at), number(value), f"{share:.2%}", f"{total:.2%}"] for at, (value, share, total) in figures]
     return [heading("Components"), *table(["", "eigenvalue", "variance", "cumulative"], rows)]
 

@@ -13,7 +13,7 @@ from kernelcli import estimators
 from kernelcli.experiment import plan
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Rbf
-from kernelcli.models.svm import signed_box
+from kernelcli.models.svm.base import signed_box
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp import precision
 from kernelcli.solvers.qp.certify import certify

@@ -13,7 +13,7 @@ from kernelcli.experiment.plan import plan_fit
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Linear, Poly, Rbf
 from kernelcli.models import Svc
-from kernelcli.models.svm import signed_box
+from kernelcli.models.svm.base import signed_box
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
 from kernelcli.solvers.budget import Budget

@@ -8,9 +8,10 @@ from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
 from kernelcli.gram.on_device import whole_on_card
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
-from kernelcli.models.multiclass import by_sign
-from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.models.base import Training
+from kernelcli.models.dense.base import WholeMatrix
+from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.outputs import Predictions, by_sign
 from kernelcli.schema import NonNegative, about
 from kernelcli.solvers.budget import Status
 from kernelcli.solvers.linear.features import Features
@@ -19,12 +20,18 @@ from kernelcli.solvers.linear.on_card import solve_on_card
 LOO_UP_TO_ROWS = 5000
 
 
+class LeaveOneOut(Details, frozen=True, kw_only=True):
+    loo_mse: float | None = None
+    loo_accuracy: float | None = None
+
+
 class Ridge(WholeMatrix, frozen=True, kw_only=True):
     """Solve (K + λ/weight)·a + b = y with Σa = 0. Classes are targets of ±1, each against the rest."""
 
     name: ClassVar = "ridge"
     aliases: ClassVar = ("krr", "kernel_ridge")
     title: ClassVar = "ridge regression and classification"
+    details_type: ClassVar = LeaveOneOut
     lambda_: Annotated[NonNegative, about("The penalty on ‖w‖²; larger is smoother.")] = 1.0
     intercept: Annotated[bool, about("Fit an unpenalised constant.")] = True
     task: Annotated[
@@ -69,13 +76,13 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         if self.intercept:
             bias = a.sum(axis=0) / ones.sum()
             a = a - np.outer(ones, bias)
-        facts = {}
+        details = LeaveOneOut()
         if inverse_diagonal is not None and len(rows) > 1:
             leverage = inverse_diagonal - (ones * ones / ones.sum() if self.intercept else 0)
-            facts = self._leave_one_out(training, targets, a, leverage)
+            details = self._leave_one_out(training, targets, a, leverage)
         status: Status = "stalled" if self._is_lost_in_rounding(training, targets, a) else "converged"
         part = Part(solver=SolverReport(status=status), n_support_vectors=len(rows))
-        return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), facts=facts)
+        return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), details=details)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         from kernelcli.solvers.linear.least_squares import MOST_STEPS, TOLERANCE, solve_ridge
@@ -130,17 +137,16 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         solved = vectors @ (vectors.T @ right / shifted[:, None])
         return solved, np.einsum("ij,ij,j->i", vectors, vectors, 1 / shifted) if diagonal else None
 
-    def _leave_one_out(
-        self, training: Training, targets: Floats, a: Floats, leverage: Floats
-    ) -> dict[str, float]:
+    def _leave_one_out(self, training: Training, targets: Floats, a: Floats, leverage: Floats) -> LeaveOneOut:
         """Without row i, its prediction would miss by aᵢ over the i-th diagonal entry of the inverse."""
         with np.errstate(all="ignore"):
             left_out = targets - a / leverage[:, None]
             if not np.isfinite(left_out).all():
-                return {}
+                return LeaveOneOut()
             if training.classes is None:
-                return {"loo_mse": float(np.square(left_out - targets).mean())}
-        return {"loo_accuracy": float((_classes(left_out).values == training.y[training.rows]).mean())}
+                return LeaveOneOut(loo_mse=float(np.square(left_out - targets).mean()))
+        is_right = _classes(left_out).values == training.y[training.rows]
+        return LeaveOneOut(loo_accuracy=float(is_right.mean()))
 
     def accepts(self, fit: Fit) -> bool:
         return len(fit.bias) == (fit.n_classes if fit.n_classes > 2 else 1)

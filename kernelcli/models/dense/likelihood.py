@@ -11,7 +11,8 @@ from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.pairs import RecallingPairs
 from kernelcli.kernels.parameters import tunable_values, with_values
-from kernelcli.models.base import SolverReport, Training
+from kernelcli.models.base import Training
+from kernelcli.models.fit import SolverReport
 from kernelcli.solvers.linear.dense import Cholesky, cholesky_with_jitter
 
 _STEPS = 500

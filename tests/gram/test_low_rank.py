@@ -8,11 +8,11 @@ from pytest import approx
 from scipy.sparse import random_array, save_npz
 from sklearn.linear_model import Ridge
 
-from kernelcli.approx import Fourier, Nystrom
-from kernelcli.approx.base import Source
 from kernelcli.datasets import DataSpec, load
 from kernelcli.experiment import advice
 from kernelcli.gram import factored
+from kernelcli.gram.low_rank import Fourier, Nystrom
+from kernelcli.gram.low_rank.base import Source
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources
 from kernelcli.solvers.linear import least_squares

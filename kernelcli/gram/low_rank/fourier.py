@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kernelcli.approx.base import Approximation, Basis, Source, check_memory
 from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import SettingError
+from kernelcli.gram.low_rank.base import Approximation, Basis, Source, check_memory
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources

@@ -5,15 +5,15 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli import metrics
 from kernelcli.arrays import Floats
-from kernelcli.datasets import Task
 from kernelcli.errors import warn
-from kernelcli.models.base import Fit, Machine, Predictions, Training
-from kernelcli.models.svm import (
+from kernelcli.models.base import Regressor, Training
+from kernelcli.models.fit import Fit
+from kernelcli.models.svm.base import (
     Dual,
     Nu,
     SupportVectorMachine,
+    SvmDetails,
     filled,
     signed_box,
     solve_along_costs,
@@ -22,21 +22,6 @@ from kernelcli.models.svm import (
 from kernelcli.schema import NonNegative, Positive, about
 from kernelcli.solvers.qp.doubled import Doubled
 from kernelcli.solvers.qp.problem import Problem
-
-
-class Regressor(Machine, frozen=True, kw_only=True):
-    @property
-    def data_task(self) -> Task:
-        return "regression"
-
-    def metrics(self, n_classes: int) -> tuple[str, ...]:
-        return metrics.REGRESSION
-
-    def accepts(self, fit: Fit) -> bool:
-        return len(fit.bias) == 1
-
-    def interpret(self, fit: Fit, decision: Floats) -> Predictions:
-        return Predictions(values=decision[:, 0], decision=decision)
 
 
 class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
@@ -87,4 +72,4 @@ class NuSvr(TubeRegressor, frozen=True, kw_only=True):
         dual = self._solve(training, 0.0, np.concatenate([half, -half]))
         above, below = dual.rho
         fit = dual.solved(training.rows, -(above + below) / 2).as_fit()
-        return structs.replace(fit, facts={"epsilon": max(float(below - above) / 2, 0.0)})
+        return structs.replace(fit, details=SvmDetails(epsilon=max(float(below - above) / 2, 0.0)))

@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import warn
+from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import spans, tiles_for
 from kernelcli.kernels import Kernel
-from kernelcli.models.base import Fit, Part, SolverReport, Training, plain_fit, weight_fit
-from kernelcli.models.regressors import Regressor
-from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.models.base import Regressor, Training
+from kernelcli.models.dense.base import WholeMatrix
+from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
 from kernelcli.resources import Resources
 from kernelcli.schema import NonNegative, about
 from kernelcli.solvers.linear.features import Features
 
 if TYPE_CHECKING:
-    from kernelcli.models.trained import Model
+    from kernelcli.solvers.linear.dense import Cholesky
 
 _TUNED_ON_ROWS = 1000
+_ENTRIES_AT_ONCE = 4_000_000
 
 
 def standardised(training: Training) -> tuple[Floats, float, float]:
@@ -33,6 +35,36 @@ def standardised(training: Training) -> tuple[Floats, float, float]:
     return (y - mean) / deviation, mean, deviation
 
 
+class Posterior(Details, frozen=True, kw_only=True, dict=True):
+    log_marginal_likelihood: float
+    noise: float
+    jitter: float
+    deviation: Floats  # Of the training targets; one number.
+    variances: Floats | None = None  # For an exact fit: each row's noise.
+    explained: Floats | None = None  # For an approximate one: see `explainer`.
+
+    def on_vectors(self, convert: Callable[[Floats], Floats]) -> Self:
+        assert self.explained is not None
+        return structs.replace(self, explained=convert(self.explained))
+
+    def keep(self, factor: "Cholesky") -> None:
+        """Beside the fields, which keeps n² numbers out of the model file."""
+        vars(self)["factor"] = factor
+
+    def explainer(self, support: Gram, resources: Resources) -> Callable[[Floats], Floats]:
+        """From a row's kernel values to a vector whose squared length is the variance that the data removes."""
+        from kernelcli.solvers.linear.dense import cholesky_with_jitter
+
+        if self.explained is not None:
+            return self.explained.T.dot
+        if "factor" not in vars(self):
+            assert self.variances is not None
+            rows = np.arange(len(support))
+            with resources.blas():
+                self.keep(cholesky_with_jitter(lambda: support.whole(rows, resources), self.variances)[0])
+        return vars(self)["factor"].half_solve
+
+
 class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     """K is the prior covariance of the standardised targets, and noise/weight the variance of each one's noise."""
 
@@ -40,6 +72,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     aliases: ClassVar = ("gaussian_process", "gpr")
     title: ClassVar = "Gaussian process regression"
     needs_psd: ClassVar = True
+    details_type: ClassVar = Posterior
     noise: Annotated[NonNegative, about("The noise variance, as a share of the targets' variance.")] = 0.01
     optimize: Annotated[bool, about("Fit the noise and the kernel's parameters by marginal likelihood.")] = (
         False
@@ -59,7 +92,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         rows, (targets, mean, deviation) = training.rows, standardised(training)
         gram, noise, report = training.gram, self.noise, SolverReport()
         with self.factoring(training):
-            from kernelcli.models.likelihood import log_likelihood, maximise
+            from kernelcli.models.dense.likelihood import log_likelihood, maximise
             from kernelcli.solvers.linear.dense import cholesky_with_jitter
 
             if self.optimize:
@@ -70,20 +103,17 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
             a = factor.solve(targets)
         if jitter:
             warn(f"the covariance is singular, so a jitter of {jitter:.3g} was added to the noise")
-        return plain_fit(
-            rows,
-            a * deviation,
-            mean,
-            Part(solver=report, n_support_vectors=len(rows)),
-            extras={"variances": variances + jitter, "deviation": np.array([deviation])},
-            facts={
-                "log_marginal_likelihood": log_likelihood(factor, targets, a),
-                "noise": noise,
-                "jitter": jitter,
-            },
-            kernel=gram.kernel,
-            scratch={"factor": factor} if training.memo is None else {},
+        posterior = Posterior(
+            log_marginal_likelihood=log_likelihood(factor, targets, a),
+            noise=noise,
+            jitter=jitter,
+            deviation=np.array([deviation]),
+            variances=variances + jitter,
         )
+        if training.memo is None:  # A fold is never asked for deviations.
+            posterior.keep(factor)
+        part = Part(solver=report, n_support_vectors=len(rows))
+        return plain_fit(rows, a * deviation, mean, part, details=posterior, kernel=gram.kernel)
 
     def tuned(self, training: Training) -> "tuple[Gp, Kernel, SolverReport] | None":
         if not self.optimize:
@@ -93,7 +123,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         weights[sample] = training.weights[sample]
         some, (_, mean, deviation) = structs.replace(training, weights=weights), standardised(training)
         with self.factoring(some):
-            from kernelcli.models.likelihood import maximise
+            from kernelcli.models.dense.likelihood import maximise
 
             kernel, noise, report = maximise(some, (some.y[some.rows] - mean) / deviation, self.noise)
         return structs.replace(self, noise=noise, optimize=False), kernel, report
@@ -108,51 +138,35 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         pull = directions.T @ phi.transposed_times((weights * targets)[:, None])[:, 0]
         misfit = (weights @ targets**2 - pull @ (pull / (values + noise))) / noise
         volume = np.log(2 * np.pi * noise / weights).sum() + np.log1p(values / noise).sum()
+        posterior = Posterior(
+            log_marginal_likelihood=float(-(misfit + volume) / 2),
+            noise=self.noise,
+            jitter=noise - self.noise,
+            deviation=np.array([deviation]),
+            explained=directions * np.sqrt(values / (values + noise)),
+        )
+        w = directions @ (pull / (values + noise)) * deviation
         return weight_fit(
-            directions @ (pull / (values + noise)) * deviation,
-            mean,
-            Part(solver=SolverReport(), n_support_vectors=len(rows)),
-            extras={
-                "deviation": np.array([deviation]),
-                "explained": directions * np.sqrt(values / (values + noise)),
-            },
-            facts={
-                "log_marginal_likelihood": float(-(misfit + volume) / 2),
-                "noise": self.noise,
-                "jitter": noise - self.noise,
-            },
+            w, mean, Part(solver=SolverReport(), n_support_vectors=len(rows)), details=posterior
         )
 
     def accepts(self, fit: Fit) -> bool:
-        extras = fit.extras
-        sized = extras["explained"].shape[:-1] if "explained" in extras else extras["variances"].shape
-        return len(fit.bias) == 1 and extras["deviation"].shape == (1,) and sized == fit.support.shape
+        posterior = fit.details
+        assert isinstance(posterior, Posterior)
+        rows = None if posterior.variances is None else posterior.variances.shape
+        if posterior.explained is not None:
+            rows = posterior.explained.shape[:-1]
+        return len(fit.bias) == 1 and posterior.deviation.shape == (1,) and rows == fit.support.shape
 
-    def deviation(self, model: "Model", x: Matrix, resources: Resources) -> Floats | None:
-        """Of the function, without the noise. A precomputed matrix lacks the K(x,x) that this needs."""
-        if model.layout.precomputed:
-            return None
-        count, explain = len(model.row_numbers), self._explainer(model, resources)
-        sources, targets = model.paired(x)
-        variance = model.kernel.diagonal(model.kernel.points(x)).copy()
-        for span in spans(len(targets), max(1, 4_000_000 // count)):
-            cross = np.empty((count, span.stop - span.start))
-            tiles_for(model.evaluator, targets[span], resources).fill(sources, cross)
+    def deviation(self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources) -> Floats:
+        """Of the function, without the noise."""
+        assert isinstance(fit.details, Posterior)
+        explain = fit.details.explainer(support, resources)
+        targets = pairing.targets("float64", None)
+        variance = support.kernel.diagonal(support.kernel.points(x)).copy()
+        for span in spans(len(targets), max(1, _ENTRIES_AT_ONCE // len(support))):
+            cross = np.empty((len(support), span.stop - span.start))
+            tiles_for(pairing.kernel, targets[span], resources).fill(pairing.sources["float64"], cross)
             with resources.blas():
                 variance[span] -= np.square(explain(cross)).sum(axis=0)
-        return np.sqrt(np.maximum(variance, 0)) * model.fit.extras["deviation"]
-
-    def _explainer(self, model: "Model", resources: Resources) -> Callable[[Floats], Floats]:
-        """From a row's kernel values to a vector whose squared length is the variance that the data removes."""
-        from kernelcli.solvers.linear.dense import cholesky_with_jitter
-
-        fit = model.fit
-        if "explained" in fit.extras:
-            return lambda cross: fit.extras["explained"].T @ cross
-        if "factor" not in fit.scratch:  # Made again after loading, which keeps n² numbers out of the file.
-            gram, rows = Gram(model.kernel, model.vectors), np.arange(len(model.row_numbers))
-            with resources.blas():
-                fit.scratch["factor"] = cholesky_with_jitter(
-                    lambda: gram.whole(rows, resources), fit.extras["variances"]
-                )[0]
-        return fit.scratch["factor"].half_solve
+        return np.sqrt(np.maximum(variance, 0)) * fit.details.deviation

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelcli.approx.base import Basis
 from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.tiles import device_tile_entries, spans, sums_directly
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.device_pairs import DevicePairs

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.models.outputs import sigmoid
 
 FOLDS = 5
 LEAST_ROWS = 5
@@ -15,10 +16,6 @@ def deal(signs: Floats, seed: int) -> Ints:
     folds = np.empty(len(signs), np.int64)
     folds[order[np.argsort(signs[order], kind="stable")]] = np.arange(len(signs)) % FOLDS
     return folds
-
-
-def sigmoid(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits))
 
 
 def fit_sigmoid(decision: Floats, positive: Bools, weights: Floats) -> Floats:

@@ -8,7 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Bools, Floats, Ints
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit
+from kernelcli.models.base import Training
+from kernelcli.models.fit import Fit, Part, SolverReport, plain_fit
+from kernelcli.models.outputs import Predictions, by_sign
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, Tally
 
@@ -117,17 +119,3 @@ def has_clear_winner(fit: Fit, decision: Floats, error: Floats) -> Bools:
         for code, rivals in enumerate(fit.block_outputs)
     ]
     return np.logical_or.reduce(wins)
-
-
-def by_sign(decision: Floats) -> Predictions:
-    positive = (decision[:, 0] > 0).astype(np.int64)
-    return Predictions(values=positive, decision=decision, scores=np.hstack([-decision, decision]))
-
-
-def by_probability(decision: Floats, probabilities: Floats) -> Predictions:
-    return Predictions(
-        values=probabilities.argmax(axis=1),
-        decision=decision,
-        scores=probabilities,
-        probabilities=probabilities,
-    )

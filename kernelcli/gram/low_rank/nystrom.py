@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import structs
 
-from kernelcli.approx.base import Approximation, Basis, Source, check_memory
 from kernelcli.arrays import Floats, Ints, to_dense
 from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.gram.low_rank.base import Approximation, Basis, Source, check_memory
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources

@@ -7,12 +7,11 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets import Dataset, Task
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
-from kernelcli.models.calibration import sigmoid
+from kernelcli.models.base import Iterative, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
-from kernelcli.models.multiclass import by_probability
-from kernelcli.models.svm import Iterative
-from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.models.dense.base import WholeMatrix
+from kernelcli.models.fit import Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.outputs import Predictions, by_probability, sigmoid
 from kernelcli.schema import Positive, about
 from kernelcli.solvers.linear.features import Features, HeldFeatures
 

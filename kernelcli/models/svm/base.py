@@ -1,18 +1,18 @@
 """What the support vector machines share: budgets, the call to SMO, and its report."""
 
-import math
-import time
 from collections.abc import Hashable
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints
-from kernelcli.models.base import Machine, Part, SolverReport, Training
-from kernelcli.models.multiclass import Solved
-from kernelcli.schema import Count, Positive, about
+from kernelcli.models.base import Iterative, Training
+from kernelcli.models.fit import Details, Fit, Part, SolverReport, weight_fit
+from kernelcli.models.svm.one_vs_one import Solved
+from kernelcli.schema import about
 from kernelcli.solvers.budget import Budget, Progress
+from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.qp.precision import solve
 from kernelcli.solvers.qp.problem import Box, Iterate, Problem
 
@@ -24,17 +24,31 @@ Nu = Annotated[
 ]
 
 
-class Iterative(Machine, frozen=True, kw_only=True):
-    tol: Annotated[Positive, about("Stop when the optimality conditions hold to within this.")] = 1e-3
-    max_seconds: Annotated[Positive | None, about("Stop a fit after this long.")] = None
-    max_iterations: Annotated[Count | None, about("Stop each problem after this many steps.")] = None
-
-    def budget(self) -> Budget:
-        """Starts the clock."""
-        return Budget(self.tol, self.max_iterations, time.monotonic() + (self.max_seconds or math.inf))
+class SvmDetails(Details, frozen=True, kw_only=True):
+    # Under an approximation the coefficients are on its basis, so the counts of training rows are kept here.
+    n_support_vectors: int | None = None
+    n_at_bound: int | None = None
+    epsilon: float | None = None  # As nu_svr found it.
+    sigmoids: Floats | None = None  # For probabilities: a slope and an offset for each pair of classes.
+    imported_from: str | None = None  # The program that trained it, if another.
 
 
 class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
+    details_type: ClassVar = SvmDetails
+
+    def fit_features(self, training: Training, phi: Features) -> Fit:
+        dual = self.fit(training)
+        w = np.zeros((phi.shape[1], len(dual.bias)))
+        for span, outputs in dual.blocks():
+            w[:, outputs] += phi.take(dual.support[span]).transposed_times(dual.coefficients[span])
+        counts: dict[str, Any] = {
+            "n_support_vectors": len(dual.support),
+            "n_at_bound": int(dual.at_bound.sum()),
+        }
+        details = SvmDetails(**structs.asdict(dual.details) | counts)
+        fit = weight_fit(w, dual.bias, dual.parts[0], n_classes=dual.n_classes, details=details)
+        return structs.replace(fit, parts=dual.parts)
+
     def problem_sizes(self, y: Any, weights: Floats) -> list[int]:
         return [int(np.count_nonzero(weights))]
 

@@ -10,19 +10,22 @@ from kernelcli.arrays import Bools, Floats, Ints, is_sparse
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import SettingError, warn
 from kernelcli.gram.duplicates import Merged
-from kernelcli.models import calibration
-from kernelcli.models.base import Fit, Predictions, Training
+from kernelcli.models.base import Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
-from kernelcli.models.multiclass import Solved, by_probability, class_pairs, fit_pairs, has_clear_winner, vote
-from kernelcli.models.svm import (
+from kernelcli.models.fit import Fit
+from kernelcli.models.outputs import Predictions, by_probability
+from kernelcli.models.svm import calibration
+from kernelcli.models.svm.base import (
     Dual,
     Nu,
     SupportVectorMachine,
+    SvmDetails,
     filled,
     signed_box,
     solve_along_costs,
     solve_dual,
 )
+from kernelcli.models.svm.one_vs_one import Solved, class_pairs, fit_pairs, has_clear_winner, vote
 from kernelcli.resources import Resources
 from kernelcli.schema import PositiveOrInfinite, about
 from kernelcli.solvers.budget import Budget, Progress, no_progress, worst_status
@@ -87,10 +90,8 @@ class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
         if not self.probability:
             return fit
         walkover = np.array([30.0, 0.0])  # A class without rows has a decision of ±1 against it.
-        return structs.replace(
-            fit,
-            extras={"sigmoids": np.array([sigmoids.get(p, walkover) for p in class_pairs(fit.n_classes)])},
-        )
+        lines = np.array([sigmoids.get(pair, walkover) for pair in class_pairs(fit.n_classes)])
+        return structs.replace(fit, details=SvmDetails(sigmoids=lines))
 
     def _calibrate(self, training: Training, pair: Pair, solved: Solved) -> Floats:
         """On held-out decision values where there are rows enough; the slope is never negative."""
@@ -126,7 +127,7 @@ class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
 
     def accepts(self, fit: Fit) -> bool:
         pairs = fit.n_classes * (fit.n_classes - 1) // 2
-        calibrated = not self.probability or fit.extras["sigmoids"].shape == (pairs, 2)
+        calibrated = not self.probability or np.shape(sigmoids_of(fit)) == (pairs, 2)
         return fit.n_classes >= 2 and len(fit.bias) == len(fit.parts) == pairs and calibrated
 
     @property
@@ -139,7 +140,7 @@ class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         if not self.probability:
             return vote(decision, fit.n_classes)
-        return by_probability(decision, calibration.couple(decision, fit.extras["sigmoids"], fit.n_classes))
+        return by_probability(decision, calibration.couple(decision, sigmoids_of(fit), fit.n_classes))
 
 
 class Svc(Classifier, frozen=True, kw_only=True):
@@ -243,6 +244,11 @@ class NuSvc(Classifier, frozen=True, kw_only=True):
         report.objective = (report.objective or 0) * scale * scale
         report.duality_gap = (report.duality_gap or 0) * scale * scale
         return dual.solved(pair.rows, -(low + high) / 2 * scale, scale)
+
+
+def sigmoids_of(fit: Fit) -> Any:
+    """None if it was fitted without probabilities."""
+    return fit.details.sigmoids if isinstance(fit.details, SvmDetails) else None
 
 
 def _report_hard_margin(dual: Dual, training: Training) -> None:

@@ -9,9 +9,10 @@ from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.metrics import Metrics, Scores
-from kernelcli.models.base import Fit, Predictions, Training
-from kernelcli.models.multiclass import by_sign
-from kernelcli.models.svm import Nu, SupportVectorMachine, filled, signed_box, solve_dual
+from kernelcli.models.base import Training
+from kernelcli.models.fit import Fit
+from kernelcli.models.outputs import Predictions, by_sign
+from kernelcli.models.svm.base import Nu, SupportVectorMachine, filled, signed_box, solve_dual
 from kernelcli.solvers.qp.problem import Problem
 
 LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.

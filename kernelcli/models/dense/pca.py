@@ -1,16 +1,24 @@
 """Kernel principal component analysis."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import warn
-from kernelcli.models.base import Fit, Part, Predictions, SolverReport, Training, plain_fit, weight_fit
-from kernelcli.models.whole_matrix import WholeMatrix
+from kernelcli.models.base import Training
+from kernelcli.models.dense.base import WholeMatrix
+from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.outputs import Predictions
 from kernelcli.schema import Count, about
 from kernelcli.solvers.linear.features import Features
+
+
+class Components(Details, frozen=True, kw_only=True):
+    eigenvalues: list[float]
+    explained_variance: list[float]
+    negative_mass: float | None  # Known only if every eigenvalue was computed.
 
 
 class Pca(WholeMatrix, frozen=True, kw_only=True):
@@ -19,6 +27,7 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
     name: ClassVar = "pca"
     aliases: ClassVar = ("kpca", "kernel_pca")
     title: ClassVar = "principal components"
+    details_type: ClassVar = Components
     components: Annotated[Count, about("How many to keep.")] = 2
 
     @property
@@ -49,19 +58,15 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
                 row *= root * roots[:, 0]
             total = float(matrix.trace())
             values, vectors = leading_eigen(matrix, self.components, training.seed)
-        values, facts = self._kept(
+        values, details = self._kept(
             values, total, float(weights @ np.abs(training.gram.diagonal[rows])), len(values) == len(rows)
         )
         vectors = vectors[:, : len(values)]
-        a = (
-            vectors
-            * roots
-            * _signs(vectors / roots)
-            * np.divide(1, np.sqrt(values), out=np.zeros(len(values)), where=values > 0)
-        )
+        lengths = np.divide(1, np.sqrt(values), out=np.zeros(len(values)), where=values > 0)
+        a = vectors * roots * _signs(vectors / roots) * lengths
         a -= np.outer(shares, a.sum(axis=0))
         return plain_fit(
-            rows, a, -means @ a, Part(solver=SolverReport(), n_support_vectors=len(rows)), facts=facts
+            rows, a, -means @ a, Part(solver=SolverReport(), n_support_vectors=len(rows)), details=details
         )
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
@@ -70,16 +75,16 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
         mean, moment = phi.transposed_times(weights[:, None] / weights.sum()), phi.second_moment(weights)
         scatter = moment - weights.sum() * mean @ mean.T
         values, vectors = np.linalg.eigh(scatter)
-        values, facts = self._kept(values[::-1].clip(0), float(scatter.trace()), float(moment.trace()), False)
+        values, details = self._kept(
+            values[::-1].clip(0), float(scatter.trace()), float(moment.trace()), False
+        )
         w = vectors[:, ::-1][:, : len(values)] * (values > 0)
         w = w * _signs(phi.times(w) - mean.T @ w)
         return weight_fit(
-            w, -(mean.T @ w)[0], Part(solver=SolverReport(), n_support_vectors=len(rows)), facts=facts
+            w, -(mean.T @ w)[0], Part(solver=SolverReport(), n_support_vectors=len(rows)), details=details
         )
 
-    def _kept(
-        self, values: Floats, total: float, size: float, complete: bool
-    ) -> tuple[Floats, dict[str, Any]]:
+    def _kept(self, values: Floats, total: float, size: float, complete: bool) -> tuple[Floats, Components]:
         """The eigenvalues to keep, and the report. `size` is the trace before centring, which sets the rounding."""
         values = np.where(np.abs(values) > 1e-13 * size, values, 0.0)
         negative = float(-values[values < 0].sum()) + 0.0
@@ -92,11 +97,11 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
             warn(f"these rows give only {count} of the {self.components} components asked for")
         values = np.maximum(values[:count], 0)
         explained = values / (total + negative) if values.any() else values
-        return values, {
-            "eigenvalues": values.tolist(),
-            "explained_variance": explained.tolist(),
-            "negative_mass": negative if complete else None,
-        }
+        return values, Components(
+            eigenvalues=values.tolist(),
+            explained_variance=explained.tolist(),
+            negative_mass=negative if complete else None,
+        )
 
     def accepts(self, fit: Fit) -> bool:
         return not fit.n_classes

@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.approx.base import Approximation, Basis
 from kernelcli.arrays import Matrix
 from kernelcli.gram.diagnostics import exact_block
+from kernelcli.gram.low_rank.base import Approximation, Basis
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources, block_limit
 

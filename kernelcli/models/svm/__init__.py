@@ -1,0 +1,1 @@
+"""Support vector machines: each poses quadratic programs for solvers/qp."""
