@@ -1,12 +1,14 @@
-"""Kernels, and the algebra that composes them."""
+"""Kernels, and the algebra that composes them. Importing one enters it in KINDS, whose order help follows."""
 
+from kernelcli.kernels.algebra import Exp, Normalize, Outer, Product, Scale, Series, Sum
 from kernelcli.kernels.base import KINDS, Kernel
-from kernelcli.kernels.composite import Exp, Normalize, Outer, Product, Scale, Series, Sum
-from kernelcli.kernels.dot import Constant, Cosine, Linear, Poly, Sigmoid
-from kernelcli.kernels.histogram import Chi2, Intersection, Tophat
 from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.vectors.dot import Constant, Cosine, Linear, Poly, Sigmoid
+from kernelcli.kernels.vectors.histogram import Chi2, Intersection, Tophat
+
+# isort: split
 from kernelcli.kernels.precomputed import Precomputed
-from kernelcli.kernels.stationary import Laplacian, Matern, Periodic, RationalQuadratic, Rbf
+from kernelcli.kernels.vectors.stationary import Laplacian, Matern, Periodic, RationalQuadratic, Rbf
 
 __all__ = [
     "KINDS",

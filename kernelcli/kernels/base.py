@@ -9,7 +9,7 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion
-from kernelcli.kernels.expression import parse, unparse
+from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
 from kernelcli.kernels.pairs import Pairs, SelfPairs, add_weighted_rows
 from kernelcli.kernels.points import Points

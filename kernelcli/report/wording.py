@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.expression import unparse
+from kernelcli.kernels.expressions.trees import unparse
 from kernelcli.metrics import Scores
 from kernelcli.report.text import number
 from kernelcli.schema import to_tree

@@ -12,7 +12,7 @@ from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.folds import cross_validate
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.experiment.training import Result, Stages, no_stages, run
-from kernelcli.kernels.expression import unparse
+from kernelcli.kernels.expressions.trees import unparse
 from kernelcli.metrics import pooled
 from kernelcli.resources import Resources
 from kernelcli.schema import json_safe, to_tree

@@ -13,11 +13,11 @@ from kernelcli.arrays import Floats
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
-from kernelcli.kernels.dot import inverse_root, whole_power
+from kernelcli.kernels.expressions.row_function import RowFunction
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
-from kernelcli.kernels.row_function import RowFunction
+from kernelcli.kernels.vectors.dot import inverse_root, whole_power
 from kernelcli.schema import about, under
 
 

@@ -10,10 +10,10 @@ from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows
-from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.vectors.heuristics import GammaRule, gamma_by_rule
 from kernelcli.schema import Positive, about
 
 PerColumn = Positive | tuple[Positive, ...]

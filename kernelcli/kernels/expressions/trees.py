@@ -8,7 +8,7 @@ from copy import deepcopy
 from typing import Any
 
 from kernelcli.errors import SettingError
-from kernelcli.kernels import syntax
+from kernelcli.kernels.expressions import syntax
 
 Tree = dict[str, Any]
 

@@ -9,10 +9,10 @@ from msgspec import Meta
 from kernelcli.arrays import Floats, to_dense
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
-from kernelcli.kernels.heuristics import GammaRule, gamma_by_rule
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
+from kernelcli.kernels.vectors.heuristics import GammaRule, gamma_by_rule
 from kernelcli.schema import Positive, about
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Matrix, to_dense
 from kernelcli.errors import InputError, SettingError, suggestion
-from kernelcli.kernels import syntax
+from kernelcli.kernels.expressions import syntax
 from kernelcli.kernels.points import squared_norms
 
 _ELEMENTARY = ("exp", "log", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "ceil")

@@ -1,0 +1,1 @@
+"""Text that users write: kernel expressions, and the arithmetic inside them."""

@@ -1,0 +1,1 @@
+"""Kernels whose rows are numeric vectors, dense or sparse."""
