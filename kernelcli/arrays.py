@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Random: TypeAlias = "np.random.Generator"  # Quoted, since NumPy imports `random` only on first use.
 
 # Rows by features: a C-ordered float64 ndarray, or a float64 scipy.sparse.csr_array without duplicates.
 Matrix: TypeAlias = Any

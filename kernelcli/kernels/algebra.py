@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Random
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
@@ -85,6 +85,21 @@ class Sum(Combination, frozen=True, kw_only=True):
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.side_by_side([term.feature_map(width, order) for term in self.terms])
 
+    @property
+    def spectral_mass(self) -> float:
+        return sum(term.spectral_mass for term in self.terms)
+
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        """A mixture. Systematic sampling gives each term its share of the draws."""
+        masses = np.array([term.spectral_mass for term in self.terms])
+        chosen = np.searchsorted(
+            np.cumsum(masses) / masses.sum(), (np.arange(count) + random.random()) / count
+        )
+        drawn = [
+            term.frequencies(random, int((chosen == at).sum()), width) for at, term in enumerate(self.terms)
+        ]
+        return random.permutation(np.vstack(drawn))
+
 
 class Product(Combination, frozen=True, kw_only=True):
     """K₁ · K₂ · ..."""
@@ -100,6 +115,14 @@ class Product(Combination, frozen=True, kw_only=True):
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.all_products([term.feature_map(width, order) for term in self.terms])
+
+    @property
+    def spectral_mass(self) -> float:
+        return math.prod(term.spectral_mass for term in self.terms)
+
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        """The densities convolve, so their draws add."""
+        return np.sum([term.frequencies(random, count, width) for term in self.terms], axis=0)
 
 
 class Wrapper(Composite, frozen=True, kw_only=True):
@@ -144,6 +167,13 @@ class Scale(Wrapper, frozen=True, kw_only=True):
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.all_products([features.constant(self.factor), self.kernel.feature_map(width, order)])
+
+    @property
+    def spectral_mass(self) -> float:
+        return self.factor * self.kernel.spectral_mass
+
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        return self.kernel.frequencies(random, count, width)
 
 
 class Outer(Wrapper, frozen=True, kw_only=True):

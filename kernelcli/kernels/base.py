@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, is_sparse
+from kernelcli.arrays import Floats, Matrix, Random, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
@@ -69,6 +69,10 @@ class Kernel(Variant, frozen=True, kw_only=True):
         tuple[Count | str, ...] | None, about("The features that it sees, by name or by number from 1.")
     ] = None
 
+    # The parameters that an optimiser must leave alone: they pick the formula, or move it in jumps.
+    fixed_parameters: ClassVar[tuple[str, ...]] = ()
+    # Whether it is x·z, so that a model has one weight for each column that it sees.
+    is_linear: ClassVar[bool] = False
     # Which of "dot", "distance" and "entries" the formula reads; rows are laid out to suit.
     reads: ClassVar[tuple[str, ...]] = ("entries",)
 
@@ -180,6 +184,27 @@ class Kernel(Variant, frozen=True, kw_only=True):
             f"no explicit feature map is known for {self.name}; there is one for linear, poly, tophat, cosine, "
             "constant and (as a series) rbf, and for compositions of these"
         )
+
+    @classmethod
+    def has_spectral_density(cls) -> bool:
+        return cls._frequencies is not Kernel._frequencies
+
+    @property
+    def spectral_mass(self) -> float:
+        """The integral of the spectral density, which is K(x,x)."""
+        return 1.0
+
+    def frequencies(self, random: Random, count: int, width: int) -> Floats:
+        """`count` draws of ω, such that K(x,z) = spectral_mass · E cos(ω·(x − z)). Kernels override `_frequencies`."""
+        if self.columns is None:
+            return self._frequencies(random, count, width)
+        drawn = self._frequencies(random, count, len(self.columns))
+        spread = np.zeros((count, width))
+        np.add.at(spread.T, np.array(self.columns) - 1, drawn.T)
+        return spread
+
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        raise NotImplementedError
 
     def diagonal(self, points: Points) -> Floats:
         with np.errstate(all="ignore"):

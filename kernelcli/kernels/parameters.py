@@ -7,9 +7,6 @@ from msgspec import structs
 
 from kernelcli.kernels.base import Kernel
 
-# Changing these, even a little, makes another kind of kernel or moves it in jumps.
-_FIXED = {"matern": ("nu",), "tophat": ("low", "high", "width")}
-
 
 def tunable_values(kernel: Kernel) -> list[float]:
     """Every real number above 0, depth first."""
@@ -30,7 +27,7 @@ def with_values(kernel: Kernel, values: Sequence[float]) -> Kernel:
 
 def _mapped(value: Any, change: Callable[[float], float]) -> Any:
     if isinstance(value, Kernel):
-        fields = (name for name in value.__struct_fields__ if name not in _FIXED.get(value.name, ()))
+        fields = (name for name in value.__struct_fields__ if name not in value.fixed_parameters)
         return structs.replace(value, **{name: _mapped(getattr(value, name), change) for name in fields})
     if isinstance(value, tuple):
         return tuple(_mapped(item, change) for item in value)

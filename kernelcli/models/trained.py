@@ -136,13 +136,13 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
 
     def feature_weights(self) -> Floats | None:
         """w = Σ coefficientᵢ·Φ(xᵢ), a column an output: for the linear kernel, and wherever Φ is small."""
-        if self.kernel.name == "linear" and self.kernel.columns is None:
+        if self.kernel.is_linear and self.kernel.columns is None:
             return to_dense(self.vectors.T @ self.fit.by_output())
         try:
             phi = self.kernel.feature_map(self.vectors.shape[1])
         except NoFeatureMapError:
             return None
-        if phi.dimension > _MOST_FEATURES_FOR_W and self.kernel.name != "linear":
+        if phi.dimension > _MOST_FEATURES_FOR_W and not self.kernel.is_linear:
             return None
         if not len(self.row_numbers):
             return np.zeros((phi.dimension, len(self.fit.bias)))

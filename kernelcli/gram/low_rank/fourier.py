@@ -1,14 +1,14 @@
-"""Random Fourier features: a stationary kernel is the mean of cos(ω·(x − z)) over its spectrum."""
+"""Random Fourier features: a stationary kernel is the mean of cos(ω·(x − z)) over its spectral density."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import SettingError
 from kernelcli.gram.low_rank.base import Approximation, Basis, Source, check_memory
-from kernelcli.kernels import Kernel, Pairs
+from kernelcli.kernels import KINDS, Kernel, Pairs
+from kernelcli.kernels.algebra import Composite
 from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
 
@@ -20,7 +20,8 @@ class Waves(Kernel, frozen=True, kw_only=True):
         return Points(x if x.shape[1] == sources.width - 1 else x[:, : sources.width - 1])
 
     def formula(self, pairs: Pairs) -> Floats:
-        waves, x = pairs.left.x, pairs.right.x
+        waves = pairs.left.x
+        x = pairs.right.x
         if is_sparse(x):
             angles = pairs.placed(np.ascontiguousarray(waves[:, :-1] @ x.T))
         else:
@@ -32,56 +33,6 @@ class Waves(Kernel, frozen=True, kw_only=True):
         return "of Fourier features"
 
 
-def _height(kernel: Any) -> float:
-    """K(x,x), which is the whole mass of the spectrum."""
-    heights = [_height(part) for part in kernel.parts]
-    return sum(heights) if kernel.name == "sum" else getattr(kernel, "factor", 1.0) * float(np.prod(heights))
-
-
-def _mixture(kernel: Any, random: Any, shape: tuple[int, int]) -> Floats:
-    heights = np.array([_height(part) for part in kernel.parts])
-    chosen = np.searchsorted(
-        np.cumsum(heights) / heights.sum(), (np.arange(shape[0]) + random.random()) / shape[0]
-    )
-    drawn = [
-        frequencies(part, random, (int((chosen == at).sum()), shape[1]))
-        for at, part in enumerate(kernel.parts)
-    ]
-    return random.permutation(np.vstack(drawn))
-
-
-def _convolution(kernel: Any, random: Any, shape: tuple[int, int]) -> Floats:
-    return np.sum([frequencies(part, random, shape) for part in kernel.parts], axis=0)
-
-
-def _gaussian(random: Any, shape: tuple[int, int], precision: Floats, length_scale: Any) -> Floats:
-    return random.normal(size=shape) * np.sqrt(precision)[:, None] / length_scale
-
-
-_SPECTRA: dict[str, Callable[[Any, Any, tuple[int, int]], Floats]] = {
-    "rbf": lambda k, random, shape: random.normal(size=shape) * np.sqrt(2 * np.array(k.rate)),
-    "laplacian": lambda k, random, shape: random.standard_cauchy(shape) * k.gamma,
-    "matern": lambda k, random, shape: _gaussian(
-        random, shape, k.nu / random.gamma(k.nu, size=shape[0]), k.length_scale
-    ),
-    "rational_quadratic": lambda k, random, shape: _gaussian(
-        random, shape, random.gamma(k.alpha, size=shape[0]) / k.alpha, k.length_scale
-    ),
-    "sum": _mixture,
-    "product": _convolution,
-    "scale": _convolution,
-}
-
-
-def frequencies(kernel: Kernel, random: Any, shape: tuple[int, int]) -> Floats:
-    if kernel.columns is None:
-        return _SPECTRA[kernel.name](kernel, random, shape)
-    spread = np.zeros(shape)
-    drawn = _SPECTRA[kernel.name](kernel, random, (shape[0], len(kernel.columns)))
-    np.add.at(spread.T, np.array(kernel.columns) - 1, drawn.T)
-    return spread
-
-
 class Fourier(Approximation, frozen=True, kw_only=True):
     """Random cosines and sines, chosen without looking at the data; for stationary kernels."""
 
@@ -90,10 +41,12 @@ class Fourier(Approximation, frozen=True, kw_only=True):
 
     def check_kernel(self, kernel: Kernel) -> None:
         for part in kernel.walk():
-            if part.name not in _SPECTRA:
+            if not part.has_spectral_density():
+                leaves = (kind for kind in KINDS.values() if not issubclass(kind, Composite))
+                names = ", ".join(kind.name for kind in leaves if kind.has_spectral_density())
                 raise SettingError(
                     "approximation",
-                    f"fourier has no features for {part.name}: it takes rbf, laplacian, matern, rational_quadratic "
+                    f"fourier has no features for {part.name}: it takes {names} "
                     "and their sums, products and scalings; use nystrom",
                 )
 
@@ -102,12 +55,12 @@ class Fourier(Approximation, frozen=True, kw_only=True):
 
     def basis(self, kernel: Kernel, source: Source, resources: Resources) -> Basis:
         """A cosine and a sine for each frequency, which varies less than random phases do."""
-        width, random = source.x.shape[1], np.random.default_rng(source.seed)
-        check_memory(self.rank, 24 * self.rank * width, resources)
-        drawn = np.repeat(frequencies(kernel, random, ((self.rank + 1) // 2, width)), 2, axis=0)[: self.rank]
+        width = source.x.shape[1]
+        random = np.random.default_rng(source.seed)
+        check_memory(self.rank, 24 * self.rank * width, resources)  # Three copies of the frequencies.
+        frequencies = kernel.frequencies(random, (self.rank + 1) // 2, width)
         phases = np.where(np.arange(self.rank) % 2, -np.pi / 2, 0.0)
-        if self.rank % 2:
+        if self.rank % 2:  # The last cosine has no sine, so only a random phase leaves it unbiased.
             phases[-1] = random.uniform(0, 2 * np.pi)
-        return Basis(
-            Waves(), np.column_stack([drawn, phases]), np.array(np.sqrt(2 * _height(kernel) / self.rank))
-        )
+        waves = np.column_stack([np.repeat(frequencies, 2, axis=0)[: self.rank], phases])
+        return Basis(Waves(), waves, np.array(np.sqrt(2 * kernel.spectral_mass / self.rank)))

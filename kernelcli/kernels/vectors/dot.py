@@ -29,6 +29,7 @@ class Linear(DotKernel, frozen=True, kw_only=True):
 
     name: ClassVar = "linear"
     aliases: ClassVar = ("dot",)
+    is_linear: ClassVar = True
 
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.dot()

@@ -80,6 +80,7 @@ class Tophat(HistogramKernel, frozen=True, kw_only=True):
     """The number of hats that both points lie under, summed over columns"""
 
     name: ClassVar = "tophat"
+    fixed_parameters: ClassVar = ("low", "high", "width")
     count: Annotated[int, Meta(ge=1, le=100_000), about("Hats on each column.")] = 10
     low: Annotated[float | Literal["auto"], about("The first centre; auto is the least entry.")] = "auto"
     high: Annotated[float | Literal["auto"], about("The last centre; auto is the greatest entry.")] = "auto"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
+from kernelcli.arrays import Floats, Matrix, Random, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows
@@ -88,6 +88,9 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
         pairs, gamma = _isotropic(pairs, self.rate)
         pairs.add_gaussian_rows(gamma, weights, out)
 
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        return random.normal(size=(count, width)) * np.sqrt(2 * np.array(self.rate))
+
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         if order is None:
             raise features.NoFeatureMapError("rbf has infinitely many features")
@@ -130,11 +133,15 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_difference_profile(*_isotropic(points, self.gamma, power=1))
 
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        return random.standard_cauchy((count, width)) * np.array(self.gamma)
+
 
 class Matern(StationaryKernel, frozen=True, kw_only=True):
     """exp(−s) times 1, 1 + s or 1 + s + s²/3 for nu 0.5, 1.5 or 2.5, where s = √(2·nu)·‖x−z‖/ℓ"""
 
     name: ClassVar = "matern"
+    fixed_parameters: ClassVar = ("nu",)
     length_scale: LengthScale = 1.0
     nu: Annotated[float, about("Smoothness: 0.5, 1.5 or 2.5.")] = 1.5
 
@@ -156,6 +163,10 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
             return rounding.of_difference_profile(points, math.sqrt(rate))
         return rounding.of_distance_profile(points, rate)
 
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        precisions = self.nu / random.gamma(self.nu, size=(count, 1))  # Student's t, as a mixture of normals.
+        return random.normal(size=(count, width)) * np.sqrt(precisions) / self.length_scale
+
 
 class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
     """(1 + ‖x−z‖² / (2·alpha·ℓ²))^−alpha"""
@@ -173,6 +184,10 @@ class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
         points, rate = _isotropic(points, _rate_of(self.length_scale, 0.5))
         in_range = points.dtype != np.float32 or 1e-10 < self.alpha < 1e10  # Or rate/alpha may leave float32.
         return rounding.of_distance_profile(points, rate).with_more_error(0 if in_range else np.inf)
+
+    def _frequencies(self, random: Random, count: int, width: int) -> Floats:
+        precisions = random.gamma(self.alpha, size=(count, 1)) / self.alpha  # It is a mixture of rbf kernels.
+        return random.normal(size=(count, width)) * np.sqrt(precisions) / self.length_scale
 
 
 class Periodic(StationaryKernel, frozen=True, kw_only=True):

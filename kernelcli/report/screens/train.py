@@ -85,7 +85,7 @@ def _components(model: Model) -> Lines:
 
 def _weights(model: Model) -> Lines:
     weights = model.feature_weights() if len(model.fit.bias) == 1 else None
-    if weights is None or (len(weights) > _MOST_WEIGHTS and model.kernel.name != "linear"):
+    if weights is None or (len(weights) > _MOST_WEIGHTS and not model.kernel.is_linear):
         return []
     w = np.where(np.abs(weights[:, 0]) > 1e-12 * np.abs(weights).max(), weights[:, 0], 0)
     names = model.kernel.feature_map(model.vectors.shape[1]).names(model.preprocessor.feature_names())
