@@ -12,6 +12,8 @@ Random: TypeAlias = "np.random.Generator"  # Quoted, since NumPy imports `random
 
 # Rows by features: a C-ordered float64 ndarray, or a float64 scipy.sparse.csr_array without duplicates.
 Matrix: TypeAlias = Any
+# What a row holds: a vector of features, or its position and then its values against every training row.
+RowForm: TypeAlias = Literal["vectors", "kernel_values"]
 
 # longdouble is slow, and only settles what float64's own rounding leaves open. Some platforms make it float64.
 Precision: TypeAlias = Literal["float32", "float64", "longdouble"]

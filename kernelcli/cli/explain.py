@@ -87,7 +87,7 @@ def _numbered_row(row: int, model: Model, sources: list[Dataset], resources: Res
         last = max(int(rows.row_numbers.max()) for rows in sources)
         reason = "it was dropped" if row < last else f"the last is {last}"
         raise InputError(f"--row: the data has no row {row}; {reason}")
-    holds_rows = not model.layout.precomputed and not model.approximation
+    holds_rows = model.layout.has_features and not model.approximation
     if holds_rows and len(places := np.flatnonzero(model.row_numbers == row)):
         return model.vectors[places]
     problem = f"a saved model holds only its support vectors, and not row {row}"

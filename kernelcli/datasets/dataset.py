@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, RowForm, is_sparse, to_dense
 from kernelcli.datasets.spec import DateOrder, DecimalMark, Missing
 from kernelcli.errors import warn
 from kernelcli.wording import listed, quoted
@@ -42,7 +42,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     missing_values: list[str] | None = None
     merge_labels: bool = True
     gaps: list[int] = []  # The inputs that lack a value in some row of the training file.
-    precomputed: bool = False  # The rows are kernel values: see columns/precomputed.py.
+    precomputed: bool = False  # The model file's key for `row_form`.
     serials: list[int] | None = None  # Of a LIBSVM kernel file whose rows are not numbered 1, 2, 3...
 
     def __post_init__(self) -> None:
@@ -61,11 +61,25 @@ class Layout(Struct, frozen=True, kw_only=True):
             raise ValueError("the description of the columns is inconsistent")
 
     @property
+    def row_form(self) -> RowForm:
+        return "kernel_values" if self.precomputed else "vectors"
+
+    @property
+    def has_features(self) -> bool:
+        """Whether a row is a point, which can be scaled, drawn, and paired with itself."""
+        return self.row_form == "vectors"
+
+    @property
+    def n_position_columns(self) -> int:
+        """The columns of `Dataset.x` before the inputs. A row of kernel values starts with its position."""
+        return int(self.row_form == "kernel_values")
+
+    @property
     def columns(self) -> list[str]:
         """The names of the input features; none for a kernel matrix or a very wide bare matrix."""
         if self.features:
             return [feature.name for feature in self.features]
-        if self.precomputed or self.n_inputs > _MAX_NAMED_MATRIX_COLUMNS:
+        if not self.has_features or self.n_inputs > _MAX_NAMED_MATRIX_COLUMNS:
             return []
         return [self.column_name(column) for column in range(self.n_inputs)]
 
@@ -75,16 +89,16 @@ class Layout(Struct, frozen=True, kw_only=True):
         return matrix_column_name(column, self.index_base)
 
     def column_title(self, column: int) -> str:
-        return f"column {column if self.precomputed else quoted(self.column_name(column))}"
+        return f"column {quoted(self.column_name(column)) if self.has_features else column}"
 
     @property
     def width(self) -> int:
-        """The columns of `Dataset.x`. A row of kernel values starts with its position."""
-        return self.n_inputs + self.precomputed
+        """The columns of `Dataset.x`."""
+        return self.n_position_columns + self.n_inputs
 
     @property
     def has_numbered_features(self) -> bool:
-        return not self.features and not self.precomputed
+        return self.has_features and not self.features
 
 
 def matrix_column_name(column: int, index_base: int | None) -> str:
@@ -129,7 +143,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     def raw_points(self, index: Ints | list[int] | slice) -> list[list[float | str]]:
         """Rows in the data's own units, with categories and dates as text and `?` for a gap."""
         x = to_dense(self.take(index).x)
-        rows = (x[:, 1:] if self.layout.precomputed else x).tolist()
+        rows = x[:, self.layout.n_position_columns :].tolist()
         dates = {column for column, feature in enumerate(self.layout.features) if feature.kind == "date"}
 
         def shown(column: int, value: float) -> float | str:

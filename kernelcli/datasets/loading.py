@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct, structs
 
+from kernelcli.arrays import RowForm
 from kernelcli.datasets.cells import Field, Place, Raw, Table
 from kernelcli.datasets.columns.matching import match_features
 from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
@@ -19,7 +20,7 @@ from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError
 
 
-class _RowForm(Struct, frozen=True):
+class _Steps(Struct, frozen=True):
     """The steps that depend on what a row holds."""
 
     fit: Callable[[Raw, Field | None, DataSpec, Task], Data]
@@ -27,24 +28,21 @@ class _RowForm(Struct, frozen=True):
     index_base: int | None  # Of a LIBSVM file, where the form leaves no choice.
 
 
-_FEATURES = _RowForm(fit_features, match_features, index_base=None)
-_KERNEL_VALUES = _RowForm(fit_kernel_values, match_kernel_values, index_base=0)
+_STEPS: dict[RowForm, _Steps] = {
+    "vectors": _Steps(fit_features, match_features, index_base=None),
+    "kernel_values": _Steps(fit_kernel_values, match_kernel_values, index_base=0),
+}
 
 
-def _form_of(layout: Layout) -> _RowForm:
-    return _KERNEL_VALUES if layout.precomputed else _FEATURES
-
-
-def load(spec: DataSpec, task: Task, *, seed: int = 0, precomputed: bool = False) -> Data:
+def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vectors") -> Data:
     """The training rows, and the test rows if the spec has a test file or a split."""
-    form = _FEATURES
-    if precomputed:
+    if row_form != "vectors":
         refuse_scaling(spec)
-        form = _KERNEL_VALUES
-    raw = read_training(spec, seed, form.index_base)
+    steps = _STEPS[row_form]
+    raw = read_training(spec, seed, steps.index_base)
     if spec.test is None:
         spec.check_keys_apply([raw.format])
-    data = form.fit(raw, read_training_labels(spec, raw), spec, task)
+    data = steps.fit(raw, read_training_labels(spec, raw), spec, task)
     place = raw.place
     del raw  # A table's cells take as much memory again as its features.
 
@@ -67,7 +65,7 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, precomputed: bool = False
 def load_new(source: str, layout: Layout, spec: DataSpec | None = None, *, seed: int = 0) -> Dataset:
     """Every row of a file to predict. A row with no target has y = -1, or NaN for a quantity."""
     spec = spec or DataSpec()
-    raw = read_new(source, spec, layout, seed, _form_of(layout).index_base)
+    raw = read_new(source, spec, layout, seed, _STEPS[layout.row_form].index_base)
     return _settled(_matched(raw, spec.labels, layout, spec), raw.place, may_drop=False)[0]
 
 
@@ -84,7 +82,7 @@ def load_cells(raw: Raw, layout: Layout) -> Dataset:
 
 
 def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int) -> Dataset:
-    raw = read_new(path, spec, layout, seed + 1, _form_of(layout).index_base)
+    raw = read_new(path, spec, layout, seed + 1, _STEPS[layout.row_form].index_base)
     test = _matched(raw, spec.test_labels, layout, spec)
     if test.y is None and task != "unlabelled":
         raise InputError(
@@ -99,10 +97,10 @@ def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int)
 def _matched(raw: Raw, labels_path: str | None, layout: Layout, spec: DataSpec) -> Dataset:
     if spec.missing_values is not None:
         layout = structs.replace(layout, missing_values=spec.missing_values)
-    return _form_of(layout).match(raw, read_labels(labels_path, raw.n_rows), layout, spec)
+    return _STEPS[layout.row_form].match(raw, read_labels(labels_path, raw.n_rows), layout, spec)
 
 
 def _settled(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
-    if dataset.layout.precomputed:
+    if dataset.layout.row_form == "kernel_values":
         refuse_gaps(dataset, place, "a kernel matrix must be finite")
     return settle_gaps(dataset, place, may_drop)

@@ -71,7 +71,7 @@ def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress)
 def warn_of_status(model: Model) -> None:
     status = model.fit.status
     if status != "converged":
-        unscaled = model.preprocessor.scale == "none" and not model.layout.precomputed
+        unscaled = model.preprocessor.scale == "none" and model.layout.has_features
         hint = (
             "; first try scaling the data (--scale standard)"
             if unscaled and status != "not_separable"

@@ -40,7 +40,7 @@ def load_data(config: Config, task: Task | None = None) -> Data:
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
-    data = load(config.dataset, task, seed=config.seed, precomputed=config.kernel.name == "precomputed")
+    data = load(config.dataset, task, seed=config.seed, row_form=config.kernel.row_form)
     train = data.train
     if task != "unlabelled" and train.classes and train.y is not None:
         weighted = np.bincount(train.y.astype(np.int64), train.weights)

@@ -26,8 +26,8 @@ class Composite(Kernel, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if any(part.name == "precomputed" for part in self.parts):
-            raise SettingError("", "a precomputed matrix cannot be composed; combine the matrices beforehand")
+        for part in self.parts:
+            part.check_composable()
 
     @property
     def psd(self) -> bool | None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, Random, is_sparse
+from kernelcli.arrays import Floats, Matrix, Random, RowForm, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
@@ -69,6 +69,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
         tuple[Count | str, ...] | None, about("The features that it sees, by name or by number from 1.")
     ] = None
 
+    # The rows that it takes, which decides how a data file is read.
+    row_form: ClassVar[RowForm] = "vectors"
     # The parameters that an optimiser must leave alone: they pick the formula, or move it in jumps.
     fixed_parameters: ClassVar[tuple[str, ...]] = ()
     # Whether it is x·z, so that a model has one weight for each column that it sees.
@@ -126,6 +128,9 @@ class Kernel(Variant, frozen=True, kw_only=True):
 
     def needs_non_negative(self) -> bool:
         return any(part.needs_non_negative() for part in self.parts)
+
+    def check_composable(self) -> None:
+        """Refuse to be a part of another kernel."""
 
     def resolve(self, rows: TrainingRows) -> Self:
         """This kernel with every word replaced by the number that it comes to on these rows."""

@@ -16,11 +16,15 @@ class Precomputed(Kernel, frozen=True, kw_only=True):
     """The data file is the kernel matrix; a test file is test rows × training rows"""
 
     name: ClassVar = "precomputed"
+    row_form: ClassVar = "kernel_values"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.columns is not None:
             raise SettingError("columns", "a precomputed matrix has no features to choose from")
+
+    def check_composable(self) -> None:
+        raise SettingError("", "a precomputed matrix cannot be composed; combine the matrices beforehand")
 
     def formula(self, pairs: Pairs) -> Floats:
         # As in LIBSVM, a row is its number in the training matrix (0 if new), then its values against

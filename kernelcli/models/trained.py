@@ -85,7 +85,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
     ) -> Predictions:
         """For rows that are already preprocessed."""
         found = self.machine.interpret(self.fit, self.decide(x, resources, labels_only))
-        if not std or self.layout.precomputed:  # A deviation needs K(x,x), which such a matrix lacks.
+        if not std or not self.layout.has_features:  # A deviation needs K(x,x), which kernel values lack.
             return found
         support = Gram(self.kernel, self.vectors)
         return structs.replace(
@@ -127,7 +127,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
     def vectors_beside(self, x: Matrix) -> Matrix:
         """The support vectors, with zeros for any features that only the new rows have."""
         vectors, extra = self.vectors, x.shape[1] - self.vectors.shape[1]
-        if not extra or self.layout.precomputed or self.evaluator is not self.kernel:
+        if not extra or not self.layout.has_features or self.evaluator is not self.kernel:
             return vectors
         if not is_sparse(vectors) and not is_sparse(x):
             return np.pad(vectors, ((0, 0), (0, extra)))

@@ -36,7 +36,7 @@ def is_model_file(path: str) -> bool:
 def save_model(model: Model, path: str) -> None:
     fit = model.fit
     vectors = model.vectors
-    if model.layout.precomputed:
+    if not model.layout.has_features:
         vectors = vectors[:, :1]  # A support vector needs only its number in the matrix.
     elif is_sparse(vectors):
         vectors = {name: getattr(vectors, name) for name in ("shape", "data", "indices", "indptr")}
@@ -139,7 +139,7 @@ def _check_consistency(model: Model) -> None:
     numbers = [vectors.data if is_sparse(vectors) else vectors, fit.coefficients, fit.bias]
     numbers += fit.details.arrays().values()
     _require("numbers", all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers))
-    width = 1 if layout.precomputed else model.preprocessor.n_features + phases
+    width = model.preprocessor.n_features + phases if layout.has_features else 1
     _require("support vectors", vectors.shape == (count, width))
     _require("support vectors", model.row_numbers.shape == fit.at_bound.shape == (count,))
     _require("support vectors", model.preprocessor.n_inputs == layout.width)
@@ -159,8 +159,8 @@ def _check_consistency(model: Model) -> None:
         _require("labels", model.labels.shape == (count,))
         _require("labels", not n_classes or np.isin(model.labels, range(n_classes)).all())
     _require("outputs", model.machine.accepts(fit))
-    _require("kernel", (model.kernel.name == "precomputed") == layout.precomputed)
-    _require("kernel", not layout.precomputed or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
+    _require("kernel", model.kernel.row_form == layout.row_form)
+    _require("kernel", layout.has_features or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
     _require("kernel", _is_resolved(model.kernel, vectors[:, : width - phases]))
 
 

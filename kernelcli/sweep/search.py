@@ -76,9 +76,7 @@ class Search:
         for cell in cells:
             config = cell.config
             source = to_tree(structs.replace(config.dataset, scale="none"))
-            key = json.dumps(
-                [source, config.seed, config.model.data_task, config.kernel.name == "precomputed"]
-            )
+            key = json.dumps([source, config.seed, config.model.data_task, config.kernel.row_form])
             data = loaded[key] = loaded.get(key) or load_data(config)
             self.data.append(data)
             if (view := f"{key}{config.dataset.scale}") not in checked:

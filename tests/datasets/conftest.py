@@ -24,9 +24,9 @@ def write(tmp_path):
 def read(write):
     """Load text or bytes as a training file."""
 
-    def read_content(content, task="classification", *, test=None, precomputed=False, seed=0, **keys):
+    def read_content(content, task="classification", *, test=None, row_form="vectors", seed=0, **keys):
         spec = DataSpec(train=write(content), test=test and write(test, "test"), **keys)
-        return load(spec, task, seed=seed, precomputed=precomputed)
+        return load(spec, task, seed=seed, row_form=row_form)
 
     return read_content
 

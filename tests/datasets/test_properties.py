@@ -135,18 +135,19 @@ def use(action):
 @pytest.mark.filterwarnings("ignore:invalid escape")  # From NumPy, parsing a damaged header.
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_damaged_files_raise_only_input_errors(write, sample):
-    chance, precomputed = random.Random(sample), sample == "kernel"
-    clean = load(DataSpec(train=write(SAMPLES[sample], "clean")), "unlabelled", precomputed=precomputed).train
+    chance = random.Random(sample)
+    row_form = "kernel_values" if sample == "kernel" else "vectors"
+    clean = load(DataSpec(train=write(SAMPLES[sample], "clean")), "unlabelled", row_form=row_form).train
     outcomes = set()
     for _ in range(TRIALS):
         path = write(mutated(SAMPLES[sample], chance))
         spec = DataSpec(
-            train=path, scale="none" if precomputed else chance.choice(["none", "standard", "maxabs"])
+            train=path, scale="none" if sample == "kernel" else chance.choice(["none", "standard", "maxabs"])
         )
         task = chance.choice(["classification", "auto", "unlabelled"])
 
         def as_training(spec=spec, task=task):
-            train = load(spec, task, precomputed=precomputed).train
+            train = load(spec, task, row_form=row_form).train
             return spec, train, train
 
         with mock.patch.object(delimited, "BULK_BYTES", chance.choice([0, 10**6])):

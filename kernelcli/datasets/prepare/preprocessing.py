@@ -37,7 +37,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     n_inputs: int
     names: list[str]  # Empty for a bare matrix.
     index_base: int | None
-    precomputed: bool
+    precomputed: bool  # A key of the model file. Such rows pass through unchanged.
     scale: Scale
     one_hot: list[OneHot]
     gaps: list[int]
@@ -52,7 +52,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         scale = spec.scale
         if not len(train) or (train.weights is not None and not train.weights.any()):
             raise InputError("no training row has a positive weight; give more rows one, or use fewer folds")
-        if layout.precomputed:
+        if not layout.has_features:
             refuse_scaling(spec)
             found = Statistics(columns=np.empty(0, dtype=np.int64))
         else:

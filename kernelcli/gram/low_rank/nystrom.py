@@ -43,7 +43,7 @@ class Nystrom(Approximation, frozen=True, kw_only=True):
             raise SettingError(
                 "approximation", f"nystrom needs a positive semi-definite kernel, and {kernel} is not one"
             )
-        if kernel.name == "precomputed" and self.landmarks in ("kmeans", "k-means"):
+        if kernel.row_form == "kernel_values" and self.landmarks in ("kmeans", "k-means"):
             raise SettingError(
                 "approximation.landmarks", "a precomputed matrix has no points to cluster; use uniform"
             )

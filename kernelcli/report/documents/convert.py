@@ -19,7 +19,7 @@ def convert_document(to: str, out: str, ranges: str | None, model: Model, labels
         "probability": sigmoids_of(model.fit) is not None,
         "n_support_vectors": len(model.fit.support),
         "n_features": layout.n_inputs,
-        "index_base": 1 if layout.precomputed else layout.index_base,
+        "index_base": layout.index_base if layout.has_features else 1,
         "features": [feature.name for feature in layout.features] or None,
         "labels": labels or None,
     }

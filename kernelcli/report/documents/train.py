@@ -35,7 +35,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
             "name": data.name,
             "train_rows": len(data.train),
             "test_rows": len(data.test) if data.test is not None else 0,
-            "n_features": model.preprocessor.n_features - model.layout.precomputed,
+            "n_features": model.preprocessor.n_features - model.layout.n_position_columns,
             "classes": data.layout.classes,
             "target": data.layout.target,
             "guesses": data.guesses,

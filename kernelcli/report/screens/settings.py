@@ -33,7 +33,7 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     rows = count(len(data.train), "row")
     if data.test is not None:
         rows = f"{len(data.train):,} training and {len(data.test):,} test rows"
-    features = "" if layout.precomputed else f", {count(n_features, 'feature')}"
+    features = f", {count(n_features, 'feature')}" if layout.has_features else ""
     scaling = "unscaled" if config.dataset.scale == "none" else f"{config.dataset.scale} scaling"
     lines = fact("Data", f"{data.name}: {rows}{features}, {scaling}")
     if layout.target is not None:

@@ -28,14 +28,14 @@ KERNEL_FILES = {
 @pytest.mark.parametrize("form", KERNEL_FILES)
 def test_precomputed(read, prepare, form):
     train, test, keys = KERNEL_FILES[form]
-    data = read(train, test=test, precomputed=True, **keys)
+    data = read(train, test=test, row_form="kernel_values", **keys)
     assert prepare(data.train).tolist() == [[at, *row] for at, row in enumerate(K, 1)]
     assert prepare(data.train.take([0, 2]), data.test).tolist() == [[0, 7, 8, 9]]
     assert (data.train.y.tolist(), data.test.y.tolist()) == ([0, 1, 0], [1])
 
 
 def test_precomputed_inline_and_at_a_point():
-    data = load(DataSpec(x=K, y=["p", "q", "p"]), "classification", precomputed=True)
+    data = load(DataSpec(x=K, y=["p", "q", "p"]), "classification", row_form="kernel_values")
     assert data.train.take([2]).x.tolist() == [[3, *K[2]]]
     assert parse_point("7,8,9", data.layout).x.tolist() == [[0, 7, 8, 9]]
 
@@ -52,4 +52,4 @@ def test_precomputed_inline_and_at_a_point():
     ],
 )
 def test_bad_precomputed(refusal, content, keys, expected):
-    assert expected in refusal(content, "unlabelled", precomputed=True, **keys)
+    assert expected in refusal(content, "unlabelled", row_form="kernel_values", **keys)
