@@ -32,7 +32,9 @@ class Composite(Kernel, frozen=True, kw_only=True):
     @property
     def psd(self) -> bool | None:
         verdicts = {part.psd for part in self.parts}
-        return False if False in verdicts else None if None in verdicts else True
+        if False in verdicts:
+            return False
+        return None if None in verdicts else True
 
 
 class Combination(Composite, frozen=True, kw_only=True):
@@ -49,11 +51,10 @@ class Combination(Composite, frozen=True, kw_only=True):
 
     def default_grid(self) -> dict[str, Any]:
         """That of the first term that has one; a grid over every term would be too large."""
-        grids = (
-            {f"terms.{at}.{key}": values for key, values in term.default_grid().items()}
-            for at, term in enumerate(self.terms)
-        )
-        return next(filter(None, grids), {})
+        for position, term in enumerate(self.terms):
+            if grid := term.default_grid():
+                return {f"terms.{position}.{key}": values for key, values in grid.items()}
+        return {}
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         terms = []
@@ -221,8 +222,9 @@ class Series(Wrapper, frozen=True, kw_only=True):
             raise SettingError("coefficients", "needs at least one coefficient above 0")
 
     def formula(self, pairs: Pairs) -> Floats:
-        inner, total = self.kernel.evaluate(pairs), pairs.filled(self.coefficients[-1])
-        for coefficient in self.coefficients[-2::-1]:
+        inner = self.kernel.evaluate(pairs)
+        total = pairs.filled(self.coefficients[-1])
+        for coefficient in self.coefficients[-2::-1]:  # Horner's rule.
             total *= inner
             total += coefficient
         return total
@@ -249,7 +251,8 @@ class Exp(Wrapper, frozen=True, kw_only=True):
     def _rounding(self, points: Points) -> Rounding:
         # The absolute error of K becomes a relative one. ab ≤ (a²/t + b²·t)/2 splits it, and K, between the rows.
         inner = self.kernel.rounding(points)
-        halves, t = inner.size**2 / 2, 16 * inner.unit
+        halves = inner.size**2 / 2
+        t = 16 * inner.unit  # Any t is valid; one near the inner error is tightest.
         error = halves * (inner.error**2 / t + t) + FUNCTION_ROUNDINGS * inner.unit
         return Rounding(np.exp(halves), error, inner.dtype).times(1.0)
 
@@ -257,9 +260,8 @@ class Exp(Wrapper, frozen=True, kw_only=True):
         if order is None:
             raise features.NoFeatureMapError("exp has infinitely many features")
         taylor = [1 / math.factorial(k) for k in range(order + 1)]
-        return structs.replace(
-            features.power_series(self.kernel.feature_map(width, order), taylor), truncated=True
-        )
+        series = features.power_series(self.kernel.feature_map(width, order), taylor)
+        return structs.replace(series, truncated=True)
 
 
 class Normalize(Wrapper, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from msgspec import structs
@@ -18,9 +18,13 @@ from kernelcli.schema import Count, Variant, about, to_tree, under
 
 KINDS: dict[str, type["Kernel"]] = {}
 
+PairsOrPoints = TypeVar("PairsOrPoints", Pairs, Points)
+
 # In multiply-adds: an exponential, and one term of a sparse dot product.
 _FUNCTION_COST = 25
 _SPARSE_TERM_COST = 3
+# Up to this many rows, calling a kernel takes distances from differences, which is slower and more accurate.
+_EXACT_UP_TO_ROWS = 1000
 
 
 class TrainingRows:
@@ -40,30 +44,32 @@ class TrainingRows:
 
     def column_numbers(self, columns: Sequence[int | str]) -> tuple[int, ...]:
         """Numbers from 1. A text column's name stands for all of its one-hot features."""
-        numbers = []
-        for column in columns:
-            if isinstance(column, int):
-                if column > self.width:
-                    raise SettingError("columns", f"there is no column {column}; the data has {self.width}")
-                numbers.append(column)
-                continue
-            wanted, folded = column.strip().casefold(), [name.casefold() for name in self.names]
-            found = [n for n, name in enumerate(self.names, 1) if name == column] or [
-                n for n, name in enumerate(folded, 1) if name == wanted or name.startswith(f"{wanted}=")
-            ]
-            if not found:
-                raise SettingError("columns", f"no column '{column}'; {suggestion(column, self.names)}")
-            numbers += found
-        return tuple(numbers)
+        return tuple(number for column in columns for number in self._numbers_of(column))
+
+    def _numbers_of(self, column: int | str) -> list[int]:
+        if isinstance(column, int):
+            if column > self.width:
+                raise SettingError("columns", f"there is no column {column}; the data has {self.width}")
+            return [column]
+        if exact := [n for n, name in enumerate(self.names, 1) if name == column]:
+            return exact
+        wanted = column.strip().casefold()
+        folded = enumerate((name.casefold() for name in self.names), 1)
+        if loose := [n for n, name in folded if name == wanted or name.startswith(f"{wanted}=")]:
+            return loose
+        raise SettingError("columns", f"no column '{column}'; {suggestion(column, self.names)}")
 
     def only(self, numbers: Sequence[Any]) -> "TrainingRows":
-        return TrainingRows(
-            take_columns(self.x, numbers), self.weights, lambda: [self.names[n - 1] for n in numbers]
-        )
+        x = take_columns(self.x, numbers)
+        return TrainingRows(x, self.weights, lambda: [self.names[n - 1] for n in numbers])
 
 
 class Kernel(Variant, frozen=True, kw_only=True):
-    """To add a kernel, subclass this with a `name`, fields for its parameters, and a `formula`."""
+    """To add a kernel, subclass this with a `name`, fields for its parameters, and a `formula`.
+
+    The other methods have safe defaults. Where there is a pair such as `rounding` and `_rounding`, override
+    the second: the first applies `columns` and then calls it.
+    """
 
     columns: Annotated[
         tuple[Count | str, ...] | None, about("The features that it sees, by name or by number from 1.")
@@ -114,9 +120,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
 
     def entry_cost(self, x: Matrix) -> float:
         """Roughly the multiply-adds in one value on such rows."""
-        return _FUNCTION_COST + (
-            _SPARSE_TERM_COST * x.nnz / max(x.shape[0], 1) if is_sparse(x) else x.shape[1]
-        )
+        products = _SPARSE_TERM_COST * x.nnz / max(x.shape[0], 1) if is_sparse(x) else x.shape[1]
+        return _FUNCTION_COST + products
 
     def walk(self) -> Iterator["Kernel"]:
         yield self
@@ -150,25 +155,24 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return sources.beside(x)
 
     def evaluate(self, pairs: Pairs) -> Floats:
+        """`formula` on its own columns."""
         return pairs.values_of(self, lambda: self.formula(self._own_columns(pairs)))
 
     def add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
-        """out += weights @ K. Kernels that can skip forming K override `_add_rows`."""
+        """out += weights @ K. Some kernels can do so without forming K."""
         self._add_rows(self._own_columns(pairs), weights, out)
 
     def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         add_weighted_rows(self.formula(pairs), weights, out)
 
-    def _own_columns(self, pairs: Pairs) -> Pairs:
+    def _own_columns(self, rows: PairsOrPoints) -> PairsOrPoints:
         if (columns := self.columns) is None:
-            return pairs
-        return pairs.mapped(("columns", columns), lambda x: take_columns(x, columns))
+            return rows
+        return rows.mapped(("columns", columns), lambda x: take_columns(x, columns))
 
     def rounding(self, points: Points) -> Rounding:
-        """How far `evaluate` can be off on these rows, in their precision. Kernels override `_rounding`."""
-        if (columns := self.columns) is not None:
-            points = points.mapped(("columns", columns), lambda x: take_columns(x, columns))
-        return self._rounding(points)
+        """How far `evaluate` can be off on these rows, in their precision."""
+        return self._rounding(self._own_columns(points))
 
     def _rounding(self, points: Points) -> Rounding:
         raise UnknownRoundingError
@@ -200,7 +204,7 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return 1.0
 
     def frequencies(self, random: Random, count: int, width: int) -> Floats:
-        """`count` draws of ω, such that K(x,z) = spectral_mass · E cos(ω·(x − z)). Kernels override `_frequencies`."""
+        """`count` draws of ω, such that K(x,z) = spectral_mass · E cos(ω·(x − z))."""
         if self.columns is None:
             return self._frequencies(random, count, width)
         drawn = self._frequencies(random, count, len(self.columns))
@@ -228,7 +232,7 @@ class Kernel(Variant, frozen=True, kw_only=True):
         x = as_matrix(x)
         with under("kernel"):
             kernel = self.resolve(TrainingRows(x))
-        left = kernel.points(x, exact=z is None and x.shape[0] <= 1000)
+        left = kernel.points(x, exact=z is None and x.shape[0] <= _EXACT_UP_TO_ROWS)
         right = left if z is None else left.beside(as_matrix(z))
         if right.x.shape[1] != left.width:
             raise InputError(f"x has {left.width} columns, but z has {right.x.shape[1]}")
@@ -260,6 +264,7 @@ class Kernel(Variant, frozen=True, kw_only=True):
 
 
 def _make(name: str, **fields: Any) -> Kernel:
+    """By name, because the algebra imports this module."""
     return KINDS[name](**fields)
 
 

@@ -29,6 +29,7 @@ def monomials(width: int, degrees: range, log_coefficient: Callable[[int], float
     """The map of Σ cₖ(x·z)ᵏ over `degrees`, where `log_coefficient(k)` is log cₖ."""
 
     def terms() -> Iterator[tuple[Counter[int], float]]:
+        """Each monomial's power of each column, and the square of its factor."""
         for degree in degrees:
             for columns in combinations_with_replacement(range(width), degree):
                 powers = Counter(columns)
@@ -36,7 +37,8 @@ def monomials(width: int, degrees: range, log_coefficient: Callable[[int], float
                 yield powers, float(np.exp(log_coefficient(degree) + orderings))
 
     def build(x: Matrix) -> Floats:
-        x, phi = to_dense(x), np.empty((x.shape[0], dimension))
+        x = to_dense(x)
+        phi = np.empty((len(x), dimension))
         for place, (powers, square) in enumerate(terms()):
             phi[:, place] = math.sqrt(square) * np.prod(x[:, list(powers)] ** list(powers.values()), axis=1)
         return phi
@@ -47,10 +49,10 @@ def monomials(width: int, degrees: range, log_coefficient: Callable[[int], float
             for powers, square in terms()
         ]
 
-    lowest, highest = min(degrees[0], degrees[-1]), max(degrees[0], degrees[-1])
-    dimension = math.comb(width + highest, highest) - (
-        math.comb(width + lowest - 1, lowest - 1) if lowest else 0
-    )
+    def count_up_to(degree: int) -> int:
+        return math.comb(width + degree, degree) if degree >= 0 else 0
+
+    dimension = count_up_to(max(degrees)) - count_up_to(min(degrees) - 1)
     return FeatureMap(dimension, build, names)
 
 
@@ -88,9 +90,8 @@ def all_products(maps: Sequence[FeatureMap]) -> FeatureMap:
             joined = [_joined(first, second) for first in joined for second in seconds]
         return joined
 
-    return FeatureMap(
-        math.prod(part.dimension for part in maps), build, names, any(p.truncated for p in maps)
-    )
+    dimension = math.prod(part.dimension for part in maps)
+    return FeatureMap(dimension, build, names, any(part.truncated for part in maps))
 
 
 def power_series(inner: FeatureMap, coefficients: Sequence[float]) -> FeatureMap:

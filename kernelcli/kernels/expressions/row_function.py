@@ -43,18 +43,19 @@ class RowFunction:
                 self.last_column = max(self.last_column, column)
                 return lambda x: to_dense(x[:, [column - 1]])[:, 0]
             case ast.UnaryOp(op=op, operand=operand) if type(op) in syntax.OPERATORS:
-                function, operands = syntax.OPERATORS[type(op)], [operand]
+                return self._applied(syntax.OPERATORS[type(op)], [operand])
             case ast.BinOp(left=left, op=op, right=right) if type(op) in syntax.OPERATORS:
-                function, operands = syntax.OPERATORS[type(op)], [left, right]
+                return self._applied(syntax.OPERATORS[type(op)], [left, right])
             case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
                 if name not in FUNCTIONS:
                     raise SettingError("", f"unknown function '{name}'; {suggestion(name, FUNCTIONS)}")
-                function = FUNCTIONS[name]
-                if len(operands) != FUNCTIONS[name].nin:
-                    raise SettingError(
-                        "", f"{name} takes {FUNCTIONS[name].nin} argument(s), not {len(operands)}"
-                    )
-            case _:
-                raise syntax.not_allowed(node, "arithmetic over norm, x1, x2, ...")
+                if len(operands) != (wanted := FUNCTIONS[name].nin):
+                    raise SettingError("", f"{name} takes {wanted} argument(s), not {len(operands)}")
+                return self._applied(FUNCTIONS[name], operands)
+        raise syntax.not_allowed(node, "arithmetic over norm, x1, x2, ...")
+
+    def _applied(
+        self, function: Callable[..., Floats], operands: list[ast.expr]
+    ) -> Callable[[Matrix], Floats]:
         arguments = [self._interpret(operand) for operand in operands]
         return lambda x: function(*(argument(x) for argument in arguments))

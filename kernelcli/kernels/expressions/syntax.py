@@ -22,6 +22,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.UAdd: operator.pos,
 }
 
+# Python refuses a number such as 010. The group matches quoted text, which is kept as it is.
 _LEADING_ZEROS = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])0+(?=\d)""")
 
 

@@ -17,7 +17,7 @@ MAX_PARTS = 1000
 
 def parse(text: str) -> Tree:
     if re.fullmatch(r"\s*[A-Za-z]+-(quadratic|squared|exponential)\s*", text):
-        return {"type": text.strip()}
+        return {"type": text.strip()}  # A hyphenated name, and no subtraction.
     tree = _kernel(syntax.read(text))
     _check_size(_count_parts(tree))
     return tree
@@ -32,11 +32,9 @@ def _kernel(node: ast.expr) -> Tree:
         case ast.Call(func=ast.Name(id=name)):
             return _call(name, node)
         case ast.BinOp(op=ast.Sub()) | ast.UnaryOp(op=ast.USub()):
-            raise SettingError(
-                "",
-                "subtracting or negating a kernel is refused: the result need not be positive semi-definite",
-            )
-        case ast.BinOp(left=left, op=ast.Add(), right=right):
+            problem = "subtracting or negating a kernel is refused"
+            raise SettingError("", f"{problem}: the result need not be positive semi-definite")
+        case ast.BinOp(op=ast.Add()):
             return _chain("sum", node)
         case ast.BinOp(left=left, op=ast.Mult(), right=right):
             for scalar, other in ((left, right), (right, left)):
@@ -48,7 +46,8 @@ def _kernel(node: ast.expr) -> Tree:
                 raise SettingError("", "a kernel can be divided only by a number above 0")
             return {"type": "scale", "factor": 1 / divisor, "kernel": _kernel(left)}
         case ast.BinOp(left=left, op=ast.Pow(), right=right):
-            power, base = syntax.number(right), _kernel(left)
+            power = syntax.number(right)
+            base = _kernel(left)
             if power is None or power < 1 or not power.is_integer():
                 raise SettingError(
                     "", "only a whole power of at least 1 keeps a kernel positive semi-definite"
@@ -61,10 +60,9 @@ def _kernel(node: ast.expr) -> Tree:
 def _chain(kind: str, node: ast.BinOp) -> Tree:
     """a + b + c is one sum of three terms."""
     first = _kernel(node.left)
-    continues = (
-        isinstance(node.left, ast.BinOp) and type(node.left.op) is type(node.op) and first["type"] == kind
-    )
-    return {"type": kind, "terms": [*(first["terms"] if continues else [first]), _kernel(node.right)]}
+    same_sign = isinstance(node.left, ast.BinOp) and type(node.left.op) is type(node.op)
+    earlier = first["terms"] if same_sign and first["type"] == kind else [first]
+    return {"type": kind, "terms": [*earlier, _kernel(node.right)]}
 
 
 def _call(name: str, node: ast.Call) -> Tree:
@@ -107,9 +105,10 @@ def _check_size(parts: float) -> None:
 
 def unparse(tree: Tree, digits: int | None = None) -> str:
     """The expression that parses to `tree`; with `digits`, a rounded one for people."""
-    kind, terms = tree["type"], tree.get("terms", [])
+    terms = tree.get("terms", [])
 
     def operand(part: Tree, bare: tuple[str, ...] = ()) -> str:
+        """In brackets, unless its own operator is one of `bare`."""
         text = unparse(part, digits)
         return text if _operator(part) in ("", *bare) else f"({text})"
 
@@ -120,17 +119,15 @@ def unparse(tree: Tree, digits: int | None = None) -> str:
             return f"{_spelled(tree['factor'], digits)} * {operand(tree['kernel'], ('**',))}"
         case "+" | "*" as sign:
             bare = ("**", "*", "scale") if sign == "+" else ("**",)
-            # Brackets round a leading term of the same kind would be read as one longer chain.
-            first = (
-                _as_call(terms[0], digits)
-                if _operator(terms[0]) == sign
-                else operand(terms[0], (*bare, "scale"))
-            )
-            return f" {sign} ".join([first, *(operand(term, bare) for term in terms[1:])])
-    return _as_call(tree, digits) if len(tree) > 1 else kind
+            head, *rest = terms
+            # A leading term of the same kind would be read as part of this chain, even in brackets.
+            first = _as_call(head, digits) if _operator(head) == sign else operand(head, (*bare, "scale"))
+            return f" {sign} ".join([first, *(operand(term, bare) for term in rest)])
+    return _as_call(tree, digits) if len(tree) > 1 else tree["type"]
 
 
 def _operator(tree: Tree) -> str:
+    """The operator that the tree is written with; none if it is written as a name or a call."""
     terms = tree.get("terms", [])
     if "columns" in tree or (tree["type"] != "scale" and len(terms) < 2):
         return ""
@@ -141,7 +138,8 @@ def _operator(tree: Tree) -> str:
 
 def _as_call(tree: Tree, digits: int | None) -> str:
     parts = tree.get("terms") or ([tree["kernel"]] if "kernel" in tree else [])
-    keys = sorted((key for key in tree if key not in ("type", "terms", "kernel")), key="columns".__eq__)
+    keys = [key for key in tree if key not in ("type", "terms", "kernel")]
+    keys.sort(key=lambda key: key == "columns")  # It comes last.
     arguments = [unparse(part, digits) for part in parts] + [f"{k}={_spelled(tree[k], digits)}" for k in keys]
     return f"{tree['type']}({', '.join(arguments)})"
 

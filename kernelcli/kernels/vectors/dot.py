@@ -12,7 +12,7 @@ from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
-from kernelcli.kernels.vectors.heuristics import GammaRule, gamma_by_rule
+from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about
 
 
@@ -95,7 +95,7 @@ class AffineKernel(DotKernel, frozen=True, kw_only=True):
     coef0: Annotated[float, about("The constant added to gamma·x·z.")] = 0.0
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
-        return {"gamma": gamma_by_rule(self.gamma, rows)} if isinstance(self.gamma, str) else {}
+        return {"gamma": resolved_gamma(self.gamma, rows)}
 
     def _affine(self, pairs: Pairs) -> Floats:
         values = pairs.dot() * float(self.gamma)
@@ -133,9 +133,8 @@ class Poly(AffineKernel, frozen=True, kw_only=True):
             constant = (self.degree - power) * math.log(self.coef0) if power < self.degree else 0
             return math.log(math.comb(self.degree, power)) + power * math.log(float(self.gamma)) + constant
 
-        return features.monomials(
-            width, range(self.degree, -1 if self.coef0 else self.degree - 1, -1), log_coefficient
-        )
+        lowest = 0 if self.coef0 else self.degree
+        return features.monomials(width, range(self.degree, lowest - 1, -1), log_coefficient)
 
 
 class Sigmoid(AffineKernel, frozen=True, kw_only=True):
@@ -164,7 +163,7 @@ class Sigmoid(AffineKernel, frozen=True, kw_only=True):
 def whole_power(base: Floats, power: int) -> Floats:
     """By repeated squaring, which is many times faster than `**`."""
     result = base
-    for bit in bin(power)[3:]:
+    for bit in f"{power:b}"[1:]:
         result = result * result
         if bit == "1":
             result *= base

@@ -1,6 +1,6 @@
 """The numbers that `gamma: scale`, `auto` and `median` stand for."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,13 +12,17 @@ from kernelcli.kernels.points import Points
 GammaRule = Literal["scale", "auto", "median"]
 
 _MEDIAN_ROWS = 1000
+_ENTRIES_AT_ONCE = 100_000
+_BOTH_MIDDLES = (0.5 - 1e-12, 0.5 + 1e-12)  # Quantiles that differ only for an even count.
 
 
-def gamma_by_rule(rule: str, rows: TrainingRows, term: str = "squared") -> float:
-    """`term` is what the kernel sums over columns to get its distance."""
-    if rule == "auto":
+def resolved_gamma(gamma: Any, rows: TrainingRows, term: str = "squared") -> Any:
+    """A rule's number; any other value is kept. `term` is what the kernel sums over columns for its distance."""
+    if not isinstance(gamma, str):
+        return gamma
+    if gamma == "auto":
         return 1 / rows.width
-    if rule == "scale":
+    if gamma == "scale":
         spread = rows.width * entry_variance(rows)
     else:  # The length scale is the median distance, and gamma is 1/(2ℓ²) on squared distances.
         spread = median_distance(rows, term) * (2 if term == "squared" else 1)
@@ -27,14 +31,15 @@ def gamma_by_rule(rule: str, rows: TrainingRows, term: str = "squared") -> float
 
 def entry_variance(rows: TrainingRows) -> float:
     """The variance of all entries, zeros included, with each row counted by its weight."""
-    x, shares = rows.x, rows.weights / (rows.weights.sum() * rows.width)
+    x = rows.x
+    shares = rows.weights / (rows.weights.sum() * rows.width)
     with np.errstate(over="ignore", invalid="ignore"):
         if is_sparse(x):
             stored = np.repeat(shares, np.diff(x.indptr))
             mean = stored @ x.data
             return float(stored @ (x.data - mean) ** 2 + max(1 - stored.sum(), 0) * mean**2)
         anchor = x[shares.argmax(), 0]  # Measuring from an entry makes constant data give exactly 0.
-        step = max(1, 100_000 // rows.width)
+        step = max(1, _ENTRIES_AT_ONCE // rows.width)
         pieces = [slice(start, start + step) for start in range(0, len(x), step)]
         mean = anchor + sum(shares[piece] @ (x[piece] - anchor).sum(axis=1) for piece in pieces)
         return float(sum(shares[piece] @ np.square(x[piece] - mean).sum(axis=1) for piece in pieces))
@@ -50,7 +55,5 @@ def median_distance(rows: TrainingRows, term: str) -> float:
     if not apart.any():
         return 0.0
     weights = np.outer(rows.weights[sample], rows.weights[sample])[apart]
-    middles = np.quantile(
-        distances[apart], [0.5 - 1e-12, 0.5 + 1e-12], weights=weights, method="inverted_cdf"
-    )
+    middles = np.quantile(distances[apart], _BOTH_MIDDLES, weights=weights, method="inverted_cdf")
     return float(middles.mean())

@@ -12,7 +12,7 @@ from kernelcli.kernels.base import Kernel, TrainingRows
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
-from kernelcli.kernels.vectors.heuristics import GammaRule, gamma_by_rule
+from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about
 
 _MOST_HAT_ENTRIES = 250_000_000
@@ -40,7 +40,7 @@ class CountKernel(HistogramKernel, frozen=True, kw_only=True):
                 )
             return np.zeros(len(points))
 
-        pairs.each("non_negative", check)
+        pairs.each("non_negative", check)  # `each` runs it once for a set of rows, and not for every tile.
         return pairs.column_sums(term)
 
 
@@ -52,7 +52,7 @@ class Chi2(CountKernel, frozen=True, kw_only=True):
     gamma: Annotated[Positive | GammaRule, about("How fast it falls.")] = 1.0
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
-        return {"gamma": gamma_by_rule(self.gamma, rows, "chi2")} if isinstance(self.gamma, str) else {}
+        return {"gamma": resolved_gamma(self.gamma, rows, "chi2")}
 
     def default_grid(self) -> dict[str, Any]:
         return {"gamma": "log2:-15:3:2"}

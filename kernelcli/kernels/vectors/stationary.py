@@ -1,7 +1,7 @@
 """Kernels that depend only on x − z."""
 
 import math
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import structs
@@ -9,16 +9,17 @@ from msgspec import structs
 from kernelcli.arrays import Floats, Matrix, Random, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
-from kernelcli.kernels.base import Kernel, TrainingRows
+from kernelcli.kernels.base import Kernel, PairsOrPoints, TrainingRows
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import Rounding
-from kernelcli.kernels.vectors.heuristics import GammaRule, gamma_by_rule
+from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about
 
 PerColumn = Positive | tuple[Positive, ...]
 LengthScale = Annotated[PerColumn, about("The distance over which it falls; one value, or one a column.")]
-_Rows = TypeVar("_Rows", Pairs, Points)
+
+_LARGEST_RATE = 1e300  # Finite, so that a distance of 0 still gives 0.
 
 
 class StationaryKernel(Kernel, frozen=True, kw_only=True):
@@ -64,9 +65,7 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
             structs.force_setattr(self, "gamma", "scale")
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
-        if isinstance(self.gamma, str):
-            return {"gamma": gamma_by_rule(self.gamma, rows)}
-        return super()._resolved_fields(rows)
+        return super()._resolved_fields(rows) | {"gamma": resolved_gamma(self.gamma, rows)}
 
     @property
     def rate(self) -> Any:
@@ -95,20 +94,23 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
         if order is None:
             raise features.NoFeatureMapError("rbf has infinitely many features")
         # exp(−γ‖x−z‖²) = exp(−γ‖x‖²) · exp(2γ x·z) · exp(−γ‖z‖²), and the middle factor is a power series.
-        each = isinstance(self.rate, tuple)
-        gamma, stretch = (1.0, np.sqrt(self.rate)) if each else (self.rate, 1.0)
-        series = features.monomials(
-            width, range(order + 1), lambda k: k * math.log(2 * gamma) - math.lgamma(k + 1)
-        )
-        envelope = features.row_factor(
-            f"exp(-{gamma:.6g}*norm^2)", lambda x: np.exp(-gamma * squared_norms(x))
-        )
-        whole = features.all_products([series, envelope])
+        per_column = isinstance(self.rate, tuple)
+        gamma = 1.0 if per_column else self.rate
+        stretch = np.sqrt(self.rate) if per_column else 1.0
+
+        def log_coefficient(power: int) -> float:
+            return power * math.log(2 * gamma) - math.lgamma(power + 1)
+
+        def envelope(x: Matrix) -> Floats:
+            return np.exp(-gamma * squared_norms(x))
+
+        series = features.monomials(width, range(order + 1), log_coefficient)
+        whole = features.all_products([series, features.row_factor(f"exp(-{gamma:.6g}*norm^2)", envelope)])
 
         def names(inputs: features.Names) -> list[str]:
-            return whole.names(
-                [f"({s:.6g}*{n})" for s, n in zip(np.ravel(stretch), inputs, strict=True)] if each else inputs
-            )
+            if per_column:
+                inputs = [f"({s:.6g}*{name})" for s, name in zip(np.ravel(stretch), inputs, strict=True)]
+            return whole.names(inputs)
 
         return features.FeatureMap(whole.dimension, lambda x: whole.build(to_dense(x) * stretch), names, True)
 
@@ -122,9 +124,7 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
     gamma: Annotated[PerColumn | GammaRule, about("How fast it falls; one value, or one a column.")] = "auto"
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
-        if isinstance(self.gamma, str):
-            return {"gamma": gamma_by_rule(self.gamma, rows, "absolute")}
-        return super()._resolved_fields(rows)
+        return super()._resolved_fields(rows) | {"gamma": resolved_gamma(self.gamma, rows, "absolute")}
 
     def formula(self, pairs: Pairs) -> Floats:
         pairs, gamma = _isotropic(pairs, self.gamma, power=1)
@@ -155,7 +155,9 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
         # nu 0.5 has a corner at 0, where the root would magnify a product's rounding.
         s = np.sqrt(pairs.squared_distance(np.inf if self.nu == 0.5 else rate) * rate)
         decay = pairs.decay(s, 1.0)
-        return decay if self.nu == 0.5 else decay * (1 + s if self.nu == 1.5 else 1 + s + s * s / 3)
+        if self.nu == 0.5:
+            return decay
+        return decay * (1 + s if self.nu == 1.5 else 1 + s + s * s / 3)
 
     def _rounding(self, points: Points) -> Rounding:
         points, rate = _isotropic(points, _rate_of(self.length_scale, 2 * self.nu))
@@ -205,7 +207,7 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_distance_profile(self._wrapped(points), 0.5)
 
-    def _wrapped(self, rows: _Rows) -> _Rows:
+    def _wrapped(self, rows: PairsOrPoints) -> PairsOrPoints:
         return rows.mapped(("circles", self.period, self.length_scale), self._on_circles)
 
     def _on_circles(self, x: Matrix) -> Matrix:
@@ -213,7 +215,8 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
             angles = 2 * np.pi * (np.fmod(values, period) / period)
             return [(np.cos(angles) - 1) / length, np.sin(angles) / length]  # Zeros stay zeros.
 
-        period, length = _per_column(self.period, x), _per_column(self.length_scale, x)
+        period = _per_column(self.period, x)
+        length = _per_column(self.length_scale, x)
         if not is_sparse(x):
             return np.hstack(circle(x, period, length))
         from scipy.sparse import hstack
@@ -226,10 +229,10 @@ def _rate_of(length_scale: Any, factor: float) -> Any:
     """factor / ℓ²"""
     if isinstance(length_scale, tuple):
         return tuple(_rate_of(length, factor) for length in length_scale)
-    return min(factor / length_scale / length_scale, 1e300)
+    return min(factor / length_scale / length_scale, _LARGEST_RATE)
 
 
-def _isotropic(rows: _Rows, rate: Any, power: int = 2) -> tuple[_Rows, float]:
+def _isotropic(rows: PairsOrPoints, rate: Any, power: int = 2) -> tuple[PairsOrPoints, float]:
     """Rows on which one rate does the work of one a column. Distances grow as stretch^power."""
     if not isinstance(rate, tuple):
         return rows, rate
