@@ -8,7 +8,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
 from kernelcli.datasets.spec import REGRESSION_SETS
 from kernelcli.errors import InputError
-from kernelcli.gram.low_rank.base import Source
+from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.resources import Resources
@@ -26,8 +26,8 @@ class Prepared(Struct, frozen=True):
     weights: Floats
     kernel: Kernel
 
-    def source(self, seed: int) -> Source:
-        return Source(self.x, self.weights, self.dataset.row_numbers, seed)
+    def source(self, seed: int) -> BasisRows:
+        return BasisRows(self.x, self.weights, self.dataset.row_numbers, seed)
 
     def check(self, config: Config) -> None:
         """Refuse another config's kernel and model if they name columns or labels that these rows lack."""

@@ -9,7 +9,9 @@ from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.kernels import Kernel, Pairs
 
 _EXACT_UP_TO_WORK = 2e9
+_ASYMMETRY = 1e-9  # As a share of the largest entry.
 _NEARLY = 0.01
+_MOST_ROWS = 0.9
 
 
 def exact_block(kernel: Kernel, x: Matrix, rows: Ints) -> Floats:
@@ -31,13 +33,14 @@ class Spectrum:
         unit = matrix / largest  # Keeps squares from overflowing.
         self.eigenvalues = np.linalg.eigvalsh((unit + unit.T) / 2)[::-1] * largest
         self.tolerance = 4 * len(matrix) * np.finfo(float).eps * max(np.abs(self.eigenvalues).max(), size)
-        self.symmetric = bool(np.abs(unit - unit.T).max() <= 1e-9 * max(size / largest, 1))
+        self.symmetric = bool(np.abs(unit - unit.T).max() <= _ASYMMETRY * max(size / largest, 1))
         self.psd = self.symmetric and bool(self.eigenvalues[-1] >= -self.tolerance)
         sizes = np.abs(self.eigenvalues)
         sizes = sizes[sizes > self.tolerance]
         self.rank = len(sizes)
         self.condition_number = float(sizes.max() / sizes.min()) if self.rank == len(matrix) else np.inf
         shares = sizes / largest / (sizes / largest).sum() if self.rank else sizes
+        # The exponential of the eigenvalues' entropy.
         self.effective_rank = float(np.exp(-shares @ np.log(shares))) if self.rank else 0.0
 
 
@@ -56,7 +59,8 @@ def suitability(matrix: Floats, y: Any, has_classes: bool) -> Suitability:
         same = y[:, None] == y
         target = np.where(same, 1.0, -1 / max(len(np.unique(y)) - 1, 1))
         others = same & ~np.eye(len(y), dtype=np.bool_)
-        within, between = (float(matrix[pairs].mean()) if pairs.any() else None for pairs in (others, ~same))
+        within = float(matrix[others].mean()) if others.any() else None
+        between = float(matrix[~same].mean()) if not same.all() else None
     else:
         centred = (y - y.mean()) / (np.abs(y).max() or 1)
         target = np.outer(centred, centred)
@@ -76,7 +80,7 @@ def degeneracy(matrix: Floats) -> str | None:
             "raise gamma, shorten the length scale, or scale the data"
         )
     nearest = np.abs(matrix - np.diag(matrix.diagonal())).max(axis=1)
-    if np.mean(nearest < _NEARLY * np.abs(matrix.diagonal())) > 0.9:
+    if np.mean(nearest < _NEARLY * np.abs(matrix.diagonal())) > _MOST_ROWS:
         return (
             "the Gram matrix is nearly the identity: each row is similar only to itself, so a model can only "
             "memorise; lower gamma, lengthen the length scale, or scale the data"

@@ -6,7 +6,7 @@ from scipy.sparse import random_array
 
 from kernelcli.experiment.plan import Reuse, plan_fit
 from kernelcli.gram.low_rank import Nystrom
-from kernelcli.gram.low_rank.base import Source
+from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Linear, Rbf
 from kernelcli.models import Ridge, Svc, Svr
@@ -63,7 +63,7 @@ def test_one_far_row_rules_out_float32():
 @pytest.mark.parametrize(("memory", "form"), [(10**9, "held_features"), (10**6, "streamed_features")])
 def test_features_are_held_only_if_they_fit(memory, form):
     x = rows(1500, 8)
-    basis = Nystrom(rank=100).basis(RBF, Source(x, np.ones(1500), np.arange(1500), 0), Resources(1))
+    basis = Nystrom(rank=100).basis(RBF, BasisRows(x, np.ones(1500), np.arange(1500), 0), Resources(1))
     assert choices(plan(x, memory=memory, basis=basis)) == (form, "primal", "float64")
 
 

@@ -12,7 +12,7 @@ from kernelcli.datasets import DataSpec, load
 from kernelcli.experiment import advice
 from kernelcli.gram import factored
 from kernelcli.gram.low_rank import Fourier, Nystrom
-from kernelcli.gram.low_rank.base import Source
+from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources
 from kernelcli.solvers.linear import least_squares
@@ -34,7 +34,7 @@ MACHINES = [
 
 
 def features(approximation, kernel, x, seed=0):
-    source = Source(x, np.ones(len(x)), np.arange(1, len(x) + 1), seed)
+    source = BasisRows(x, np.ones(len(x)), np.arange(1, len(x) + 1), seed)
     return approximation.basis(kernel, source, Resources(1, 10**11)).features(x)
 
 

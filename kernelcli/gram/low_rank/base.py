@@ -39,12 +39,11 @@ class Basis(Struct, frozen=True):
     def features(self, x: Matrix) -> Floats:
         sources = self.evaluator.points(self.vectors)
         with np.errstate(all="ignore"):
-            return self.on_features(
-                self.evaluator.evaluate(Pairs(sources, self.evaluator.beside(sources, x)))
-            ).T
+            values = self.evaluator.evaluate(Pairs(sources, self.evaluator.beside(sources, x)))
+            return self.on_features(values).T
 
 
-class Source(Struct, frozen=True):
+class BasisRows(Struct, frozen=True):
     """The training rows that a basis is chosen for."""
 
     x: Matrix
@@ -77,14 +76,12 @@ class Approximation(Variant, frozen=True, kw_only=True):
         """What a model pairs its vectors with new rows by."""
         return kernel
 
-    def basis(self, kernel: Kernel, source: Source, resources: Resources) -> Basis:
+    def basis(self, kernel: Kernel, rows: BasisRows, resources: Resources) -> Basis:
         raise NotImplementedError
 
 
 def check_memory(rank: int, other_bytes: int, resources: Resources) -> None:
-    """Every solver holds a few rank × rank matrices."""
-    if (needed := 32 * rank * rank + other_bytes) > resources.memory:
-        problem = (
-            f"{rank:,} needs {format_bytes(needed)}, and --memory allows {format_bytes(resources.memory)}"
-        )
-        raise SettingError("approximation.rank", f"{problem}; lower the one or raise the other")
+    """Every solver holds up to four rank × rank matrices."""
+    if (needed := 4 * 8 * rank * rank + other_bytes) > resources.memory:
+        sizes = f"needs {format_bytes(needed)}, and --memory allows {format_bytes(resources.memory)}"
+        raise SettingError("approximation.rank", f"{rank:,} {sizes}; lower the one or raise the other")

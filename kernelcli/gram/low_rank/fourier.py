@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import SettingError
-from kernelcli.gram.low_rank.base import Approximation, Basis, Source, check_memory
+from kernelcli.gram.low_rank.base import Approximation, Basis, BasisRows, check_memory
 from kernelcli.kernels import KINDS, Kernel, Pairs
 from kernelcli.kernels.algebra import Composite
 from kernelcli.kernels.points import Points
@@ -53,10 +53,10 @@ class Fourier(Approximation, frozen=True, kw_only=True):
     def evaluator(self, kernel: Kernel) -> Kernel:
         return Waves()
 
-    def basis(self, kernel: Kernel, source: Source, resources: Resources) -> Basis:
+    def basis(self, kernel: Kernel, rows: BasisRows, resources: Resources) -> Basis:
         """A cosine and a sine for each frequency, which varies less than random phases do."""
-        width = source.x.shape[1]
-        random = np.random.default_rng(source.seed)
+        width = rows.x.shape[1]
+        random = np.random.default_rng(rows.seed)
         check_memory(self.rank, 24 * self.rank * width, resources)  # Three copies of the frequencies.
         frequencies = kernel.frequencies(random, (self.rank + 1) // 2, width)
         phases = np.where(np.arange(self.rank) % 2, -np.pi / 2, 0.0)

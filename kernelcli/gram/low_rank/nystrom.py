@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Ints, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, to_dense
 from kernelcli.errors import InputError, SettingError, warn
-from kernelcli.gram.low_rank.base import Approximation, Basis, Source, check_memory
+from kernelcli.gram.low_rank.base import Approximation, Basis, BasisRows, check_memory
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
 from kernelcli.resources import Resources
@@ -16,6 +16,7 @@ from kernelcli.schema import Count, about
 
 # Smaller eigenvalues, as a share of the largest, are dropped: dividing by them would only magnify rounding.
 _LEAST_EIGENVALUE = 1e-10
+_INDEFINITE_FROM = 1e-6  # A negative eigenvalue of this share of the largest is more than rounding.
 _KMEANS_ROWS_EACH = 20
 
 
@@ -48,40 +49,37 @@ class Nystrom(Approximation, frozen=True, kw_only=True):
                 "approximation.landmarks", "a precomputed matrix has no points to cluster; use uniform"
             )
 
-    def basis(self, kernel: Kernel, source: Source, resources: Resources) -> Basis:
-        candidates, random = np.flatnonzero(source.weights), np.random.default_rng(source.seed)
-        rank = min(self.rank, len(candidates))
-        check_memory(rank, 0, resources)
-        rows: Ints | None = None
-        if isinstance(self.landmarks, tuple):
-            rows = self._named(source)
-        elif self.landmarks == "uniform" or rank == len(candidates):
-            rows = np.sort(random.choice(candidates, rank, replace=False))
-        else:
-            sample = random.choice(candidates, min(_KMEANS_ROWS_EACH * rank, len(candidates)), replace=False)
-            check_memory(rank, 16 * len(sample) * source.x.shape[1], resources)
-        vectors = _centres(to_dense(source.x[sample]), rank, resources) if rows is None else source.x[rows]
-
+    def basis(self, kernel: Kernel, rows: BasisRows, resources: Resources) -> Basis:
+        vectors, chosen = self._landmarks(rows, resources)
         with resources.blas():
-            values, directions = np.linalg.eigh(
-                Gram(kernel, vectors).whole(np.arange(vectors.shape[0]), resources)
-            )
-        if values[0] < -1e-6 * values[-1]:
+            matrix = Gram(kernel, vectors).whole(np.arange(vectors.shape[0]), resources)
+            values, directions = np.linalg.eigh(matrix)
+        if values[0] < -_INDEFINITE_FROM * values[-1]:
             raise InputError("nystrom needs a positive semi-definite Gram matrix, and this one is not")
         kept = values > _LEAST_EIGENVALUE * values[-1]
-        transform = (
-            directions[:, kept] / np.sqrt(values[kept]) if values[-1] > 0 else np.zeros((len(values), 1))
-        )
+        transform = directions[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(values), 1))
         amplification = float(np.linalg.norm(transform) * np.sqrt(np.abs(values).sum()))
-        return Basis(kernel, vectors, transform, rows, amplification)
+        return Basis(kernel, vectors, transform, chosen, amplification)
 
-    def _named(self, source: Source) -> Ints:
-        rows = np.flatnonzero(np.isin(source.row_numbers, self.landmarks))
-        if not len(rows):
-            raise SettingError("approximation.landmarks", "none of these rows is among the training rows")
-        if len(rows) < self.rank:
-            warn("some landmarks are held out or are not rows of the data, and so are not used")
-        return rows
+    def _landmarks(self, rows: BasisRows, resources: Resources) -> tuple[Matrix, Ints | None]:
+        """The landmarks, and their places among the rows unless they are k-means centres."""
+        candidates = np.flatnonzero(rows.weights)
+        random = np.random.default_rng(rows.seed)
+        rank = min(self.rank, len(candidates))
+        check_memory(rank, 0, resources)
+        if isinstance(self.landmarks, tuple):
+            chosen = np.flatnonzero(np.isin(rows.row_numbers, self.landmarks))
+            if not len(chosen):
+                raise SettingError("approximation.landmarks", "none of these rows is among the training rows")
+            if len(chosen) < self.rank:
+                warn("some landmarks are held out or are not rows of the data, and so are not used")
+            return rows.x[chosen], chosen
+        if self.landmarks == "uniform" or rank == len(candidates):
+            chosen = np.sort(random.choice(candidates, rank, replace=False))
+            return rows.x[chosen], chosen
+        sample = random.choice(candidates, min(_KMEANS_ROWS_EACH * rank, len(candidates)), replace=False)
+        check_memory(rank, 16 * len(sample) * rows.x.shape[1], resources)  # Two copies of the sample.
+        return _centres(to_dense(rows.x[sample]), rank, resources), None
 
 
 def _centres(sample: Floats, count: int, resources: Resources) -> Floats:

@@ -25,20 +25,12 @@ def quality(
     approximation: Approximation, basis: Basis, kernel: Kernel, x: Matrix, seed: int, resources: Resources
 ) -> Quality:
     count = x.shape[0]
+    sampled = min(count, _CHECKED_ROWS, block_limit(resources.memory))
     # A stream of its own, so that the sample does not follow the landmarks, where Nyström is exact.
-    rows = np.sort(
-        np.random.default_rng([seed, 1]).choice(
-            count, min(count, _CHECKED_ROWS, block_limit(resources.memory)), replace=False
-        )
-    )
-    exact, phi = exact_block(kernel, x, rows), basis.features(x[rows])
-    scale = np.abs(exact).max() or 1.0
+    rows = np.sort(np.random.default_rng([seed, 1]).choice(count, sampled, replace=False))
+    exact = exact_block(kernel, x, rows)
+    phi = basis.features(x[rows])
+    scale = np.abs(exact).max() or 1.0  # Keeps squares from overflowing.
     error = np.linalg.norm((exact - phi @ phi.T) / scale) / (np.linalg.norm(exact / scale) or 1.0)
-    return Quality(
-        approximation.name,
-        basis.rank,
-        float(error),
-        len(rows),
-        8 * count * basis.vectors.shape[0],
-        8 * count**2,
-    )
+    held_bytes = 8 * count * basis.vectors.shape[0]
+    return Quality(approximation.name, basis.rank, float(error), sampled, held_bytes, 8 * count**2)

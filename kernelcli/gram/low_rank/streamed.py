@@ -16,18 +16,24 @@ from kernelcli.kernels.points import Points
 from kernelcli.resources import Resources
 
 _TILE_ENTRIES = 400_000
+_LEAST_TILE_ROWS = 256
 _WIDE_TILE_ROWS = 2048  # For matrix products that need width to run at full speed.
+_BYTES_AN_ENTRY = 64  # Allows for the temporary arrays of a kernel's formula.
 
 
 class StreamedFeatures:
-    """A solvers.features.Features. The transform is applied to weights and sums, and not to every row."""
+    """A solvers.linear.features.Features. The transform is applied to weights and sums, and not to every row."""
 
     @classmethod
     def of(cls, basis: Basis, x: Matrix, resources: Resources) -> "StreamedFeatures":
         return cls(basis, basis.evaluator.points(basis.vectors), x, np.arange(x.shape[0]), resources)
 
     def __init__(self, basis: Basis, sources: Points, x: Matrix, rows: Ints, resources: Resources) -> None:
-        self.basis, self.sources, self.x, self.rows, self.resources = basis, sources, x, rows, resources
+        self.basis = basis
+        self.sources = sources
+        self.x = x
+        self.rows = rows
+        self.resources = resources
         self.shape = len(rows), basis.rank
         self.entry_cost = 2 * basis.evaluator.entry_cost(sources.x)
         # A product passes the transform and then the vectors, which may outnumber the features.
@@ -37,21 +43,24 @@ class StreamedFeatures:
         self._get: Any = device.get if device else np.asarray
 
     def take(self, rows: Ints, resources: Resources | None = None) -> "StreamedFeatures":
-        return StreamedFeatures(
-            self.basis, self.sources, self.x, self.rows[rows], resources or self.resources
-        )
+        resources = resources or self.resources
+        return StreamedFeatures(self.basis, self.sources, self.x, self.rows[rows], resources)
+
+    def _tiles_and_lanes(self, wide: bool) -> tuple[list[slice], int]:
+        """The rows of each tile, and how many threads share the tiles."""
+        count = len(self.sources)
+        if device := self.resources.device:
+            return spans(len(self.rows), max(1, device_tile_entries(device) // count)), 1
+        wanted = _WIDE_TILE_ROWS if wide else max(_LEAST_TILE_ROWS, _TILE_ENTRIES // count)
+        allowed = self.resources.memory // (_BYTES_AN_ENTRY * self.resources.threads * count)
+        tiles = spans(len(self.rows), max(1, min(allowed, wanted)))
+        lane_bytes = 3 * 8 * count**2 if wide else 0  # A wide lane adds up square matrices.
+        return tiles, self.resources.lanes(len(tiles), lane_bytes)
 
     def _sum_over_pairs(self, term: Callable[[Pairs, slice], Any], wide: bool = False) -> Any:
         """Σ term(pairs, span) over tiles of vectors × rows. Only a tile of `x` is ever copied."""
-        count, evaluator = len(self.sources), self.basis.evaluator
-        most = self.resources.memory // (64 * self.resources.threads * count)
-        tiles = spans(
-            len(self.rows), max(1, min(most, _WIDE_TILE_ROWS if wide else max(256, _TILE_ENTRIES // count)))
-        )
-        lanes = self.resources.lanes(len(tiles), 24 * count**2 if wide else 0)
-
-        if device := self.resources.device:
-            tiles, lanes = spans(len(self.rows), max(1, device_tile_entries(device) // count)), 1
+        tiles, lanes = self._tiles_and_lanes(wide)
+        device = self.resources.device
         pair: Any = partial(DevicePairs, device=device) if device else Pairs
 
         def lane(first: int, share: Resources) -> Any:
@@ -59,34 +68,32 @@ class StreamedFeatures:
             with np.errstate(all="ignore"):
                 for span in tiles[first::lanes]:
                     share.check_cancelled()
-                    total = total + term(
-                        pair(self.sources, evaluator.beside(self.sources, self.x[self.rows[span]])), span
-                    )
+                    targets = self.basis.evaluator.beside(self.sources, self.x[self.rows[span]])
+                    total = total + term(pair(self.sources, targets), span)
             return self._get(total)
 
         return sum(self.resources.map(lane, range(lanes)))
 
     def _sum(self, term: Callable[[Floats, slice], Any], wide: bool = False) -> Any:
-        return self._sum_over_pairs(
-            lambda pairs, span: term(self.basis.evaluator.evaluate(pairs), span), wide
-        )
+        evaluate = self.basis.evaluator.evaluate
+        return self._sum_over_pairs(lambda pairs, span: term(evaluate(pairs), span), wide)
 
     def times(self, w: Floats) -> Floats:
-        coefficients, out = self._put(self.basis.on_vectors(w)), np.zeros((len(self.rows), w.shape[1]))
+        evaluator = self.basis.evaluator
+        coefficients = self._put(self.basis.on_vectors(w))
+        out = np.zeros((len(self.rows), w.shape[1]))
+        can_add_rows = w.shape[1] == 1 and w.dtype.char == "d" and not self.resources.device
 
-        def term(pairs: Pairs, span: slice) -> float:
-            if w.shape[1] == 1 and w.dtype.char == "d" and not self.resources.device:
-                direct = (
-                    SummingPairs(pairs.left, pairs.right)
-                    if sums_directly(self.basis.evaluator, self.sources.x)
-                    else pairs
-                )
-                self.basis.evaluator.add_rows(direct, coefficients[:, 0], out[span, 0])
+        def fill(pairs: Pairs, span: slice) -> float:
+            if can_add_rows:
+                if sums_directly(evaluator, self.sources.x):
+                    pairs = SummingPairs(pairs.left, pairs.right)
+                evaluator.add_rows(pairs, coefficients[:, 0], out[span, 0])
             else:
-                out[span] = self._get(self.basis.evaluator.evaluate(pairs).T @ coefficients)
+                out[span] = self._get(evaluator.evaluate(pairs).T @ coefficients)
             return 0.0
 
-        self._sum_over_pairs(term)
+        self._sum_over_pairs(fill)
         return out
 
     def transposed_times(self, weights: Floats) -> Floats:
@@ -94,7 +101,8 @@ class StreamedFeatures:
         return self.basis.on_features(start + self._sum(lambda tile, span: tile @ self._put(weights[span])))
 
     def normal_times(self, w: Floats, weights: Floats) -> Floats:
-        coefficients, bias = self._put(self.basis.on_vectors(w[:-1])), self._put(w[-1])
+        coefficients = self._put(self.basis.on_vectors(w[:-1]))
+        bias = self._put(w[-1])
 
         def term(tile: Floats, span: slice) -> Floats:
             outputs = (tile.T @ coefficients + bias) * self._put(weights[span, None])
@@ -105,23 +113,26 @@ class StreamedFeatures:
 
     def second_moment(self, weights: Floats, precise: bool = False) -> Floats:
         # Transforming the sum, and not each tile, saves two thirds of the work but squares the rounding.
-        each = precise or len(self.rows) < 2 * len(self.sources)
-
+        transforms_tiles = precise or len(self.rows) < 2 * len(self.sources)
         transform = self._put(self.basis.transform.T)
 
         def term(tile: Floats, span: slice) -> Floats:
-            scaled = (np.dot(transform, tile) if each else tile) * self._put(np.sqrt(weights[span]))
+            if transforms_tiles:
+                tile = np.dot(transform, tile)
+            scaled = tile * self._put(np.sqrt(weights[span]))
             return scaled @ scaled.T
 
-        total = np.zeros((self.shape[1] if each else len(self.sources),) * 2) + self._sum(term, wide=True)
-        return total if each else self.basis.on_features(self.basis.on_features(total).T)
+        side = self.shape[1] if transforms_tiles else len(self.sources)
+        total = np.zeros((side, side)) + self._sum(term, wide=True)
+        return total if transforms_tiles else self.basis.on_features(self.basis.on_features(total).T)
 
     def held(self) -> Floats:
-        phi, transform = np.empty(self.shape), self._put(self.basis.transform.T)
+        phi = np.empty(self.shape)
+        transform = self._put(self.basis.transform.T)
 
-        def term(tile: Floats, span: slice) -> float:
+        def fill(tile: Floats, span: slice) -> float:
             phi[span] = self._get(np.dot(transform, tile)).T
             return 0.0
 
-        self._sum(term, wide=True)
+        self._sum(fill, wide=True)
         return phi
