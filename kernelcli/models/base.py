@@ -47,6 +47,10 @@ class Training(Struct, frozen=True, kw_only=True):
     def rows(self) -> Ints:
         return np.flatnonzero(self.weights)
 
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes or ())
+
     def matrix(self, rows: Ints, resources: Resources | None = None) -> SymmetricMatrix:
         return self.gram.matrix(rows, resources or self.resources, self.method.precision)
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from kernelcli.arrays import format_bytes
+from kernelcli.arrays import Ints, format_bytes
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import Kernel
 from kernelcli.models.base import Machine, Training
+from kernelcli.models.fit import Part, SolverReport
 
 
 class WholeMatrix(Machine, frozen=True, kw_only=True):
@@ -27,7 +28,8 @@ class WholeMatrix(Machine, frozen=True, kw_only=True):
     @contextmanager
     def factoring(self, training: Training) -> Iterator[None]:
         """Checks the memory first, and then lets LAPACK have the threads."""
-        rows, allowed = len(training.rows), training.resources.memory
+        rows = len(training.rows)
+        allowed = training.resources.memory
         if (needed := self.least_memory(rows)) > allowed:
             raise InputError(
                 f"exact {self.name} on {rows:,} rows needs {format_bytes(needed)}, and --memory allows "
@@ -42,3 +44,8 @@ class WholeMatrix(Machine, frozen=True, kw_only=True):
             raise InputError(
                 f"{self.name} needs a positive semi-definite Gram matrix, and this one is not"
             ) from None
+
+
+def whole_part(rows: Ints, **report: Any) -> Part:
+    """The one optimisation of such a machine, in which every row is a support vector."""
+    return Part(solver=SolverReport(**report), n_support_vectors=len(rows))

@@ -14,7 +14,7 @@ from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import spans, tiles_for
 from kernelcli.kernels import Kernel
 from kernelcli.models.base import Regressor, Training
-from kernelcli.models.dense.base import WholeMatrix
+from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
 from kernelcli.resources import Resources
 from kernelcli.schema import NonNegative, about
@@ -25,11 +25,13 @@ if TYPE_CHECKING:
 
 _TUNED_ON_ROWS = 1000
 _ENTRIES_AT_ONCE = 4_000_000
+_LEAST_NOISE = 1e-12  # Of an approximate fit, as a share of the largest eigenvalue.
 
 
 def standardised(training: Training) -> tuple[Floats, float, float]:
     """The targets in units of their population deviation about their mean, and those two."""
-    y, weights = training.y[training.rows], training.weights[training.rows]
+    y = training.y[training.rows]
+    weights = training.weights[training.rows]
     mean = float(np.average(y, weights=weights)) if np.ptp(y) else float(y[0])
     deviation = math.sqrt(np.average((y - mean) ** 2, weights=weights)) or 1.0
     return (y - mean) / deviation, mean, deviation
@@ -86,11 +88,15 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         return self.optimize
 
     def least_memory(self, rows: int) -> int:
-        return (4 if self.optimize else 1) * 8 * rows * rows
+        matrices = 4 if self.optimize else 1
+        return matrices * super().least_memory(rows)
 
     def fit(self, training: Training) -> Fit:
-        rows, (targets, mean, deviation) = training.rows, standardised(training)
-        gram, noise, report = training.gram, self.noise, SolverReport()
+        rows = training.rows
+        targets, mean, deviation = standardised(training)
+        gram = training.gram
+        noise = self.noise
+        report = SolverReport()
         with self.factoring(training):
             from kernelcli.models.dense.likelihood import log_likelihood, maximise
             from kernelcli.solvers.linear.dense import cholesky_with_jitter
@@ -121,7 +127,8 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         weights = np.zeros(len(training.weights))
         sample = np.random.default_rng(training.seed).permutation(training.rows)[:_TUNED_ON_ROWS]
         weights[sample] = training.weights[sample]
-        some, (_, mean, deviation) = structs.replace(training, weights=weights), standardised(training)
+        some = structs.replace(training, weights=weights)
+        _, mean, deviation = standardised(training)
         with self.factoring(some):
             from kernelcli.models.dense.likelihood import maximise
 
@@ -130,25 +137,25 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         """Bayesian linear regression on Φ. Variance that Φ cannot express stays at its prior value."""
-        rows, (targets, mean, deviation) = training.rows, standardised(training)
-        phi, weights = phi.take(rows), training.weights[rows]
+        rows = training.rows
+        targets, mean, deviation = standardised(training)
+        phi = phi.take(rows)
+        weights = training.weights[rows]
         values, directions = np.linalg.eigh(phi.second_moment(weights, precise=True))
         values = values.clip(0)
-        noise = max(self.noise, 1e-12 * float(values[-1]) or 1e-12)
-        pull = directions.T @ phi.transposed_times((weights * targets)[:, None])[:, 0]
-        misfit = (weights @ targets**2 - pull @ (pull / (values + noise))) / noise
-        volume = np.log(2 * np.pi * noise / weights).sum() + np.log1p(values / noise).sum()
+        noise = max(self.noise, _LEAST_NOISE * float(values[-1]) or _LEAST_NOISE)
+        projected = directions.T @ phi.transposed_times((weights * targets)[:, None])[:, 0]
+        misfit = (weights @ targets**2 - projected @ (projected / (values + noise))) / noise
+        log_normaliser = np.log(2 * np.pi * noise / weights).sum() + np.log1p(values / noise).sum()
         posterior = Posterior(
-            log_marginal_likelihood=float(-(misfit + volume) / 2),
+            log_marginal_likelihood=float(-(misfit + log_normaliser) / 2),
             noise=self.noise,
             jitter=noise - self.noise,
             deviation=np.array([deviation]),
             explained=directions * np.sqrt(values / (values + noise)),
         )
-        w = directions @ (pull / (values + noise)) * deviation
-        return weight_fit(
-            w, mean, Part(solver=SolverReport(), n_support_vectors=len(rows)), details=posterior
-        )
+        w = directions @ (projected / (values + noise)) * deviation
+        return weight_fit(w, mean, whole_part(rows), details=posterior)
 
     def accepts(self, fit: Fit) -> bool:
         posterior = fit.details

@@ -18,8 +18,11 @@ from kernelcli.solvers.linear.dense import Cholesky, cholesky_with_jitter
 _STEPS = 500
 _RANGE = math.log(1e6)  # How far a parameter may move from its start.
 _LEAST_NOISE = 1e-8
-_NUDGE = 1e-5
-_TILE = 160
+_DIFFERENCE_STEP = 1e-5
+_TILE_ROWS = 160
+_FAILED_COST = 1e12  # Of a trial step that overflows, so that the line search backs off.
+_FLAT_GRADIENT = 1e-2
+_LBFGS_OPTIONS = {"maxiter": _STEPS, "maxcor": 30, "gtol": 1e-6}
 
 
 def log_likelihood(factor: Cholesky, targets: Floats, solved: Floats) -> float:
@@ -27,20 +30,18 @@ def log_likelihood(factor: Cholesky, targets: Floats, solved: Floats) -> float:
 
 
 @np.errstate(all="ignore")
-def _differences(kernels: list[list[Kernel]], x: Matrix, pull: Floats) -> Floats:
-    """⟨pull, K₊ − K₋⟩ for each pair of kernels, over the lower triangle in tiles that they all share."""
+def _differences(kernels: list[tuple[Kernel, Kernel]], x: Matrix, weights: Floats) -> Floats:
+    """⟨weights, K₊ − K₋⟩ for each pair of kernels, over the lower triangle in tiles that they all share."""
     sums = np.zeros(len(kernels))
-    if kernels:
-        points, pieces = kernels[0][0].points(x), spans(len(pull), _TILE)
-        for at, down in enumerate(pieces):
-            for across in pieces[: at + 1]:
-                pairs, tile = (
-                    RecallingPairs(points[down], points[across]),
-                    pull[down, across] * (1 + (down != across)),
-                )
-                sums += [
-                    np.vdot(tile, above.evaluate(pairs) - below.evaluate(pairs)) for above, below in kernels
-                ]
+    if not kernels:
+        return sums
+    points = kernels[0][0].points(x)
+    pieces = spans(len(weights), _TILE_ROWS)
+    for at, down in enumerate(pieces):
+        for across in pieces[: at + 1]:
+            pairs = RecallingPairs(points[down], points[across])
+            tile = weights[down, across] * (1 if down == across else 2)
+            sums += [np.vdot(tile, above.evaluate(pairs) - below.evaluate(pairs)) for above, below in kernels]
     return sums
 
 
@@ -51,8 +52,9 @@ def maximise(training: Training, targets: Floats, noise: float) -> tuple[Kernel,
     """
     from scipy.optimize import minimize
 
-    gram, rows = training.gram, training.rows
-    shares = 1 / training.weights[rows]
+    gram = training.gram
+    rows = training.rows
+    noise_factors = 1 / training.weights[rows]
     start = np.log([*tunable_values(gram.kernel), max(noise, _LEAST_NOISE)])
     evaluations = 0
 
@@ -65,35 +67,27 @@ def maximise(training: Training, targets: Floats, noise: float) -> tuple[Kernel,
     def cost(logs: Floats) -> tuple[float, Floats]:
         nonlocal evaluations
         evaluations += 1
-        training.progress(1 - 0.97**evaluations)
-        variances = math.exp(logs[-1]) * shares
+        training.progress(1 - 0.97**evaluations)  # A guess: their number is not known.
+        variances = math.exp(logs[-1]) * noise_factors
         try:
             factor, _ = cholesky_with_jitter(lambda: matrix_at(logs), variances)
             solved = factor.solve(targets)
-            pull = np.outer(solved, solved) - factor.inverse()
-            nudged = [
-                [kernel_at(logs + sign * nudge) for sign in (1, -1)]
-                for nudge in _NUDGE * np.eye(len(logs))[:-1]
-            ]
-            slopes = _differences(nudged, gram.x[rows], pull) / (2 * _NUDGE)
-        except (InputError, np.linalg.LinAlgError):  # Overflow on a trial step; the line search backs off.
-            return 1e12, np.zeros(len(logs))
-        gradient = np.array([*slopes, pull.diagonal() @ variances]) / 2
+            sensitivity = np.outer(solved, solved) - factor.inverse()  # 2·∂(log likelihood)/∂K
+            steps = _DIFFERENCE_STEP * np.eye(len(logs))[:-1]
+            neighbours = [(kernel_at(logs + step), kernel_at(logs - step)) for step in steps]
+            slopes = _differences(neighbours, gram.x[rows], sensitivity) / (2 * _DIFFERENCE_STEP)
+        except (InputError, np.linalg.LinAlgError):
+            return _FAILED_COST, np.zeros(len(logs))
+        gradient = np.array([*slopes, sensitivity.diagonal() @ variances]) / 2
         return -log_likelihood(factor, targets, solved) / len(rows), -gradient / len(rows)
 
-    bounds = [(value - _RANGE, value + _RANGE) for value in start[:-1]] + [
-        (math.log(_LEAST_NOISE), max(start[-1], 0) + _RANGE)
-    ]
-    found = minimize(
-        cost,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxiter": _STEPS, "maxcor": 30, "gtol": 1e-6},
-    )
+    bounds = [(value - _RANGE, value + _RANGE) for value in start[:-1]]
+    bounds.append((math.log(_LEAST_NOISE), max(start[-1], 0) + _RANGE))
+    found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=_LBFGS_OPTIONS)
+    report = SolverReport(iterations=int(found.nit))
     # Rounding often ends the last line search early, at a point that is flat all the same.
-    pinned = np.isclose(found.x[:, None], bounds).any(axis=1)
-    flat = found.success or np.abs(found.jac[~pinned]).max(initial=0) < 1e-2
-    status = "converged" if flat else "max_iterations" if found.nit >= _STEPS else "stalled"
-    return kernel_at(found.x), math.exp(found.x[-1]), SolverReport(status=status, iterations=int(found.nit))  # type: ignore[arg-type]
+    at_bound = np.isclose(found.x[:, None], bounds).any(axis=1)
+    is_flat = np.abs(found.jac[~at_bound]).max(initial=0) < _FLAT_GRADIENT
+    if not found.success and not is_flat:
+        report.status = "max_iterations" if found.nit >= _STEPS else "stalled"
+    return kernel_at(found.x), math.exp(found.x[-1]), report

@@ -9,13 +9,14 @@ from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets import Dataset, Task
 from kernelcli.models.base import Iterative, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
-from kernelcli.models.dense.base import WholeMatrix
-from kernelcli.models.fit import Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.dense.base import WholeMatrix, whole_part
+from kernelcli.models.fit import Fit, Part, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_probability, sigmoid
 from kernelcli.schema import Positive, about
 from kernelcli.solvers.linear.features import Features, HeldFeatures
 
 _ABSENT = -1e3  # The score of a class with no rows: its probability is 0.
+_INDEFINITE_FROM = 1e-6  # A square root that misses by this share of the diagonal is not just rounded.
 
 
 class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
@@ -47,42 +48,38 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
         with self.factoring(training):
             from kernelcli.solvers.linear.dense import square_root
 
-            memo = (
-                training.memo
-                if training.memo is not None and 8 * len(rows) ** 2 <= training.memo_bytes
-                else {}
-            )
+            memo = training.memo
+            if memo is None or self.least_memory(len(rows)) > training.memo_bytes:
+                memo = {}
             if (key := ("root", rows.tobytes())) not in memo:  # K = ΦΦᵀ makes the problem a linear one.
                 memo[key] = square_root(training.gram.whole(rows, training.resources))
             phi, order, miss = memo[key]
-            if miss > 1e-6 * np.abs(training.gram.diagonal).max():
+            if miss > _INDEFINITE_FROM * np.abs(training.gram.diagonal).max():
                 raise np.linalg.LinAlgError
             _, multipliers, bias, part = self._solve(training, HeldFeatures(phi), rows[order])
-        return plain_fit(
-            rows, multipliers[np.argsort(order)], bias, part, n_classes=len(training.classes or ())
-        )
+        return plain_fit(rows, multipliers[np.argsort(order)], bias, part, n_classes=training.n_classes)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         rows = np.flatnonzero(weights_with_classes(training, self.class_weight))
         w, _, bias, part = self._solve(training, phi.take(rows), rows)
-        return weight_fit(w, bias, part, n_classes=len(training.classes or ()))
+        return weight_fit(w, bias, part, n_classes=training.n_classes)
 
     def _solve(self, training: Training, phi: Features, rows: Ints) -> tuple[Floats, Floats, Floats, Part]:
         """w, the multipliers and the bias, with a column for each output."""
         from kernelcli.solvers.linear.logistic import solve_logistic
 
-        n_classes = len(training.classes or ())
+        n_classes = training.n_classes
         present, y = np.unique(training.y[rows], return_inverse=True)
         costs = self.C * weights_with_classes(training, self.class_weight)[rows]
-        reach = float(np.sqrt(np.abs(training.gram.diagonal[rows]).max()))
-        found = solve_logistic(phi, y, len(present), costs, reach, self.budget(), training.progress)
-        report = SolverReport(
+        radius = float(np.sqrt(np.abs(training.gram.diagonal[rows]).max()))
+        found = solve_logistic(phi, y, len(present), costs, radius, self.budget(), training.progress)
+        part = whole_part(
+            rows,
             status=found.status,
             iterations=found.iterations,
             objective=found.objective,
             kkt_violation=found.violation,
         )
-        part = Part(solver=report, n_support_vectors=len(rows))
         if len(present) == n_classes:
             return found.w, found.multipliers, found.bias, part
         # Spread the outputs over all classes. Of two present classes, the first has the score 0.

@@ -8,11 +8,14 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import warn
 from kernelcli.models.base import Training
-from kernelcli.models.dense.base import WholeMatrix
-from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.dense.base import WholeMatrix, whole_part
+from kernelcli.models.fit import Details, Fit, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions
 from kernelcli.schema import Count, about
 from kernelcli.solvers.linear.features import Features
+
+_LEAST_EIGENVALUE = 1e-13  # As a share of the trace before centring; a smaller one is rounding.
+_TIE = 1e-9
 
 
 class Components(Details, frozen=True, kw_only=True):
@@ -41,53 +44,51 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
         return None
 
     def least_memory(self, rows: int) -> int:
-        return (3 if self.components > rows // 10 else 1) * 8 * rows * rows
+        matrices = 3 if self.components > rows // 10 else 1  # Lanczos iteration needs no copies.
+        return matrices * super().least_memory(rows)
 
     def fit(self, training: Training) -> Fit:
         rows = training.rows
         weights = training.weights[rows]
-        shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
+        shares = weights / weights.sum()
+        roots = np.sqrt(weights)[:, None]
         with self.factoring(training):
             from kernelcli.solvers.linear.dense import leading_eigen
 
             matrix = training.gram.whole(rows, training.resources)
             means = matrix @ shares
-            halves = means - means @ shares / 2
+            halves = means - means @ shares / 2  # Centring takes halves[i] + halves[j] from entry (i, j).
             for row, half, root in zip(matrix, halves, roots, strict=True):  # A row at a time stays in cache.
                 row -= halves + half
                 row *= root * roots[:, 0]
             total = float(matrix.trace())
             values, vectors = leading_eigen(matrix, self.components, training.seed)
-        values, details = self._kept(
-            values, total, float(weights @ np.abs(training.gram.diagonal[rows])), len(values) == len(rows)
-        )
+        size = float(weights @ np.abs(training.gram.diagonal[rows]))
+        values, details = self._kept(values, total, size, complete=len(values) == len(rows))
         vectors = vectors[:, : len(values)]
         lengths = np.divide(1, np.sqrt(values), out=np.zeros(len(values)), where=values > 0)
         a = vectors * roots * _signs(vectors / roots) * lengths
         a -= np.outer(shares, a.sum(axis=0))
-        return plain_fit(
-            rows, a, -means @ a, Part(solver=SolverReport(), n_support_vectors=len(rows)), details=details
-        )
+        return plain_fit(rows, a, -means @ a, whole_part(rows), details=details)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         rows = training.rows
-        phi, weights = phi.take(rows), training.weights[rows]
-        mean, moment = phi.transposed_times(weights[:, None] / weights.sum()), phi.second_moment(weights)
+        phi = phi.take(rows)
+        weights = training.weights[rows]
+        mean = phi.transposed_times(weights[:, None] / weights.sum())
+        moment = phi.second_moment(weights)
         scatter = moment - weights.sum() * mean @ mean.T
         values, vectors = np.linalg.eigh(scatter)
-        values, details = self._kept(
-            values[::-1].clip(0), float(scatter.trace()), float(moment.trace()), False
-        )
+        values = values[::-1].clip(0)
+        values, details = self._kept(values, float(scatter.trace()), float(moment.trace()), complete=False)
         w = vectors[:, ::-1][:, : len(values)] * (values > 0)
         w = w * _signs(phi.times(w) - mean.T @ w)
-        return weight_fit(
-            w, -(mean.T @ w)[0], Part(solver=SolverReport(), n_support_vectors=len(rows)), details=details
-        )
+        return weight_fit(w, -(mean.T @ w)[0], whole_part(rows), details=details)
 
     def _kept(self, values: Floats, total: float, size: float, complete: bool) -> tuple[Floats, Components]:
         """The eigenvalues to keep, and the report. `size` is the trace before centring, which sets the rounding."""
-        values = np.where(np.abs(values) > 1e-13 * size, values, 0.0)
-        negative = float(-values[values < 0].sum()) + 0.0
+        values = np.where(np.abs(values) > _LEAST_EIGENVALUE * size, values, 0.0)
+        negative = float(-values[values < 0].sum()) + 0.0  # Adding 0 turns −0 into 0.
         count = min(self.components, max(int((values > 0).sum()), 1) if negative else len(values))
         if negative:
             warn(
@@ -116,5 +117,5 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
 def _signs(projections: Floats) -> Floats:
     """For each column, the sign of the first of its largest entries."""
     sizes = np.abs(projections)
-    farthest = (sizes >= sizes.max(axis=0) * (1 - 1e-9)).argmax(axis=0)
+    farthest = (sizes >= sizes.max(axis=0) * (1 - _TIE)).argmax(axis=0)
     return np.where(projections[farthest, np.arange(len(farthest))] < 0, -1.0, 1.0)

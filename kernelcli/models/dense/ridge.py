@@ -1,5 +1,7 @@
 """Kernel ridge regression, which also classifies."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -9,15 +11,21 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
 from kernelcli.gram.on_device import whole_on_card
 from kernelcli.models.base import Training
-from kernelcli.models.dense.base import WholeMatrix
-from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.dense.base import WholeMatrix, whole_part
+from kernelcli.models.fit import Details, Fit, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_sign
 from kernelcli.schema import NonNegative, about
-from kernelcli.solvers.budget import Status
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.linear.on_card import solve_on_card
 
 LOO_UP_TO_ROWS = 5000
+_EIGEN_MATRICES = 3  # That an eigendecomposition holds at once.
+# The least shifted eigenvalue, as a share of the largest.
+_FLOOR = 1e-15
+_FLOOR_WITHOUT_PENALTY = 1e-12
+
+# (K + λ/weight)⁻¹ · right, and that inverse's diagonal if it was wanted.
+Solved = tuple[Floats, Floats | None]
 
 
 class LeaveOneOut(Details, frozen=True, kw_only=True):
@@ -53,53 +61,46 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         return metrics.CLASSIFICATION if classifies else metrics.REGRESSION
 
     def targets(self, training: Training) -> Floats:
-        y, count = training.y[training.rows], len(training.classes or ())
-        return y[:, None] if not count else np.where(y[:, None] == np.arange(count == 2, count), 1.0, -1.0)
+        y = training.y[training.rows, None]
+        if not training.n_classes:
+            return y
+        positives = [1] if training.n_classes == 2 else np.arange(training.n_classes)
+        return np.where(y == positives, 1.0, -1.0)
 
     def fit(self, training: Training) -> Fit:
-        rows, targets = training.rows, self.targets(training)
-        wants_loo = training.memo is None and (
-            len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
-        )
-        right, gram = np.column_stack([targets, np.ones(len(rows))]), training.gram
-        if training.method.solver == "gpu" and self.lambda_ > 0:
-            matrix = whole_on_card(gram, rows, training.resources)
-            diagonal = gram.diagonal[rows] + self.lambda_ / training.weights[rows]
-            solved, inverse_diagonal = solve_on_card(
-                training.resources.device, matrix, diagonal, right, bool(wants_loo)
-            )
-            gram.kernel.finite(solved)
-        else:
-            with self.factoring(training):
-                solved, inverse_diagonal = self._solve(training, right, bool(wants_loo))
-        a, ones, bias = solved[:, :-1], solved[:, -1], np.zeros(targets.shape[1])
+        rows = training.rows
+        targets = self.targets(training)
+        wants_loo = len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
+        wants_loo = wants_loo and training.memo is None  # A fold never reports it.
+        right = np.column_stack([targets, np.ones(len(rows))])
+        solve = self._solve_on_card if training.method.solver == "gpu" and self.lambda_ > 0 else self._solve
+        solved, inverse_diagonal = solve(training, right, wants_loo)
+        a = solved[:, :-1]
+        ones = solved[:, -1]
+        bias = np.zeros(targets.shape[1])
         if self.intercept:
             bias = a.sum(axis=0) / ones.sum()
             a = a - np.outer(ones, bias)
         details = LeaveOneOut()
         if inverse_diagonal is not None and len(rows) > 1:
-            leverage = inverse_diagonal - (ones * ones / ones.sum() if self.intercept else 0)
-            details = self._leave_one_out(training, targets, a, leverage)
-        status: Status = "stalled" if self._is_lost_in_rounding(training, targets, a) else "converged"
-        part = Part(solver=SolverReport(status=status), n_support_vectors=len(rows))
-        return plain_fit(rows, a, bias, part, n_classes=len(training.classes or ()), details=details)
+            diagonal = inverse_diagonal - (ones * ones / ones.sum() if self.intercept else 0)
+            details = self._leave_one_out(training, targets, a, diagonal)
+        status = "stalled" if self._is_lost_in_rounding(training, targets, a) else "converged"
+        part = whole_part(rows, status=status)
+        return plain_fit(rows, a, bias, part, n_classes=training.n_classes, details=details)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         from kernelcli.solvers.linear.least_squares import MOST_STEPS, TOLERANCE, solve_ridge
 
-        rows, targets = training.rows, self.targets(training)
+        rows = training.rows
+        targets = self.targets(training)
         w, steps, residual = solve_ridge(
             phi.take(rows), targets, training.weights[rows], self.lambda_, self.intercept, training.progress
         )
-        report = SolverReport(iterations=steps, kkt_violation=residual)
+        part = whole_part(rows, iterations=steps, kkt_violation=residual)
         if residual > TOLERANCE:
-            report.status = "max_iterations" if steps >= MOST_STEPS else "stalled"
-        return weight_fit(
-            w[:-1],
-            w[-1],
-            Part(solver=report, n_support_vectors=len(rows)),
-            n_classes=len(training.classes or ()),
-        )
+            part.solver.status = "max_iterations" if steps >= MOST_STEPS else "stalled"
+        return weight_fit(w[:-1], w[-1], part, n_classes=training.n_classes)
 
     def _is_lost_in_rounding(self, training: Training, targets: Floats, a: Floats) -> bool:
         """Whether the rounding of K drowns the penalty, or moves predictions by a thousandth of the targets."""
@@ -108,39 +109,52 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         drowned = 0 < self.lambda_ < 10 * rounding * training.weights[rows].max()
         return bool(drowned or not rounding * np.linalg.norm(a) <= 1e-3 * np.abs(targets).max())
 
-    def _solve(self, training: Training, right: Floats, diagonal: bool) -> tuple[Floats, Floats | None]:
-        """(K + λ/weight)⁻¹ · right, and that inverse's diagonal if asked."""
-        from kernelcli.solvers.linear.dense import cholesky_with_jitter, eigen
+    def _solve(self, training: Training, right: Floats, wants_diagonal: bool) -> Solved:
+        rows = training.rows
+        size = self.least_memory(len(rows))
+        has_room = size <= training.memo_bytes and _EIGEN_MATRICES * size <= training.resources.memory
+        with self.factoring(training):
+            from kernelcli.solvers.linear.dense import cholesky_with_jitter
 
-        rows, memo = training.rows, training.memo
-        weights = training.weights[rows]
-        reuses = memo is not None and 8 * len(rows) ** 2 <= training.memo_bytes
-        if not reuses or 3 * self.least_memory(len(rows)) > training.resources.memory:
-            try:
-                factor, _ = cholesky_with_jitter(
-                    lambda: training.gram.whole(rows, training.resources), self.lambda_ / weights, 0
-                )
-                return factor.solve(right), factor.inverse_diagonal() if diagonal else None
-            except np.linalg.LinAlgError:  # An indefinite kernel, or a singular one with no penalty.
-                memo = {}
-        assert memo is not None
-        roots = np.sqrt(weights)[:, None]
-        if "eigen" not in memo:  # One decomposition serves every lambda.
-            matrix = training.gram.whole(rows, training.resources)
+            if training.memo is not None and has_room:  # One decomposition serves every lambda of a sweep.
+                return self._solve_by_eigen(training, right, wants_diagonal, training.memo)
+            with suppress(np.linalg.LinAlgError):  # An indefinite kernel, or a singular one with no penalty.
+                whole = partial(training.gram.whole, rows, training.resources)
+                factor, _ = cholesky_with_jitter(whole, self.lambda_ / training.weights[rows], jitters=[0.0])
+                return factor.solve(right), factor.inverse_diagonal() if wants_diagonal else None
+            return self._solve_by_eigen(training, right, wants_diagonal, {})
+
+    def _solve_by_eigen(
+        self, training: Training, right: Floats, wants_diagonal: bool, memo: dict[Any, Any]
+    ) -> Solved:
+        from kernelcli.solvers.linear.dense import eigen
+
+        if "eigen" not in memo:
+            roots = np.sqrt(training.weights[training.rows])[:, None]
+            matrix = training.gram.whole(training.rows, training.resources)
             matrix *= roots
             matrix *= roots.T
             values, vectors = eigen(matrix)
             memo["eigen"] = values, np.ascontiguousarray(vectors) * roots
         values, vectors = memo["eigen"]
-        floor = (1e-15 if self.lambda_ else 1e-12) * np.abs(values).max() or 1e-12
+        share = _FLOOR if self.lambda_ else _FLOOR_WITHOUT_PENALTY
+        floor = share * np.abs(values).max() or _FLOOR_WITHOUT_PENALTY
         shifted = np.where(np.abs(values + self.lambda_) > floor, values + self.lambda_, floor)
         solved = vectors @ (vectors.T @ right / shifted[:, None])
-        return solved, np.einsum("ij,ij,j->i", vectors, vectors, 1 / shifted) if diagonal else None
+        return solved, np.einsum("ij,ij,j->i", vectors, vectors, 1 / shifted) if wants_diagonal else None
 
-    def _leave_one_out(self, training: Training, targets: Floats, a: Floats, leverage: Floats) -> LeaveOneOut:
+    def _solve_on_card(self, training: Training, right: Floats, wants_diagonal: bool) -> Solved:
+        rows = training.rows
+        device = training.resources.device
+        matrix = whole_on_card(training.gram, rows, training.resources)
+        diagonal = training.gram.diagonal[rows] + self.lambda_ / training.weights[rows]
+        solved, inverse_diagonal = solve_on_card(device, matrix, diagonal, right, wants_diagonal)
+        return training.gram.kernel.finite(solved), inverse_diagonal
+
+    def _leave_one_out(self, training: Training, targets: Floats, a: Floats, diagonal: Floats) -> LeaveOneOut:
         """Without row i, its prediction would miss by aᵢ over the i-th diagonal entry of the inverse."""
         with np.errstate(all="ignore"):
-            left_out = targets - a / leverage[:, None]
+            left_out = targets - a / diagonal[:, None]
             if not np.isfinite(left_out).all():
                 return LeaveOneOut()
             if training.classes is None:

@@ -16,17 +16,21 @@ def conjugate_gradients(
 
     Residuals are measured in the preconditioner's norm.
     """
-    x, residual = np.zeros_like(right), right.copy()
+    x = np.zeros_like(right)
+    residual = right.copy()
     direction = precondition(residual)
-    first = size = float(np.vdot(residual, direction))
+    first_square = square = float(np.vdot(residual, direction))
     steps = 0
-    while steps < max_steps and size > tolerance * tolerance * first:
+    while steps < max_steps and square > tolerance * tolerance * first_square:
         response = times(direction)
         if not (curvature := float(np.vdot(direction, response))) > 0:
             break
-        x += size / curvature * direction
-        residual = residual - size / curvature * response
-        eased = precondition(residual)
-        last, size, steps = size, float(np.vdot(residual, eased)), steps + 1
-        direction = eased + size / last * direction
-    return x, steps, (max(size, 0) / first) ** 0.5 if first > 0 else 0.0
+        length = square / curvature
+        x += length * direction
+        residual = residual - length * response
+        preconditioned = precondition(residual)
+        last_square = square
+        square = float(np.vdot(residual, preconditioned))
+        direction = preconditioned + square / last_square * direction
+        steps += 1
+    return x, steps, (max(square, 0) / first_square) ** 0.5 if first_square > 0 else 0.0

@@ -1,14 +1,16 @@
 """Factorisations of a whole symmetric matrix, in place wherever LAPACK allows."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import blas, eigh, lapack
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Ints
 
 _EXACT_EIGENVALUES_UP_TO = 1000
+# As shares of the mean of the diagonal: the jitters to try, and a pivot that is only rounding.
+_JITTERS = (0.0, 1e-10, 1e-9, 1e-8, 1e-7, 1e-6)
+_LEAST_PIVOT = 1e-14
 
 
 class Cholesky:
@@ -41,13 +43,10 @@ class Cholesky:
 
 
 def cholesky_with_jitter(
-    build: Callable[[], Floats], extra: Floats, most: float = 1e-6
+    build: Callable[[], Floats], extra: Floats, jitters: Sequence[float] = _JITTERS
 ) -> tuple[Cholesky, float]:
-    """Factor build() + diag(extra), adding a little more to the diagonal if rounding demands it.
-
-    The jitter is at most `most` times the mean of the diagonal.
-    """
-    for share in (0.0, *(10.0**power for power in range(-10, 0) if 10.0**power <= most * 1.01)):
+    """Factor build() + diag(extra), and give the jitter that rounding made it add to the diagonal."""
+    for share in jitters:
         matrix = build()
         scale = float(np.abs(matrix.diagonal()).mean()) or 1.0
         matrix[np.diag_indices_from(matrix)] += extra + share * scale
@@ -55,13 +54,13 @@ def cholesky_with_jitter(
             factor = Cholesky(matrix)
         except np.linalg.LinAlgError:
             factor = None
-        if factor and factor.pivots.min() > 1e-14 * scale:  # A pivot of pure rounding is no success.
+        if factor and factor.pivots.min() > _LEAST_PIVOT * scale:
             return factor, share * scale
-        del matrix, factor
+        del matrix, factor  # Or two matrices would be held at once.
     raise np.linalg.LinAlgError("the matrix is not positive semi-definite")
 
 
-def square_root(matrix: Floats) -> tuple[Floats, Any, float]:
+def square_root(matrix: Floats) -> tuple[Floats, Ints, float]:
     """Φ and an order of rows with ΦΦᵀ = matrix[order][:, order], and how far that misses on the diagonal.
 
     Pivoting stops at the rank. The matrix is consumed.
@@ -71,7 +70,8 @@ def square_root(matrix: Floats) -> tuple[Floats, Any, float]:
     for column in range(1, rank):
         factor[:column, column] = 0
     phi = factor[:, :rank] if rank else np.zeros((len(matrix), 1))
-    return phi, pivots - 1, float(np.abs(diagonal[pivots - 1] - np.einsum("ij,ij->i", phi, phi)).max())
+    order = pivots - 1
+    return phi, order, float(np.abs(diagonal[order] - np.einsum("ij,ij->i", phi, phi)).max())
 
 
 def eigen(matrix: Floats) -> tuple[Floats, Floats]:
@@ -84,11 +84,9 @@ def leading_eigen(matrix: Floats, count: int, seed: int) -> tuple[Floats, Floats
     """As `eigen`; but a large matrix gives only its `count` largest, by Lanczos iteration."""
     if len(matrix) <= _EXACT_EIGENVALUES_UP_TO or count > len(matrix) // 10 or not matrix.any():
         return eigen(matrix)
-    from scipy.linalg import blas
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     times = LinearOperator(matrix.shape, lambda vector: blas.dsymv(1.0, matrix.T, vector), dtype=np.float64)
-    values, vectors = eigsh(
-        times, count, which="LA", tol=1e-12, v0=np.random.default_rng(seed).normal(size=len(matrix))
-    )
+    start = np.random.default_rng(seed).normal(size=len(matrix))
+    values, vectors = eigsh(times, count, which="LA", tol=1e-12, v0=start)
     return values[::-1], vectors[:, ::-1]

@@ -8,6 +8,7 @@ from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.resources import Resources
 
 _ENTRIES_AT_ONCE = 2_000_000
+_SPARSE_UP_TO_DENSITY = 0.03  # Denser rows multiply faster as dense blocks.
 
 
 class Features(Protocol):
@@ -47,7 +48,8 @@ class HeldFeatures:
     amplification = 1.0
 
     def __init__(self, phi: Matrix) -> None:
-        self.phi, self.shape = phi, phi.shape
+        self.phi = phi
+        self.shape = phi.shape
 
     def take(self, rows: Ints, resources: Resources | None = None) -> "HeldFeatures":
         everyone = len(rows) == self.shape[0] and (np.diff(rows) == 1).all()
@@ -65,9 +67,10 @@ class HeldFeatures:
 
     def second_moment(self, weights: Floats, precise: bool = False) -> Floats:
         rows, columns = self.shape
-        if is_sparse(self.phi) and self.phi.nnz < 0.03 * rows * columns:
+        if is_sparse(self.phi) and self.phi.nnz < _SPARSE_UP_TO_DENSITY * rows * columns:
             return to_dense(self.phi.T @ self.phi.multiply(weights[:, None]).tocsr())
-        total, step = np.zeros((columns, columns)), max(1, _ENTRIES_AT_ONCE // columns)
+        total = np.zeros((columns, columns))
+        step = max(1, _ENTRIES_AT_ONCE // columns)
         for start in range(0, rows, step):
             scaled = to_dense(self.phi[start : start + step]) * np.sqrt(weights[start : start + step, None])
             total += scaled.T @ scaled

@@ -1,13 +1,12 @@
 """Ridge regression on explicit features."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from kernelcli.arrays import Floats
+from kernelcli.solvers.budget import Progress
 from kernelcli.solvers.linear.conjugate import conjugate_gradients
 from kernelcli.solvers.linear.features import Features
-from kernelcli.solvers.linear.preconditioner import penalised, pulled, sampled_inverse
+from kernelcli.solvers.linear.preconditioner import adjoint, penalised, sampled_inverse
 
 TOLERANCE = 1e-6
 MOST_STEPS = 300
@@ -16,12 +15,7 @@ _USUAL_STEPS = 5  # More than the normal equations need.
 
 
 def solve_ridge(
-    phi: Features,
-    targets: Floats,
-    weights: Floats,
-    ridge: float,
-    intercept: bool,
-    watch: Callable[[float], None],
+    phi: Features, targets: Floats, weights: Floats, ridge: float, intercept: bool, progress: Progress
 ) -> tuple[Floats, int, float]:
     """w with the intercept as its last row, the steps taken, and the relative residual.
 
@@ -30,24 +24,25 @@ def solve_ridge(
     """
     rows, columns = phi.shape
     sample = _SAMPLED_ROWS_EACH * columns
-    if (rows - sample) * columns / 2 < _USUAL_STEPS * rows * (phi.entry_cost + 2 * targets.shape[1]):
+    cost_of_steps = _USUAL_STEPS * rows * (phi.entry_cost + 2 * targets.shape[1])
+    if (rows - sample) * columns / 2 < cost_of_steps:
         sample = rows
     inverse = sampled_inverse(phi, weights, ridge, sample, intercept=intercept)
-    offset = (
-        np.average(targets, axis=0, weights=weights) * intercept
-    )  # So that the tolerance is on what varies.
+    # Taking the mean out first puts the tolerance on what varies.
+    offset = np.average(targets, axis=0, weights=weights) * intercept
     steps = 0
 
     def pinned(w: Floats) -> Floats:
+        """With the intercept held at 0 if there is none."""
         return w if intercept else penalised(w)
 
     def times(w: Floats) -> Floats:
         nonlocal steps
         steps += 1
-        watch(1 - 0.75**steps)
+        progress(1 - 0.75**steps)  # A guess: the number of steps is not known.
         return pinned(phi.normal_times(w, weights)) + ridge * penalised(w)
 
-    right = pinned(pulled(phi, (targets - offset) * weights[:, None]))
+    right = pinned(adjoint(phi, (targets - offset) * weights[:, None]))
     w, steps, residual = conjugate_gradients(times, right, inverse, TOLERANCE, MOST_STEPS)
     w[-1] += offset
     return w, steps, residual

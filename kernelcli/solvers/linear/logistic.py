@@ -5,20 +5,24 @@
 Two classes have one output, the log-odds of the second; more have one each, under a softmax.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from msgspec import Struct
 from scipy.special import expit, logsumexp, softmax
 
 from kernelcli.arrays import Floats, Ints
-from kernelcli.solvers.budget import Budget, Status
+from kernelcli.solvers.budget import Budget, Progress, Status
 from kernelcli.solvers.linear.conjugate import Operator, conjugate_gradients
 from kernelcli.solvers.linear.features import Features
-from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
+from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS, adjoint, penalised, sampled_inverse
 
 _NEWTON_STEPS = 200
 _CONJUGATE_STEPS = 500
+_LOOSEST_FORCING = 0.1  # The relative residual that a Newton step is solved to, at most.
+_SHORTEST_STEP = 1e-9
+_OBJECTIVE_ROUNDING = 1e-13  # Near the end, a step gains less than this share of the objective.
+# It has stalled after this many steps that do not bring the violation below this share of its least so far.
+_IDLE_STEPS = 25
+_GAIN = 0.9
 
 
 class LogisticSolution(Struct):
@@ -31,66 +35,59 @@ class LogisticSolution(Struct):
     iterations: int
 
 
-def _chances(outputs: Floats, two: bool) -> Floats:
-    return expit(outputs) if two else softmax(outputs, axis=1)
-
-
 def solve_logistic(
-    phi: Features,
-    y: Ints,
-    n_classes: int,
-    costs: Floats,
-    reach: float,
-    budget: Budget,
-    watch: Callable[[float], None],
+    phi: Features, y: Ints, n_classes: int, costs: Floats, radius: float, budget: Budget, progress: Progress
 ) -> LogisticSolution:
-    """`reach` is the largest ‖Φᵢ‖. It stops when no decision value can be off by `tol` for want of w."""
+    """`radius` is the largest ‖Φᵢ‖. It stops when no decision value can be off by `tol` for want of w."""
     truth = np.eye(n_classes)[y][:, 1:] if n_classes == 2 else np.eye(n_classes)[y]
     w = np.zeros((phi.shape[1] + 1, truth.shape[1]))  # Its last row is b.
-    outputs, steps = np.zeros_like(truth), 0
-    status: Status | None = None
+    outputs = np.zeros_like(truth)
 
     def objective(w: Floats, outputs: Floats) -> float:
         normaliser = np.logaddexp(0, outputs[:, 0]) if n_classes == 2 else logsumexp(outputs, axis=1)
         return float(np.vdot(w[:-1], w[:-1]) / 2 + costs @ (normaliser - (outputs * truth).sum(axis=1)))
 
-    value, first, best, idle = objective(w, outputs), 0.0, np.inf, 0
+    value = objective(w, outputs)
+    worst = 0.0
+    best = np.inf
+    steps = idle = 0
     while True:
-        p = _chances(outputs, n_classes == 2)
+        p = expit(outputs) if n_classes == 2 else softmax(outputs, axis=1)
         multipliers = costs[:, None] * (truth - p)
-        gradient = penalised(w) - pulled(phi, multipliers)
-        violation = max(
-            float(np.linalg.norm(gradient[:-1])) * reach,
-            float(np.abs(gradient[-1]).max() / min(costs.sum(), 1)),
-        )
-        first, idle, best = (
-            max(first, violation),
-            0 if violation < 0.9 * best else idle + 1,
-            min(best, violation),
-        )
-        if violation < budget.tol:
-            status = "converged"
-        elif steps >= (budget.max_iterations or _NEWTON_STEPS):
-            status = "max_iterations"
-        elif budget.is_past_deadline:
-            status = "max_seconds"
-        elif idle > 25 or not np.isfinite(violation):
-            status = "stalled"
-        if status:
+        gradient = penalised(w) - adjoint(phi, multipliers)
+        bias_violation = float(np.abs(gradient[-1]).max() / min(costs.sum(), 1))
+        violation = max(float(np.linalg.norm(gradient[:-1])) * radius, bias_violation)
+        idle = 0 if violation < _GAIN * best else idle + 1
+        worst = max(worst, violation)
+        best = min(best, violation)
+        if status := _final_status(violation, steps, idle, budget):
             return LogisticSolution(w[:-1], w[-1], multipliers, value, violation, status, steps)
-        watch(np.log(first / violation) / np.log(2 * first / budget.tol))
+        progress(np.log(worst / violation) / np.log(2 * worst / budget.tol))
 
-        forcing = min(0.1, (violation / first) ** 0.5)
-        step = conjugate_gradients(
+        forcing = min(_LOOSEST_FORCING, (violation / worst) ** 0.5)
+        step, _, _ = conjugate_gradients(
             _hessian(phi, p, costs), -gradient, _preconditioner(phi, p, costs), forcing, _CONJUGATE_STEPS
-        )[0]
-        change, length = phi.times(step[:-1]) + step[-1], 1.0
-        slack = 1e-13 * abs(value)  # Near the end, the gain is below the objective's own rounding.
-        while (
-            trial := objective(w + length * step, outputs + length * change)
-        ) > value + slack and length > 1e-9:
+        )
+        change = phi.times(step[:-1]) + step[-1]
+        ceiling = value + _OBJECTIVE_ROUNDING * abs(value)
+        length = 1.0
+        value = objective(w + step, outputs + change)
+        while value > ceiling and length > _SHORTEST_STEP:  # Backtracking.
             length /= 2
-        w, outputs, value, steps = w + length * step, outputs + length * change, trial, steps + 1
+            value = objective(w + length * step, outputs + length * change)
+        w = w + length * step
+        outputs = outputs + length * change
+        steps += 1
+
+
+def _final_status(violation: float, steps: int, idle: int, budget: Budget) -> Status | None:
+    if violation < budget.tol:
+        return "converged"
+    if steps >= (budget.max_iterations or _NEWTON_STEPS):
+        return "max_iterations"
+    if budget.is_past_deadline:
+        return "max_seconds"
+    return "stalled" if idle > _IDLE_STEPS or not np.isfinite(violation) else None
 
 
 def _hessian(phi: Features, p: Floats, costs: Floats) -> Operator:
@@ -98,7 +95,8 @@ def _hessian(phi: Features, p: Floats, costs: Floats) -> Operator:
         if v.shape[1] == 1:
             return penalised(v) + phi.normal_times(v, costs * (p * (1 - p))[:, 0])
         change = p * (phi.times(v[:-1]) + v[-1])
-        return penalised(v) + pulled(phi, costs[:, None] * (change - p * change.sum(axis=1, keepdims=True)))
+        change -= p * change.sum(axis=1, keepdims=True)
+        return penalised(v) + adjoint(phi, costs[:, None] * change)
 
     return times
 
@@ -109,4 +107,4 @@ def _preconditioner(phi: Features, p: Floats, costs: Floats) -> Operator:
     curvature = costs * (p * (1 - p)).mean(axis=1)
     if columns > MOST_COLUMNS or rows < 4 * columns:
         return lambda residual: residual
-    return sampled_inverse(phi, curvature, 1.0, 10 * columns + 1000)
+    return sampled_inverse(phi, curvature, ridge=1.0, rows=10 * columns + 1000)

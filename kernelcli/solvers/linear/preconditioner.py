@@ -9,7 +9,10 @@ from kernelcli.arrays import Floats
 from kernelcli.solvers.linear.conjugate import Operator
 from kernelcli.solvers.linear.features import Features
 
-MOST_COLUMNS = 4000
+MOST_COLUMNS = 4000  # Of a normal matrix that is worth factoring.
+_TINY = 1e-300  # Keeps a divisor above 0.
+# Rounding may leave the matrix short of positive definite, so its diagonal grows by these shares in turn.
+_JITTERS = 10.0 ** np.arange(-14, 3, 2)
 
 
 def penalised(w: Floats) -> Floats:
@@ -17,7 +20,7 @@ def penalised(w: Floats) -> Floats:
     return np.vstack([w[:-1], np.zeros_like(w[-1])])
 
 
-def pulled(phi: Features, weights: Floats) -> Floats:
+def adjoint(phi: Features, weights: Floats) -> Floats:
     """[Φ 1]ᵀ @ weights"""
     return np.vstack([phi.transposed_times(weights), weights.sum(axis=0)])
 
@@ -34,20 +37,20 @@ def sampled_inverse(
     """Its inverse, estimated from about `rows` rows drawn in proportion to weight; exact if there are no more."""
     from scipy.linalg import cho_factor, cho_solve
 
-    if rows < len(weights):
-        total = float(weights.sum()) + 1e-300
+    if rows < len(weights):  # Systematic sampling.
+        total = float(weights.sum()) + _TINY
         order = np.random.default_rng(0).permutation(len(weights))  # A file's order may have a period.
         draws = np.diff(np.floor(np.cumsum(weights[order]) * (rows / total) + 0.5), prepend=0)
         weights = draws[np.argsort(order)] * (total / rows)
     chosen = np.flatnonzero(weights)
-    sample, weights = phi.take(chosen), weights[chosen]
+    sample = phi.take(chosen)
+    weights = weights[chosen]
     border = sample.transposed_times(weights[:, None]) * intercept
     matrix = np.block([[sample.second_moment(weights), border], [border.T, np.full((1, 1), weights.sum())]])
-    diagonal = matrix.diagonal() + np.append(np.full(len(border), ridge), intercept_ridge) + 1e-300
-    for lift in 10.0 ** np.arange(-14, 3, 2):  # Rounding may leave it short of positive definite.
-        np.fill_diagonal(
-            matrix, np.abs(diagonal) + lift * (np.abs(diagonal) + (lift > 1e-13) * diagonal.mean())
-        )
+    diagonal = matrix.diagonal() + np.append(np.full(len(border), ridge), intercept_ridge) + _TINY
+    for jitter in _JITTERS:
+        floor = diagonal.mean() if jitter > _JITTERS[0] else 0.0  # It also lifts entries that are 0.
+        np.fill_diagonal(matrix, np.abs(diagonal) + jitter * (np.abs(diagonal) + floor))
         try:
             factor = cho_factor(matrix, lower=True, check_finite=False)
         except np.linalg.LinAlgError:

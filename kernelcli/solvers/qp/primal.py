@@ -15,7 +15,7 @@ from kernelcli.arrays import Floats, Ints
 from kernelcli.solvers.budget import Budget, Progress
 from kernelcli.solvers.linear.conjugate import conjugate_gradients
 from kernelcli.solvers.linear.features import Features
-from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS, penalised, pulled, sampled_inverse
+from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS, adjoint, penalised, sampled_inverse
 from kernelcli.solvers.qp.problem import Problem
 
 # It starts from a sample's solution when there are more rows than this, for each column and in all.
@@ -79,7 +79,7 @@ class _Rows:
         """[Φ 1]ᵀβ⁺, updated from the rows whose slope has changed."""
         slopes = self.slopes()
         changed = np.flatnonzero(slopes != self._pulled_at)
-        self._pull = self._pull + pulled(self.phi.take(changed), (slopes - self._pulled_at)[changed, None])
+        self._pull = self._pull + adjoint(self.phi.take(changed), (slopes - self._pulled_at)[changed, None])
         self._pulled_at = slopes
         return self._pull
 
