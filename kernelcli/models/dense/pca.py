@@ -15,7 +15,7 @@ from kernelcli.schema import Count, about
 from kernelcli.solvers.linear.features import Features
 
 _LEAST_EIGENVALUE = 1e-13  # As a share of the trace before centring; a smaller one is rounding.
-_TIE = 1e-9
+_TIE = 1e-9  # Projections this close, relatively, are equally far out.
 
 
 class Components(Details, frozen=True, kw_only=True):
