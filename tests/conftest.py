@@ -67,6 +67,10 @@ class Cli:
         Path(name).write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
         return f"--dataset {name}" + (" --set dataset.weight=w" if weights is not None else "")
 
+    def train(self, x, y, flags, weights=None, code=0):
+        """Trains on these rows, and saves the model as `m`."""
+        return self.json(f"train {self.points(x, y, weights)} --save m {flags}", code=code)
+
     def predict(self, model, x):
         self.points(x, name="new.csv")
         return self.json(f"predict {model} new.csv")

@@ -79,3 +79,8 @@ def blobs(seed, rows=60, columns=3, classes=2, apart=1.5):
     random = np.random.default_rng(seed)
     y = np.arange(rows) % classes
     return random.normal(size=(rows, columns)) + apart * random.normal(size=(classes, columns))[y], y
+
+
+def wavy(rows, seed=0):
+    x = blobs(seed, rows=rows)[0]
+    return x, 5 + np.sin(x[:, 0]) * x[:, 1] + np.random.default_rng(seed).normal(0, 0.2, rows)
