@@ -22,8 +22,7 @@ _CHUNK = 1 << 20
 _BLOCK = 1 << 16
 _HEAD = 1 << 12
 _PACKERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", **{b"BZh%d1AY" % n: "bz2" for n in range(1, 10)}}
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32"]  # The last two start with a byte order mark.
-_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
+_ZERO_BYTES_OF = {"utf_16_be": slice(0, None, 2), "utf_16_le": slice(1, None, 2)}  # In Latin text.
 
 
 class InputFile:
@@ -121,7 +120,6 @@ class TextFile:
     def __init__(self, file: InputFile, encoding: str | None = None) -> None:
         self.file = file
         self.origin = file.origin
-        self._expected = encoding or "UTF-8 or Windows-1252"
         self.encoding = codecs.lookup(encoding or _detect_encoding(file)).name
 
     def lines(self) -> Iterator[str]:
@@ -149,7 +147,7 @@ class TextFile:
                     yield passage
             except UnicodeError as error:
                 raise InputError(
-                    f"{self.origin}, line {_line_of(error, raw)}: is not {self._expected} text; "
+                    f"{self.origin}, line {_line_of(error, raw)}: is not {self.encoding} text; "
                     "save it as UTF-8, or set dataset.encoding"
                 ) from None
 
@@ -157,21 +155,30 @@ class TextFile:
 def _detect_encoding(file: InputFile) -> str:
     from charset_normalizer import from_bytes
 
-    # Almost any bytes are valid as UTF-16, but a real table in it is full of zero bytes.
-    encodings = _ENCODINGS + (_UNMARKED_UTF_16 if file.head.count(0) > len(file.head) / 4 else [])
-    matches = from_bytes(_sample(file), cp_isolation=encodings, threshold=math.inf)
-    match = max(matches, key=_plainness, default=None)
-    return match.encoding if match else "cp1252"  # Reading then fails, and names the line.
-
-
-def _plainness(reading: object) -> tuple[int, int]:
-    """Fewest characters, then most ASCII. The library's own ranking is for prose, and reads €5 as â‚¬5."""
-    text = str(reading)
-    return -len(text), len(text.encode("ascii", "ignore"))
+    # Almost any bytes decode as UTF-16, and the library can mistake its byte order. So without a byte order
+    # mark it is offered only where its zero bytes show.
+    head = file.head
+    unmarked = [name for name, places in _ZERO_BYTES_OF.items() if head[places].count(0) > len(head) / 4]
+    # The library weighs text as prose, and reads a table's €5 as â‚¬5. Given one byte to weigh, it goes by
+    # the byte order mark, or else takes the first encoding that decodes.
+    match = from_bytes(
+        _sample(file),
+        cp_isolation=["utf_16", "utf_32", *(unmarked or ["utf_8", "cp1252"])],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise InputError(
+            f"{file.origin}: is not UTF-8, Windows-1252, UTF-16 or UTF-32 text; "
+            "save it as UTF-8, or set dataset.encoding"
+        )
+    return match.encoding
 
 
 def _sample(file: InputFile) -> bytes:
-    """The first block and those that are not plain ASCII, so that a large file is never held whole."""
+    """The first block and those that are not ASCII. The library would hold a large file whole, twice over."""
     with file.open() as stream:
         sample = bytearray(stream.read(_BLOCK))
         while block := stream.read(_BLOCK):
