@@ -11,7 +11,7 @@ from kernelcli.config.settings import Config, SweepSpec
 from kernelcli.datasets import CvSpec, DataSpec
 from kernelcli.gram import low_rank
 from kernelcli.report.documents.info import defaults_of
-from kernelcli.report.wording import value_text
+from kernelcli.report.naming import value_text
 from kernelcli.schema import describe, fields_of
 
 PAGE = Path(__file__).with_name("reference.md")

@@ -19,7 +19,7 @@ from kernelcli.schema import to_tree
 class Result:
     """What `train` returns."""
 
-    def __init__(self, result: training.Result, warnings: list[str]) -> None:
+    def __init__(self, result: training.TrainingRun, warnings: list[str]) -> None:
         self._result, self._warnings = result, warnings
 
     @cached_property

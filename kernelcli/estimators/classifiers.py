@@ -15,7 +15,7 @@ from kernelcli.errors import InputError
 from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
 
 
-class Classifier(ClassifierMixin, KernelEstimator):
+class BaseClassifier(ClassifierMixin, KernelEstimator):
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Any, list[str]]:
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
@@ -48,7 +48,7 @@ class Classifier(ClassifierMixin, KernelEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SVC(Classifier, Iterative, Approximable):
+class SVC(BaseClassifier, Iterative, Approximable):
     """Support vector classification."""
 
     _machine: ClassVar = {"type": "svc"}
@@ -58,7 +58,7 @@ class SVC(Classifier, Iterative, Approximable):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NuSVC(Classifier, Iterative):
+class NuSVC(BaseClassifier, Iterative):
     """Support vector classification with a share `nu` of margin errors."""
 
     _machine: ClassVar = {"type": "nu_svc"}
@@ -68,7 +68,7 @@ class NuSVC(Classifier, Iterative):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelLogistic(Classifier, Iterative, Approximable):
+class KernelLogistic(BaseClassifier, Iterative, Approximable):
     """Kernel logistic regression."""
 
     _machine: ClassVar = {"type": "logistic"}
@@ -77,7 +77,7 @@ class KernelLogistic(Classifier, Iterative, Approximable):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelRidgeClassifier(Classifier, Approximable):
+class KernelRidgeClassifier(BaseClassifier, Approximable):
     """Kernel ridge regression on targets of ±1, each class against the rest."""
 
     _machine: ClassVar = {"type": "ridge", "task": "classification", "loo": False}

@@ -12,7 +12,7 @@ from kernelcli.errors import InputError
 from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
 
 
-class Regressor(RegressorMixin, KernelEstimator):
+class BaseRegressor(RegressorMixin, KernelEstimator):
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Floats, None]:
         return check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y"), None
 
@@ -21,7 +21,7 @@ class Regressor(RegressorMixin, KernelEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SVR(Regressor, Iterative, Approximable):
+class SVR(BaseRegressor, Iterative, Approximable):
     """Support vector regression."""
 
     _machine: ClassVar = {"type": "svr"}
@@ -30,7 +30,7 @@ class SVR(Regressor, Iterative, Approximable):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NuSVR(Regressor, Iterative):
+class NuSVR(BaseRegressor, Iterative):
     """Support vector regression with a share `nu` of the rows outside the tube."""
 
     _machine: ClassVar = {"type": "nu_svr"}
@@ -39,7 +39,7 @@ class NuSVR(Regressor, Iterative):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelRidge(Regressor, Approximable):
+class KernelRidge(BaseRegressor, Approximable):
     """Kernel ridge regression."""
 
     _machine: ClassVar = {"type": "ridge", "task": "regression", "loo": False}
@@ -48,7 +48,7 @@ class KernelRidge(Regressor, Approximable):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class GaussianProcess(Regressor, Approximable):
+class GaussianProcess(BaseRegressor, Approximable):
     """Gaussian process regression."""
 
     _machine: ClassVar = {"type": "gp"}

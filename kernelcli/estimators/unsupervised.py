@@ -12,7 +12,7 @@ from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
 from kernelcli.models.dense.pca import Components
 
 
-class Unsupervised(KernelEstimator):
+class BaseUnsupervised(KernelEstimator):
     def _checked_training_data(self, X: Any, y: Any) -> tuple[Any, None]:
         return validate_data(self, X, accept_sparse="csr", dtype=np.float64), None
 
@@ -21,7 +21,7 @@ class Unsupervised(KernelEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class OneClassSVM(OutlierMixin, Unsupervised, Iterative):
+class OneClassSVM(OutlierMixin, BaseUnsupervised, Iterative):
     """Outlier detection: 1 is an inlier, and -1 an outlier."""
 
     _machine: ClassVar = {"type": "one_class"}
@@ -47,7 +47,7 @@ class OneClassSVM(OutlierMixin, Unsupervised, Iterative):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised, Approximable):
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseUnsupervised, Approximable):
     """Kernel principal component analysis."""
 
     _machine: ClassVar = {"type": "pca"}

@@ -28,7 +28,7 @@ def no_stages(name: str) -> Progress:
     return no_progress
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class TrainingRun(Struct, frozen=True, kw_only=True):
     config: Config
     data: Data
     prepared: Prepared
@@ -54,7 +54,7 @@ def run(
     verify: bool = False,
     stages: Stages = no_stages,
     data: Data | None = None,
-) -> Result:
+) -> TrainingRun:
     backends.warn_if_not_as_expected()
     started = time.perf_counter()
     data = data or load_data(config)
@@ -98,7 +98,7 @@ def run(
         fidelity = quality(
             config.approximation, model.basis, model.kernel, prepared.x, config.seed, resources
         )
-    return Result(
+    return TrainingRun(
         config=config,
         data=data,
         prepared=prepared,

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Floats
+from kernelcli.report.naming import metric_title
 from kernelcli.report.text import shorten
-from kernelcli.report.wording import metric_title
 from kernelcli.sweep.records import Record
 from kernelcli.sweep.search import Standings, setting_text
 

@@ -11,7 +11,7 @@ from kernelcli import metrics
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.datasets.dataset import content_hash
-from kernelcli.experiment.training import Result
+from kernelcli.experiment.training import TrainingRun
 from kernelcli.schema import json_safe, leaves_of
 
 SCHEMA = 1
@@ -58,7 +58,7 @@ def cell_key(config: Config, data: str) -> str:
     return content_hash(json.dumps(decisive, sort_keys=True), config.dataset.scale, data)
 
 
-def train_record(result: Result) -> Record:
+def train_record(result: TrainingRun) -> Record:
     found = {name: scores.metrics for name, scores in result.scores.items()}
     data = data_key(result.data.train)
     return Record(

@@ -11,7 +11,7 @@ from kernelcli.datasets import CvSpec, Data, Dataset, Fold, make_folds, warn_of_
 from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.folds import cross_validate
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.experiment.training import Result, Stages, no_stages, run
+from kernelcli.experiment.training import Stages, TrainingRun, no_stages, run
 from kernelcli.kernels.expression import unparse
 from kernelcli.metrics import pooled
 from kernelcli.resources import Resources
@@ -40,7 +40,7 @@ class Standings(Struct, frozen=True, kw_only=True):
     rows: str = "cv"  # Which scores they are ranked by.
     n_computed: int = 0
     n_resumed: int = 0
-    refit: Result | None = None
+    refit: TrainingRun | None = None
     nested: Nested | None = None
     seconds: dict[str, float] = {}
 

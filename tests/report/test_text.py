@@ -1,5 +1,5 @@
+from kernelcli.report.naming import metric_title, target_text, value_text
 from kernelcli.report.text import big, count, fixed, number, safe, seconds, shorten
-from kernelcli.report.wording import metric_title, target_text, value_text
 
 
 def test_numbers():

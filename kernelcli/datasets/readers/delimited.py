@@ -11,7 +11,7 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets.cells import TARGET_NAMES, Cells, Place, Table, fold_name, make_table
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, looks_numeric, may_be_continental
-from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, Record, guess_dialect
+from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, NumberedRow, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
@@ -80,7 +80,7 @@ def _read_in_bulk(
     text: TextFile,
     dialect: Dialect,
     frame: Frame,
-    sample: list[Record],
+    sample: list[NumberedRow],
     spec: DataSpec,
     layout: Layout | None,
 ) -> list[Cells] | None:

@@ -12,7 +12,7 @@ from kernelcli.datasets.parsing import looks_like_date, looks_numeric
 from kernelcli.datasets.spec import DELIMITER_NAMES, DataSpec
 from kernelcli.errors import InputError
 
-Record: TypeAlias = tuple[int, list[str]]  # The line that a row starts on, and its cells.
+NumberedRow: TypeAlias = tuple[int, list[str]]  # The line that a row starts on, and its cells.
 
 COMMENT_MARKS = ("#", "%", "//")
 _QUOTES = {"double": '"', "single": "'", "none": None}
@@ -49,7 +49,7 @@ class Dialect(Struct, frozen=True):
             return False
         return line.lstrip("#/")[:1] in " \n" or len(self.split(line)) != self.width
 
-    def records(self, lines: Iterable[str], first_line: int, origin: str) -> Iterator[Record]:
+    def records(self, lines: Iterable[str], first_line: int, origin: str) -> Iterator[NumberedRow]:
         """Every row that is neither blank nor a comment."""
         pending: list[str] = []
         start = first_line

@@ -8,7 +8,7 @@ from msgspec import Struct
 from kernelcli.datasets.cells import TARGET_NAMES, fold_name
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, looks_like_date, looks_numeric, parse_number
-from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Record, has_several_columns, usual_width
+from kernelcli.datasets.readers.dialect import COMMENT_MARKS, NumberedRow, has_several_columns, usual_width
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
 from kernelcli.limits import MAX_COLUMNS
@@ -104,7 +104,7 @@ def _are_ascending_names(cells: list[str], below: list[list[str]], valued: list[
 
 
 def find_frame(
-    records: list[Record], spec: DataSpec, layout: Layout | None, origin: str, comment: list[str] | None
+    records: list[NumberedRow], spec: DataSpec, layout: Layout | None, origin: str, comment: list[str] | None
 ) -> Frame:
     """`records` are the file's first rows; `comment` is the comment just above them, split into cells."""
     if not records:
@@ -185,7 +185,12 @@ def _warn_of_numeric_names(header: list[str], where: str) -> None:
 
 
 def _misfit_header(
-    record: Record, below: list[list[str]], width: int, spec: DataSpec, layout: Layout | None, origin: str
+    record: NumberedRow,
+    below: list[list[str]],
+    width: int,
+    spec: DataSpec,
+    layout: Layout | None,
+    origin: str,
 ) -> list[str] | None:
     """A header of the wrong width is an error, unless the names come from elsewhere or R wrote it."""
     line = record[0]
@@ -207,7 +212,7 @@ def _misfit_header(
 
 
 def body_rows(
-    records: Iterable[Record], frame: Frame, origin: str, tabbed: bool = False
+    records: Iterable[NumberedRow], frame: Frame, origin: str, tabbed: bool = False
 ) -> tuple[list[list[str]], list[int]]:
     """The rows of data, all of the frame's width, and their line numbers."""
     width = frame.width

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats
-from kernelcli.experiment.training import Result
+from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels import Kernel
 from kernelcli.models import Model
 from kernelcli.models.fit import Fit
@@ -22,7 +22,7 @@ _CSV_COLUMNS = (
 )
 
 
-def train_document(result: Result, listed: int | None = None) -> Document:
+def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     """`listed` is how many support vectors to include, if any."""
     data = result.data
     model = result.model
@@ -62,7 +62,7 @@ def train_document(result: Result, listed: int | None = None) -> Document:
     return document
 
 
-def resolved_document(result: Result) -> Document:
+def resolved_document(result: TrainingRun) -> Document:
     """The config, with what the data decided in place of words such as `scale`."""
     layout = result.data.layout
     tree = result.config.tree()
@@ -151,7 +151,7 @@ def _kernel_cells(kernel: Kernel) -> dict[str, Any]:
     return cells | {"kernel": str(kernel) if needs_expression else kernel.name}
 
 
-def train_rows(result: Result, overrides: Sequence[str]) -> Rows:
+def train_rows(result: TrainingRun, overrides: Sequence[str]) -> Rows:
     metric = result.config.metric or ""
     cells = {
         "dataset": result.data.name,
@@ -175,7 +175,7 @@ def train_rows(result: Result, overrides: Sequence[str]) -> Rows:
     return [_CSV_COLUMNS, [cells.get(column) for column in _CSV_COLUMNS]]
 
 
-def out_of_fold_rows(result: Result) -> Rows:
+def out_of_fold_rows(result: TrainingRun) -> Rows:
     """Each training row as the fold that held it out predicted it, by repeat and then by row."""
     entries = []
     for outcome in result.folds:

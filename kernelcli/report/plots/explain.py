@@ -4,9 +4,9 @@ from kernelcli.models import Model
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.explain import contributions
 from kernelcli.report.documents.predict import predicted
+from kernelcli.report.naming import target_text
 from kernelcli.report.plots import canvas
 from kernelcli.report.text import number, shorten
-from kernelcli.report.wording import target_text
 
 _MOST_BARS = 25
 

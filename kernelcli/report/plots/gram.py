@@ -8,8 +8,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from kernelcli.experiment.gram_study import GramStudy
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.points import Points
+from kernelcli.report.naming import kernel_text, matrix_title
 from kernelcli.report.plots import canvas
-from kernelcli.report.wording import kernel_text, matrix_title
 
 _MOST_PAIRS = 4000
 

@@ -7,7 +7,7 @@ import numpy as np
 from kernelcli.arrays import Floats, Ints, to_dense
 from kernelcli.datasets import Dataset
 from kernelcli.experiment.preparation import Prepared
-from kernelcli.experiment.training import Result
+from kernelcli.experiment.training import TrainingRun
 from kernelcli.report.plots import canvas
 from kernelcli.report.text import shorten
 
@@ -41,7 +41,7 @@ def scatter_classes(axes: Any, positions: Floats, rows: Dataset) -> canvas.Legen
     return entries
 
 
-def ring_support(axes: Any, positions: Floats, rows: Ints, result: Result) -> canvas.Legend:
+def ring_support(axes: Any, positions: Floats, rows: Ints, result: TrainingRun) -> canvas.Legend:
     if not result.model.has_support_vectors:
         return []
     support = positions[np.isin(rows, result.model.fit.support)]

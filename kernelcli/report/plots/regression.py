@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from kernelcli.arrays import to_dense
-from kernelcli.experiment.training import Result
+from kernelcli.experiment.training import TrainingRun
+from kernelcli.report.naming import ROWS_OF
 from kernelcli.report.plots import canvas
 from kernelcli.report.plots.plane import Plane, ring_support, sample_rows
 from kernelcli.report.text import shorten
-from kernelcli.report.wording import ROWS_OF
 from kernelcli.resources import Resources
 
 
-def curve(axes: Any, result: Result, plane: Plane, resources: Resources) -> None:
+def curve(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
     """The fit along the one column, with a Gaussian process's band or a support vector machine's tube."""
     model = result.model
     rows = result.data.train
@@ -41,7 +41,7 @@ def curve(axes: Any, result: Result, plane: Plane, resources: Resources) -> None
     canvas.legend(axes, entries + ring_support(axes, points, plane.rows, result))
 
 
-def surface(axes: Any, result: Result, plane: Plane, resources: Resources) -> None:
+def surface(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
     rows = result.data.train
     assert rows.y is not None
     across, up = np.meshgrid(*plane.ticks(80))
@@ -54,7 +54,7 @@ def surface(axes: Any, result: Result, plane: Plane, resources: Resources) -> No
     plane.label(axes, "Predictions, under the true values")
 
 
-def against_truth(axes: Any, result: Result, resources: Resources) -> None:
+def against_truth(axes: Any, result: TrainingRun, resources: Resources) -> None:
     split = "train" if result.data.test is None else "test"
     rows = sample_rows(result.data.test or result.data.train, result.config.seed)
     assert rows.y is not None

@@ -8,17 +8,17 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 
-from kernelcli.experiment.training import Result
+from kernelcli.experiment.training import TrainingRun
 from kernelcli.metrics import Scores
 from kernelcli.models.dense.pca import Components
+from kernelcli.report.naming import ROWS_OF, headline_split, kernel_text
 from kernelcli.report.plots import canvas, regression
 from kernelcli.report.plots.plane import MOST_COLUMNS, Plane, ring_support, sample_rows, scatter_classes
 from kernelcli.report.text import shorten
-from kernelcli.report.wording import ROWS_OF, headline_split, kernel_text
 from kernelcli.resources import Resources
 
 
-def plot_train(result: Result, resources: Resources, path: str) -> None:
+def plot_train(result: TrainingRun, resources: Resources, path: str) -> None:
     model = result.model
     title = f"{model.machine.name} on {result.data.name}: {kernel_text(model.kernel)}"
     painters: list[Callable[[Any], None]] = []
@@ -43,7 +43,7 @@ def plot_train(result: Result, resources: Resources, path: str) -> None:
             paint(axes)
 
 
-def _components(axes: Any, result: Result, shares: list[float], resources: Resources) -> None:
+def _components(axes: Any, result: TrainingRun, shares: list[float], resources: Resources) -> None:
     rows = sample_rows(result.data.train, result.config.seed)
     components = result.model.predict(rows, resources).decision
     positions = np.hstack([components, np.zeros_like(components)])[:, :2]  # There may be only one.
@@ -62,14 +62,14 @@ def _variances(axes: Any, shares: list[float]) -> None:
     axes.set(title="Explained variance", xlabel="component", ylabel="%")
 
 
-def _decision_histogram(axes: Any, result: Result, resources: Resources) -> None:
+def _decision_histogram(axes: Any, result: TrainingRun, resources: Resources) -> None:
     rows = sample_rows(result.data.train, result.config.seed)
     axes.hist(result.model.predict(rows, resources).decision[:, 0], bins=40, color=canvas.BLUE)
     axes.axvline(0, color="black", linewidth=1)
     axes.set(title="Outliers lie left of 0", xlabel="decision value", ylabel="training rows")
 
 
-def _regions(axes: Any, result: Result, plane: Plane, resources: Resources) -> None:
+def _regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
     model = result.model
     across, up = np.meshgrid(*plane.ticks(160))
     predictions = model.predict_rows(plane.rows_at(across, up), resources)
@@ -92,12 +92,12 @@ def _regions(axes: Any, result: Result, plane: Plane, resources: Resources) -> N
     canvas.legend(axes, entries)
 
 
-def _levels(result: Result) -> list[tuple[list[float], Any, str]]:
+def _levels(result: TrainingRun) -> list[tuple[list[float], Any, str]]:
     margins = [([-1.0, 1.0], "dashed", "margins, f = ±1")] if result.model.machine.sign_is_label else []
     return [([0.0], "solid", "boundary, f = 0"), *margins]
 
 
-def _profile(axes: Any, result: Result, plane: Plane, resources: Resources) -> None:
+def _profile(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
     """With one column, the decision values along it."""
     model = result.model
     (along,) = plane.ticks(600)

@@ -4,9 +4,9 @@ import shlex
 
 from kernelcli.models import Model
 from kernelcli.report.documents.formats import Document
+from kernelcli.report.naming import kernel_text
 from kernelcli.report.screens.terminal import Lines, fact
 from kernelcli.report.text import count
-from kernelcli.report.wording import kernel_text
 
 _MOST_FEATURES = 12
 

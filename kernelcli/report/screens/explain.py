@@ -7,11 +7,11 @@ from kernelcli.models import Model
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.explain import CONTRIBUTION_KEYS, contributions
 from kernelcli.report.documents.predict import predicted
+from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.settings import model_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import number, shorten
-from kernelcli.report.wording import target_text
 
 _MOST_VOTES = 8
 _MOST_SUMMANDS = 6

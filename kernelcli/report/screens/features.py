@@ -2,10 +2,10 @@
 
 from kernelcli.arrays import format_bytes
 from kernelcli.experiment.feature_study import Cost, FeatureStudy
+from kernelcli.report.naming import kernel_text
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import big, count, number
-from kernelcli.report.wording import kernel_text
 
 _MOST_COLUMNS = 40
 

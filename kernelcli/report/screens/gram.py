@@ -4,11 +4,11 @@ import numpy as np
 
 from kernelcli.experiment.gram_study import GramStudy
 from kernelcli.report.documents.gram import shown_corner
+from kernelcli.report.naming import matrix_title
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines
 from kernelcli.report.screens.terminal import Lines, heading, paragraphs, table
 from kernelcli.report.text import number
-from kernelcli.report.wording import matrix_title
 
 
 def gram_screen(study: GramStudy, shown: int | None) -> Lines:

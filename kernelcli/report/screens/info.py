@@ -4,8 +4,8 @@ from typing import Any
 
 from kernelcli import models
 from kernelcli.report.documents.formats import Document
+from kernelcli.report.naming import value_text
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs
-from kernelcli.report.wording import value_text
 
 _CORES = {
     "avx2": "avx2 (compiled, with AVX2 and FMA)",

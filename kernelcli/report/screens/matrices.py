@@ -7,10 +7,10 @@ import numpy as np
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset
 from kernelcli.report.documents.predict import decode_targets
+from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.terminal import Lines, paragraphs, table
 from kernelcli.report.text import number, shorten
-from kernelcli.report.wording import target_text
 
 
 def shaded_table(

@@ -8,10 +8,10 @@ from kernelcli import metrics
 from kernelcli.arrays import Ints
 from kernelcli.metrics import Scores
 from kernelcli.report.documents.scores import per_class
+from kernelcli.report.naming import ROWS_OF, headline_split, metric_title
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.terminal import Cell, Lines, beside, heading, paragraphs, table
 from kernelcli.report.text import fixed, shorten
-from kernelcli.report.wording import ROWS_OF, headline_split, metric_title
 
 _COLUMN_TITLES = {"train": "training", "cv": "cv mean"}
 _MOST_MISTAKES = 8

@@ -10,9 +10,9 @@ from kernelcli.kernels import Kernel
 from kernelcli.models import Model
 from kernelcli.models.dense.gp import Posterior
 from kernelcli.models.svm.base import SvmDetails
+from kernelcli.report.naming import kernel_text, value_text
 from kernelcli.report.screens.terminal import Lines, fact
 from kernelcli.report.text import count, number, shorten
-from kernelcli.report.wording import kernel_text, value_text
 from kernelcli.schema import to_tree
 
 _MOST_CLASSES_NAMED = 6

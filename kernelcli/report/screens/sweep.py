@@ -6,13 +6,13 @@ from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.report.documents.formats import Document
 from kernelcli.report.documents.sweep import swept_paths
+from kernelcli.report.naming import metric_title
 from kernelcli.report.score_grid import score_grid, score_title, tick_texts
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import data_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import count, fixed, seconds, shorten
-from kernelcli.report.wording import metric_title
 from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
 
 _SHOWN_CELLS = 10

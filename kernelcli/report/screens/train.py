@@ -3,20 +3,20 @@
 import numpy as np
 
 from kernelcli.arrays import Ints
-from kernelcli.experiment.training import Result
+from kernelcli.experiment.training import TrainingRun
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.models import Model
 from kernelcli.models.dense.pca import Components
 from kernelcli.models.fit import Fit
 from kernelcli.report.documents.predict import support_targets
 from kernelcli.report.documents.train import alphas, solver_summary
+from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines, variant_text
 from kernelcli.report.screens.terminal import Lines, beside, fact, heading, paragraphs, table
 from kernelcli.report.text import count, number, seconds, shorten
-from kernelcli.report.wording import target_text
 
 SHOWN_SUPPORT_VECTORS = 10
 _SMALL_PROBLEM = 12  # Up to this many rows, the Gram matrix and every coefficient are shown.
@@ -24,7 +24,7 @@ _MOST_WEIGHTS = 12
 _MOST_COLUMNS = 16
 
 
-def train_screen(result: Result, listed: int | None = None) -> Lines:
+def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
     config = result.config
     model = result.model
     settings = data_lines(config, result.data, model.preprocessor.n_features)
@@ -41,7 +41,7 @@ def train_screen(result: Result, listed: int | None = None) -> Lines:
     )
 
 
-def _solver(result: Result) -> Lines:
+def _solver(result: TrainingRun) -> Lines:
     fit = result.model.fit
     solver = solver_summary(fit)
     work = [f"{len(fit.parts)} class pairs"] if len(fit.parts) > 1 else []
@@ -98,7 +98,7 @@ def _weights(model: Model) -> Lines:
     return lines
 
 
-def _gram(result: Result) -> Lines:
+def _gram(result: TrainingRun) -> Lines:
     rows = result.data.train
     if len(rows) > _SMALL_PROBLEM:
         return []
@@ -108,7 +108,7 @@ def _gram(result: Result) -> Lines:
     return [heading("Gram matrix", f"first {shown} columns" if shown < len(rows) else ""), *lines]
 
 
-def _support_vectors(result: Result, listed: int | None) -> Lines:
+def _support_vectors(result: TrainingRun, listed: int | None) -> Lines:
     """A model that is not sparse has a coefficient for every row, so it lists them only if they are few."""
     model = result.model
     n_support = len(model.fit.support)
@@ -126,7 +126,7 @@ def _support_vectors(result: Result, listed: int | None) -> Lines:
     return lines
 
 
-def _coefficient_table(result: Result, chosen: Ints) -> Lines:
+def _coefficient_table(result: TrainingRun, chosen: Ints) -> Lines:
     """With each row's own values, where they fit."""
     model = result.model
     values = alphas(model)[chosen]
