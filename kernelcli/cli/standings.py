@@ -10,7 +10,7 @@ from kernelcli.errors import warn
 from kernelcli.report.documents.formats import Document
 from kernelcli.report.documents.sweep import sweep_document, sweep_rows
 from kernelcli.report.screens.sweep import sweep_screen
-from kernelcli.sweep.search import Standings
+from kernelcli.sweep.standings import Standings
 
 BestConfig = Annotated[
     str | None, option("--out --save-config FILE", "Write the best cell's config as YAML.", FILES)

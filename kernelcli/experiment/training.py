@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct, structs
 
-from kernelcli import backends, metrics
+from kernelcli import backends
 from kernelcli.config import Config
 from kernelcli.datasets import Data, make_folds, warn_of_unscaled_ranges
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status, watched_for_slowness
@@ -13,7 +13,7 @@ from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.folds import FoldResult, cross_validate
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
-from kernelcli.metrics import Scores, pooled
+from kernelcli.metrics import Metrics, Scores, pooled
 from kernelcli.models import Model
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress, worst_status
@@ -34,12 +34,18 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     prepared: Prepared
     model: Model
     scores: dict[str, Scores]  # For train, test and cv, where there are any.
-    cv_std: metrics.Metrics | None
+    cv_std: Metrics | None
     folds: list[FoldResult]
     seconds: dict[str, float | None]
     verified: bool
     backend: str
     approximation: Quality | None = None
+
+    @property
+    def metrics(self) -> dict[str, Metrics]:
+        """By split, and the deviations over the folds as `cv_std`."""
+        by_split = {split: scores.metrics for split, scores in self.scores.items()}
+        return by_split | ({"cv_std": self.cv_std} if self.cv_std else {})
 
     @property
     def status(self) -> str:
@@ -67,13 +73,8 @@ def run(
     prepared = prepare(config, data.train, resources)
     warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
     warn_if_indefinite(prepared)
-    model = fit_model(
-        config,
-        prepared,
-        resources,
-        verify=verify,
-        progress=watched_for_slowness(config, prepared, stages("fitting")),
-    )
+    progress = watched_for_slowness(config, prepared, stages("fitting"))
+    model = fit_model(config, prepared, resources, verify=verify, progress=progress)
     seconds["fit"] = time.perf_counter() - started
     warn_of_status(model)
 

@@ -9,7 +9,8 @@ from kernelcli.arrays import Floats
 from kernelcli.report.naming import metric_title
 from kernelcli.report.text import shorten
 from kernelcli.sweep.records import Record
-from kernelcli.sweep.search import Standings, setting_text
+from kernelcli.sweep.settings import setting_text
+from kernelcli.sweep.standings import Standings
 
 _SPLIT_TITLES = {"cv": "cross-validated", "test": "test", "train": "training"}
 
@@ -41,7 +42,7 @@ def score_grid(standings: Standings) -> ScoreGrid | None:
     scores = np.full([len(tried[path]) for path in paths], np.nan)
     for record in reversed(comparable):
         if all(record.settings[path] == best.settings[path] for path in held):
-            scores[position(record)] = record.score(standings.metric, standings.rows)
+            scores[position(record)] = standings.score(record)
     return ScoreGrid(paths, [tried[path] for path in paths], scores, position(best))
 
 
@@ -70,4 +71,4 @@ def tick_texts(values: list[Any]) -> list[str]:
 
 
 def score_title(standings: Standings) -> str:
-    return f"{_SPLIT_TITLES[standings.rows]} {metric_title(standings.metric)}"
+    return f"{_SPLIT_TITLES[standings.split]} {metric_title(standings.metric)}"

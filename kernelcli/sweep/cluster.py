@@ -5,8 +5,9 @@ import pickle
 import queue
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,12 +19,13 @@ from kernelcli.errors import InputError, KernelcliError, collect_warnings, missi
 from kernelcli.files import unwinding_on_interrupt
 from kernelcli.resources import Resources
 from kernelcli.sweep.chains import Chain, Scorer
-from kernelcli.sweep.executors import Executor
+from kernelcli.sweep.executors import Executor, Finished
 from kernelcli.sweep.records import Record
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 600
 _POLL_SECONDS = 0.05
+_KILLED = "it killed each worker that ran it; lower --memory"
 
 # On a worker: the latest sweep's scorer, which its threads share.
 _scorers: dict[str, Scorer] = {}
@@ -43,16 +45,16 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
         memory = resources.memory
         if address == "local":
             stack.enter_context(unwinding_on_interrupt())
-            settings: Any = {
-                "host": "127.0.0.1",
-                "dashboard_address": "127.0.0.1:0",
-                "scheduler_kwargs": {"dashboard": False},
-                "memory_limit": None,
-                "silence_logs": logging.CRITICAL,
-            }
-            target = stack.enter_context(
-                LocalCluster(n_workers=resources.threads, threads_per_worker=1, **settings)
+            cluster = LocalCluster(
+                n_workers=resources.threads,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
             )
+            target = stack.enter_context(cluster)
             memory //= resources.threads
         try:
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
@@ -65,15 +67,11 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
             raise InputError(
                 f"--scheduler: '{address}' is not an address such as tcp://HOST:8786 ({error})"
             ) from None
-        yield lambda datasets, chains, finished: _execute(client, memory, datasets, chains, finished)
+        yield partial(_execute, client, memory)
 
 
 def _execute(
-    client: Any,
-    memory: int,
-    datasets: dict[str, Dataset],
-    chains: Sequence[Chain],
-    finished: Callable[[Record], None],
+    client: Any, memory: int, datasets: dict[str, Dataset], chains: Sequence[Chain], finished: Finished
 ) -> None:
     from distributed import KilledWorker
 
@@ -118,11 +116,10 @@ def _execute(
                 try:
                     records, messages = pickle.loads(future.result())
                 except KilledWorker:
-                    failure = {
-                        "status": "failed",
-                        "error": "it killed each worker that ran it; lower --memory",
-                    }
-                    records, messages = [structs.replace(blank, **failure) for _, blank in chain.cells], []
+                    records = [
+                        structs.replace(blank, status="failed", error=_KILLED) for _, blank in chain.cells
+                    ]
+                    messages = []
             for message in messages:
                 warn(message)
             for record in records:
@@ -137,9 +134,8 @@ def _workers(client: Any) -> list[str]:
 
 
 def _lost(cause: object) -> KernelcliError:
-    return KernelcliError(
-        f"the Dask cluster failed the sweep ({cause}); with --journal, running again resumes it"
-    )
+    advice = "with --journal, running again resumes it"
+    return KernelcliError(f"the Dask cluster failed the sweep ({cause}); {advice}")
 
 
 @contextmanager

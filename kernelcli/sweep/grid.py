@@ -8,17 +8,12 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from kernelcli.config import Config, Draft
-from kernelcli.config.overrides import (
-    FAMILIES,
-    kind_of,
-    replace_block,
-    split_assignment,
-    warn_of_ignored_flags,
-)
+from kernelcli.config import Config, Draft, overrides
+from kernelcli.config.overrides import FAMILIES
 from kernelcli.datasets import CvSpec
 from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.schema import keys_of
+from kernelcli.sweep.settings import value_at
 from kernelcli.sweep.values import axes_of, axis_values
 
 MOST_CELLS = 100_000
@@ -28,7 +23,11 @@ class Axis(Struct, frozen=True):
     path: str
     values: list[Any]
     origin: str
-    folder: str | None = None
+    folder: str | None = None  # Where a relative path among the values starts.
+
+    @property
+    def block(self) -> str:
+        return self.path.partition(".")[0]
 
 
 class Cell(Struct, frozen=True):
@@ -41,30 +40,30 @@ def expand(draft: Draft, grid_flags: Sequence[str] = ()) -> list[Cell]:
     config = draft.build()
     grids = _grids(draft, config, grid_flags)
     sizes = [math.prod(len(axis.values) for axis in grid) for grid in grids]
-    total, samples = sum(sizes), config.sweep.samples if config.sweep else None
+    total = sum(sizes)
+    samples = config.sweep.samples if config.sweep else None
     if min(samples or total, total) > MOST_CELLS or total >= 2**63:
         raise InputError(f"the grid has {total:,} cells, over the limit of {MOST_CELLS:,}; set sweep.samples")
-    numbers = (
-        sorted(random.Random(config.seed).sample(range(total), samples))
-        if samples and samples < total
-        else range(total)
-    )
+    numbers: Sequence[int] = range(total)
+    if samples and samples < total:
+        numbers = sorted(random.Random(config.seed).sample(numbers, samples))
 
     cells: dict[str, Cell] = {}
     skipped: dict[str, Axis] = {}
     for number in numbers:
         which = 0
         while number >= sizes[which]:
-            number, which = number - sizes[which], which + 1
+            number -= sizes[which]
+            which += 1
         cell = _cell(draft, grids[which], number, which)
         skipped |= {axis.path: axis for axis in grids[which] if axis.path not in cell.settings}
         cells.setdefault(json.dumps(cell.config.tree(), sort_keys=True), cell)
     for path, axis in skipped.items():
-        if path.partition(".")[0] in draft.pins:  # Keys of the kernels or models that a flag ruled out.
+        if axis.block in draft.pins:  # Keys of the kernels or models that a flag ruled out.
             continue
         if not any(path in cell.settings for cell in cells.values()) and not samples:
-            raise InputError(f"{axis.origin}: {path} applies to none of the swept {path.partition('.')[0]}s")
-        warn(f"{path} does not apply to every swept {path.partition('.')[0]}; the others are tried once")
+            raise InputError(f"{axis.origin}: {path} applies to none of the swept {axis.block}s")
+        warn(f"{path} does not apply to every swept {axis.block}; the others are tried once")
     return list(cells.values())
 
 
@@ -72,46 +71,41 @@ def _grids(draft: Draft, config: Config, grid_flags: Sequence[str]) -> list[list
     """Flags outrank the config: `--grid` replaces an axis, and `--C` or `--set` pins one."""
     written = config.sweep.grid if config.sweep else None
     listed = written if isinstance(written, list) else [written or {}]
-    flagged: dict[str, Axis] = {}
-    for text in grid_flags:
-        for path, values in axes_of(
-            dict([split_assignment(text, "--grid", "PATH=VALUES, as in model.C=1,10")])
-        ).items():
-            if path in flagged or path in draft.pins:
-                raise InputError(
-                    f"--grid: {path} is also given by {(flagged.get(path) or draft.pins[path]).origin}; give it once"
-                )
-            flagged[path] = _axis(path, values, "--grid", "")
-    grids, swept = [], set()
+    flagged = _flagged_axes(draft, grid_flags)
+    grids = []
+    swept_blocks = set()
     for position, grid in enumerate(listed or [{}]):
         place = f"sweep.grid.{position}" if isinstance(written, list) else "sweep.grid"
+        if not grid and not flagged:
+            grid = _default_grid(config)
         axes = {
             path: _axis(path, values, draft.origin_of(f"{place}.{path}") or "the grid")
-            for path, values in axes_of(grid or ({} if flagged else _default_grid(config))).items()
+            for path, values in axes_of(grid).items()
         } | flagged
         blocks = set(axes) & set(FAMILIES)
         axes = {path: axis for path, axis in axes.items() if path not in draft.pins}
         # A swept block starts afresh in each cell, so its pins are set again, as axes of one value.
-        axes |= {
-            path: Axis(path, [pin.value], pin.origin)
-            for path, pin in draft.pins.items()
-            if path.partition(".")[0] in blocks
-        }
-        grids.append(
-            sorted(axes.values(), key=lambda axis: axis.path.count("."))
-        )  # Blocks before their keys.
-        swept |= blocks
-    warn_of_ignored_flags(draft, swept)
+        pinned = [Axis(path, [pin.value], pin.origin) for path, pin in draft.pins.items()]
+        chosen = [*axes.values(), *(axis for axis in pinned if axis.block in blocks)]
+        grids.append(sorted(chosen, key=lambda axis: axis.path.count(".")))  # Blocks before their keys.
+        swept_blocks |= blocks
+    overrides.warn_of_ignored_flags(draft, swept_blocks)
     return grids
 
 
+def _flagged_axes(draft: Draft, grid_flags: Sequence[str]) -> dict[str, Axis]:
+    axes: dict[str, Axis] = {}
+    for text in grid_flags:
+        key, written = overrides.split_assignment(text, "--grid", "PATH=VALUES, as in model.C=1,10")
+        [path] = axes_of({key: written})
+        if earlier := axes.get(path) or draft.pins.get(path):
+            raise InputError(f"--grid: {path} is also given by {earlier.origin}; give it once")
+        axes[path] = _axis(path, written, "--grid", folder="")
+    return axes
+
+
 def _default_grid(config: Config) -> dict[str, Any]:
-    blocks: dict[str, Any] = {"model": config.model, "kernel": config.kernel}
-    return {
-        f"{name}.{key}": values
-        for name, block in blocks.items()
-        for key, values in block.default_grid().items()
-    }
+    return {"model": config.model.default_grid(), "kernel": config.kernel.default_grid()}
 
 
 def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Axis:
@@ -124,32 +118,27 @@ def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Ax
 
 
 def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
-    draft, paths = base.copy(), []
+    draft = base.copy()
     draft.tree.pop("sweep", None)
     swept_blocks = {axis.path for axis in axes} & set(FAMILIES)
+    paths = []
     for axis, value in zip(axes, _values(axes, number), strict=True):
-        block, _, key = axis.path.partition(".")
         if axis.path in FAMILIES:
-            replace_block(draft, axis.path, value, axis.origin)
-        elif (
-            block in swept_blocks
-            and (kind := kind_of(draft, block))
-            and key.partition(".")[0] not in keys_of(kind)
-        ):
-            continue
+            overrides.replace_block(draft, axis.path, value, axis.origin)
         else:
+            kind = overrides.kind_of(draft, axis.block) if axis.block in swept_blocks else None
+            if kind and axis.path.split(".")[1] not in keys_of(kind):
+                continue  # The key is for another of the swept kernels or models.
             draft.set(axis.path, value, axis.origin, axis.folder)
         paths.append(axis.path)
     config = draft.build()
     if not config.model.metrics(2):
-        raise InputError(
-            f"{config.model.name} predicts nothing that could be scored, so a sweep cannot rank it"
-        )
+        name = config.model.name
+        raise InputError(f"{name} predicts nothing that could be scored, so a sweep cannot rank it")
     config = structs.replace(config, cv=config.cv or CvSpec())
     tree = config.tree()
-    return Cell(
-        config, {path: value_at(tree, "dataset.train" if path == "dataset" else path) for path in paths}, grid
-    )
+    settings = {path: value_at(tree, "dataset.train" if path == "dataset" else path) for path in paths}
+    return Cell(config, settings, grid)
 
 
 def _values(axes: list[Axis], number: int) -> Iterator[Any]:
@@ -160,31 +149,13 @@ def _values(axes: list[Axis], number: int) -> Iterator[Any]:
         yield axis.values[number // stride % len(axis.values)]
 
 
-def value_at(tree: Any, path: str) -> Any:
-    step, _, rest = path.partition(".")
-    if isinstance(tree, dict) and path in tree:
-        return tree[path]
-    inner = tree.get(step) if isinstance(tree, dict) else tree[int(step)] if isinstance(tree, list) else None
-    return value_at(inner, rest) if rest else inner
-
-
-def nested(settings: dict[str, Any]) -> dict[str, Any]:
-    """Dotted paths as a config nests them. List items that were not swept are empty."""
-
-    def place(holder: Any, steps: list[str], value: Any) -> Any:
-        if not steps:
-            return json.loads(json.dumps(value))
-        if steps[0].isdecimal() and not isinstance(holder, dict):
-            items = list(holder or [])
-            items += [{} for _ in range(int(steps[0]) + 1 - len(items))]
-            items[int(steps[0])] = place(items[int(steps[0])] or None, steps[1:], value)
-            return items
-        holder = holder or {}
-        if steps[0] == "class_weight" and len(steps) > 1:  # Its keys are labels, never positions.
-            return holder | {steps[0]: (holder.get(steps[0]) or {}) | {".".join(steps[1:]): value}}
-        return holder | {steps[0]: place(holder.get(steps[0]), steps[1:], value)}
-
-    tree: dict[str, Any] = {}
-    for path, value in settings.items():
-        tree = place(tree, path.split("."), value)
-    return tree
+def warn_of_edges(best: Cell, cells: list[Cell]) -> None:
+    for path, value in best.settings.items():
+        if path == "seed" or path.startswith("cv"):
+            continue
+        tried = [cell.settings.get(path) for cell in cells if cell.grid == best.grid]
+        numbers = {one for one in tried if isinstance(one, int | float)}
+        if len(numbers) > 1 and value in (min(numbers), max(numbers)) and 0 < abs(value) < math.inf:
+            side = "smallest" if value == min(numbers) else "largest"
+            edge = f"{path} = {value:g} is the {side} tried"
+            warn(f"the best cell lies on the grid's edge: {edge}, so try beyond it")

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from codecs import BOM_UTF8
 from contextlib import suppress
 
 import msgspec
@@ -18,12 +19,13 @@ def read_journal(path: str, missing_ok: bool = False) -> list[Record]:
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
             _lock(stream.fileno(), exclusive=False)
-            lines = stream.read().removeprefix(b"\xef\xbb\xbf").splitlines()
+            lines = stream.read().removeprefix(BOM_UTF8).splitlines()
     except OSError as error:
         if missing_ok and isinstance(error, FileNotFoundError):
             return []
         raise InputError(f"{path}: cannot read the journal: {error.strerror}") from None
-    records, torn = [], []
+    records = []
+    torn = []  # The numbers of lines that a killed process left unfinished.
     for number, line in enumerate(lines, 1):
         try:
             entry = json.loads(line)
@@ -33,7 +35,8 @@ def read_journal(path: str, missing_ok: bool = False) -> list[Record]:
         except InputError:
             raise
         except (ValueError, TypeError, KeyError, RecursionError):
-            torn += [number] if line.strip() else []
+            if line.strip():
+                torn.append(number)
     if torn and not records and not all(_may_be_torn(lines[number - 1]) for number in torn):
         raise _foreign(path)
     if torn:
@@ -45,7 +48,7 @@ def check_journal(path: str) -> None:
     """Refuse to append to a file that is something else."""
     if os.path.isfile(path):
         with open(path, "rb") as stream:
-            head = stream.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+            head = stream.read(64).removeprefix(BOM_UTF8).lstrip()
         if not _may_be_torn(head.partition(b"\n")[0]):
             raise _foreign(path)
 
@@ -60,7 +63,8 @@ def append(path: str, record: Record | None) -> None:
             _lock(stream.fileno(), exclusive=True)
             if stream.seek(0, os.SEEK_END):
                 stream.seek(-1, os.SEEK_END)
-                line = line if stream.read(1) == b"\n" else b"\n" + line  # After a torn line.
+                if stream.read(1) != b"\n":  # After a torn line.
+                    line = b"\n" + line
             stream.write(line)
     except OSError as error:
         raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None

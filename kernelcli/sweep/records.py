@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli import metrics
 from kernelcli.config import Config
@@ -15,6 +15,9 @@ from kernelcli.experiment.training import TrainingRun
 from kernelcli.schema import json_safe, leaves_of
 
 SCHEMA = 1
+DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
+
+Kind = Literal["cell", "inner", "train"]  # An inner cell belongs to nested cross-validation.
 
 # For a tie: 1 where a smaller value makes the simpler model, −1 where a larger one does. Earlier keys decide.
 _SIMPLER = {
@@ -32,7 +35,7 @@ _SIMPLER = {
 
 class Record(Struct, kw_only=True):
     schema: int = SCHEMA
-    kind: Literal["cell", "inner", "train"] = "cell"  # An inner cell belongs to nested cross-validation.
+    kind: Kind = "cell"
     key: str
     data: str  # A hash of the training rows.
     config: dict[str, Any]
@@ -42,8 +45,8 @@ class Record(Struct, kw_only=True):
     metrics: dict[str, dict[str, float | None]] = {}  # Under cv, cv_std, test and train.
     seconds: float = 0.0
 
-    def score(self, metric: str, rows: str = "cv") -> float | None:
-        value = self.metrics.get(rows, {}).get(metric)
+    def score(self, metric: str, split: str = "cv") -> float | None:
+        value = self.metrics.get(split, {}).get(metric)
         return value if value is not None and math.isfinite(value) else None
 
 
@@ -51,45 +54,37 @@ def data_key(rows: Dataset) -> str:
     return content_hash(rows.fingerprint(), rows.layout.columns)
 
 
-def cell_key(config: Config, data: str) -> str:
-    """Equal when two runs would give the same scores: file names and the ranking metric do not count."""
+def blank_record(kind: Kind, config: Config, data: str, settings: dict[str, Any]) -> Record:
+    """Its key is equal for two runs that would score alike: file names and the ranking metric do not count."""
     tree = config.tree()
-    decisive = {name: tree.get(name) for name in ("kernel", "model", "approximation", "cv", "seed")}
-    return content_hash(json.dumps(decisive, sort_keys=True), config.dataset.scale, data)
-
-
-def train_record(result: TrainingRun) -> Record:
-    found = {name: scores.metrics for name, scores in result.scores.items()}
-    data = data_key(result.data.train)
+    decisive = json.dumps({name: tree.get(name) for name in DECISIVE_KEYS}, sort_keys=True)
+    key = content_hash(decisive, config.dataset.scale, data)
     return Record(
-        kind="train",
-        key=cell_key(result.config, data),
-        data=data,
-        config=json_safe(result.config.tree()),
-        status=result.status,
-        metrics=found | ({"cv_std": result.cv_std} if result.cv_std else {}),
-        seconds=sum(result.seconds.get(stage) or 0 for stage in ("fit", "cv")),
+        kind=kind, key=key, data=data, config=json_safe(tree), settings=json_safe(settings), status="failed"
     )
 
 
-def ranked(records: Sequence[Record], metric: str, rows: str = "cv") -> list[Record]:
+def train_record(result: TrainingRun) -> Record:
+    blank = blank_record("train", result.config, data_key(result.data.train), {})
+    seconds = sum(result.seconds.get(stage) or 0 for stage in ("fit", "cv"))
+    return structs.replace(blank, status=result.status, metrics=result.metrics, seconds=seconds)
+
+
+def ranked(records: Sequence[Record], metric: str, split: str = "cv") -> list[Record]:
     """Best first: converged before not, then by score, then the simpler model. The input order never matters."""
     sign = 1 if metric in metrics.LOWER_IS_BETTER else -1
 
     def order(record: Record) -> tuple[Any, ...]:
-        score = record.score(metric, rows)
-        standing = score is None, record.status != "converged", sign * float(f"{score or 0:.12g}")
-        return *standing, _complexity(record.config), record.key
+        score = record.score(metric, split)
+        loss = sign * float(f"{score or 0:.12g}")  # Rounded, so that noise in the last digits is a tie.
+        return score is None, record.status != "converged", loss, _complexity(record.config), record.key
 
     return sorted(records, key=order)
 
 
 def _complexity(config: dict[str, Any]) -> tuple[float, ...]:
-    leaves = [
-        leaf
-        for name in ("kernel", "model", "approximation")
-        for leaf in leaves_of(config.get(name, {}), name)
-    ]
+    blocks = ("kernel", "model", "approximation")
+    leaves = [leaf for name in blocks for leaf in leaves_of(config.get(name, {}), name)]
     kinds = [value for path, value in leaves if path.startswith("kernel") and path.endswith(".type")]
 
     def total(key: str) -> float:

@@ -11,7 +11,7 @@ from kernelcli.experiment.training import run
 from kernelcli.models.explanation import explain
 from kernelcli.resources import Resources
 from kernelcli.sweep.records import Record
-from kernelcli.sweep.search import Standings
+from kernelcli.sweep.standings import Standings
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@ import pytest
 from kernelcli.config import Draft
 from kernelcli.config.overrides import apply_flags
 from kernelcli.errors import InputError, collect_warnings
-from kernelcli.sweep.grid import expand, nested
+from kernelcli.sweep.grid import expand
+from kernelcli.sweep.settings import as_tree
 from kernelcli.sweep.values import axis_values
 
 
@@ -58,7 +59,7 @@ def test_each_kernel_keeps_its_own_parameters():
 
 def test_parts_of_a_composite_nest_as_in_a_config():
     (cell,) = settings({"kernel": "linear + 0.5 * rbf"}, "kernel.terms.1.factor=2", "model.class_weight.0=3")
-    assert nested(cell) == {"kernel": {"terms": [{}, {"factor": 2}]}, "model": {"class_weight": {"0": 3}}}
+    assert as_tree(cell) == {"kernel": {"terms": [{}, {"factor": 2}]}, "model": {"class_weight": {"0": 3}}}
 
 
 def test_random_search_is_seeded_and_never_lists_the_grid():

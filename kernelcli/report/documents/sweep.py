@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.train import model_summary, resolved_document, solver_summary
-from kernelcli.sweep.grid import nested
 from kernelcli.sweep.records import Record
-from kernelcli.sweep.search import Standings, setting_text
+from kernelcli.sweep.settings import as_tree, setting_text
+from kernelcli.sweep.standings import Standings
 
 
 def sweep_document(standings: Standings, config: Document | None = None) -> Document:
@@ -14,7 +14,7 @@ def sweep_document(standings: Standings, config: Document | None = None) -> Docu
     document: Document = {
         "config": config,
         "metric": standings.metric,
-        "ranked_by": standings.rows,
+        "ranked_by": standings.split,
         "cells": [_cell(standings, record) for record in standings.records],
         "best": _cell(standings, best) if best else None,
         "best_config": best.config if best else None,
@@ -24,27 +24,27 @@ def sweep_document(standings: Standings, config: Document | None = None) -> Docu
         "seconds": standings.seconds or {"fit": sum(record.seconds for record in standings.records)},
     }
     if refit := standings.refit:
-        fit = refit.model.fit
-        document["metrics"] |= {split: scores.metrics for split, scores in refit.scores.items()}
-        document |= {"resolved": resolved_document(refit), "solver": solver_summary(fit)}
-        document["model"] = model_summary(fit, refit.model.feature_weights()) | fit.details.figures()
+        document["metrics"] |= refit.metrics
+        document["resolved"] = resolved_document(refit)
+        document["solver"] = solver_summary(refit.model.fit)
+        document["model"] = model_summary(refit.model.fit, refit.model.feature_weights())
     if outer := standings.nested:
         folds = zip(outer.choices, outer.scores, strict=True)
         document["metrics"]["nested"] = outer.metrics
         document["nested"] = {
             "score": outer.metrics[standings.metric],
             "score_std": outer.deviations[standings.metric],
-            "folds": [{"params": nested(choice.settings), "score": score} for choice, score in folds],
+            "folds": [{"params": as_tree(choice.settings), "score": score} for choice, score in folds],
         }
     return document
 
 
 def _cell(standings: Standings, record: Record) -> Document:
     return {
-        "params": nested(record.settings),
+        "params": as_tree(record.settings),
         "status": record.status,
-        "score": record.score(standings.metric, standings.rows),
-        "score_std": record.score(standings.metric, "cv_std"),
+        "score": standings.score(record),
+        "score_std": standings.score_std(record),
         "seconds": record.seconds,
         "error": record.error,
     }
@@ -64,5 +64,5 @@ def sweep_rows(standings: Standings) -> Rows:
     for rank, record in enumerate(standings.records, 1):
         values = [record.settings.get(path) for path in paths]
         cells = [setting_text(value, None) if isinstance(value, dict | list) else value for value in values]
-        scores = [record.score(metric, standings.rows), record.score(metric, "cv_std")]
+        scores = [standings.score(record), standings.score_std(record)]
         yield [rank, *cells, record.status, metric, *scores, round(record.seconds, 6), *whole_search.values()]

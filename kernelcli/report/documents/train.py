@@ -42,8 +42,8 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
             "left_out": data.left_out,
         },
         "solver": {**solver_summary(fit), "backend": result.backend, "verified": result.verified},
-        "model": model_summary(fit, weights) | fit.details.figures(),
-        "metrics": {name: scores.metrics for name, scores in result.scores.items()},
+        "model": model_summary(fit, weights),
+        "metrics": result.metrics,
         "details": {name: details_document(scores) for name, scores in result.scores.items()},
         "folds": [
             {"repeat": one.fold.repeat, "fold": one.fold.number, "status": one.status, **one.scores.metrics}
@@ -53,8 +53,6 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     }
     if result.approximation:
         document["approximation"] = structs.asdict(result.approximation)
-    if result.cv_std:
-        document["metrics"]["cv_std"] = result.cv_std
     if len(fit.parts) > 1:
         document["pairs"] = list(_pairs(model, weights, result.backend))
     if listed is not None:
@@ -90,14 +88,15 @@ def solver_summary(fit: Fit) -> Document:
 
 def model_summary(fit: Fit, weights: Any) -> Document:
     """A model of several class pairs has its bias, margin and w under each pair instead."""
-    summary: Document = {
+    is_single = len(fit.parts) == 1
+    return {
         "n_support_vectors": len(fit.support),
         "n_at_bound": None if fit.parts[0].n_at_bound is None else int(fit.at_bound.sum()),
+        "bias": _unwrap_single(fit.bias) if is_single else None,
+        "margin": fit.parts[0].margin if is_single else None,
+        "w": _unwrap_single(weights.T) if is_single and weights is not None else None,
+        **fit.details.figures(),
     }
-    if len(fit.parts) > 1:
-        return summary | {"bias": None, "margin": None, "w": None}
-    w = None if weights is None else _unwrap_single(weights.T)
-    return summary | {"bias": _unwrap_single(fit.bias), "margin": fit.parts[0].margin, "w": w}
 
 
 def _unwrap_single(by_output: Floats) -> Any:
@@ -160,12 +159,9 @@ def train_rows(result: TrainingRun, overrides: Sequence[str]) -> Rows:
         "C": getattr(result.config.model, "C", None),
         "seed": result.config.seed,
         "status": result.status,
-        "n_support_vectors": result.model.fit.details.figures().get(
-            "n_support_vectors", len(result.model.fit.support)
-        ),
+        "n_support_vectors": model_summary(result.model.fit, None)["n_support_vectors"],
         "metric": metric,
-        **{name: scores.metrics.get(metric) for name, scores in result.scores.items()},
-        "cv_std": (result.cv_std or {}).get(metric),
+        **{column: values.get(metric) for column, values in result.metrics.items()},
         "fit_seconds": round(result.seconds["fit"] or 0, 6),
         "overrides": " ".join(overrides),
     }

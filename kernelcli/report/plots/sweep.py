@@ -10,7 +10,8 @@ from kernelcli.errors import warn
 from kernelcli.report.plots import canvas
 from kernelcli.report.score_grid import ScoreGrid, score_grid, score_title, tick_texts
 from kernelcli.report.text import safe, shorten
-from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
+from kernelcli.sweep.settings import axis_text, settings_text
+from kernelcli.sweep.standings import Standings
 
 _MOST_RANKED = 12
 
@@ -58,15 +59,13 @@ def _ticks(axis: Any, values: list[Any], path: str, **style: Any) -> None:
 
 
 def _leaders(axes: Any, standings: Standings) -> None:
-    metric = standings.metric
-    scored = [record for record in standings.records if record.score(metric, standings.rows) is not None]
-    records = scored[:_MOST_RANKED]
-    scores = [record.score(metric, standings.rows) for record in records]
-    spreads = [record.score(metric, "cv_std") or 0 for record in records]
+    records = [record for record in standings.records if standings.score(record) is not None][:_MOST_RANKED]
+    scores = [standings.score(record) for record in records]
+    spreads = [standings.score_std(record) or 0 for record in records]
     axes.errorbar(scores, range(len(records)), xerr=spreads, fmt="o", color=canvas.BLUE)
     names = []
     for record in records:
-        values = [setting_text(own_part(record.settings, path), 5) for path in record.settings]
+        values = [axis_text(record.settings, path, digits=5) for path in record.settings]
         names.append(shorten(", ".join(values), 36))
     axes.set_yticks(range(len(records)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(records[0].settings), 50))

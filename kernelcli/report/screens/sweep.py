@@ -13,7 +13,8 @@ from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import data_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import count, fixed, seconds, shorten
-from kernelcli.sweep.search import Standings, own_part, setting_text, settings_text
+from kernelcli.sweep.settings import axis_text, settings_text
+from kernelcli.sweep.standings import Standings
 
 _SHOWN_CELLS = 10
 
@@ -48,8 +49,8 @@ def _summary(standings: Standings) -> Lines:
     if unfinished := sum(record.status != "converged" for record in standings.records):
         lines += fact("", f"{unfinished:,} did not converge or failed, and rank last", "bold red")
     if best := standings.best:
-        score = fixed(best.score(metric, standings.rows))
-        if (std := best.score(metric, "cv_std")) is not None:
+        score = fixed(standings.score(best))
+        if (std := standings.score_std(best)) is not None:
             score += f" ± {fixed(std)}"
         lines += fact("Best", settings_text(best.settings), "bold")
         lines += fact("", f"{score_title(standings)} {score}")
@@ -75,8 +76,8 @@ def _ranking(standings: Standings, ranks: list[int]) -> Lines:
     for longest in (60, 40, 28, 18):
         rows = []
         for rank, record in zip(ranks, records, strict=True):
-            settings = [shorten(setting_text(own_part(record.settings, path)), longest) for path in paths]
-            scores = [fixed(record.score(standings.metric, split)) for split in (standings.rows, "cv_std")]
+            settings = [shorten(axis_text(record.settings, path), longest) for path in paths]
+            scores = [fixed(standings.score(record)), fixed(standings.score_std(record))]
             rows.append([str(rank), *settings, *scores, record.status][: len(header)])
         if terminal.fits(lines := table(header, rows)):
             break

@@ -1,0 +1,63 @@
+"""A cell's settings, which map each swept path to its value: as a config nests them, and as text."""
+
+import json
+from typing import Any
+
+from kernelcli.kernels.expression import unparse
+
+
+def value_at(tree: Any, path: str) -> Any:
+    step, _, rest = path.partition(".")
+    if isinstance(tree, list):
+        inner = tree[int(step)]
+    elif not isinstance(tree, dict):
+        return None
+    elif path in tree:  # A key may hold dots, as the label 1.5 does.
+        return tree[path]
+    else:
+        inner = tree.get(step)
+    return value_at(inner, rest) if rest else inner
+
+
+def as_tree(settings: dict[str, Any]) -> dict[str, Any]:
+    """List items that were not swept are empty."""
+    tree: dict[str, Any] = {}
+    for path, value in settings.items():
+        tree = _with_value(tree, path.split("."), value)
+    return tree
+
+
+def _with_value(holder: Any, steps: list[str], value: Any) -> Any:
+    if not steps:
+        return value
+    step, *rest = steps
+    if step.isdecimal() and not isinstance(holder, dict):
+        position = int(step)
+        items = list(holder or [])
+        items += [{} for _ in range(position + 1 - len(items))]
+        items[position] = _with_value(items[position] or None, rest, value)
+        return items
+    holder = holder or {}
+    if step == "class_weight" and rest:  # Its keys are labels, never positions.
+        return holder | {step: (holder.get(step) or {}) | {".".join(rest): value}}
+    return holder | {step: _with_value(holder.get(step), rest, value)}
+
+
+def setting_text(value: Any, digits: int | None = 6) -> str:
+    if isinstance(value, dict) and "type" in value:
+        return unparse(value, digits)
+    if isinstance(value, float):
+        return f"{value:.{digits or 17}g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def axis_text(settings: dict[str, Any], path: str, digits: int = 6) -> str:
+    """The value of one path. A block leaves out the keys that are swept on their own."""
+    value = settings.get(path, "")
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if f"{path}.{key}" not in settings}
+    return setting_text(value, digits)
+
+
+def settings_text(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{path} = {axis_text(settings, path)}" for path in settings) or "the only cell"
