@@ -31,7 +31,7 @@ class SettingError(InputError):
 
 
 class KernelcliWarning(UserWarning):
-    """A warning raised while nobody was collecting them."""
+    """How a warning reaches a Python caller. The command line collects and prints its own."""
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

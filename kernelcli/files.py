@@ -15,7 +15,7 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
     """Refuse, before any work is done, an output that cannot be written or that is another file of the job."""
     taken = {path: "an input" for path in inputs if path and path != "-" and os.path.isfile(path)}
     for option, path in outputs.items():
-        if path is None or _is_stream(path):
+        if path is None or is_stream(path):
             continue
         if path in ("", "-") or os.path.isdir(path) or path.endswith(os.sep):
             raise InputError(f"{option}: '{path}' is not the name of a file")
@@ -37,7 +37,8 @@ def _same_file(path: str, other: str) -> bool:
     return os.path.realpath(path) == os.path.realpath(other)
 
 
-def _is_stream(path: str) -> bool:
+def is_stream(path: str) -> bool:
+    """A pipe or a device, which cannot be replaced as a file can."""
     if path.startswith("/dev/std"):
         return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
@@ -47,7 +48,7 @@ def _is_stream(path: str) -> bool:
 def replacing(path: str) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only once it is complete."""
     try:
-        if _is_stream(path):
+        if is_stream(path):
             with open(path, "ab") as stream:
                 yield stream
             return

@@ -25,4 +25,4 @@ def relayed_warnings() -> Iterator[list[str]]:
     with collect_warnings() as messages:
         yield messages
     for message in messages:
-        warnings.warn(message, KernelcliWarning, stacklevel=4)
+        warnings.warn(message, KernelcliWarning, stacklevel=4)  # Past contextlib and the API's function.

@@ -19,13 +19,14 @@ from kernelcli.schema import to_tree
 class Result:
     """What `train` returns."""
 
-    def __init__(self, result: training.TrainingRun, warnings: list[str]) -> None:
-        self._result, self._warnings = result, warnings
+    def __init__(self, run: training.TrainingRun, warnings: list[str]) -> None:
+        self._run = run
+        self._warnings = warnings
 
     @cached_property
     def document(self) -> dict[str, Any]:
         """What `kernelcli train --format json` prints."""
-        return finish(train_document(self._result), self._warnings)
+        return finish(train_document(self._run), self._warnings)
 
     @property
     def metrics(self) -> dict[str, dict[str, float | None]]:
@@ -35,14 +36,14 @@ class Result:
     @property
     def status(self) -> str:
         """`converged`, or else the worst status of the fit and its folds."""
-        return self._result.status
+        return self._run.status
 
     @cached_property
     def model(self) -> Model:
-        return Model(self._result.model)
+        return Model(self._run.model)
 
     def __repr__(self) -> str:
-        return f"<Result of {self._result.model.machine.name} on {self._result.data.name}: {self.status}>"
+        return f"<Result of {self._run.model.machine.name} on {self._run.data.name}: {self.status}>"
 
 
 def train(
@@ -65,8 +66,8 @@ def train(
             draft.set(path, _plain(value), "overrides", folder="")
         settings = draft.build()
         with draft.blaming():
-            result = training.run(settings, resources)
-    return Result(result, warnings)
+            run = training.run(settings, resources)
+    return Result(run, warnings)
 
 
 def _plain(value: Any) -> Any:

@@ -11,11 +11,10 @@ from kernelcli.api.calls import relayed_warnings, resources_of
 from kernelcli.api.rows import new_rows
 from kernelcli.arrays import Floats
 from kernelcli.datasets import load_new
-from kernelcli.errors import warn
 from kernelcli.files import check_outputs
 from kernelcli.kernels import Kernel
 from kernelcli.models import trained
-from kernelcli.store.model_file import load_model, save_model
+from kernelcli.store.model_file import load_model, save_model, warn_unless_converged
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,7 +61,8 @@ class Model:
 
         `std` asks a Gaussian process for its standard deviations too, which cost more than the means.
         """
-        model, resources = self._model, resources_of(threads, memory)
+        model = self._model
+        resources = resources_of(threads, memory)
         with relayed_warnings():
             if isinstance(data, str | os.PathLike):
                 rows = load_new(os.fspath(data), model.layout)
@@ -89,9 +89,7 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. It holds no code, so the class of a custom kernel must be imported first."""
-    path = os.fspath(path)
     with relayed_warnings():
-        model = load_model(path)
-        if model.fit.status != "converged":
-            warn(f"this model did not converge when it was trained ({model.fit.status})")
+        model = load_model(os.fspath(path))
+        warn_unless_converged(model)
     return Model(model)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelcli.datasets import Dataset, Layout
-from kernelcli.datasets.cells import Cells, Place, RawMatrix, Table, make_fields
+from kernelcli.datasets.cells import Cells, Place, RawMatrix, Table, make_table
 from kernelcli.datasets.loading import load_cells
 from kernelcli.errors import InputError
 from kernelcli.kernels.base import as_matrix
@@ -27,9 +27,7 @@ def _named_table(data: Any) -> Table:
     columns = [_array(data[key]) for key in keys]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
         raise InputError("data: each name needs a list of values, one a row, and all of the same length")
-    names = [str(key) for key in keys]
-    fields = make_fields([_cells(column) for column in columns], names, _PLACE)
-    return Table(format="csv", place=_PLACE, fields=fields, header=names)
+    return make_table("csv", _PLACE, [_cells(column) for column in columns], [str(key) for key in keys])
 
 
 def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
@@ -46,7 +44,7 @@ def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
     if x.dtype.kind in "iuf" or sparse:
         # Gaps are marked in place, so the caller's array must not be the one that is read.
         return RawMatrix(format="npy", place=_PLACE, x=as_matrix(x).copy())
-    return Table(format="csv", place=_PLACE, fields=make_fields([_cells(c) for c in x.T], None, _PLACE))
+    return make_table("csv", _PLACE, [_cells(column) for column in x.T], None)
 
 
 def _array(values: Any) -> np.ndarray:
@@ -64,11 +62,14 @@ def _cells(column: np.ndarray) -> Cells:
     if column.dtype.kind == "M":
         return np.where(np.isnat(column), "", np.datetime_as_string(column, "s")).tolist()
     values = column.tolist()
-    if all(value is None or isinstance(value, int | float | np.number) for value in values) and not any(
-        isinstance(value, bool) for value in values
-    ):
+    if all(value is None or _is_number(value) for value in values):
         return np.array(values, np.float64)
-    return [
-        "" if value is None or (isinstance(value, float) and value != value) else str(value)
-        for value in values
-    ]
+    return ["" if _is_gap(value) else str(value) for value in values]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number) and not isinstance(value, bool)
+
+
+def _is_gap(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and np.isnan(value))

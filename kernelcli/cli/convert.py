@@ -2,10 +2,10 @@ import os
 from typing import Annotated, Literal
 
 from kernelcli.cli.flags import OutputFlags
-from kernelcli.cli.job import guard_files, running, warn_unless_converged, write_file
+from kernelcli.cli.job import guard_files, running, write_file
 from kernelcli.cli.options import argument, option
 from kernelcli.errors import InputError, warn
-from kernelcli.files import replacing
+from kernelcli.files import is_stream, replacing
 from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.models import Model
 from kernelcli.report.documents.convert import convert_document, convert_rows
@@ -15,7 +15,7 @@ from kernelcli.store.libsvm_export import to_libsvm
 from kernelcli.store.libsvm_format import model_lines, read_model
 from kernelcli.store.libsvm_import import from_libsvm
 from kernelcli.store.libsvm_range import range_lines, read_ranges
-from kernelcli.store.model_file import is_model_file, load_model, save_model
+from kernelcli.store.model_file import is_model_file, load_model, save_model, warn_unless_converged
 
 _FEATURES_HELP = "How many a LIBSVM model's data has, if its vectors lack the last."
 
@@ -62,7 +62,7 @@ def _export(source: str, out: str, range_path: str | None) -> tuple[Model, Docum
         export = to_libsvm(model)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    warn_unless_converged(model.fit.status)
+    warn_unless_converged(model)
 
     ranges_out = range_path or f"{out}.range"
     if export.ranges is None:
@@ -70,8 +70,7 @@ def _export(source: str, out: str, range_path: str | None) -> tuple[Model, Docum
             warn(f"the model has no scaling, so {ranges_out} is not written; do not apply it")
         write_file(out, model_lines(export.model))
     else:
-        is_stream = out.startswith("/dev/std") or (os.path.exists(out) and not os.path.isfile(out))
-        if range_path is None and is_stream:
+        if range_path is None and is_stream(out):
             problem = f"the model scales its data, and no range file can lie beside {out}"
             raise InputError(f"{problem}; add --range")
         guard_files({"OUT": out, "--range": ranges_out}, source)

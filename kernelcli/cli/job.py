@@ -9,7 +9,7 @@ from itertools import islice
 
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.config import Config
-from kernelcli.errors import InputError, KernelcliError, collect_warnings, warn
+from kernelcli.errors import InputError, KernelcliError, collect_warnings
 from kernelcli.files import check_outputs, replacing
 from kernelcli.report.documents.formats import Document, Rows, as_csv, as_json, finish, pick
 from kernelcli.report.plots import check_plot_path
@@ -84,12 +84,6 @@ def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: Con
         check_journal(journal)
     if plot := outputs.get("--plot"):
         check_plot_path(plot)
-
-
-def warn_unless_converged(status: str) -> None:
-    """For a model that was loaded from a file."""
-    if status != "converged":
-        warn(f"this model did not converge when it was trained ({status})")
 
 
 def exit_unless_converged(status: str) -> None:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from kernelcli.cli import options
 from kernelcli.cli.flags import OutputFlags, ResourceFlags, dataset_draft
-from kernelcli.cli.job import guard_files, running, warn_unless_converged, write_file
+from kernelcli.cli.job import guard_files, running, write_file
 from kernelcli.cli.options import FILES, argument, how_many, option
 from kernelcli.datasets import load_new
 from kernelcli.datasets.spec import FORMATS_OF_KEY
@@ -11,7 +11,7 @@ from kernelcli.errors import InputError
 from kernelcli.report.documents.formats import as_json, finish
 from kernelcli.report.documents.predict import predict_document, predict_rows
 from kernelcli.report.screens.predict import predict_screen
-from kernelcli.store.model_file import load_model
+from kernelcli.store.model_file import load_model, warn_unless_converged
 
 _SHOWN_ROWS = 20
 _READING_KEYS = {*FORMATS_OF_KEY, "train", "format", "names", "labels", "missing_values", "rows", "noise"}
@@ -52,12 +52,11 @@ def predict(
         guard_files({"--out": out}, model_path, config=config)
 
         model = load_model(model_path)
-        warn_unless_converged(model.fit.status)
+        warn_unless_converged(model)
         with draft.blaming():
             data = load_new(data_path, model.layout, config.dataset)
-        predictions = model.predict(
-            data, resources, job.progress.stage("predicting", estimates=True), std=True
-        )
+        progress = job.progress.stage("predicting", estimates=True)
+        predictions = model.predict(data, resources, progress, std=True)
         scores = model.machine.score(predictions, data)
 
         document = partial(predict_document, model, predictions, data, scores)

@@ -28,6 +28,7 @@ SHORT_FLAGS = {
     "seed": "seed",
 }
 FAMILIES: dict[str, type[Variant]] = {"kernel": Kernel, "model": Machine}
+_MOST_STEPS = 200  # Of a dotted path, which is followed by recursion.
 _COMMA_LISTS = [f"dataset.{key}" for key in ("ignore", "keep", "categorical", "names", "missing_values", "y")]
 
 
@@ -74,7 +75,7 @@ def warn_of_ignored_flags(draft: Draft, swept: Collection[str] = ()) -> None:
 
 def split_assignment(assignment: str, option: str, form: str) -> tuple[str, str]:
     path, equals, text = assignment.partition("=")
-    if not equals or not all(path.strip().split(".")) or path.count(".") > 200:
+    if not equals or not all(path.strip().split(".")) or path.count(".") > _MOST_STEPS:
         raise InputError(f"{option}: '{assignment:.80}' is not of the form {form}")
     return path.strip(), text
 

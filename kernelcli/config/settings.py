@@ -12,6 +12,8 @@ from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Machine, Svc
 from kernelcli.schema import Count, Settings, about, to_tree
 
+_Folds = Annotated[int, Meta(ge=2)]
+
 
 class SweepSpec(Settings, frozen=True, kw_only=True):
     grid: Annotated[
@@ -19,9 +21,7 @@ class SweepSpec(Settings, frozen=True, kw_only=True):
         about("Values for each config path; or a list of such grids."),
     ] = None
     samples: Annotated[Count | None, about("Random search: try only this many cells of the grid.")] = None
-    nested: Annotated[Annotated[int, Meta(ge=2)] | None, about("Outer folds, to score the whole search.")] = (
-        None
-    )
+    nested: Annotated[_Folds | None, about("Outer folds, to score the whole search.")] = None
 
 
 class Config(Settings, frozen=True, kw_only=True):
@@ -44,9 +44,8 @@ class Config(Settings, frozen=True, kw_only=True):
         if self.metric is not None:
             self._check_metric(tuple(dict.fromkeys(self.model.metrics(2) + self.model.metrics(0))))
         if self.cv is not None and not self.model.metrics(2):
-            raise SettingError(
-                "cv", f"does not apply: {self.model.name} predicts nothing that could be scored"
-            )
+            problem = f"does not apply: {self.model.name} predicts nothing that could be scored"
+            raise SettingError("cv", problem)
         if self.dataset.positive is not None and self.model.data_task == "regression":
             raise SettingError("dataset.positive", f"does not apply: {self.model.name} predicts a quantity")
 
@@ -63,9 +62,8 @@ class Config(Settings, frozen=True, kw_only=True):
             choices = suggestion("", possible) if possible else "it has no metric"
             if metric in metrics.PROBABILITY and hasattr(self.model, "probability"):
                 choices = "set model.probability to true"
-            raise SettingError(
-                "metric", f"{metric} does not apply to this {self.model.name} model; {choices}"
-            )
+            problem = f"{metric} does not apply to this {self.model.name} model"
+            raise SettingError("metric", f"{problem}; {choices}")
         raise SettingError("metric", f"unknown metric '{metric}'; {suggestion(metric, possible)}")
 
     @property

@@ -5,7 +5,7 @@ another; they share the values of `cells`, `dataset` and `spec`, and the rules o
 """
 
 from kernelcli.datasets.columns.targets import class_index
-from kernelcli.datasets.dataset import Data, Dataset, Feature, Layout, dataset_of
+from kernelcli.datasets.dataset import Data, Dataset, Layout, dataset_of
 from kernelcli.datasets.loading import load, load_new, parse_point
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.ranges import warn_of_unscaled_ranges
@@ -14,24 +14,7 @@ from kernelcli.datasets.profiling import Profile, profile
 from kernelcli.datasets.spec import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Task
 
 __all__ = [
-    "BUILTIN_SETS",
-    "PATH_KEYS",
-    "CvSpec",
-    "Data",
-    "DataSpec",
-    "Dataset",
-    "Feature",
-    "Fold",
-    "Layout",
-    "Preprocessor",
-    "Profile",
-    "Task",
-    "class_index",
-    "dataset_of",
-    "load",
-    "load_new",
-    "make_folds",
-    "parse_point",
-    "profile",
+    "BUILTIN_SETS", "PATH_KEYS", "CvSpec", "Data", "DataSpec", "Dataset", "Fold", "Layout", "Preprocessor",
+    "Profile", "Task", "class_index", "dataset_of", "load", "load_new", "make_folds", "parse_point", "profile",
     "warn_of_unscaled_ranges",
-]
+]  # fmt: skip

@@ -75,10 +75,8 @@ class Table(Struct, kw_only=True, eq=False):
 
     def rename(self, names: list[str]) -> None:
         if len(names) != len(self.fields):
-            problem = (
-                f"has {counted(len(names), 'name')}, but {self.place.origin} has {len(self.fields)} columns"
-            )
-            raise SettingError("dataset.names", problem)
+            columns = f"{self.place.origin} has {len(self.fields)} columns"
+            raise SettingError("dataset.names", f"has {counted(len(names), 'name')}, but {columns}")
         _name_fields(self.fields, names)
 
 
@@ -103,22 +101,19 @@ class RawMatrix(Struct, eq=False):
         return self.format == "libsvm" or is_sparse(self.x)
 
     def as_table(self) -> Table:
-        fields = make_fields(list(self.x.T), None, self.place)
-        return Table(format=self.format, place=self.place, fields=fields, guesses=self.guesses)
+        table = make_table(self.format, self.place, list(self.x.T), None)
+        table.guesses = self.guesses
+        return table
 
 
 Raw: TypeAlias = Table | RawMatrix
 
 
 def make_table(format: str, place: Place, columns: Sequence[Cells], header: list[str] | None) -> Table:
-    return Table(format=format, place=place, fields=make_fields(columns, header, place), header=header)
-
-
-def make_fields(columns: Sequence[Cells], names: Sequence[str] | None, place: Place) -> list[Field]:
-    fields = [Field(f"x{at + 1}", cells, place, False, at) for at, cells in enumerate(columns)]
-    if names is not None:
-        _name_fields(fields, names)
-    return fields
+    fields = [Field(f"x{at + 1}", cells, place, named=False, position=at) for at, cells in enumerate(columns)]
+    if header is not None:
+        _name_fields(fields, header)
+    return Table(format=format, place=place, fields=fields, header=header)
 
 
 def _name_fields(fields: list[Field], names: Sequence[str]) -> None:

@@ -25,7 +25,7 @@ class BaseClassifier(ClassifierMixin, KernelEstimator):
         return codes, [str(label) for label in classes.tolist()]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        codes = self._predictions(X, labels_only=True).values
+        codes = self._predictions(X, labels_only=True).values  # First, since it checks that there is a fit.
         return self.classes_[codes]
 
     def decision_function(self, X: Any) -> Floats:

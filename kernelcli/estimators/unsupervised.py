@@ -43,6 +43,7 @@ class OneClassSVM(OutlierMixin, BaseUnsupervised, Iterative):
         return -float(self._fitted.fit.bias[0]) - self._allowance()
 
     def _allowance(self) -> float:
+        """A row on the boundary is an inlier, and the solver places it only to within its tolerance."""
         return getattr(self._fitted.machine, "tol", 0.0)
 
 

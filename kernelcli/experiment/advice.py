@@ -13,8 +13,14 @@ from kernelcli.models import Model
 from kernelcli.solvers.budget import Progress
 
 _CHECKED_ROWS = 1000
-_LONG_ROWS, _LONG_WORK = 200_000, 5e13
-_PATIENCE_SECONDS, _LONG_SECONDS = 20, 600
+
+# An exact fit is long from the start with this many rows in a class pair, or multiply-adds in its matrix.
+_LONG_ROWS = 200_000
+_LONG_WORK = 5e13
+# A fit on this many rows proves long if, after some patience, its pace points to `_LONG_SECONDS`.
+_WATCHED_ROWS = 20_000
+_PATIENCE_SECONDS = 20
+_LONG_SECONDS = 600
 
 _NU_REMEDY = "at this nu the classes leave no margin; raise model.nu"
 _REMEDIES = {
@@ -26,7 +32,8 @@ _REMEDIES = {
 
 
 def warn_if_indefinite(prepared: Prepared) -> None:
-    kernel, cause = prepared.kernel, ""
+    kernel = prepared.kernel
+    cause = ""
     if kernel.psd is None:
         rows = np.unique(np.linspace(0, len(prepared.dataset) - 1, _CHECKED_ROWS).astype(np.int64))
         spectrum = Spectrum(exact_block(kernel, prepared.x, rows))
@@ -34,34 +41,28 @@ def warn_if_indefinite(prepared: Prepared) -> None:
             return
         cause = f" (it has the eigenvalue {spectrum.eigenvalues[-1]:.3g})"
     if not kernel.psd:
-        warn(
-            f"the {kernel.name} kernel is not positive semi-definite{cause}, so the fit may be only a local optimum"
-        )
+        problem = f"the {kernel.name} kernel is not positive semi-definite{cause}"
+        warn(f"{problem}, so the fit may be only a local optimum")
 
 
 def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress) -> Progress:
     """Say so when an exact fit is bound to be long: at once from its size, or later from its pace."""
-    rows, classes = len(prepared.dataset), max(len(prepared.dataset.classes or ()), 2)
-    if (
-        config.approximation
-        or config.model.least_memory(rows)
-        or is_large_and_linear(prepared.kernel, prepared.x)
-    ):
+    rows = len(prepared.dataset)
+    has_other_solver = config.approximation or is_large_and_linear(prepared.kernel, prepared.x)
+    if has_other_solver or config.model.least_memory(rows):
         return progress
     message = (
         f"an exact fit on {rows:,} rows may take very long, since its time grows with their square; "
         "`approximation: nystrom` grows only in proportion to them"
     )
-    if (
-        2 * rows / classes >= _LONG_ROWS
-        or 2 * rows * rows * prepared.kernel.entry_cost(prepared.x) >= _LONG_WORK
-    ):
+    pair_rows = 2 * rows / max(len(prepared.dataset.classes or ()), 2)
+    if pair_rows >= _LONG_ROWS or 2 * rows * rows * prepared.kernel.entry_cost(prepared.x) >= _LONG_WORK:
         warn(message)
     started = time.monotonic()
 
     def watch(share: float) -> None:
         elapsed = time.monotonic() - started
-        if rows > 20_000 and elapsed > _PATIENCE_SECONDS and elapsed > share * _LONG_SECONDS:
+        if rows > _WATCHED_ROWS and elapsed > _PATIENCE_SECONDS and elapsed > share * _LONG_SECONDS:
             warn(message)
         progress(share)
 
@@ -72,12 +73,9 @@ def warn_of_status(model: Model) -> None:
     status = model.fit.status
     if status != "converged":
         unscaled = model.preprocessor.scale == "none" and not model.layout.precomputed
-        hint = (
-            "; first try scaling the data (--scale standard)"
-            if unscaled and status != "not_separable"
-            else ""
-        )
-        remedy = (
-            _NU_REMEDY if model.machine.name == "nu_svc" and status == "not_separable" else _REMEDIES[status]
-        )
-        warn(f"the solver did not converge ({status}): {remedy}{hint}")
+        remedy = _REMEDIES[status]
+        if status == "not_separable" and model.machine.name == "nu_svc":
+            remedy = _NU_REMEDY
+        elif status != "not_separable" and unscaled:
+            remedy += "; first try scaling the data (--scale standard)"
+        warn(f"the solver did not converge ({status}): {remedy}")

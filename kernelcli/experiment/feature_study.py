@@ -16,9 +16,10 @@ from kernelcli.resources import Resources
 from kernelcli.schema import under
 
 DEFAULT_ORDER = 4
-MOST_BUILT = 100_000
+_MOST_BUILT = 100_000
 _CHECKED_ROWS = 200
 _NYSTROM_RANK = 1000
+_BYTES_TO_BUILD = 24  # For each value of Φ: three arrays of float64.
 
 
 class Cost(Struct, frozen=True):
@@ -65,20 +66,21 @@ def study_features(
     study = structs.replace(study, data_name=data.name)
     if phi is None:
         return study
-    shown, checked = min(shown or n_rows, n_rows), min(_CHECKED_ROWS, n_rows)
-    if phi.dimension > MOST_BUILT or 24 * phi.dimension * max(shown, checked) > resources.memory:
+    shown = min(shown or n_rows, n_rows)
+    checked = min(_CHECKED_ROWS, n_rows)
+    built = max(shown, checked)
+    if phi.dimension > _MOST_BUILT or _BYTES_TO_BUILD * phi.dimension * built > resources.memory:
         warn("there are too many features to build, so they are only counted")
         return study
     with np.errstate(all="ignore"):
-        matrix = prepared.kernel.finite(phi.build(prepared.x[: max(shown, checked)]))
-        error = matrix[:checked] @ matrix[:checked].T - exact_block(
-            prepared.kernel, prepared.x, np.arange(checked)
-        )
+        matrix = prepared.kernel.finite(phi.build(prepared.x[:built]))
+        gram = exact_block(prepared.kernel, prepared.x, np.arange(checked))
+        error = matrix[:checked] @ matrix[:checked].T - gram
     return structs.replace(
         study,
         rows=data.train.take(slice(shown)),
         names=phi.names(prepared.preprocessor.feature_names()),
-        matrix=matrix[:shown] + 0.0,
+        matrix=matrix[:shown] + 0.0,  # Turns −0 into 0.
         max_error=float(np.abs(error).max()),
         checked_rows=checked,
     )

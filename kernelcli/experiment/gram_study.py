@@ -18,6 +18,8 @@ from kernelcli.resources import Resources, block_limit
 from kernelcli.solvers.budget import Progress, no_progress
 
 DIAGNOSED_ROWS = 1000
+_LARGEST_ENTRY = 1e300  # Beyond it, sums and eigenvalues overflow.
+_BYTES_TO_SHOW = 32  # For each entry: four arrays of float64.
 
 
 class GramStudy:
@@ -34,8 +36,10 @@ class GramStudy:
         sample: int = DIAGNOSED_ROWS,
         whole: bool = False,
     ) -> None:
-        self.config, self.resources = config, resources
-        self.centred, self.distances = centre and not distances, distances  # Distances ignore the origin.
+        self.config = config
+        self.resources = resources
+        self.centred = centre and not distances  # Distances ignore the origin.
+        self.distances = distances
         self.data = load_data(config, "unlabelled")
         rows = self.data.train
         if sort and rows.y is None:
@@ -60,8 +64,8 @@ class GramStudy:
         self.centred_on: Ints = np.arange(len(rows)) if whole else self.sample
 
         plain = exact_block(self.kernel, self.prepared.x, self.sample)
-        if np.abs(plain).max() > 1e300:  # Its sums and eigenvalues would overflow.
-            self.kernel.finite(np.array(np.inf))
+        if np.abs(plain).max() > _LARGEST_ENTRY:
+            self.kernel.finite(np.array(np.inf))  # Raises the kernel's own error for an overflow.
         if problem := degeneracy(plain):
             warn(problem)
         means = plain.mean(axis=0)
@@ -77,39 +81,41 @@ class GramStudy:
         return Gram(self.kernel, self.prepared.x)
 
     def _means(self, rows: Ints) -> Floats:
-        points, count = self._gram.points["float64"], len(self.centred_on)
+        points = self._gram.points["float64"]
+        count = len(self.centred_on)
         tiles = tiles_for(self.kernel, points[rows], self.resources)
         return tiles.weighted_sums(points[self.centred_on], np.full(count, 1 / count))
 
     def corner(self, count: int) -> Floats:
         """The first `count` rows and columns, centred or as distances if so asked."""
         rows = np.arange(min(count, len(self.rows)))
-        if (needed := 32 * len(rows) ** 2) > self.resources.memory:
+        if (needed := _BYTES_TO_SHOW * len(rows) ** 2) > self.resources.memory:
             raise InputError(
                 f"showing {len(rows):,} rows needs {format_bytes(needed)}; write them with --out K.npy"
             )
         block = exact_block(self.kernel, self.prepared.x, rows)
-        return self._viewed(block, 0, self._margins(rows, block.diagonal()))
+        return self._viewed(block, 0, self._offsets(rows, block.diagonal()))
 
     def row_blocks(self, progress: Progress = no_progress) -> Iterator[Floats]:
         if len(self.rows) <= len(self.sample):
             yield self.corner(len(self.rows))
             return
-        margins, start = self._margins(np.arange(len(self.rows)), self._gram.diagonal), 0
+        offsets = self._offsets(np.arange(len(self.rows)), self._gram.diagonal)
+        start = 0
         for block in self._gram.row_blocks(self.resources):
             np.fill_diagonal(block[:, start:], self._gram.diagonal[start : start + len(block)])
-            yield self._viewed(block, start, margins)
+            yield self._viewed(block, start, offsets)
             start += len(block)
             progress(start / len(self.rows))
 
-    def _margins(self, rows: Ints, diagonal: Floats) -> Floats:
-        """Both views subtract one number for the row and one for the column."""
+    def _offsets(self, rows: Ints, diagonal: Floats) -> Floats:
+        """Centring and distances both subtract one number for the row and one for the column."""
         if self.centred:
             return self._means(rows) - self._means(self.centred_on).mean() / 2
         return diagonal / 2
 
-    def _viewed(self, block: Floats, start: int, margins: Floats) -> Floats:
+    def _viewed(self, block: Floats, start: int, offsets: Floats) -> Floats:
         if not self.centred and not self.distances:
             return block
-        block = block - margins[start : start + len(block), None] - margins
+        block = block - offsets[start : start + len(block), None] - offsets
         return np.sqrt(np.maximum(-2 * block, 0)) + 0.0 if self.distances else block

@@ -48,10 +48,10 @@ class Archive:
             raise ValueError("it uses an unknown compression")
         self._arrays: dict[str, np.ndarray] = {}
 
-    def has_header(self) -> bool:
-        return HEADER in self._zip.namelist()
-
     def tree(self, with_arrays: bool = True) -> Any:
+        """None if the zip file has no header."""
+        if HEADER not in self._zip.namelist():
+            return None
         return json.loads(self._zip.read(HEADER), object_hook=self._resolve if with_arrays else None)
 
     def _resolve(self, entry: dict[str, Any]) -> Any:

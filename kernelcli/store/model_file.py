@@ -10,7 +10,7 @@ import numpy as np
 from kernelcli import __version__
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
-from kernelcli.errors import InputError, SettingError
+from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.input_file import ZIP_MAGIC
 from kernelcli.kernels import KINDS, Kernel
@@ -73,7 +73,7 @@ def load_model(path: str) -> Model:
         raise foreign
     try:
         archive = Archive(content, path)
-        header = archive.tree(with_arrays=False) if archive.has_header() else None
+        header = archive.tree(with_arrays=False)
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise foreign
         if header["version"] > VERSION:
@@ -94,6 +94,11 @@ def load_model(path: str) -> Model:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         problem = f"the model file is damaged ({cause})"
         raise InputError(f"{path}: {problem}; restore a copy or train again") from None
+
+
+def warn_unless_converged(model: Model) -> None:
+    if model.fit.status != "converged":
+        warn(f"this model did not converge when it was trained ({model.fit.status})")
 
 
 def _model(tree: dict[str, Any]) -> Model:

@@ -40,7 +40,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     precomputed: bool
     scale: Scale
     one_hot: list[OneHot]
-    gaps: list[int]
+    gaps: list[int]  # The inputs that lack a value in some row of the training file.
     columns: Any
     fill: Any
     shift: Any

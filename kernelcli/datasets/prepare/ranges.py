@@ -22,8 +22,8 @@ def wild_ranges(x: Matrix, preprocessor: Preprocessor) -> str | None:
     varying = found.high > found.low
     if not varying.any():
         return None
+    columns = found.columns[varying]
     with np.errstate(over="ignore"):
-        columns = found.columns[varying]
         ranges = (found.high - found.low)[varying]
     # Among many columns, such as pixels or words, some are always nearly constant: compare with a quartile.
     order = np.argsort(ranges, kind="stable")

@@ -79,9 +79,8 @@ def read_training_labels(spec: DataSpec, raw: Raw) -> Field | None:
     if spec.y is None:
         return read_labels(spec.labels, raw.n_rows)
     if len(spec.y) != raw.n_rows:
-        raise SettingError(
-            "dataset.y", f"has {len(spec.y)} labels for {raw.n_rows} rows of {raw.place.origin}"
-        )
+        problem = f"has {len(spec.y)} labels for {raw.n_rows} rows of {raw.place.origin}"
+        raise SettingError("dataset.y", problem)
     return Field("y", [str(label) for label in spec.y], Place("dataset.y"))
 
 

@@ -29,9 +29,8 @@ def read_arff(lines: Iterable[str], origin: str) -> Table:
     if not rows:
         raise InputError(f"{origin}: has no rows after @data")
     columns = [list(cells) for cells in zip(*rows.values(), strict=True)]
-    table = make_table(
-        "arff", Place(origin, list(rows)), columns, [attribute.name for attribute in attributes]
-    )
+    names = [attribute.name for attribute in attributes]
+    table = make_table("arff", Place(origin, list(rows)), columns, names)
     for field, attribute in zip(table.fields, attributes, strict=True):
         field.declared = attribute.declared
     return table
