@@ -68,7 +68,6 @@ def predict_document(
         "details": details_document(scores) if scores else None,
     }
     if len(model.fit.parts) > 1 and model.classes:
-        document["pairs"] = [
-            {"classes": [model.classes[c] for c in part.classes or ()]} for part in model.fit.parts
-        ]
+        pairs = [part.classes or () for part in model.fit.parts]
+        document["pairs"] = [{"classes": [model.classes[code] for code in pair]} for pair in pairs]
     return document

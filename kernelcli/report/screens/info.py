@@ -31,9 +31,8 @@ def info_screen(document: Document) -> Lines:
 
 
 def _keys(defaults: dict[str, Any]) -> str:
-    return ", ".join(
-        key if value is None else f"{key}={value_text(value)}" for key, value in defaults.items()
-    )
+    texts = (key if value is None else f"{key}={value_text(value)}" for key, value in defaults.items())
+    return ", ".join(texts)
 
 
 def _listing(entries: dict[str, str]) -> Lines:

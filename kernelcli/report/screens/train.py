@@ -58,6 +58,7 @@ def _solver(result: TrainingRun) -> Lines:
 
 
 def _solution(fit: Fit) -> Lines:
+    details = fit.details.figures()
     figures = {
         "objective": solver_summary(fit)["objective"],
         "bias": round(fit.bias[0], 14) if len(fit.bias) == 1 else None,
@@ -65,10 +66,10 @@ def _solution(fit: Fit) -> Lines:
     }
     figures |= {
         key.replace("loo_", "leave-one-out ").replace("_", " "): value
-        for key, value in fit.details.figures().items()
+        for key, value in details.items()
         if isinstance(value, float) and value
     }
-    figures |= {"support vectors": fit.details.figures().get("n_support_vectors")}
+    figures["support vectors"] = details.get("n_support_vectors")
     known = [f"{name} {number(value)}" for name, value in figures.items() if value is not None]
     return fact("Solution", ", ".join(known)) if known else []
 
