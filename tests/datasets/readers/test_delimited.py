@@ -141,7 +141,7 @@ def test_quoted_cells_keep_delimiters_quotes_and_line_breaks(read):
         ("a;c\n1,5;x\n2.5;y\n3,5;x\n", "line 3 (row 2), column 'a': '2.5'"),
         ("about 5,3.5,1.5,a\n" + "".join(f"{n},2,1,b\n" for n in range(9)), "line 1 (row 1), column 1"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(1, 99)), "data"),
-        (b"a,b\n1,\x81\n", "line 2: is not UTF-8"),
+        (b"a,b\n1,\x81\n", "is not UTF-8, Windows-1252, UTF-16 or UTF-32 text"),
         ("<!DOCTYPE html>\n<p>Not found</p>", "web page"),
         ('[{"a": 1, "b": 2}]', "JSON"),
         (gzip.compress(CLEAN.encode())[:-12], "not a readable gzip file"),
