@@ -4,8 +4,8 @@ from typing import Any
 
 from kernelcli import models
 from kernelcli.report.documents.formats import Document
+from kernelcli.report.naming import value_text
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs
-from kernelcli.report.wording import value_text
 
 _CORES = {
     "avx2": "avx2 (compiled, with AVX2 and FMA)",
@@ -31,9 +31,8 @@ def info_screen(document: Document) -> Lines:
 
 
 def _keys(defaults: dict[str, Any]) -> str:
-    return ", ".join(
-        key if value is None else f"{key}={value_text(value)}" for key, value in defaults.items()
-    )
+    texts = (key if value is None else f"{key}={value_text(value)}" for key, value in defaults.items())
+    return ", ".join(texts)
 
 
 def _listing(entries: dict[str, str]) -> Lines:
