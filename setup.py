@@ -10,6 +10,7 @@ NATIVE = "kernelcli/backends/native"
 VARIANTS = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
     VARIANTS["avx2"] = ["-mavx2", "-mfma"]
+    VARIANTS["avx512"] = ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq"]
 
 extensions = cythonize(
     [
@@ -17,15 +18,15 @@ extensions = cythonize(
             f"kernelcli.backends.native.{name}",
             [f"{NATIVE}/{name}.pyx"],
             include_dirs=[NATIVE],
-            depends=sorted(glob(f"{NATIVE}/*.h")),
+            depends=sorted(glob(f"{NATIVE}/*.h") + glob(f"{NATIVE}/*.pxi")),
             extra_compile_args=["-O3", "-g0", "-std=gnu11", *flags],
         )
         for name, flags in VARIANTS.items()
     ],
     build_dir="build",
-    compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False},
+    compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
 )
 for extension in extensions:
     extension.optional = True
 
-setup(ext_modules=extensions)
+setup(ext_modules=extensions, options={"build_ext": {"parallel": len(extensions)}})

@@ -62,6 +62,16 @@ class Resources:
         """How many items can be worked on at once, if each needs `least_memory`."""
         return max(1, min(self.threads, items, self.memory // max(least_memory, 1)))
 
+    @contextmanager
+    def beside(self, help_out: Callable[[], None], dismiss: Callable[[], None]) -> Iterator[None]:
+        """Meanwhile, run `help_out` on each of the other threads. It must return once `dismiss` is called."""
+        try:
+            for _ in range(min(self.threads, available_threads()) - 1):
+                _pool().submit(help_out)
+            yield
+        finally:
+            dismiss()
+
     def map(
         self, work: Callable[[Item, "Resources"], Result], items: Sequence[Item], least_memory: int = 0
     ) -> list[Result]:

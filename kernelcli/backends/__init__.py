@@ -1,4 +1,4 @@
-"""Chooses the fastest core that this install and processor have. Use it as `backends.core.smo(...)`."""
+"""Chooses the fastest core that this install and processor have. Use it as `backends.core.gather(...)`."""
 
 import os
 from importlib import import_module
@@ -15,8 +15,9 @@ def available() -> dict[str, ModuleType]:
     cores: dict[str, ModuleType] = {"numpy": reference}
     try:
         cores["baseline"] = baseline = import_module("kernelcli.backends.native.baseline")
-        if baseline.processor_has_avx2():
-            cores["avx2"] = import_module("kernelcli.backends.native.avx2")
+        for wider, bits in (("avx2", 256), ("avx512", 512)):
+            if baseline.processor_vector_bits() >= bits:
+                cores[wider] = import_module(f"kernelcli.backends.native.{wider}")
     except ImportError:
         pass
     return cores
@@ -26,6 +27,10 @@ _cores = available()
 _wanted = os.environ.get("KERNELCLI_BACKEND", "")
 name = _wanted if _wanted in _cores else list(_cores)[-1]
 core = _cores[name]
+
+
+def is_compiled() -> bool:
+    return core is not reference
 
 
 def core_for(dtype: np.dtype) -> ModuleType:

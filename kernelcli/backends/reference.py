@@ -4,12 +4,43 @@ Matrices are C-ordered, and float32 or float64 alike. Gradients, multipliers and
 """
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
-from kernelcli.arrays import Floats, Ints, Matrix, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 
 RUN = 64  # Rows that are summed at once.
+DEPTH = 64  # Columns of a dense dot product that are summed at once, which limits its rounding in float32.
+SHAPES = ("dot", "polynomial", "gaussian", "gaussian_of_differences")
+
+
+class Formula(Struct, frozen=True):
+    """A kernel that the core computes by itself: x·z, (gamma·x·z + coef0)^degree, or exp(−gamma‖x−z‖²).
+
+    The Gaussian takes its distances from dot products, or from the differences of dense rows.
+    """
+
+    shape: Literal["dot", "polynomial", "gaussian", "gaussian_of_differences"]
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 1
+
+    @property
+    def code(self) -> int:
+        return SHAPES.index(self.shape)
+
+
+class Rows(Struct, frozen=True):
+    """The rows `places` of `x`. `half_norms` runs along all of `x`, and only the shape "gaussian" needs it."""
+
+    x: Matrix
+    places: Ints
+    half_norms: Floats | None = None
+
+    def __getitem__(self, index: slice | Ints) -> "Rows":
+        return Rows(self.x, self.places[index], self.half_norms)
 
 
 def smo(
@@ -56,21 +87,45 @@ def gaussian(dots: Floats, left: Floats, right: Floats, scale: float, out: Float
     np.exp(np.minimum((dots - left[:, None] - right) * scale, 0), out=out)
 
 
-def add_gaussian_sums(
-    left_halves: Floats,
-    right_halves: Floats,
-    left: Matrix,
-    right: Matrix,
-    scale: float,
-    weights: Floats,
-    out: Floats,
+def kernel_values(formula: Formula, left: Rows, right: Rows, out: Floats) -> None:
+    """out = K(left, right). Only each row of `out` need be contiguous."""
+    x = left.x[left.places]
+    z = right.x[right.places]
+    if formula.shape == "gaussian_of_differences":
+        column_sums(out, list(TERMS).index("squared"), x, z)
+        np.exp(-formula.gamma * out, out=out)
+        return
+    if is_sparse(x) or x.dtype != np.float32:
+        out[:] = to_dense(x @ z.T)
+    else:
+        out[:] = sum(x[:, k : k + DEPTH] @ z[:, k : k + DEPTH].T for k in range(0, x.shape[1], DEPTH))
+    if formula.shape == "polynomial":
+        out[:] = whole_power(out * formula.gamma + formula.coef0, formula.degree)
+    elif formula.shape == "gaussian":
+        assert left.half_norms is not None and right.half_norms is not None
+        gaussian(out, left.half_norms[left.places], right.half_norms[right.places], 2 * formula.gamma, out)
+
+
+def add_kernel_sums(
+    formula: Formula, left: Rows, right: Rows, weights: Floats, ends: Ints, outputs: Ints, out: Floats
 ) -> None:
-    """Add to `out` the weighted rows of `gaussian`, on the dot products of `left` and `right`."""
-    for start in range(0, len(weights), RUN):
-        rows = slice(start, start + RUN)
-        dots = to_dense(left[rows] @ right.T)
-        gaussian(dots, left_halves[rows], right_halves, scale, dots)
-        out += weights[rows] @ dots
+    """The left rows come in blocks, which stop at `ends`. Each adds weightsᵀ @ K to its own `outputs` of `out`."""
+    for start, end, rows in zip([0, *ends], ends, outputs, strict=False):
+        for first in range(start, end, RUN):
+            run = slice(first, min(first + RUN, end))
+            values = np.empty((run.stop - first, len(right.places)), left.x.dtype)
+            kernel_values(formula, left[run], right, values)
+            out[rows] += weights[run].T @ values
+
+
+def whole_power(base: Floats, power: int) -> Floats:
+    """By repeated squaring, which is many times faster than `**`."""
+    result = base
+    for bit in bin(power)[3:]:
+        result = result * result
+        if bit == "1":
+            result *= base
+    return result
 
 
 def add_rows(table: Floats, rows: Ints, weights: Floats, out: Floats) -> None:
@@ -81,10 +136,6 @@ def add_rows(table: Floats, rows: Ints, weights: Floats, out: Floats) -> None:
 
 def gather(table: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
     out[:] = table[np.ix_(rows, columns)]
-
-
-def sparse_dots(out: Floats, left: Matrix, right: Matrix) -> None:
-    out[:] = (left @ right.T).toarray()
 
 
 TERMS: dict[str, Callable[[Floats, Floats], Floats]] = {

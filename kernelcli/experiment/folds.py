@@ -11,23 +11,21 @@ from functools import partial
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Ints, Precision
+from kernelcli.arrays import Floats
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold, Preprocessor
 from kernelcli.errors import warn
 from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
 from kernelcli.experiment.preparation import prepare
-from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.points import Points
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Training
 from kernelcli.models.outputs import Predictions
-from kernelcli.models.prediction import decide
+from kernelcli.models.prediction import decide_rows
 from kernelcli.resources import Resources, single_threaded_blas
-from kernelcli.solvers.budget import Progress, Tally, no_progress
+from kernelcli.solvers.budget import Progress, Status, Tally, no_progress
 
 
 class FoldResult(Struct, frozen=True):
@@ -63,7 +61,6 @@ class SharedRows:
                 and not tiled.points["float64"].keeps_products
                 and self._budget.admits_products(tiled, plan)
             ):
-                tiled.points["float32"].keep_products()
                 tiled.points["float64"].keep_products()
 
 
@@ -90,6 +87,7 @@ class CrossValidation:
         """`shared` lasts over a sweep's kernels."""
         self.rows = rows
         self.folds = folds
+        self._held_out = [rows.take(fold.held_out) for fold in folds]
         self.resources = resources
         self.fits_at_once = False
         self._trainings: list[Training] = []  # None are kept when each fit stands alone.
@@ -101,8 +99,6 @@ class CrossValidation:
         views = [self._view(configs[0], fold) for fold in self.folds]
         distinct = {view.key: view for view in views}
         reuse = Reuse(matrices=len(distinct), folds=len(views), settings=len(configs))
-        if reuse.fits == reuse.matrices and not shared and not self.resources.device:
-            return  # Nothing is used twice.
         heaviest = max((config.model for config in configs), key=lambda model: model.least_memory(len(rows)))
         source = shared or SharedRows(RowBudget(0))
         planned = {}
@@ -133,42 +129,39 @@ class CrossValidation:
         self, config: Config, share: Resources | None = None, progress: Progress = no_progress
     ) -> list[FoldResult]:
         """`share` is this setting's part of `side_by_side`."""
-        advance = Tally(len(self.folds), progress).advance
-
-        def one(place: int, resources: Resources) -> FoldResult:
-            fold = self.folds[place]
-            held_out = self.rows.take(fold.held_out)
+        with single_threaded_blas():
             if self._trainings:
-                training = self._trainings[place]
-                if self.fits_at_once:  # They finish in any order, so none is a start for the next.
-                    training = structs.replace(training, resources=resources, memo={})
-                training = structs.replace(training, progress=partial(advance, place))
-                status, predictions = _on_shared_matrix(config, training, fold.held_out)
+                outcomes = self._on_shared_matrices(config, share, progress)
             else:
-                prepared = prepare(config, self.rows.take(fold.train), self.resources)
-                model = fit_model(config, prepared, self.resources, progress=partial(advance, place))
-                status, predictions = model.fit.status, model.predict(held_out, self.resources)
-            advance(place, 1.0)
+                outcomes = self._one_at_a_time(config, progress)
+        results = []
+        for fold, held_out, (status, predictions) in zip(self.folds, self._held_out, outcomes, strict=True):
             scores = config.model.score(predictions, held_out)
             assert scores is not None
-            return FoldResult(fold, status, predictions, scores)
+            results.append(FoldResult(fold, status, predictions, scores))
+        return results
 
-        with single_threaded_blas():
-            return (share or self.side_by_side).map(one, range(len(self.folds)))
+    def _on_shared_matrices(
+        self, config: Config, share: Resources | None, progress: Progress
+    ) -> list[tuple[Status, Predictions]]:
+        trainings = [structs.replace(training, progress=progress) for training in self._trainings]
+        if share and self.fits_at_once:  # Settings finish in any order, so none is a start for the next.
+            trainings = [structs.replace(training, resources=share, memo={}) for training in trainings]
+        outcomes = []
+        for fold, training, fit in zip(self.folds, trainings, config.model.fit_all(trainings), strict=True):
+            decision = decide_rows(fit, training.gram, fold.held_out, training.resources)
+            outcomes.append((fit.status, config.model.interpret(fit, decision)))
+        return outcomes
 
-
-def _on_shared_matrix(config: Config, training: Training, held_out: Ints) -> tuple[str, Predictions]:
-    fit = config.model.fit(training)
-    gram = training.gram
-
-    def targets(precision: Precision, rows: Ints | None) -> Points:
-        return gram.points[precision][held_out if rows is None else held_out[rows]]
-
-    sources = {precision: points[fit.support] for precision, points in gram.points.items()}
-    decision = decide(
-        config.model, fit, Pairing(gram.kernel, sources, targets, len(held_out)), training.resources
-    )
-    return fit.status, config.model.interpret(fit, gram.kernel.finite(decision))
+    def _one_at_a_time(self, config: Config, progress: Progress) -> list[tuple[Status, Predictions]]:
+        advance = Tally(len(self.folds), progress).advance
+        outcomes = []
+        for place, (fold, held_out) in enumerate(zip(self.folds, self._held_out, strict=True)):
+            prepared = prepare(config, self.rows.take(fold.train), self.resources)
+            model = fit_model(config, prepared, self.resources, progress=partial(advance, place))
+            outcomes.append((model.fit.status, model.predict(held_out, self.resources)))
+            advance(place, 1.0)
+        return outcomes
 
 
 def cross_validate(

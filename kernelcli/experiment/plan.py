@@ -6,9 +6,11 @@ Its choices change speed and memory, and never the verdict: the certifier checks
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 from msgspec import Struct
 
-from kernelcli.arrays import Floats, Precision, bytes_of, is_sparse
+from kernelcli import backends
+from kernelcli.arrays import Floats, Ints, Precision, bytes_of
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.gram.cached import CachedGram
@@ -16,9 +18,8 @@ from kernelcli.gram.factored import FactoredGram, is_large_and_linear
 from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.low_rank.streamed import StreamedFeatures
 from kernelcli.gram.on_device import DeviceGram, StoredDeviceGram
-from kernelcli.gram.stored import BYTES_AN_ENTRY, StoredGram
+from kernelcli.gram.stored import StoredGram
 from kernelcli.gram.tiled import Gram
-from kernelcli.gram.tiles import EXPENSIVE_ENTRY
 from kernelcli.models import Machine
 from kernelcli.resources import Resources, block_limit
 from kernelcli.solvers.linear.features import HeldFeatures
@@ -29,10 +30,18 @@ Form = Literal[
     "tiled", "cached", "stored", "linear", "held_features", "streamed_features", "gpu_tiled", "gpu_stored"
 ]
 
-_FLOAT32_FROM_ROWS = 1001
+# Sizes of a problem, in the multiply-adds of its whole matrix.
+_FLOAT32_FROM_WORK = 2e8  # Below this, float32 saves less than its certificate costs.
 _FLOAT32_UP_TO_ERROR = 2e-3  # Of an entry, as a share of its size. Past this, refinement seldom gains.
+_CACHED_FROM_COST = 60  # In multiply-adds. A cheaper entry is computed about as fast as it is read.
+_STORED_FROM_COST = 40
+_STORED_UP_TO_ROWS = 2000  # For a single fit, whose kernel only Python can compute.
+_STORED_FOR_PAIRS_UP_TO_ROWS = 600  # Or with more rows, if no pair has more than this.
+_SHARED_CACHE_FROM_SHARE = 0.25  # Of a pair's rows, that a class's cache must hold.
 _TIDY_UP_TO_ROWS = 1000
-_THREADED_FROM_ROWS = 300  # Smaller problems are all Python, where threads only queue.
+_POLISHED_UP_TO_VARIABLES = 100
+_BYTES_A_VARIABLE = 400  # In all the arrays of a batch, doubled for regression.
+_MOST_VARIABLES = 500_000
 
 # The primal solver needs this many rows in all, and for each column; or, without a preconditioner, the last.
 _PRIMAL_FROM_ROWS = 2000
@@ -72,7 +81,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     threads: int
     fits_at_once: bool  # Whether folds and settings should run side by side.
     working_memory: int  # For each fit.
-    cache_memory: int  # For each problem's rows, out of the fit's.
+    cache_bytes_a_column: int  # For the row caches, out of the fit's memory.
+    cached_classes: Ints | None  # Each row's class, if a class's pairs share a cache.
+    stores_at_once: bool
     memo_memory: int  # For what each fold keeps from one setting to the next.
 
     def resources(self, given: Resources) -> Resources:
@@ -83,9 +94,9 @@ class Plan(Struct, frozen=True, kw_only=True):
             case "tiled":
                 return tiled
             case "cached":
-                return CachedGram(tiled, self.cache_memory)
+                return CachedGram(tiled, self.cache_bytes_a_column, self.cached_classes)
             case "stored":
-                return StoredGram(tiled, self.resources(resources))
+                return StoredGram(tiled, self.resources(resources), self.stores_at_once)
             case "gpu_tiled":
                 return DeviceGram(tiled)
             case "gpu_stored":
@@ -110,36 +121,42 @@ def plan_fit(
 ) -> Plan:
     """`basis` is that of an approximation. Rows of weight 0 are in the matrix, but in no problem."""
     reuse = reuse or Reuse()
-    rows = int((weights > 0).sum())
+    rows = int(np.count_nonzero(weights))
     sizes = machine.problem_sizes(y, weights)
+    largest = int(sizes.max(initial=0))
     form = (
-        _approximate_form(tiled, basis, resources)
-        if basis
-        else _exact_form(tiled, bool(sizes), resources, reuse)
+        _approximate_form(tiled, basis, resources) if basis else _exact_form(tiled, largest, resources, reuse)
     )
-
-    threads = resources.threads
-    if form == "gpu_stored" and sizes:
-        threads = _GPU_THREADS
-    elif len(sizes) > 1 and max(sizes) < _THREADED_FROM_ROWS and not resources.device:
-        threads = 1
-    fits_at_once = form == "gpu_stored" and bool(sizes)
+    precision = _precision(form, tiled, largest)
+    fits_at_once = form == "gpu_stored" and largest > 0
+    threads = _GPU_THREADS if fits_at_once else resources.threads
 
     # With folds, a third is for their rows and a third for their memos. Stored matrices take half, of all.
-    working_memory = resources.memory
+    working_memory = resources.memory // (2 if form == "stored" else 1)
     if reuse.fits > 1:
-        working_memory //= 6 if form == "stored" else 3
-    problems_at_once = max(1, min(threads, len(sizes) * (reuse.fits if fits_at_once else 1)))
+        working_memory //= 3
+    problems = len(sizes) * (reuse.fits if fits_at_once else reuse.folds)
+    problems_at_once = max(1, min(threads, problems))
     problem_memory = working_memory // problems_at_once
 
-    columns = basis.rank if basis else tiled.x.shape[1]
+    # Every class has a cache, and each thread may need a second one of a class that another is using.
+    shared_bytes = working_memory // 2 // (rows + problems_at_once * largest // 2 + 1)
+    shares_caches = (
+        len(sizes) > 1 and shared_bytes >= _SHARED_CACHE_FROM_SHARE * largest * np.dtype(precision).itemsize
+    )
+
+    largest_block = block_limit(problem_memory)
+    is_tidy = rows <= _TIDY_UP_TO_ROWS
     method = Method(
-        solver=_solver(form, machine.least_memory(rows), resources),
-        primal_from_rows=_primal_from_rows(columns),
-        precision=_precision(form, tiled, max(sizes, default=0)),
-        largest_block=block_limit(problem_memory),
-        tidy=rows <= _TIDY_UP_TO_ROWS,
-        **_working_sets(form, tiled),
+        solver=_solver(form, tiled, precision, machine.least_memory(rows), resources),
+        primal_from_rows=_primal_from_rows(basis.rank if basis else tiled.x.shape[1]),
+        precision=precision,
+        most_variables=min(_MOST_VARIABLES, working_memory // 4 // _BYTES_A_VARIABLE),
+        largest_block=largest_block,
+        polished_up_to=min(_POLISHED_UP_TO_VARIABLES, largest_block) if is_tidy else 0,
+        shares_among_duplicates=is_tidy
+        and reuse.fits == 1,  # It changes no prediction, which is all that folds give.
+        **_working_sets(form, tiled, largest),
     )
     return Plan(
         form=form,
@@ -148,24 +165,34 @@ def plan_fit(
         threads=threads,
         fits_at_once=fits_at_once,
         working_memory=working_memory,
-        cache_memory=problem_memory // 2,
+        cache_bytes_a_column=shared_bytes if shares_caches else problem_memory // 2 // max(largest, 1),
+        cached_classes=y if shares_caches else None,
+        stores_at_once=reuse.settings > 1 or len(tiled) <= _STORED_UP_TO_ROWS or len(sizes) > 1,
         memo_memory=resources.memory // (3 * reuse.folds) if reuse.settings > 1 else 0,
     )
 
 
-def _exact_form(tiled: Gram, reads_rows: bool, resources: Resources, reuse: Reuse) -> Form:
-    """`reads_rows` is false for a machine that takes the whole matrix once."""
-    entries = reuse.matrices * len(tiled) ** 2
+def _exact_form(tiled: Gram, largest_problem: int, resources: Resources, reuse: Reuse) -> Form:
+    """`largest_problem` is 0 for a machine that takes the whole matrix once."""
+    table_bytes = 8 * reuse.matrices * len(tiled) ** 2
     if resources.device:
-        fits = 8 * entries <= _GPU_SHARE_FOR_MATRICES * resources.device.memory
-        return "gpu_stored" if fits else "gpu_tiled"
-    if not reads_rows:
+        return (
+            "gpu_stored" if table_bytes <= _GPU_SHARE_FOR_MATRICES * resources.device.memory else "gpu_tiled"
+        )
+    if not largest_problem:
         return "tiled"
     if is_large_and_linear(tiled.kernel, tiled.x):
         return "linear"
-    if reuse.fits > reuse.matrices and BYTES_AN_ENTRY * entries <= resources.memory // 2:
-        return "stored"
-    return "cached" if tiled.entry_cost >= EXPENSIVE_ENTRY else "tiled"
+    is_fused = tiled.is_fused and backends.is_compiled()
+    if table_bytes <= resources.memory // 2:
+        is_reused = reuse.fits > reuse.matrices
+        is_small = len(tiled) <= _STORED_UP_TO_ROWS or largest_problem <= _STORED_FOR_PAIRS_UP_TO_ROWS
+        if (is_reused and tiled.entry_cost >= _STORED_FROM_COST) or (
+            not is_fused and (is_reused or is_small)
+        ):
+            return "stored"
+    is_large = largest_problem**2 * tiled.entry_cost >= _FLOAT32_FROM_WORK
+    return "cached" if tiled.entry_cost >= _CACHED_FROM_COST and (is_large or not is_fused) else "tiled"
 
 
 def _approximate_form(tiled: Gram, basis: Basis, resources: Resources) -> Form:
@@ -179,9 +206,13 @@ def _is_factored(form: Form) -> bool:
     return form in ("linear", "held_features", "streamed_features")
 
 
-def _solver(form: Form, whole_bytes: int, resources: Resources) -> Literal["smo", "primal", "gpu"]:
+def _solver(
+    form: Form, tiled: Gram, precision: Precision, whole_bytes: int, resources: Resources
+) -> Literal["batch", "smo", "primal", "gpu"]:
     if form == "gpu_stored" and _GPU_COPIES_TO_FACTOR * whole_bytes <= resources.device.memory:
         return "gpu"
+    if form == "stored" or (form == "tiled" and precision == "float64" and tiled.is_fused):
+        return "batch"
     return "primal" if _is_factored(form) else "smo"
 
 
@@ -192,23 +223,18 @@ def _primal_from_rows(columns: int) -> int:
 
 
 def _precision(form: Form, tiled: Gram, largest_problem: int) -> Precision:
-    if form not in ("tiled", "cached", "stored") or largest_problem < _FLOAT32_FROM_ROWS:
+    if form not in ("tiled", "cached") or largest_problem**2 * tiled.entry_cost < _FLOAT32_FROM_WORK:
         return "float64"
     rounding = tiled.rounding("float32")
     is_worth_trying = rounding is not None and rounding.error.max() <= _FLOAT32_UP_TO_ERROR
     return "float32" if is_worth_trying else "float64"
 
 
-def _working_sets(form: Form, tiled: Gram) -> dict[str, Any]:
+def _working_sets(form: Form, tiled: Gram, largest_problem: int) -> dict[str, Any]:
     """Where entries are cheap, fewer and larger rounds are worth a few wasted rows."""
     if _is_factored(form):
-        return {"smallest_sets": (128, 128), "one_block_up_to": 0}
-    one_block = min(1400, int(1e4 / tiled.entry_cost**0.5))
-    if tiled.entry_cost < EXPENSIVE_ENTRY:
-        return {"smallest_sets": (256, 512), "one_block_up_to": one_block}
-    # Wide sparse rows are nearly orthogonal, so most become support vectors and the whole is needed anyway.
-    is_text = is_sparse(tiled.points["float64"].x)
-    return {"smallest_sets": (128, 128), "one_block_up_to": 2500 if is_text else one_block}
+        return {"smallest_set": 128}
+    return {"smallest_set": 128, "largest_set": 1024, "one_block_up_to": 400}
 
 
 def may_share_matrices(configs: Sequence[Config], rows: Dataset, folds: int, resources: Resources) -> bool:
@@ -230,7 +256,7 @@ class RowBudget:
 
     def admits_products(self, tiled: Gram, plan: Plan) -> bool:
         pays = plan.form == "stored" and tiled.entry_cost >= _KEEP_PRODUCTS_FROM_COST
-        return pays and self._take(BYTES_AN_ENTRY * len(tiled) ** 2)
+        return pays and self._take(8 * len(tiled) ** 2)
 
     def _take(self, size: int) -> bool:
         if size > self._left:

@@ -1,108 +1,67 @@
-"""Kernel rows kept after their first use, for solvers that come back to them."""
+"""A Gram matrix whose entries are expensive, so that the core keeps each row that it has computed."""
 
 import threading
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from kernelcli import backends
-from kernelcli.arrays import Floats, Ints, Precision
+from kernelcli.arrays import Ints, Precision
 from kernelcli.gram.tiled import Gram, TiledMatrix
-from kernelcli.gram.tiles import DeviceTiles, Tiles
 from kernelcli.resources import Resources
-from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
-
-
-class RowCache:
-    """Whole rows of one matrix, first come first kept. Memory is touched only as rows arrive."""
-
-    def __init__(self, matrix: TiledMatrix, capacity: int) -> None:
-        size = len(matrix.rows)
-        self.matrix = matrix
-        self.table = np.empty((min(capacity, size), size), matrix.precision)
-        self.slots = np.full(size, -1)
-        self._used = 0
-        self._lock = threading.Lock()
-
-    @cached_property
-    def _tiles(self) -> Tiles | DeviceTiles:
-        return self.matrix.tiles(np.arange(len(self.slots)))
-
-    def fetch(self, rows: Ints) -> Ints:
-        """Each row's slot, computing those that are new; −1 for any that find no room."""
-        if (self.slots[rows] < 0).any():
-            with self._lock:
-                new = np.unique(rows[self.slots[rows] < 0])[: len(self.table) - self._used]
-                if len(new):
-                    self._tiles.fill(self.matrix.points(new), self.table[self._used : self._used + len(new)])
-                    self.slots[new] = np.arange(self._used, self._used + len(new))
-                    self._used += len(new)
-        return self.slots[rows]
-
-    def gather(self, slots: Ints, columns: Ints) -> Floats:
-        out = np.empty((len(slots), len(columns)), self.table.dtype)
-        backends.core.gather(self.table, slots, columns, out)
-        return out
-
-    def product(self, targets: Ints, sources: Ints, weights: Floats) -> Floats:
-        slots = self.fetch(sources)
-        kept, out = slots >= 0, np.zeros(len(targets))
-        if len(targets) * 10 < len(self.slots):  # Otherwise every cache line is read anyway.
-            backends.core.add_rows(
-                self.gather(slots[kept], targets), np.arange(kept.sum()), weights[kept], out
-            )
-        else:
-            whole = np.zeros(len(self.slots))
-            backends.core.add_rows(self.table, slots[kept], weights[kept], whole)
-            out = whole[targets]
-        return out if kept.all() else out + self.matrix.strip(targets)(sources[~kept], weights[~kept])
-
-
-class CachedMatrix(TiledMatrix):
-    """For one problem whose entries are expensive: a row is computed once, when its multiplier first moves."""
-
-    gram: "CachedGram"
-
-    @cached_property
-    def cache(self) -> RowCache:
-        row_bytes = np.dtype(self.precision).itemsize * len(self.rows)
-        return RowCache(self._plain(), self.gram.cache_bytes // row_bytes)
-
-    def block(self, rows: Ints) -> Floats:
-        slots = self.cache.slots[rows]
-        kept, new = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        if not len(kept):
-            return super().block(rows)
-        # The block in the order kept, new is put together by symmetry, and then shuffled back.
-        order, count = np.concatenate([kept, new]), len(kept)
-        ordered = np.empty((len(rows), len(rows)), self.precision)
-        backends.core.gather(self.cache.table, slots[kept], rows[order], ordered[:count])
-        if len(new):
-            ordered[count:, :count], ordered[count:, count:] = (
-                ordered[:count, count:].T,
-                super().block(rows[new]),
-            )
-        out, back = np.empty_like(ordered), np.argsort(order)
-        backends.core.gather(ordered, back, back, out)
-        return out
-
-    def strip(self, rows: Ints) -> Strip:
-        return lambda columns, weights: self.cache.product(rows, columns, weights)
-
-    def bounded_product(self, rows: Ints, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
-        if "cache" in vars(self):
-            return super().bounded_product(rows, columns, weights)
-        return self._plain().bounded_product(rows, columns, weights)  # One product does not repay a cache.
-
-    def _plain(self) -> TiledMatrix:
-        return TiledMatrix(self.gram, self.rows, self.resources, self.precision)
+from kernelcli.solvers.qp.problem import SymmetricMatrix
 
 
 class CachedGram(Gram):
-    def __init__(self, tiled: Gram, cache_bytes: int) -> None:
-        """`cache_bytes` is for each problem."""
+    """Given each row's class, it keeps a cache for each class's columns, which that class's pairs use in turn."""
+
+    def __init__(self, tiled: Gram, bytes_a_column: int, classes: Ints | None = None) -> None:
         super().__init__(tiled.kernel, tiled.x, tiled.points)
-        self.cache_bytes = cache_bytes
+        self.bytes_a_column = bytes_a_column
+        self.classes = classes
+        self._idle: dict[int, tuple[tuple[Precision, bytes], Any]] = {}
+        self._lock = threading.Lock()
 
     def _matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix:
-        return CachedMatrix(self, rows, resources, precision)
+        return _CachedMatrix(self, rows, resources, precision)
+
+    def new_cache(self, columns: Ints, precision: Precision) -> Any:
+        return backends.core.RowCache(len(self), len(columns), precision, self.bytes_a_column * len(columns))
+
+    def borrow_cache(self, code: int, columns: Ints, precision: Precision) -> Any:
+        """A class's cache if it is idle and has these columns; otherwise a new one."""
+        with self._lock:
+            key, cache = self._idle.pop(code, (None, None))
+        return cache if key == (precision, columns.tobytes()) else self.new_cache(columns, precision)
+
+    def return_cache(self, code: int, columns: Ints, precision: Precision, cache: Any) -> None:
+        with self._lock:
+            self._idle[code] = (precision, columns.tobytes()), cache
+
+
+class _CachedMatrix(TiledMatrix):
+    gram: CachedGram
+
+    @contextmanager
+    def compiled(self, is_eager: bool) -> Iterator[tuple[Any, Ints]]:
+        core, gram, rows = backends.core, self.gram, self.rows
+        everyone = np.arange(len(rows))
+        classes: Any = [] if gram.classes is None else gram.classes[rows]
+        changes = np.flatnonzero(np.diff(classes))
+        if len(changes) != 1:
+            with self.sources(True, 1) as (source,):
+                part = core.Part(source, gram.new_cache(rows, self.precision), 0, len(rows))
+                yield core.CachedMatrix([part], rows), everyone
+            return
+
+        sides = [slice(0, changes[0] + 1), slice(changes[0] + 1, len(rows))]
+        caches = [gram.borrow_cache(classes[side.start], rows[side], self.precision) for side in sides]
+        with self.sources(True, 2) as sources:
+            each = zip(sources, caches, sides, strict=True)
+            parts = [core.Part(source, cache, side.start, side.stop) for source, cache, side in each]
+            yield core.CachedMatrix(parts, rows), everyone
+        for cache, side, rival in zip(caches, sides, reversed(sides), strict=True):
+            cache.forget(rows[rival])
+            gram.return_cache(classes[side.start], rows[side], self.precision, cache)

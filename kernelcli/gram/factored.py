@@ -1,19 +1,23 @@
 """A Gram matrix known as ΦΦᵀ, whose products cost rows × columns of Φ and not rows × rows."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from kernelcli import backends
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints, Matrix, Precision
 from kernelcli.gram.tiled import Gram, point_sets
-from kernelcli.gram.tiles import spans
+from kernelcli.gram.tiles import Blocks, spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import dot_products
 from kernelcli.kernels.rounding import roundoff
 from kernelcli.resources import Resources
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
+from kernelcli.solvers.qp.spans import Spans
 
 _FROM_ROWS = 2000
 _SUMMED_ROWS = 2048
@@ -21,7 +25,7 @@ _SUMMED_ROWS = 2048
 
 def is_large_and_linear(kernel: Kernel, x: Matrix) -> bool:
     """Whether the rows are their own features, and so many that forming w pays."""
-    return kernel.name == "linear" and kernel.columns is None and x.shape[0] >= _FROM_ROWS
+    return kernel.is_linear and kernel.columns is None and x.shape[0] >= _FROM_ROWS
 
 
 class FactoredGram(Gram):
@@ -31,6 +35,21 @@ class FactoredGram(Gram):
 
     def matrix(self, rows: Ints, resources: Resources, precision: Precision = "float64") -> SymmetricMatrix:
         return FactoredMatrix(self, rows, resources, precision)
+
+    def error_bounds(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
+        return self._bounds_one_by_one(rows, spans, weights, additions)
+
+    def add_blocks(
+        self, rows: Ints, columns: Ints, blocks: Blocks, out: Floats, resources: Resources
+    ) -> None:
+        out += self.features.take(rows, resources).times(self.weights_of(columns, blocks, len(out))).T
+
+    def weights_of(self, rows: Ints, blocks: Blocks, n_outputs: int) -> Floats:
+        """w, with a column for each output."""
+        w = np.zeros((self.features.shape[1], n_outputs))
+        for span, outputs in blocks.each():
+            w[:, outputs] += self.features.take(rows[span]).transposed_times(blocks.weights[span])
+        return w
 
 
 class FactoredMatrix:
@@ -77,6 +96,10 @@ class FactoredMatrix:
         in_product = (len(w) + 1) * self.features.amplification * float(np.linalg.norm(w))
         sums = self.features.take(rows).times(w)[:, 0].astype(np.float64)
         return sums, self._sizes[rows] * ((in_w + in_product) * roundoff(self.precision))
+
+    @contextmanager
+    def compiled(self, is_eager: bool) -> Iterator[tuple[Any, Ints]]:
+        yield backends.core.PythonMatrix(self), np.arange(len(self.rows))
 
     def in_precision(self, precision: Precision) -> SymmetricMatrix:
         return self if precision == self.precision else self.gram.matrix(self.rows, self.resources, precision)

@@ -1,47 +1,92 @@
-"""A Gram matrix small enough to keep, shared by every fold and setting that uses it."""
+"""A Gram matrix small enough to keep, in float64, shared by every pair, fold and setting that uses it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
+from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Precision
-from kernelcli.gram.cached import RowCache
 from kernelcli.gram.tiled import Gram, TiledMatrix
+from kernelcli.gram.tiles import EXPENSIVE_ENTRY, Blocks, Tiles, spans, square
+from kernelcli.kernels.rounding import Rounding
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
 
-BYTES_AN_ENTRY = 4 + 8  # It may come to be held in both precisions.
+_ENTRIES_AT_ONCE = 1_000_000
 
 
 class StoredGram(Gram):
-    def __init__(self, tiled: Gram, resources: Resources) -> None:
-        super().__init__(tiled.kernel, tiled.x, tiled.points)
-        # The caches refer to this and not to `self`, so that no cycle delays the freeing of their memory.
-        self._tiled = tiled
-        self._resources = resources
-        self._caches: dict[Precision, RowCache] = {}
-        self._lock = threading.Lock()
+    """It is computed whole at once, or else a row is when it is first read, and only then is its memory touched."""
 
-    def cache(self, precision: Precision) -> RowCache:
+    def __init__(self, tiled: Gram, resources: Resources, at_once: bool) -> None:
+        super().__init__(tiled.kernel, tiled.x, tiled.points)
+        points = self.points["float64"]
+        self._tiles = Tiles(self.kernel, points, resources)
+        self._lock = threading.Lock()
+        self.is_stored = np.full(len(self), at_once)
+        if at_once and self.entry_cost >= EXPENSIVE_ENTRY and not points.keeps_products:
+            self.table = square(self.kernel, points, resources)
+            return
+        self.table = np.empty((len(self), len(self)))
+        if at_once:
+            self._tiles.fill(points, self.table)
+
+    def store(self, rows: Ints) -> None:
+        if self.is_stored[rows].all():
+            return
         with self._lock:
-            if precision not in self._caches:
-                whole = TiledMatrix(self._tiled, np.arange(len(self)), self._resources, precision)
-                self._caches[precision] = RowCache(whole, len(self))
-        return self._caches[precision]
+            new = np.unique(rows[~self.is_stored[rows]])
+            for span in spans(len(new), 1 + _ENTRIES_AT_ONCE // len(self)):
+                some = new[span]
+                self.table[some] = self._tiles.fill(
+                    self.points["float64"][some], np.empty((len(some), len(self)))
+                )
+            self.is_stored[new] = True
+
+    def gather(self, rows: Ints, columns: Ints) -> Floats:
+        self.store(rows)
+        out = np.empty((len(rows), len(columns)))
+        backends.core.gather(self.table, rows, columns, out)
+        return out
+
+    def rounding(self, precision: Precision) -> Rounding | None:
+        """Where the kernel states none, its values count as exact, and the table itself bounds their sizes."""
+        if super().rounding(precision) is None and precision == "float64":
+            self.store(np.arange(len(self)))
+            largest = np.maximum(self.table.max(axis=1), -self.table.min(axis=1))
+            self._roundings[precision] = Rounding(np.sqrt(largest), np.zeros(len(self)), np.float64).final()
+        return self._roundings[precision]
+
+    def add_blocks(
+        self, rows: Ints, columns: Ints, blocks: Blocks, out: Floats, resources: Resources
+    ) -> None:
+        for piece in spans(len(rows), 1 + _ENTRIES_AT_ONCE // max(len(columns), 1)):
+            values = self.gather(columns, rows[piece])
+            for span, outputs in blocks.each():
+                out[outputs, piece] += blocks.weights[span].T @ values[span]
 
     def _matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix:
-        return _StoredMatrix(self, rows, resources, precision)
+        return _StoredMatrix(self, rows, resources, "float64")
 
 
 class _StoredMatrix(TiledMatrix):
     gram: StoredGram
 
     def block(self, rows: Ints) -> Floats:
-        cache = self.gram.cache(self.precision)
-        places = self.rows[rows]
-        return cache.gather(cache.fetch(places), places)
+        return self.gram.gather(self.rows[rows], self.rows[rows])
 
     def strip(self, rows: Ints) -> Strip:
-        cache = self.gram.cache(self.precision)
-        targets = self.rows[rows]
-        return lambda columns, weights: cache.product(targets, self.rows[columns], weights)
+        def product(columns: Ints, weights: Floats) -> Floats:
+            sums = np.zeros(len(self.gram))
+            self.gram.store(self.rows[columns])
+            backends.core.add_rows(self.gram.table, self.rows[columns], weights, sums)
+            return sums[self.rows[rows]]
+
+        return product
+
+    @contextmanager
+    def compiled(self, is_eager: bool) -> Iterator[tuple[Any, Ints]]:
+        yield backends.core.TableMatrix(self.gram.table, self.gram.is_stored, self.gram.store), self.rows

@@ -3,19 +3,33 @@
 It is the base of the other forms, which keep more or compute differently. experiment/plan.py picks among them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse
 from kernelcli.gram.duplicates import first_copies
-from kernelcli.gram.tiles import EXPENSIVE_ENTRY, DeviceTiles, Tiles, spans, square, summing_error, tiles_for
+from kernelcli.gram.tiles import (
+    EXPENSIVE_ENTRY,
+    Blocks,
+    DeviceTiles,
+    Tiles,
+    spans,
+    square,
+    summing_error,
+    tiles_for,
+)
 from kernelcli.kernels import Kernel, Pairs
+from kernelcli.kernels.pairs import Fused
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
+from kernelcli.solvers.qp.spans import Spans
 
 PointSets = dict[Precision, Points]
 
@@ -23,6 +37,7 @@ _SPARSE_FROM_ROWS = 4000
 _SPARSE_FROM_COLUMNS = 32
 _SPARSE_UP_TO_SHARE = 0.2
 _THREADED_BLOCK_FROM_ROWS = 600
+_CREW_FROM_WORK = 20_000_000  # In the multiply-adds of a whole matrix.
 _ROW_BLOCK_BYTES = 50_000_000
 
 
@@ -92,6 +107,41 @@ class Gram:
     def _matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix:
         return TiledMatrix(self, rows, resources, precision)
 
+    @cached_property
+    def is_fused(self) -> bool:
+        """Whether the core can compute its entries by itself."""
+        points = self.points["float64"]
+        return self.kernel.fused(Pairs(points, points)) is not None
+
+    def error_bounds(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
+        """For problems that lie end to end: the rounding of each one's K[rows, rows] @ weights, in float64."""
+        rounding = self.rounding("float64")
+        if rounding is None:
+            return self._bounds_one_by_one(rows, spans, weights, additions)
+        size, error = rounding.size[rows], rounding.error[rows]
+        pulls = np.abs(weights) * size
+        reach = spans.sum(pulls)
+        shared = reach * summing_error(self.kernel, "float64", additions) + spans.sum(pulls * error)
+        return np.fmin(
+            size * (error * spans.spread(reach) + spans.spread(shared)), np.inf
+        )  # 0·∞ is no bound.
+
+    def _bounds_one_by_one(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
+        bounds = []
+        for number, count in enumerate(additions.tolist()):
+            own = weights[spans[number]]
+            used = np.flatnonzero(own)
+            matrix = self.matrix(rows[spans[number]], Resources(1))
+            bounds.append(matrix.error_bound(np.arange(len(own)), used, own[used], count))
+        return np.concatenate(bounds)
+
+    def add_blocks(
+        self, rows: Ints, columns: Ints, blocks: Blocks, out: Floats, resources: Resources
+    ) -> None:
+        """Weighted sums of K[columns, rows] in float64, as Tiles.add_blocks takes them."""
+        points = self.points["float64"]
+        tiles_for(self.kernel, points[rows], resources).add_blocks(points[columns], blocks, out)
+
     def whole(self, rows: Ints, resources: Resources) -> Floats:
         """K[rows, rows] in float64, as a new array."""
         points = self.points["float64"][rows]
@@ -142,6 +192,38 @@ class TiledMatrix:
     def strip(self, rows: Ints) -> Strip:
         tiles = self.tiles(rows)
         return lambda columns, weights: tiles.weighted_sums(self.points(columns), weights)
+
+    def rows_against(self, columns: Ints) -> Callable[[Ints], Floats]:
+        """Gives K[rows, columns] for any rows."""
+        tiles = self.tiles(columns)
+        return lambda rows: tiles.fill(self.points(rows), np.empty((len(rows), len(columns)), self.precision))
+
+    @contextmanager
+    def compiled(self, is_eager: bool) -> Iterator[tuple[Any, Ints]]:
+        with self.sources(is_eager, 1) as (matrix,):
+            yield matrix, np.arange(len(self.rows))
+
+    @contextmanager
+    def sources(self, is_eager: bool, count: int) -> Iterator[list[Any]]:
+        """`count` matrices of the core that compute these entries, with the other threads at their service."""
+        core = backends.core
+        cost = self.gram.entry_cost
+        fused = None if self.resources.device else self._fused()
+        if fused is None:
+            yield [core.PythonMatrix(self) for _ in range(count)]
+            return
+        crew = core.Crew()
+        memory = self.resources.memory // (4 * count)
+        threads = self.resources.threads if cost * len(self.rows) ** 2 >= _CREW_FROM_WORK else 1
+        with self.resources.with_threads(threads).beside(crew.help, crew.dismiss):
+            yield [
+                core.FormulaMatrix(fused.formula, fused.left, cost, memory, is_eager, crew)
+                for _ in range(count)
+            ]
+
+    def _fused(self) -> Fused | None:
+        points = self.gram.points[self.precision][self.rows]
+        return self.gram.kernel.fused(Pairs(points, points))
 
     def bounded_product(self, rows: Ints, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
         return self.strip(rows)(columns, weights), self.error_bound(rows, columns, weights, len(columns))

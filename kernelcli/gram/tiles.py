@@ -1,15 +1,18 @@
 """Kernel values between two sets of rows, a tile at a time, on threads or on a GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
-from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Matrix, Precision, is_sparse
+from kernelcli import backends
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints, Matrix, Precision, is_sparse
 from kernelcli.backends import reference
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
-from kernelcli.kernels.pairs import SummingPairs
+from kernelcli.kernels.pairs import Fused, SummingPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import roundoff
 from kernelcli.resources import Resources
@@ -18,12 +21,15 @@ _TILE_BYTES = 1_000_000
 # From this many multiply-adds, an entry is worth keeping: a cheaper one is computed about as fast as it is read.
 EXPENSIVE_ENTRY = 100
 _TILE_ROWS = 256
-# Covers the cast and the product of a weight, and the eight terms that the core adds before it widens them.
-_OTHER_ROUNDINGS = 12
+# Covers the cast and the product of a weight, and the two short sums that the core takes before it widens them.
+_OTHER_ROUNDINGS = 18
+_PANEL_ROWS = 64  # The core takes targets in such lots.
+_STRIPS_A_THREAD = 4
 _DIRECT_ROWS = 1024
 _DIRECT_UP_TO_COLUMNS = 48
 # A thread is worth waking for about this many multiply-adds.
 _WORK_FOR_A_THREAD = 10_000_000
+_WORK_BETWEEN_LOOKS = 4_000_000_000  # At whether the job is cancelled.
 _DEVICE_TILE_ENTRIES = 2**25
 
 
@@ -34,12 +40,34 @@ def spans(count: int, most: int, multiple_of: int = 1) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def summing_error(kernel: Kernel, precision: Precision, additions: int, many_outputs: bool = False) -> float:
+class Blocks(Struct, frozen=True):
+    """Weights on source rows that come in blocks. A block stops at its entry of `ends`, and each column of its
+    weights adds to one of its `outputs`."""
+
+    weights: Floats
+    ends: Ints
+    outputs: Ints
+
+    @classmethod
+    def of_one(cls, weights: Floats) -> "Blocks":
+        return cls(weights, np.array([len(weights)]), np.arange(weights.shape[1])[None])
+
+    def each(self) -> Iterator[tuple[slice, Ints]]:
+        ends = self.ends.tolist()
+        return (
+            (slice(start, end), outputs)
+            for start, end, outputs in zip([0, *ends], ends, self.outputs, strict=False)
+        )
+
+
+def summing_error(kernel: Kernel, precision: Precision, additions: Any, many_outputs: bool = False) -> Any:
     """The relative error of a weighted sum of kernel values, as this module forms one.
 
     Float32 terms meet only a few at a time, or a tile at a time with many outputs, before they join a float64 sum.
     """
-    additions *= sum(not part.parts for part in kernel.walk())  # The terms of a sum are added one by one.
+    additions = additions * sum(
+        not part.parts for part in kernel.walk()
+    )  # The terms of a sum are added one by one.
     if precision == "longdouble":  # It is summed in runs, which are at least half full.
         return (_OTHER_ROUNDINGS + reference.RUN + 2 * additions / reference.RUN) * roundoff(precision)
     in_precision = _OTHER_ROUNDINGS + (_TILE_ROWS if many_outputs else 0)
@@ -91,6 +119,9 @@ class Tiles:
         """weights @ K(sources, targets), in float64."""
         out = np.zeros(self.count, np.promote_types(self.targets.dtype, np.float64))
         weights = weights.astype(out.dtype, copy=False)
+        if self._fused(sources):
+            self.add_blocks(sources, Blocks.of_one(weights[:, None]), out[None])
+            return out
         direct = sums_directly(self.kernel, self.targets.frame.x) and out.dtype.char == "d"
         self._each(
             sources, lambda pairs, rows, span: self.kernel.add_rows(pairs, weights[rows], out[span]), direct
@@ -119,21 +150,70 @@ class Tiles:
         self._each(sources, add)
         return out.T
 
+    def add_blocks(self, sources: Points, blocks: Blocks, out: Floats) -> None:
+        """`out` has a row for each output, and a column for each target."""
+        if fused := self._fused(sources):
+            weights = np.ascontiguousarray(blocks.weights, np.float64)
+            add = partial(backends.core.add_kernel_sums, fused.formula, fused.left)
+            self._in_strips(
+                sources,
+                lambda span: add(fused.right[span], weights, blocks.ends, blocks.outputs, out[:, span]),
+            )
+        else:
+            add_each_block(self, sources, blocks, out)
+
+    def _fused(self, sources: Points) -> Fused | None:
+        if (
+            self.targets.dtype.char not in "fd"
+            or self.targets.frame.keeps_products
+            or not backends.is_compiled()
+        ):
+            return None
+        return self.kernel.fused(Pairs(sources, self.targets))
+
+    def _in_strips(self, sources: Points, work: Callable[[slice], None]) -> None:
+        """Call `work` on spans of the targets, on threads if there is enough to do."""
+        total = len(sources) * self.count * self.cost
+        if total < 2 * _WORK_FOR_A_THREAD:
+            work(slice(None))
+            return
+        threads = self.resources.threads
+        wanted = max(min(_STRIPS_A_THREAD * threads, total / _WORK_FOR_A_THREAD), total / _WORK_BETWEEN_LOOKS)
+        panels = -(-self.count // _PANEL_ROWS)
+        strips = spans(panels, max(1, int(panels / wanted)), threads)
+
+        def strip(span: slice, share: Resources) -> None:
+            share.check_cancelled()
+            work(slice(span.start * _PANEL_ROWS, span.stop * _PANEL_ROWS))
+
+        self.resources.map(strip, strips)
+
     def fill(self, sources: Points, out: Floats) -> Floats:
         """Write K(sources, targets) into `out`."""
+        if out.dtype == self.targets.dtype and (fused := self._fused(sources)):
+            values = partial(backends.core.kernel_values, fused.formula, fused.left)
+            self._in_strips(sources, lambda span: values(fused.right[span], out[:, span]))
+            return out
         self._each(sources, lambda pairs, rows, span: np.copyto(out[rows, span], self.kernel.evaluate(pairs)))
         return out
+
+
+def add_each_block(tiles: "Tiles | DeviceTiles", sources: Points, blocks: Blocks, out: Floats) -> None:
+    for span, outputs in blocks.each():
+        block = sources if span == slice(0, len(sources)) else sources[span]
+        for output, sums in zip(outputs, tiles.products(block, blocks.weights[span]).T, strict=True):
+            out[output] += sums
 
 
 def square(kernel: Kernel, points: Points, resources: Resources) -> Floats:
     """K(points, points), computing only the lower triangle."""
     out = np.empty((len(points),) * 2, points.dtype)
-    points.coordinates, points.half_norms  # noqa: B018  Derived once here, and not by each thread.
+    points.for_core(norms=True)  # Derived once here, and not by each thread.
 
     def strip(span: slice, share: Resources) -> None:
-        with np.errstate(all="ignore"):
-            tile = kernel.evaluate(Pairs(points[span.start :], points[span]))
-        out[span, span.start :], out[span.start :, span] = tile.T, tile
+        below = out[span.start :, span]
+        Tiles(kernel, points[span], share).fill(points[span.start :], below)
+        out[span, span.stop :] = out[span.stop :, span].T
 
     resources.map(strip, spans(len(points), _TILE_ROWS))
     return out
@@ -171,6 +251,9 @@ class DeviceTiles:
         for tile, rows, span in self._tiles(sources):
             out[rows, span] = self.device.get(tile)
         return out
+
+    def add_blocks(self, sources: Points, blocks: Blocks, out: Floats) -> None:
+        add_each_block(self, sources, blocks, out)
 
     def on_card(self, sources: Points) -> Any:
         out = self.device.xp.empty((len(sources), len(self.targets)))

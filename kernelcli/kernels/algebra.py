@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats, Random
+from kernelcli.backends.reference import whole_power
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
@@ -17,7 +18,7 @@ from kernelcli.kernels.expressions.row_function import RowFunction
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
-from kernelcli.kernels.vectors.dot import inverse_root, whole_power
+from kernelcli.kernels.vectors.dot import inverse_root
 from kernelcli.schema import about, under
 
 

@@ -11,7 +11,7 @@ from kernelcli.arrays import Floats, Matrix, Random, RowForm, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
-from kernelcli.kernels.pairs import Pairs, SelfPairs, add_weighted_rows
+from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs, add_weighted_rows
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
 from kernelcli.schema import Count, Variant, about, to_tree, under
@@ -157,6 +157,13 @@ class Kernel(Variant, frozen=True, kw_only=True):
     def evaluate(self, pairs: Pairs) -> Floats:
         """`formula` on its own columns."""
         return pairs.values_of(self, lambda: self.formula(self._own_columns(pairs)))
+
+    def fused(self, pairs: Pairs) -> Fused | None:
+        """These values as one of the core's own formulas, if they are. The core then needs no help from Python."""
+        return self._fused(self._own_columns(pairs))
+
+    def _fused(self, pairs: Pairs) -> Fused | None:
+        return None
 
     def add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         """out += weights @ K. Some kernels can do so without forming K."""

@@ -51,9 +51,9 @@ class DevicePairs(Pairs):
         return self.device.put(self.left.half_norms), self.device.put(self.right.half_norms)
 
     def gaussian(self, gamma: float) -> Floats:
-        return self.decay(self.squared_distance(gamma), gamma)
+        return self.exponential(self.squared_distance(gamma), gamma)
 
-    def decay(self, distances: Floats, rate: float) -> Floats:
+    def exponential(self, distances: Floats, rate: float) -> Floats:
         scaled = distances * -rate
         return np.exp(scaled, out=scaled)
 

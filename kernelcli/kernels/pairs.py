@@ -7,13 +7,22 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from kernelcli import backends
 from kernelcli.arrays import Floats, Matrix, is_sparse
-from kernelcli.backends.reference import TERMS
+from kernelcli.backends.reference import RUN, TERMS, Formula, Rows
 from kernelcli.kernels.points import Points, squared_norms
 
 _SPARSE_COLUMNS_AT_ONCE = 256
+
+
+class Fused(Struct, frozen=True):
+    """Kernel values as the core computes them, with no tile in between."""
+
+    formula: Formula
+    left: Rows
+    right: Rows
 
 
 class Pairs:
@@ -89,10 +98,24 @@ class Pairs:
     def gaussian(self, gamma: float) -> Floats:
         """exp(−gamma‖x−z‖²)"""
         if self._cancels(gamma):
-            return self.decay(self.squared_distance(), gamma)
+            return self.exponential(self.squared_distance(), gamma)
         out = np.empty(self.shape, self.dtype)
         self._core.gaussian(self._product(), *self._half_norms(), 2 * gamma, out)
         return out
+
+    def fused_gaussian(self, gamma: float) -> Fused | None:
+        left, right = self.left, self.right
+        if not self._cancels(gamma):
+            return Fused(Formula("gaussian", gamma), left.for_core(norms=True), right.for_core(norms=True))
+        if is_sparse(left.frame.x) or self.dtype == np.float32:
+            return None
+        return Fused(Formula("gaussian_of_differences", gamma), left.as_given(), right.as_given())
+
+    def fused_product(self, formula: Formula) -> Fused | None:
+        """For a formula of x·z."""
+        if self.left.centre is not None:
+            return None
+        return Fused(formula, self.left.for_core(), self.right.for_core())
 
     def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
         """out += weights @ gaussian(gamma)"""
@@ -102,7 +125,7 @@ class Pairs:
         """out += weights @ dot()"""
         add_weighted_rows(self.dot(), weights, out)
 
-    def decay(self, distances: Floats, rate: float) -> Floats:
+    def exponential(self, distances: Floats, rate: float) -> Floats:
         """exp(−rate · distances) for distances ≥ 0, several times faster than NumPy's exp."""
         out, zeros = np.empty_like(distances), np.zeros(distances.size, self.dtype)
         self._core.gaussian(distances.reshape(1, -1), zeros[:1], zeros, -rate, out.reshape(1, -1))
@@ -140,13 +163,16 @@ class SummingPairs(Pairs):
     """For kernels that only ever add up rows of these two quantities: no tile is formed, so it may be large."""
 
     def add_gaussian_rows(self, gamma: float, weights: Floats, out: Floats) -> None:
-        left, right = self.left.coordinates, self.right.coordinates
-        if self._cancels(gamma):
-            for rows in range(0, len(weights), 64):
-                some = slice(rows, rows + 64)
-                Pairs(self.left[some], self.right).add_gaussian_rows(gamma, weights[some], out)
-        else:
-            self._core.add_gaussian_sums(*self._half_norms(), left, right, 2 * gamma, weights, out)
+        if fused := self.fused_gaussian(gamma):
+            ends, outputs = np.array([len(weights)]), np.zeros((1, 1), np.int64)
+            weights = np.ascontiguousarray(weights[:, None])
+            self._core.add_kernel_sums(
+                fused.formula, fused.left, fused.right, weights, ends, outputs, out[None]
+            )
+            return
+        for start in range(0, len(weights), RUN):
+            some = slice(start, start + RUN)
+            Pairs(self.left[some], self.right).add_gaussian_rows(gamma, weights[some], out)
 
     def add_dot_rows(self, weights: Floats, out: Floats) -> None:
         out += self.right.x @ (self.left.x.T @ weights)

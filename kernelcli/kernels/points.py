@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+from kernelcli.backends.reference import Formula, Rows
 
 # Past this ratio of squared norm to squared length scale, a float64 product keeps under 11 digits.
 _CANCELLATION_LIMIT = 2.5e4
@@ -91,7 +92,9 @@ class Points:
                 out = np.empty((len(rows), len(columns)), self.dtype)
                 backends.core.gather(table, rows, columns, out)
                 return out
-        return dot_products(self.coordinates, other.coordinates)
+        if self.dtype != np.float32 and not is_sparse(self.frame.x):
+            return dot_products(self.coordinates, other.coordinates)
+        return _products_in_core(self.for_core(), other.for_core())
 
     def origin(self) -> tuple["Points", Ints]:
         """The whole set that these rows were taken from, and their places in it."""
@@ -99,6 +102,15 @@ class Points:
         while whole._parent is not None:
             whole = whole._parent
         return whole, self.derived("places", lambda points: np.arange(len(points)))
+
+    def for_core(self, norms: bool = False) -> Rows:
+        """The coordinates, by their places in the whole set, so that none is copied."""
+        whole, places = self.origin()
+        return Rows(whole.coordinates, places, whole.half_norms if norms else None)
+
+    def as_given(self) -> Rows:
+        whole, places = self.origin()
+        return Rows(whole.x, places)
 
     def _like(self, x: Matrix) -> "Points":
         return Points(x, self.dtype, centred=self._centred, exact=self.exact)
@@ -134,9 +146,9 @@ class Points:
 
     def _coordinates(self) -> Matrix:
         if is_sparse(self.x):
-            return type(self.x)(
-                (self.x.data.astype(self.dtype, copy=False), self.x.indices, self.x.indptr), self.x.shape
-            )
+            values = self.x.data.astype(self.dtype, copy=False)
+            columns, starts = (np.asarray(part, np.int32) for part in (self.x.indices, self.x.indptr))
+            return type(self.x)((values, columns, starts), self.x.shape)
         if self.centre is None:
             return np.ascontiguousarray(self.x, self.dtype)
         return np.subtract(self.x, self.centre, out=np.empty(self.x.shape, self.dtype), casting="same_kind")
@@ -174,8 +186,13 @@ def dot_products(left: Matrix, right: Matrix) -> Floats:
     if not is_sparse(left):
         # NumPy halves the work of a square of one array, then mirrors it so slowly that narrow data loses.
         return left @ (right.copy() if left is right and left.shape[1] < 150 else right).T
-    out = np.empty((left.shape[0], right.shape[0]), left.dtype)
-    backends.core_for(out.dtype).sparse_dots(out, left, right)
+    return _products_in_core(Rows(left, np.arange(left.shape[0])), Rows(right, np.arange(right.shape[0])))
+
+
+def _products_in_core(left: Rows, right: Rows) -> Floats:
+    """For sparse rows, and for float32, whose error bound relies on the order in which the core sums."""
+    out = np.empty((len(left.places), len(right.places)), left.x.dtype)
+    backends.core_for(out.dtype).kernel_values(Formula("dot"), left, right, out)
     return out
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, is_sparse
+from kernelcli.backends.reference import DEPTH
 from kernelcli.kernels.points import Points
 
 # Roundings beside the sum over columns: the casts, the centre, the norms and the rate.
@@ -107,7 +108,7 @@ def of_dot_product(points: Points) -> Rounding:
     size += 0 if centre is None else np.linalg.norm(centre)
     # The norms may have underflowed, each of their terms by less than the least size squared.
     size += _least_size(points.dtype) * np.sqrt(_terms(points))
-    return Rounding(size, _summing_error(points) / 2, points.dtype).times(1.0)
+    return Rounding(size, _product_error(points) / 2, points.dtype).times(1.0)
 
 
 def of_distance_profile(points: Points, rate: float) -> Rounding:
@@ -115,9 +116,10 @@ def of_distance_profile(points: Points, rate: float) -> Rounding:
 
     Taken from a dot product, the distance is off in proportion to the rows' squared norms.
     """
-    summing = _summing_error(points)
+    by_differences = points.needs_differences(rate)
+    summing = _summing_error(points) if by_differences else _product_error(points)
     error = summing * _DAMPING / 2 + FUNCTION_ROUNDINGS * roundoff(points.dtype)
-    if not points.needs_differences(rate):
+    if not by_differences:
         half_norms = points.half_norms.astype(np.float64) + _least_size(points.dtype)
         error += _in_range(summing * 2 * rate * half_norms, np.sqrt(half_norms), points.dtype)
     return Rounding(np.ones(len(points)), error, points.dtype)
@@ -144,6 +146,14 @@ def _summing_error(points: Points) -> Floats:
     """The relative error of a sum over a row's columns. Norms are such sums too, in at least float64."""
     unit, terms = roundoff(points.dtype), _terms(points)
     return terms * (unit + min(unit, FLOAT64_ROUNDOFF)) + _OTHER_ROUNDINGS * unit
+
+
+def _product_error(points: Points) -> Floats:
+    """Dense float32 products are summed in two stages, so each term meets far fewer roundings than columns."""
+    if points.dtype != np.float32 or is_sparse(points.frame.x) or points.width <= DEPTH:
+        return _summing_error(points)
+    roundings = DEPTH + points.width / DEPTH + _OTHER_ROUNDINGS
+    return np.full(len(points), roundings * roundoff(np.float32) + points.width * FLOAT64_ROUNDOFF)
 
 
 def _terms(points: Points) -> Floats:

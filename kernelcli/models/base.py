@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -22,7 +22,6 @@ from kernelcli.schema import Count, Positive, Variant, about
 from kernelcli.solvers.budget import Budget, Progress, no_progress
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.method import Method
-from kernelcli.solvers.qp.problem import SymmetricMatrix
 
 KINDS: dict[str, type["Machine"]] = {}
 
@@ -50,9 +49,6 @@ class Training(Struct, frozen=True, kw_only=True):
     @property
     def n_classes(self) -> int:
         return len(self.classes or ())
-
-    def matrix(self, rows: Ints, resources: Resources | None = None) -> SymmetricMatrix:
-        return self.gram.matrix(rows, resources or self.resources, self.method.precision)
 
 
 class Machine(Variant, frozen=True, kw_only=True):
@@ -91,9 +87,9 @@ class Machine(Variant, frozen=True, kw_only=True):
     def check_rows(self, rows: Dataset) -> None:
         """Refuse settings that these training rows rule out."""
 
-    def problem_sizes(self, y: Any, weights: Floats) -> list[int]:
+    def problem_sizes(self, y: Any, weights: Floats) -> Ints:
         """The rows in each quadratic program that a fit solves; none for a machine that solves otherwise."""
-        return []
+        return np.zeros(0, np.int64)
 
     def least_memory(self, rows: int) -> int:
         """The bytes that an exact fit cannot do without."""
@@ -127,6 +123,10 @@ class Machine(Variant, frozen=True, kw_only=True):
 
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError
+
+    def fit_all(self, trainings: Sequence[Training]) -> list[Fit]:
+        """The folds of one cross-validation, which some machines solve together."""
+        return [self.fit(training) for training in trainings]
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         """On a Gram matrix that is ΦΦᵀ; the result's coefficients are w, on the columns of Φ."""

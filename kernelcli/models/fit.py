@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.gram.tiles import Blocks
 from kernelcli.kernels import Kernel
 from kernelcli.solvers.budget import Status, worst_status
 
@@ -80,17 +81,14 @@ class Fit(Struct, frozen=True, kw_only=True):
     def status(self) -> Status:
         return worst_status(part.solver.status for part in self.parts)
 
-    def blocks(self) -> list[tuple[slice, Ints]]:
-        ends = self.block_ends.tolist()
-        return [
-            (slice(*span), outputs)
-            for *span, outputs in zip([0, *ends], ends, self.block_outputs, strict=False)
-        ]
+    @property
+    def blocks(self) -> Blocks:
+        return Blocks(self.coefficients, self.block_ends, self.block_outputs)
 
     def by_output(self) -> Floats:
         """The coefficients with a column for each output."""
         spread = np.zeros((len(self.support), len(self.bias)))
-        for span, outputs in self.blocks():
+        for span, outputs in self.blocks.each():
             spread[span, outputs] = self.coefficients[span]
         return spread
 

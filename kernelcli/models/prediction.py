@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints
 from kernelcli.gram.pairing import Pairing
-from kernelcli.gram.tiled import rounding_of
+from kernelcli.gram.tiled import Gram, rounding_of
 from kernelcli.gram.tiles import summing_error, tiles_for
 from kernelcli.kernels.points import Points
 from kernelcli.models.base import Machine
@@ -37,16 +37,20 @@ def decide(
         return _decisions(fit, pairing, pairing.targets("float64", None), resources)
 
 
+def decide_rows(fit: Fit, gram: Gram, rows: Ints, resources: Resources) -> Floats:
+    """In float64, for other rows of the Gram matrix that the fit was made on."""
+    decision = fit.bias[:, None].repeat(len(rows), axis=1)
+    with np.errstate(all="ignore"):
+        gram.add_blocks(rows, fit.support, fit.blocks, decision, resources)
+    return gram.kernel.finite(decision.T)
+
+
 def _decisions(fit: Fit, pairing: Pairing, targets: Points, resources: Resources) -> Floats:
     sources = pairing.sources["float32" if targets.dtype == np.float32 else "float64"]
-    tiles = tiles_for(pairing.kernel, targets, resources)
-    decision = np.repeat(
-        fit.bias[:, None], len(targets), axis=1
+    decision = fit.bias[:, None].repeat(
+        len(targets), axis=1
     )  # A row an output, so that each adds in one run.
-    for span, outputs in fit.blocks():
-        block = sources if span == slice(0, len(sources)) else sources[span]
-        for output, sums in zip(outputs, tiles.products(block, fit.coefficients[span]).T, strict=True):
-            decision[output] += sums
+    tiles_for(pairing.kernel, targets, resources).add_blocks(sources, fit.blocks, decision)
     return decision.T
 
 
@@ -60,7 +64,7 @@ def _float32_error(fit: Fit, pairing: Pairing, targets: Points) -> Floats | None
         pairing.kernel, "float32", len(fit.support), many_outputs=fit.coefficients.shape[1] > 1
     )
     reach = np.zeros((2, len(fit.bias)))
-    for span, outputs in fit.blocks():
+    for span, outputs in fit.blocks.each():
         reach[:, outputs] += of_sources[span].reach(fit.coefficients[span])
     error = of_targets.error_of_sums(reach, summing)
     error += FLOAT64_ROUNDOFF * np.abs(fit.bias)

@@ -8,12 +8,20 @@ from kernelcli.arrays import Precision
 
 
 class Method(Struct, frozen=True, kw_only=True):
-    # What opens the solve. For a support vector machine, SMO then finishes whatever the others leave.
-    solver: Literal["smo", "primal", "gpu"] = "smo"
+    # "batch" is SMO on all of a fit's problems in one compiled call. The others take one problem at a time, and SMO
+    # finishes whatever "primal" and "gpu" leave.
+    solver: Literal["batch", "smo", "primal", "gpu"] = "smo"
     primal_from_rows: int = 0  # A smaller pair of classes goes straight to SMO.
     precision: Precision = "float64"  # To start in.
-    # The floor of a working set's size lies in this range, and grows with the problem.
-    smallest_sets: tuple[int, int] = (256, 512)
+    most_variables: int = 500_000  # In the problems that are posed together.
+
+    # A working set has twice as many variables as are free, within these limits.
+    smallest_set: int = 256
+    largest_set: int = 1024
     one_block_up_to: int = 0  # Up to this many variables, one block of all is quicker than working sets.
     largest_block: int = 4096  # The side that memory allows.
-    tidy: bool = False  # Whether the fit is small enough to be checked by hand, and so gets an exact finish.
+    is_eager: bool = False  # Whether a block is computed whole, or each row only when a step needs it.
+
+    # The finishing touches of solvers/qp/tidy.py, for a fit that is small enough to be checked by hand.
+    polished_up_to: int = 0
+    shares_among_duplicates: bool = False

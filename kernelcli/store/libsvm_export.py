@@ -140,7 +140,7 @@ def _class_groups(fit: Fit, output_of: dict[tuple[int, int], int]) -> list[tuple
         positive = fit.coefficients[:, 0] > 0
         return [(rows, fit.coefficients[rows]) for rows in (everything[~positive], everything[positive])]
     if len(fit.block_ends) == fit.n_classes:
-        return [(everything[span], fit.coefficients[span]) for span, _ in fit.blocks()]
+        return [(everything[span], fit.coefficients[span]) for span, _ in fit.blocks.each()]
     # Landmarks belong to no class and feed every pair, so each class repeats them for the classes before it.
     spread = fit.by_output()
     groups: list[tuple[Ints, Floats]] = []

@@ -3,10 +3,12 @@ import shutil
 
 import numpy as np
 import pytest
-from scipy.sparse import random_array
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 
 from kernelcli import backends
 from kernelcli.backends import reference
+from kernelcli.backends.reference import Formula, Rows
 
 COMPILED = [name for name in backends.available() if name != "numpy"]
 SHAPES = [(1, 1), (3, 7), (5, 33), (9, 130)]
@@ -43,15 +45,11 @@ def test_tile_passes_match_numpy(core, dtype, n, m):
     table, left, right = (random.random(shape).astype(dtype) for shape in ((n, m), n, m))
     weights, rows, columns = random.normal(size=n), random.integers(n, size=n), random.integers(m, size=m)
     x, z = random.random((n, 6)).astype(dtype), random.random((m, 6)).astype(dtype)
-    sparse = [random_array((k, 40), density=0.5, rng=random, dtype=dtype, format="csr") for k in (n, m)]
     tile, sums = np.zeros((n, m), dtype), np.ones(m)
     calls = [
         (tile, lambda c, out: c.gaussian(table, left, right, 1.5, out)),
-        (sums, lambda c, out: c.add_gaussian_sums(left + 1, right + 1, x, z, 0.5, weights, out)),
-        (sums, lambda c, out: c.add_gaussian_sums(left + 1, right + 1, *sparse, 0.5, weights, out)),
         (sums, lambda c, out: c.add_rows(table, rows, weights, out)),
         (tile, lambda c, out: c.gather(table, rows, columns, out)),
-        (tile, lambda c, out: c.sparse_dots(out, *sparse)),
         *(
             (tile, lambda c, out, term=term: c.column_sums(out, term, x, z))
             for term in range(len(reference.TERMS))
@@ -65,19 +63,42 @@ def test_tile_passes_match_numpy(core, dtype, n, m):
         np.testing.assert_allclose(ours, theirs, atol=50 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize("groups", [1, 2])
-@pytest.mark.parametrize("n", [4, 5, 17, 64])
-def test_smo_takes_the_same_steps_as_numpy(core, n, groups):
-    random = np.random.default_rng(n)
-    x, linear = random.normal(size=(n, 3)), random.normal(size=n)
-    block = np.exp(-((x[:, None] - x) ** 2).sum(axis=2))
-    group = (np.arange(n) % groups).astype(np.uint8)
-    found = []
-    for one in (core, reference):
-        gradient, beta = linear.copy(), np.zeros(n)
-        steps = one.smo(block, gradient, beta, np.full(n, -0.5), np.ones(n), group, 1e-6, n // 2)
-        np.testing.assert_allclose(gradient, block @ beta + linear, atol=1e-12)
-        np.testing.assert_allclose(np.bincount(group, beta), 0, atol=1e-12)
-        found.append((steps, beta))
-    assert found[0][0] == found[1][0] > 0
-    np.testing.assert_allclose(found[0][1], found[1][1], atol=1e-9)
+FORMULAS = {
+    Formula("dot"): lambda x, z: x @ z.T,
+    Formula("polynomial", 0.05, 0.5, 5): lambda x, z: (0.05 * x @ z.T + 0.5) ** 5,
+    Formula("gaussian", 0.05): lambda x, z: np.exp(-0.05 * cdist(x, z, "sqeuclidean")),
+    Formula("gaussian_of_differences", 0.05): lambda x, z: np.exp(-0.05 * cdist(x, z, "sqeuclidean")),
+}
+# Columns, and how often each is filled. Sparse rows then have lines and postings, with and without hashing.
+LAYOUTS = {
+    "narrow": np.ones(3),
+    "wide": np.ones(150),
+    "sparse": np.geomspace(0.9, 0.002, 200),
+    "text": np.append(np.full(5, 0.8), np.full(30_000, 2e-4)),
+}
+
+
+@pytest.mark.parametrize("name", backends.available())
+@pytest.mark.parametrize("formula", FORMULAS, ids=lambda formula: formula.shape)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_formulas_match_their_definitions(name, dtype, formula, layout):
+    core, random, fill = backends.available()[name], np.random.default_rng(0), LAYOUTS[layout]
+    x = (random.random((90, len(fill))) * (random.random((90, len(fill))) < fill)).astype(dtype)
+    x[0] = 0
+    is_sparse = fill.min() < 1 and formula.shape != "gaussian_of_differences"
+    whole = Rows(csr_array(x) if is_sparse else x, np.arange(90), (x * x).sum(axis=1) / 2)
+    exact = FORMULAS[formula](x.astype(float), x.astype(float))
+    tolerance = {"rtol": 40 * np.finfo(dtype).eps, "atol": 40 * np.finfo(dtype).eps * exact.max()}
+    for n, m in [(1, 1), (5, 65), (107, 17), (7, 600)] if layout != "text" else [(1, 1), (53, 70)]:
+        left, right = random.integers(90, size=n), random.integers(90, size=m)
+        expected, padded = exact[np.ix_(left, right)], np.full((n, m + 2), -1, dtype)
+        core.kernel_values(formula, whole[left], whole[right], padded[:, 1:-1])
+        np.testing.assert_allclose(padded[:, 1:-1], expected, **tolerance)
+        assert (padded[:, [0, -1]] == -1).all()
+
+        weights, sums, half = random.random((n, 2)), np.ones((3, m)), n // 2
+        ends, outputs = np.array([half, n]), np.array([[0, 1], [2, 0]])
+        core.add_kernel_sums(formula, whole[left], whole[right], weights, ends, outputs, sums)
+        spread = np.zeros((n, 3))
+        spread[:half, [0, 1]], spread[half:, [2, 0]] = weights[:half], weights[half:]
+        np.testing.assert_allclose(sums, 1 + spread.T @ expected, **tolerance)

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 from kernelcli.datasets import CvSpec, dataset_of, make_folds
 from kernelcli.kernels import points
-from kernelcli.models.svm import base as svm
+from kernelcli.solvers.qp.batch import Solver
 
 ROOT = Path(__file__).parents[2]
 SMALL = "--dataset moons --set dataset.noise=0.3 --grid model.C=0.1,1,10 --grid kernel.gamma=0.5,2"
@@ -52,18 +52,23 @@ def test_cells_equal_separate_train_runs(cli, flags):
 
 
 def test_warm_starts_keep_the_kkt_promise(cli, monkeypatch):
-    solve, violations, warm = svm.solve, [], []
+    solve, violations, warm = Solver.solve, [], []
 
-    def checked(problem, method, budget, start, *more, **options):
-        solution = solve(problem, method, budget, start, *more, **options)
-        beta, matrix, box = solution.iterate.beta, problem.matrix, problem.box
-        gram = matrix.gram.kernel(matrix.gram.x[matrix.rows])
-        violations.append(kkt_violation(gram, beta, problem.linear, box.lower, box.upper))
-        assert abs(beta.sum()) < 1e-9 * np.abs(beta).sum()
-        warm.append(start is not None)
-        return solution
+    def checked(solver, batch, start=None):
+        found = solve(solver, batch, start)
+        for number, gram in enumerate(batch.grams):
+            span = batch.box.spans[number]
+            beta, box, values = (
+                found.iterate.beta[span],
+                batch.box[span],
+                gram.kernel(gram.x[batch.rows[span]]),
+            )
+            violations.append(kkt_violation(values, beta, batch.linear[span], box.lower, box.upper))
+            assert abs(beta.sum()) < 1e-9 * np.abs(beta).sum()
+            warm.append(start is not None)
+        return found
 
-    monkeypatch.setattr(svm, "solve", checked)
+    monkeypatch.setattr(Solver, "solve", checked)
     data = "--dataset moons --set dataset.rows=1200 --set dataset.noise=0.3"
     cli.json(f"sweep {data} --cv 2 --threads 1 --grid model.C=log2:-5:15:4 --grid kernel.gamma=0.001,2")
     assert sum(warm) == 2 * 2 * 5

@@ -1,1 +1,1 @@
-include "bindings.pxi"
+include "core.pxi"

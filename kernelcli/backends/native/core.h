@@ -1,4 +1,4 @@
-/* The hot loops, compiled once for float (names ending _32) and once for double (_64). */
+/* The vector loops. Each header after the types is compiled twice: for float (names end in _32) and double (_64). */
 
 #include <float.h>
 #include <math.h>
@@ -6,15 +6,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef __AVX2__
+#include "crew.h"
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define VECTOR_BYTES 64
+#define X86(name) JOIN(_mm512_##name, SUFFIX)
+#elif defined(__AVX2__)
 #include <immintrin.h>
 #define VECTOR_BYTES 32
-#define AVX_MAX_32 _mm256_max_ps
-#define AVX_MAX_64 _mm256_max_pd
-#define AVX_MIN_32 _mm256_min_ps
-#define AVX_MIN_64 _mm256_min_pd
+#define X86(name) JOIN(_mm256_##name, SUFFIX)
 #else
 #define VECTOR_BYTES 16
+#endif
+
+/* How many left rows meet a panel at once. Their sums take four registers each, of 32 or of 16. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define ROWS_AT_ONCE 6
+#else
+#define ROWS_AT_ONCE 3
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
@@ -23,49 +33,105 @@
 #undef MAX
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ROUND_UP(count, unit) (((count) + (unit) - 1) / (unit) * (unit))
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
 #define VEC N(vec)
 #define MASK N(mask)
-#define LANES (VECTOR_BYTES / sizeof(REAL))
-#define PANEL (8 * LANES)
-#define LOG2_E 1.4426950408889634
 #define AT(pointer) (*(VEC *)(pointer))
+#define LANES (VECTOR_BYTES / sizeof(REAL))
+#define PANEL (4 * LANES)
+#define LOG2_E 1.4426950408889634
 
-enum { SQUARED, ABSOLUTE, CHI2, MINIMUM };  /* in the order of reference.TERMS */
+/* These follow reference.TERMS, reference.SHAPES and reference.DEPTH. */
+enum { SQUARED, ABSOLUTE, CHI2, MINIMUM };
+enum { DOT, POLYNOMIAL, GAUSSIAN, GAUSSIAN_OF_DIFFERENCES };
+enum { DEPTH = 64 };
 
-static int has_avx2(void) {
+/* reference.Formula */
+typedef struct {
+    int shape, degree;
+    double gamma, coef0;
+} Formula;
+
+/* reference.Rows. `starts` and `columns` are those of CSR, and NULL for dense rows. */
+typedef struct {
+    size_t width;
+    const int32_t *starts, *columns;
+    const void *values, *half_norms;
+    const int64_t *places;
+} Rows;
+
+/* Where a sparse pack keeps one column: as a line, or else as the postings from `first` on. */
+typedef struct {
+    int32_t key, line, first, count; /* key is the column plus 1, and 0 marks an empty cell */
+} Cell;
+
+/* Right-hand rows, laid out for products. See packs.h. It starts as zeros, and `memory` is freed by its owner. */
+typedef struct {
+    size_t count, n_lines, n_cells, width, bytes;
+    void *memory, *lines, *half_norms, *posted_values;
+    int32_t *posted_rows;
+    Cell *cells;
+} Pack;
+
+/* What becomes of kernel values: row i is stored at rows[i] + offset; or, without `rows`, they are weighted by each
+   column of `weights` and added to sums[column] + offset. */
+typedef struct {
+    size_t offset, n_outputs;
+    void **rows;
+    const double *weights;
+    double **sums;
+} Output;
+
+/* A working set. rows[i] is NULL until fetch(owner, i) has set it, to a row that is padded with zeros. */
+typedef struct {
+    size_t count;
+    double *gradient, *beta, *lower, *upper, *diagonal;
+    uint8_t *group;
+    void **rows, *owner;
+    int (*fetch)(void *owner, size_t i);
+    void *scratch; /* for 7 padded rows */
+} Block;
+
+/* The loops of one precision, so that their callers are written once. */
+typedef struct {
+    size_t itemsize;
+    int64_t (*smo)(Block *, double, int64_t);
+    int (*pack)(Pack *, const Rows *, const int64_t *, size_t);
+    int (*evaluate)(const Formula *, const Rows *, const int64_t *, size_t, const Pack *, const Output *);
+    void (*gaussian)(size_t, size_t, const void *, const void *, const void *, double, void *);
+    void (*add_rows)(void **, const double *, size_t, size_t, size_t, double *);
+    void (*add_picked)(void **, const double *, size_t, const int64_t *, size_t, double *);
+    void (*pick)(const void *, const int64_t *, size_t, void *);
+    void (*column_sums)(int, size_t, size_t, size_t, const void *, const void *, size_t, void *);
+    void (*mirror)(void **, size_t, size_t, size_t);
+    void (*complete)(void **, const int64_t *, size_t, const int64_t *, size_t, size_t, size_t);
+} Loops;
+
+/* Indexed by a variable's room to move: what bars it from rising, and from falling. Adding one spares a branch.
+   They are not set from Cython, because GCC 12.2 compiles such a copy wrongly for AVX-512. */
+static const double RISE_BARRIER[4] = {INFINITY, 0, INFINITY, 0};
+static const double FALL_BARRIER[4] = {INFINITY, INFINITY, 0, 0};
+
+/* The widest vectors that this processor runs, in bits. */
+static int vector_bits(void) {
 #if defined(__x86_64__)
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 128;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? 512 : 256;
 #else
-    return 0;
+    return 128;
 #endif
 }
 
 #define REAL float
 #define BITS int32_t
+#define SUFFIX _ps
 #define N(name) name##_32
-#include "vectors.h"
-#include "smo.h"
-#include "tiles.h"
-#include "panels.h"
-#undef REAL
-#undef BITS
-#undef N
+#include "loops.h"
 
 #define REAL double
 #define BITS int64_t
+#define SUFFIX _pd
 #define N(name) name##_64
-#include "vectors.h"
-#include "smo.h"
-#include "tiles.h"
-#include "panels.h"
-#undef REAL
-#undef BITS
-#undef N
-
-/* Lets the bindings write each call once: PICK(smo, pointer) is smo_32 or smo_64. */
-#define PICK(name, pointer) _Generic(*(pointer), float: name##_32, double: name##_64)
-#define smo_any(n, block, ...) PICK(smo, block)(n, block, __VA_ARGS__)
-#define gaussian_any(n, m, dots, ...) PICK(gaussian, dots)(n, m, dots, __VA_ARGS__)
-#define add_rows_any(n, m, table, ...) PICK(add_rows, table)(n, m, table, __VA_ARGS__)
-#define gather_any(n, m, table, ...) PICK(gather, table)(n, m, table, __VA_ARGS__)
-#define column_sums_any(metric, n, m, width, left, ...) PICK(column_sums, left)(metric, n, m, width, left, __VA_ARGS__)
+#include "loops.h"

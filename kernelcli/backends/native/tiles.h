@@ -1,81 +1,122 @@
-/* Passes over tiles of a kernel matrix, for one precision. reference.py says what each computes. */
+/* Passes over rows and tiles of a kernel matrix that are already in memory. */
 
-static void N(gaussian)(size_t n, size_t m, const REAL *dots, const REAL *left, const REAL *right, double scale,
-                        REAL *out) {
+/* reference.gaussian, on n rows of m dot products. */
+static void N(gaussian)(size_t n, size_t m, const void *products, const void *left_halves, const void *right_halves,
+                        double scale, void *values) {
     const REAL rate = scale * LOG2_E;
-    for (size_t i = 0; i < n; i++, dots += m, out += m) {
+    const REAL *right = right_halves;
+    for (size_t i = 0; i < n; i++) {
+        const REAL left = ((const REAL *)left_halves)[i];
+        const REAL *dots = (const REAL *)products + i * m;
+        REAL *out = (REAL *)values + i * m;
         VEC run[4];
         size_t j = 0;
-        for (; j + 4 * LANES <= m; j += 4 * LANES) {
+        for (; j + PANEL <= m; j += PANEL) {
             UNROLL for (size_t v = 0; v < 4; v++)
-                run[v] = (AT(dots + j + v * LANES) - left[i] - AT(right + j + v * LANES)) * rate;
-            N(decay)(run, 4);
+                run[v] = (AT(dots + j + v * LANES) - left - AT(right + j + v * LANES)) * rate;
+            N(exp2)(run, 4);
             UNROLL for (size_t v = 0; v < 4; v++) AT(out + j + v * LANES) = run[v];
         }
         for (; j < m; j += LANES) {
-            run[0] = (N(load)(dots + j, m - j) - left[i] - N(load)(right + j, m - j)) * rate;
-            N(decay)(run, 1);
+            run[0] = (N(load)(dots + j, m - j) - left - N(load)(right + j, m - j)) * rate;
+            N(exp2)(run, 1);
             N(store)(out + j, run[0], m - j);
         }
     }
 }
 
-INLINE void N(add_four)(const REAL **row, const REAL *weight, size_t j, size_t count, double *restrict out) {
-    VEC sum = {0};
-    UNROLL for (size_t r = 0; r < 4; r++) sum += weight[r] * N(load)(row[r] + j, count);
-    for (size_t lane = 0; lane < count; lane++) out[j + lane] += sum[lane];
+/* The next eight rows and weights. Where fewer are left, the last row stands in with a weight of 0. */
+INLINE void N(next_rows)(void **rows, const double *weights, size_t left, const REAL **row, REAL *weight) {
+    for (size_t r = 0; r < SUMMED_AT_ONCE; r++) {
+        row[r] = rows[MIN(r, left - 1)];
+        weight[r] = r < left ? weights[r] : 0;
+    }
 }
 
-/* Only four terms meet in REAL; the running sum is a double. */
-static void N(add_rows)(size_t n, size_t m, const REAL *table, const int64_t *rows, const double *weights,
+/* Add the weighted rows to `out`, from column `start` to `stop`. Only eight terms meet in REAL. */
+static void N(add_rows)(void **rows, const double *weights, size_t count, size_t start, size_t stop,
                         double *restrict out) {
-    for (size_t first = 0; first < n; first += 4) {
-        const REAL *row[4];
-        REAL weight[4];
-        for (size_t r = 0; r < 4; r++) {
-            row[r] = table + rows[MIN(first + r, n - 1)] * m;
-            weight[r] = first + r < n ? weights[first + r] : 0;
+    for (size_t first = 0; first < count; first += SUMMED_AT_ONCE) {
+        const REAL *row[SUMMED_AT_ONCE];
+        REAL weight[SUMMED_AT_ONCE];
+        N(next_rows)(rows + first, weights + first, count - first, row, weight);
+        for (size_t j = start; j < stop; j++) {
+            REAL sum = 0;
+            UNROLL for (size_t r = 0; r < SUMMED_AT_ONCE; r++) sum += weight[r] * row[r][j];
+            out[j] += sum;
         }
-        size_t j = 0;
-        for (; j + LANES <= m; j += LANES) N(add_four)(row, weight, j, LANES, out);
-        if (j < m) N(add_four)(row, weight, j, m - j, out);
     }
 }
 
-static void N(gather)(size_t n, size_t m, const REAL *table, size_t width, const int64_t *rows,
-                      const int64_t *columns, REAL *restrict out) {
-    for (size_t i = 0; i < n; i++)
-        for (size_t j = 0; j < m; j++) out[i * m + j] = table[rows[i] * width + columns[j]];
-}
-
-INLINE VEC N(term)(int metric, VEC x, VEC z) {
-    VEC gap = x - z;
-    switch (metric) {
-    case SQUARED: return gap * gap;
-    case ABSOLUTE: return N(larger)(gap, -gap);
-    case CHI2: return N(pick)(x + z > 0, gap * gap / (x + z), (VEC){0});
-    default: return N(smaller)(x, z);
+/* The same for the m columns `picks`, whose sums are out[0] to out[m - 1]. */
+static void N(add_picked)(void **rows, const double *weights, size_t count, const int64_t *picks, size_t m,
+                          double *restrict out) {
+    for (size_t first = 0; first < count; first += SUMMED_AT_ONCE) {
+        const REAL *row[SUMMED_AT_ONCE];
+        REAL weight[SUMMED_AT_ONCE];
+        N(next_rows)(rows + first, weights + first, count - first, row, weight);
+        for (size_t j = 0; j < m; j++) {
+            REAL sum = 0;
+            UNROLL for (size_t r = 0; r < SUMMED_AT_ONCE; r++) sum += weight[r] * row[r][picks[j]];
+            out[j] += sum;
+        }
     }
 }
 
-/* Sums of a term over columns. `right` is transposed, and padded to a multiple of 32 rows. */
-INLINE void N(sum_terms)(int metric, size_t n, size_t m, size_t width, const REAL *left, const REAL *right, REAL *out) {
-    const size_t stride = (m + 31) / 32 * 32;
-    for (size_t j = 0; j < m; j += 4 * LANES)
+/* Copy the m columns `picks` of one row. */
+static void N(pick)(const void *row, const int64_t *picks, size_t m, void *restrict out) {
+    for (size_t j = 0; j < m; j++) ((REAL *)out)[j] = ((const REAL *)row)[picks[j]];
+}
+
+/* One column's term of reference.TERMS. */
+INLINE VEC N(term)(int term, VEC x, VEC z) {
+    const VEC gap = x - z;
+    if (term == SQUARED) return gap * gap;
+    if (term == ABSOLUTE) return N(larger)(gap, -gap);
+    if (term == CHI2) return N(blend)(x + z > 0, gap * gap / (x + z), (VEC){0});
+    return N(smaller)(x, z);
+}
+
+/* Sums of a term over the columns of n and m rows. `right` is transposed, and its `stride` is whole panels. */
+INLINE void N(sum_terms)(int term, size_t n, size_t m, size_t width, const REAL *left, const REAL *right,
+                         size_t stride, REAL *out) {
+    for (size_t j = 0; j < m; j += PANEL)
         for (size_t i = 0; i < n; i++) {
             VEC sums[4] = {{0}};
             for (size_t d = 0; d < width; d++)
                 UNROLL for (size_t v = 0; v < 4; v++)
-                    sums[v] += N(term)(metric, N(splat)(left[i * width + d]), AT(right + d * stride + j + v * LANES));
+                    sums[v] += N(term)(term, N(splat)(left[i * width + d]), AT(right + d * stride + j + v * LANES));
             UNROLL for (size_t v = 0; v < 4; v++)
                 if (j + v * LANES < m) N(store)(out + i * m + j + v * LANES, sums[v], m - j - v * LANES);
         }
 }
 
-static void N(column_sums)(int metric, size_t n, size_t m, size_t width, const REAL *left, const REAL *right, REAL *out) {
-    /* A constant metric in each call takes the switch out of the inner loop. */
-    if (metric == SQUARED) N(sum_terms)(SQUARED, n, m, width, left, right, out);
-    else if (metric == ABSOLUTE) N(sum_terms)(ABSOLUTE, n, m, width, left, right, out);
-    else if (metric == CHI2) N(sum_terms)(CHI2, n, m, width, left, right, out);
-    else N(sum_terms)(MINIMUM, n, m, width, left, right, out);
+/* A constant term in each call takes the choice out of the inner loop. */
+static void N(column_sums)(int term, size_t n, size_t m, size_t width, const void *left, const void *right,
+                           size_t stride, void *out) {
+    if (term == SQUARED) N(sum_terms)(SQUARED, n, m, width, left, right, stride, out);
+    else if (term == ABSOLUTE) N(sum_terms)(ABSOLUTE, n, m, width, left, right, stride, out);
+    else if (term == CHI2) N(sum_terms)(CHI2, n, m, width, left, right, stride, out);
+    else N(sum_terms)(MINIMUM, n, m, width, left, right, stride, out);
+}
+
+/* rows[j][i] = rows[i][j], for j from `start` to `stop` and i from `stop` to `count`. */
+static void N(mirror)(void **rows, size_t start, size_t stop, size_t count) {
+    for (size_t first = stop; first < count; first += TRANSPOSED_AT_ONCE)
+        for (size_t j = start; j < stop; j++)
+            for (size_t i = first; i < MIN(first + TRANSPOSED_AT_ONCE, count); i++)
+                ((REAL *)rows[j])[i] = ((const REAL *)rows[i])[j];
+}
+
+/* Complete rows `start` to `stop` of the `new` rows of a symmetric block. Each holds its values against the new rows
+   only, at its front. The `known` rows are whole. */
+static void N(complete)(void **rows, const int64_t *new, size_t n_new, const int64_t *known, size_t n_known,
+                        size_t start, size_t stop) {
+    for (size_t i = start; i < stop; i++) {
+        REAL *row = rows[new[i]];
+        for (size_t j = n_new; j-- > 0;) row[new[j]] = row[j];
+    }
+    for (size_t j = 0; j < n_known; j++)
+        for (size_t i = start; i < stop; i++)
+            ((REAL *)rows[new[i]])[known[j]] = ((const REAL *)rows[known[j]])[new[i]];
 }

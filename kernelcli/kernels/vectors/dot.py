@@ -7,9 +7,10 @@ import numpy as np
 from msgspec import Meta
 
 from kernelcli.arrays import Floats, to_dense
+from kernelcli.backends.reference import Formula, whole_power
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
-from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.pairs import Fused, Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
@@ -33,6 +34,9 @@ class Linear(DotKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.dot()
+
+    def _fused(self, pairs: Pairs) -> Fused | None:
+        return pairs.fused_product(Formula("dot"))
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_dot_product(points)
@@ -122,6 +126,9 @@ class Poly(AffineKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return whole_power(self._affine(pairs), self.degree)
 
+    def _fused(self, pairs: Pairs) -> Fused | None:
+        return pairs.fused_product(Formula("polynomial", float(self.gamma), self.coef0, self.degree))
+
     def _rounding(self, points: Points) -> Rounding:
         return self._affine_rounding(points) ** self.degree
 
@@ -158,16 +165,6 @@ class Sigmoid(AffineKernel, frozen=True, kw_only=True):
     def _rounding(self, points: Points) -> Rounding:
         inner = self._affine_rounding(points)  # tanh enlarges neither a value nor its error.
         return inner.with_more_error(FUNCTION_ROUNDINGS * inner.unit)
-
-
-def whole_power(base: Floats, power: int) -> Floats:
-    """By repeated squaring, which is many times faster than `**`."""
-    result = base
-    for bit in f"{power:b}"[1:]:
-        result = result * result
-        if bit == "1":
-            result *= base
-    return result
 
 
 def inverse_root(squares: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Chi2(CountKernel, frozen=True, kw_only=True):
         return {"gamma": "log2:-15:3:2"}
 
     def formula(self, pairs: Pairs) -> Floats:
-        return pairs.decay(self._sums(pairs, "chi2"), float(self.gamma))
+        return pairs.exponential(self._sums(pairs, "chi2"), float(self.gamma))
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_difference_profile(points, 3 * float(self.gamma))  # A term's slope is at most 3.

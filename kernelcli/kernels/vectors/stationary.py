@@ -10,7 +10,7 @@ from kernelcli.arrays import Floats, Matrix, Random, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, PairsOrPoints, TrainingRows
-from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.pairs import Fused, Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import Rounding
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
@@ -76,6 +76,10 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
         pairs, gamma = _isotropic(pairs, self.rate)
         return pairs.gaussian(gamma)
 
+    def _fused(self, pairs: Pairs) -> Fused | None:
+        pairs, gamma = _isotropic(pairs, self.rate)
+        return pairs.fused_gaussian(gamma)
+
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_distance_profile(*_isotropic(points, self.rate))
 
@@ -128,7 +132,7 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         pairs, gamma = _isotropic(pairs, self.gamma, power=1)
-        return pairs.decay(pairs.column_sums("absolute"), gamma)
+        return pairs.exponential(pairs.column_sums("absolute"), gamma)
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_difference_profile(*_isotropic(points, self.gamma, power=1))
@@ -154,7 +158,7 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
         pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 2 * self.nu))
         # nu 0.5 has a corner at 0, where the root would magnify a product's rounding.
         s = np.sqrt(pairs.squared_distance(np.inf if self.nu == 0.5 else rate) * rate)
-        decay = pairs.decay(s, 1.0)
+        decay = pairs.exponential(s, 1.0)
         if self.nu == 0.5:
             return decay
         return decay * (1 + s if self.nu == 1.5 else 1 + s + s * s / 3)
@@ -180,7 +184,7 @@ class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 0.5))
-        return pairs.decay(np.log1p(pairs.squared_distance(rate) * (rate / self.alpha)), self.alpha)
+        return pairs.exponential(np.log1p(pairs.squared_distance(rate) * (rate / self.alpha)), self.alpha)
 
     def _rounding(self, points: Points) -> Rounding:
         points, rate = _isotropic(points, _rate_of(self.length_scale, 0.5))

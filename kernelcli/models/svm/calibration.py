@@ -1,47 +1,143 @@
 """Probabilities from decision values: Platt's sigmoid for each pair of classes, then pairwise coupling."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
+from msgspec import structs
 
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.errors import warn
+from kernelcli.gram.tiles import spans as slices
+from kernelcli.models.base import Training
+from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import sigmoid
+from kernelcli.models.prediction import decide_rows
+from kernelcli.models.svm.base import SvmDetails
+from kernelcli.models.svm.one_vs_one import Pairs, outputs_by_class, pair_sides
+from kernelcli.solvers.budget import worst_status
+from kernelcli.solvers.qp.spans import Spans
 
 FOLDS = 5
 LEAST_ROWS = 5
 _FLOOR = 1e-7
+_NEWTON_STEPS = 100
+_LEAST_STEP = 1e-10
+_RIDGE = 1e-12
+_DECISIONS_AT_ONCE = 4_000_000
+_WALKOVER = (30.0, 0.0)  # The sigmoid of a pair with an absent class, whose decision is ±1.
 
 
-def deal(signs: Floats, seed: int) -> Ints:
+def calibrated(
+    training: Training, row_weights: Floats, fit_together: Callable[[Sequence[Training]], list[Fit]]
+) -> Fit:
+    """A fit with a sigmoid for each pair, from held-out decision values where there are rows enough.
+
+    `row_weights` leaves out the class weights, which shape the machine but not its probabilities.
+    """
+    pairs = Pairs(training)
+    samples = pairs.samples
+    rows = training.rows
+    has_enough = pairs.counts[pair_sides(training.n_classes)].min(axis=0)[pairs.outputs] >= LEAST_ROWS
+    folds = np.full(len(training.weights), -1)
+    folds[rows] = deal(training.y[rows], training.seed)
+    inner = [
+        structs.replace(training, weights=training.weights * (folds != fold), memo=None)
+        for fold in range(FOLDS if has_enough.any() else 0)
+    ]
+    fit, *inner_fits = fit_together([training, *inner])
+
+    by_rival = np.zeros((len(training.weights), training.n_classes - 1))
+    for fold, inner_fit in enumerate(inner_fits):
+        _decide_against_rivals(inner_fit, training, np.flatnonzero(folds == fold), by_rival)
+        for output in pairs.outputs[has_enough].tolist():
+            report = fit.parts[output].solver
+            report.status = worst_status([report.status, inner_fit.parts[output].solver.status])
+    decision = by_rival[samples.rows, pairs.columns]
+    if not has_enough.all():
+        warn(
+            f"a class has fewer than {LEAST_ROWS} rows, too few to calibrate on held-out ones; "
+            "its probabilities come from the training rows, and are rough"
+        )
+        _decide_against_rivals(fit, training, rows, by_rival)
+        decision = np.where(samples.spans.spread(has_enough), decision, by_rival[samples.rows, pairs.columns])
+
+    rest = samples.targets > 0, row_weights[samples.rows], samples.spans
+    lines = fit_sigmoids(decision, *rest)
+    if not (is_rising := lines[:, 0] > 0).all():
+        lines[~is_rising] = fit_sigmoids(np.zeros(len(decision)), *rest)[~is_rising]
+        if (has_enough & ~is_rising).any():
+            warn(
+                "held-out decision values say nothing of some classes, so their probabilities are only the class shares"
+            )
+    sigmoids = np.tile(_WALKOVER, (len(fit.bias), 1))
+    sigmoids[pairs.outputs] = lines
+    return structs.replace(fit, details=SvmDetails(sigmoids=sigmoids))
+
+
+def _decide_against_rivals(fit: Fit, training: Training, rows: Ints, out: Floats) -> None:
+    """Each row's decision values in the pairs of its own class."""
+    for span in slices(len(rows), 1 + _DECISIONS_AT_ONCE // len(fit.bias)):
+        some = rows[span]
+        decision = decide_rows(fit, training.gram, some, training.resources)
+        out[some] = np.take_along_axis(
+            decision, outputs_by_class(training.n_classes)[training.y[some]], axis=1
+        )
+
+
+def deal(classes: Ints, seed: int) -> Ints:
     """A fold for each row, stratified."""
-    order = np.random.default_rng(seed).permutation(len(signs))
-    folds = np.empty(len(signs), np.int64)
-    folds[order[np.argsort(signs[order], kind="stable")]] = np.arange(len(signs)) % FOLDS
+    order = np.random.default_rng(seed).permutation(len(classes))
+    folds = np.empty(len(classes), np.int64)
+    folds[order[np.argsort(classes[order], kind="stable")]] = np.arange(len(classes)) % FOLDS
     return folds
 
 
-def fit_sigmoid(decision: Floats, positive: Bools, weights: Floats) -> Floats:
-    """Slope and offset of P(positive) = sigmoid(slope·f + offset).
+def fit_sigmoids(decision: Floats, positive: Bools, weights: Floats, spans: Spans) -> Floats:
+    """For each problem, the slope and offset of P(positive) = sigmoid(slope·f + offset), by Newton's method.
 
     The targets stop short of 0 and 1 as Platt's do, which keeps the fit finite on separable rows.
     """
-    hits, misses = weights[positive].sum(), weights[~positive].sum()
-    targets = np.where(positive, (hits + 1) / (hits + 2), 1 / (misses + 2))
-    centre, spread = decision.mean(), decision.std() or 1.0
-    design = np.column_stack([(decision - centre) / spread, np.ones(len(decision))])
+    hits = spans.sum(weights * positive)
+    misses = spans.sum(weights * ~positive)
+    targets = np.where(positive, spans.spread((hits + 1) / (hits + 2)), spans.spread(1 / (misses + 2)))
+    centre = spans.sum(decision) / spans.sizes
+    x = decision - spans.spread(centre)
+    spread = np.sqrt(spans.sum(x * x) / spans.sizes)
+    spread[spread == 0] = 1
+    x /= spans.spread(spread)
 
-    def loss(line: Floats) -> float:
-        return float(weights @ (np.logaddexp(0, design @ line) - targets * (design @ line)))
+    def logits(lines: Floats) -> Floats:
+        return spans.spread(lines[0]) * x + spans.spread(lines[1])
 
-    line = np.zeros(2)
-    for _ in range(100):
-        p = sigmoid(design @ line)
-        hessian = design.T @ (design * (weights * p * (1 - p))[:, None]) + 1e-12 * weights.sum() * np.eye(2)
-        step = np.linalg.solve(hessian, design.T @ (weights * (targets - p)))
-        while loss(line + step) > loss(line) and np.abs(step).max() > 1e-10:
-            step /= 2
-        line = line + step
-        if np.abs(step).max() <= 1e-10:
+    def losses(lines: Floats) -> Floats:
+        at = logits(lines)
+        return spans.sum(weights * (np.maximum(at, 0) + np.log1p(np.exp(-np.abs(at))) - targets * at))
+
+    lines = np.zeros((2, len(spans)))
+    loss = losses(lines)
+    ridge = _RIDGE * (hits + misses)
+    for _ in range(_NEWTON_STEPS):
+        p = sigmoid(logits(lines))
+        curvature = weights * p * (1 - p)
+        residual = weights * (targets - p)
+        xx, x1, ones = (
+            spans.sum(curvature * x * x) + ridge,
+            spans.sum(curvature * x),
+            spans.sum(curvature) + ridge,
+        )
+        on_slope, on_offset = spans.sum(residual * x), spans.sum(residual)
+        step = np.array([ones * on_slope - x1 * on_offset, xx * on_offset - x1 * on_slope]) / (
+            xx * ones - x1 * x1
+        )
+        # A rise within the loss's own rounding is no reason to halve the step.
+        while (is_worse := (new_loss := losses(lines + step)) > loss * (1 + _RIDGE)).any():
+            step[:, is_worse] /= 2
+        lines += step
+        loss = new_loss
+        if np.abs(step).max() <= _LEAST_STEP:
             break
-    return np.array([line[0] / spread, line[1] - line[0] * centre / spread])
+    slopes = lines[0] / spread
+    return np.column_stack([slopes, lines[1] - slopes * centre])
 
 
 def couple(decision: Floats, sigmoids: Floats, n_classes: int) -> Floats:

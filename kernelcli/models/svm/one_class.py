@@ -9,11 +9,12 @@ from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.metrics import Metrics, Scores
-from kernelcli.models.base import Training
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions, by_sign
-from kernelcli.models.svm.base import Nu, SupportVectorMachine, filled, signed_box, solve_dual
-from kernelcli.solvers.qp.problem import Problem
+from kernelcli.models.svm.base import Nu, Solving, SupportVectorMachine
+from kernelcli.models.svm.duals import Duals, filled, signed_box
+from kernelcli.models.svm.samples import Samples, Solved
+from kernelcli.solvers.qp.batch import Batch
 
 LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.
 
@@ -39,14 +40,18 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
     def output_classes(self, classes: list[str] | None) -> list[str]:
         return LABELS
 
-    def fit(self, training: Training) -> Fit:
-        rows = training.rows
-        weights = training.weights[rows]
-        box = signed_box(np.ones(len(rows)), weights)
-        start = filled(weights, self.nu * weights.sum(), training.seed)
-        problem = Problem(training.matrix(rows), np.zeros(len(rows)), box, weights, start)
-        dual = solve_dual(problem, training, self.budget(), training.progress)
-        return dual.solved(rows, -dual.rho[0]).as_fit()
+    def solve(self, samples: Samples, solving: Solving) -> Solved:
+        weights = samples.weights
+        spans = samples.spans
+        batch = Batch(
+            grams=samples.grams,
+            rows=samples.rows,
+            linear=np.zeros(len(weights)),
+            box=signed_box(np.ones(len(weights)), weights, spans),
+            weights=weights,
+            start=filled(weights, self.nu * spans.sum(weights), spans, solving.seed),
+        )
+        return Duals(batch, solving.solver.solve(batch)).solved()
 
     def accepts(self, fit: Fit) -> bool:
         return len(fit.bias) == 1

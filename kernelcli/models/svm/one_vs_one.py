@@ -1,102 +1,168 @@
 """One against one: a machine for each pair of classes, and a vote. The later class of a pair is positive."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import structs
 
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.gram.duplicates import Merged
 from kernelcli.models.base import Training
 from kernelcli.models.fit import Fit, Part, SolverReport, plain_fit
 from kernelcli.models.outputs import Predictions, by_sign
-from kernelcli.resources import Resources
-from kernelcli.solvers.budget import Progress, Tally
+from kernelcli.models.svm.samples import Samples, Solved
+from kernelcli.solvers.qp.spans import Spans
 
-
-class Solved(Struct, frozen=True):
-    """One machine with one output, on some of the training rows."""
-
-    rows: Ints
-    beta: Floats
-    bias: float
-    at_bound: Bools
-    part: Part
-
-    def as_fit(self, n_classes: int = 0) -> Fit:
-        used = np.flatnonzero(self.beta)
-        fields = {"at_bound": self.at_bound[used], "n_classes": n_classes}
-        return plain_fit(self.rows[used], self.beta[used], self.bias, self.part, **fields)
-
-
-# Takes the pair, its rows, their signs, and a share of the resources.
-PairSolver = Callable[[tuple[int, int], Ints, Floats, Resources, Progress], Solved]
+_MULTIPLIED_UP_TO_CLASSES = 12  # With more, the zeros of the incidence matrix cost more than a loop.
 
 
 def class_pairs(n_classes: int) -> list[tuple[int, int]]:
     return list(combinations(range(n_classes), 2))
 
 
-def fit_pairs(training: Training, weights: Floats, solve_pair: PairSolver) -> Fit:
-    n_classes = len(training.classes or ())
-    members = [np.flatnonzero((training.y == code) & (weights > 0)) for code in range(n_classes)]
-    pairs = class_pairs(n_classes)
-    advance = Tally(len(pairs), training.progress).advance
-
-    def one(place: int, resources: Resources) -> Solved:
-        pair = pairs[place]
-        progress = partial(advance, place)
-        negative, positive = members[pair[0]], members[pair[1]]
-        if len(negative) and len(positive):
-            rows = np.sort(np.concatenate([negative, positive]))
-            solved = solve_pair(
-                pair, rows, np.where(training.y[rows] == pair[1], 1.0, -1.0), resources, progress
-            )
-        else:  # A class without rows, as in a fold or under zero weights, loses to any class that has some.
-            walkover = float(bool(len(positive)) - bool(len(negative)))
-            part = Part(solver=SolverReport(objective=0.0, kkt_violation=0.0, duality_gap=0.0), n_at_bound=0)
-            solved = Solved(negative[:0], np.zeros(0), walkover, np.zeros(0, np.bool_), part)
-        solved.part.classes = pair
-        progress(1.0)
-        return solved
-
-    sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
-    largest_first = sorted(range(len(pairs)), key=lambda place: -sizes[place])
-    by_place = dict(zip(largest_first, training.resources.map(one, largest_first), strict=True))
-    solved = [by_place[place] for place in range(len(pairs))]
-    return solved[0].as_fit(2) if n_classes == 2 else _merge(solved, training.y, n_classes)
+@lru_cache(8)
+def pair_sides(n_classes: int) -> Ints:
+    """The earlier class of each pair, and then the later, as two rows."""
+    return np.array(class_pairs(n_classes), np.int64).reshape(-1, 2).T
 
 
-def _merge(solved: list[Solved], y: Ints, n_classes: int) -> Fit:
-    coefficients, at_bound = np.zeros((len(y), n_classes - 1)), np.zeros(len(y), np.bool_)
+@lru_cache(8)
+def outputs_by_class(n_classes: int) -> Ints:
+    """For each class, the numbers of its pairs. Its columns are its rivals in order, itself left out."""
+    first, second = pair_sides(n_classes)
     outputs = np.zeros((n_classes, n_classes - 1), np.int64)
-    for output, ((first, second), one) in enumerate(zip(class_pairs(n_classes), solved, strict=True)):
-        # A class's columns are its rivals in order, itself left out.
-        coefficients[one.rows, np.where(y[one.rows] == first, second - 1, first)] = one.beta
-        outputs[first, second - 1] = outputs[second, first] = output
-        at_bound[one.rows] |= one.at_bound
-    used = np.flatnonzero(coefficients.any(axis=1))
-    support = used[np.argsort(y[used], kind="stable")]
-    return Fit(
-        support=support,
-        coefficients=coefficients[support],
-        block_ends=np.cumsum(np.bincount(y[support], minlength=n_classes)),
-        block_outputs=outputs,
-        bias=np.array([one.bias for one in solved]),
-        at_bound=at_bound[support],
-        n_classes=n_classes,
-        parts=[one.part for one in solved],
-    )
+    outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
+    return outputs
+
+
+class Pairs:
+    """An Arrangement with a problem for each pair of classes that both have rows: the earlier's, then the later's."""
+
+    def __init__(self, training: Training) -> None:
+        self.y = training.y
+        self.n_classes = n_classes = training.n_classes
+        rows = training.rows
+        self.by_class = rows[np.argsort(self.y[rows], kind="stable")]
+        self.counts = np.bincount(self.y[rows], minlength=n_classes)
+
+        # The longest go first, so that threads finish together. Among pairs of like size, those with one sum modulo
+        # the number of classes have no class in common, so they can use the classes' caches side by side.
+        sides = pair_sides(n_classes)
+        sizes = self.counts[sides]
+        order = np.lexsort((sides.sum(axis=0) % n_classes, -np.frexp(sizes.sum(axis=0))[1]))
+        self.outputs = order[sizes.min(axis=0)[order] > 0]
+
+        sides = sides[:, self.outputs].T
+        classes = sides.ravel()
+        halves = Spans(self.counts[classes])
+        rows = self.by_class[halves.ranges((self.counts.cumsum() - self.counts)[classes])]
+        # Each row's column among its class's rivals.
+        self.columns = halves.spread((sides[:, ::-1] - [1, 0]).ravel())
+        signs = halves.spread(np.arange(len(classes)) % 2 * 2.0 - 1)
+        spans = Spans(halves.sizes[::2] + halves.sizes[1::2])
+        self.samples = Samples([training.gram] * len(spans), spans, rows, signs, training.weights[rows])
+
+    def by_rival(self, values: Any) -> Any:
+        """Values along the samples, as a row for each training row and a column for each rival."""
+        table = np.zeros((len(self.y), self.n_classes - 1), values.dtype)
+        table[self.samples.rows, self.columns] = values
+        return table
+
+    def fit(self, solved: Solved) -> Fit:
+        return self.fit_of(self.by_rival(solved.beta), self.by_rival(solved.at_bound), solved)
+
+    def fit_of(self, coefficients: Floats, at_bound: Bools, solved: Solved) -> Fit:
+        # A class without rows, as in a fold or under zero weights, loses to any class that has some.
+        is_present = (self.counts > 0)[pair_sides(self.n_classes)]
+        bias = 1.0 * is_present[1] - is_present[0]
+        bias[self.outputs] = solved.bias
+        found = dict(zip(self.outputs.tolist(), solved.parts, strict=True))
+        parts = [found.get(output) or _walkover() for output in range(len(bias))]
+        for part, pair in zip(parts, class_pairs(self.n_classes), strict=True):
+            part.classes = pair
+
+        support = np.flatnonzero(coefficients.any(axis=1))
+        if self.n_classes == 2:
+            return plain_fit(
+                support, coefficients[support], bias, parts[0], at_bound=at_bound[support, 0], n_classes=2
+            )
+        classes = self.y[support]
+        support = support[classes.argsort(kind="stable")]
+        return Fit(
+            support=support,
+            coefficients=coefficients[support],
+            block_ends=np.bincount(classes, minlength=self.n_classes).cumsum(),
+            block_outputs=outputs_by_class(self.n_classes),
+            bias=bias,
+            at_bound=np.asarray(at_bound[support].any(axis=1)),
+            n_classes=self.n_classes,
+            parts=parts,
+        )
+
+
+class MergedPairs:
+    """An Arrangement in which the repeated rows of a class are one heavier row, whose cost is `C` times its weight."""
+
+    def __init__(self, training: Training, first_copies: Ints, C: float) -> None:
+        self.rows = rows = training.rows
+        self.limits = C * training.weights[rows]
+        self.C = C
+        self.merged = Merged(
+            first_copies[rows] * training.n_classes + training.y[rows], training.weights[rows]
+        )
+        weights = np.zeros(len(training.weights))
+        weights[rows[self.merged.kept]] = self.merged.weights
+        self.pairs = Pairs(structs.replace(training, weights=weights))
+        self.samples = self.pairs.samples
+
+    def fit(self, solved: Solved) -> Fit:
+        pairs = self.pairs
+        coefficients = pairs.by_rival(solved.beta)
+        at_bound = np.zeros(coefficients.shape, np.bool_)
+        for column in range(coefficients.shape[1]):
+            spread = self.merged.spread(coefficients[self.rows[self.merged.kept], column], self.C)
+            coefficients[self.rows, column] = spread
+            at_bound[self.rows, column] = np.abs(spread) == self.limits
+        fit = pairs.fit_of(coefficients, at_bound, solved)
+        outputs = outputs_by_class(pairs.n_classes)[pairs.y]
+        supports = np.bincount(outputs[coefficients != 0], minlength=len(fit.parts))
+        bounded = np.bincount(outputs[at_bound], minlength=len(fit.parts))
+        for part, n_support_vectors, n_at_bound in zip(
+            fit.parts, supports.tolist(), bounded.tolist(), strict=True
+        ):
+            part.n_support_vectors = n_support_vectors
+            part.n_at_bound = n_at_bound
+        return fit
+
+
+def _walkover() -> Part:
+    return Part(solver=SolverReport(objective=0.0, kkt_violation=0.0, duality_gap=0.0), n_at_bound=0)
+
+
+@lru_cache(2)
+def _incidence(n_classes: int) -> Floats:
+    """A row for each class: −1 in the pairs where it is the earlier, and 1 where it is the later."""
+    first, second = pair_sides(n_classes)
+    classes = np.arange(n_classes)[:, None]
+    return 1.0 * (classes == second) - (classes == first)
 
 
 def tally(decision: Floats, n_classes: int) -> tuple[Floats, Floats]:
     """Each class's votes, and its summed decision values. A decision of exactly 0 is half a vote each."""
-    sides = np.zeros((decision.shape[1], n_classes))
-    for output, (first, second) in enumerate(class_pairs(n_classes)):
-        sides[output, first], sides[output, second] = -1, 1
-    signs = (decision.T > 0).astype(np.float32) - (decision.T < 0)
-    return (sides.T.astype(np.float32) @ signs + np.float64(n_classes - 1)).T / 2, (sides.T @ decision.T).T
+    by_output = decision.T
+    if n_classes <= _MULTIPLIED_UP_TO_CLASSES:
+        sides = _incidence(n_classes)
+        return (sides @ np.sign(by_output) + (n_classes - 1)).T / 2, (sides @ by_output).T
+    leads = np.zeros((n_classes, len(decision)))
+    sums = np.zeros((n_classes, len(decision)))
+    for first, outputs in enumerate(outputs_by_class(n_classes)[:-1]):
+        against_later = by_output[outputs[first] : outputs[-1] + 1]
+        for totals, values in ((leads, np.sign(against_later)), (sums, against_later)):
+            totals[first + 1 :] += values
+            totals[first] -= values.sum(axis=0)
+    return (leads + (n_classes - 1)).T / 2, sums.T
 
 
 def vote(decision: Floats, n_classes: int) -> Predictions:

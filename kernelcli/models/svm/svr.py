@@ -5,23 +5,16 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Ints
 from kernelcli.errors import warn
-from kernelcli.models.base import Regressor, Training
+from kernelcli.models.base import Regressor
 from kernelcli.models.fit import Fit
-from kernelcli.models.svm.base import (
-    Dual,
-    Nu,
-    SupportVectorMachine,
-    SvmDetails,
-    filled,
-    signed_box,
-    solve_along_costs,
-    solve_dual,
-)
+from kernelcli.models.svm.base import Nu, Solving, SupportVectorMachine, SvmDetails
+from kernelcli.models.svm.duals import Duals, filled, signed_box
+from kernelcli.models.svm.samples import Samples, Solved
 from kernelcli.schema import NonNegative, Positive, about
-from kernelcli.solvers.qp.doubled import Doubled
-from kernelcli.solvers.qp.problem import Problem
+from kernelcli.solvers.qp.batch import Batch
+from kernelcli.solvers.qp.spans import Spans
 
 
 class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
@@ -30,15 +23,26 @@ class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
     def default_grid(self) -> dict[str, Any]:
         return {"C": "log2:-3:13:2"}
 
-    def _solve(self, training: Training, epsilon: float, start: Floats | None = None) -> Dual:
-        """With a `start`, each half keeps its own sum."""
-        rows = training.rows
-        signs, weights = np.repeat([1.0, -1.0], len(rows)), np.tile(training.weights[rows], 2)
-        box = signed_box(signs, self.C * weights, None if start is None else (signs < 0).view(np.uint8))
-        linear = signs * epsilon - np.tile(training.y[rows], 2)
-        problem = Problem(Doubled(training.matrix(rows)), linear, box, weights, start)
-        solve = solve_along_costs if start is None else solve_dual
-        return solve(problem, training, self.budget(), training.progress)
+    def _batch(
+        self, samples: Samples, epsilon: float, half_start: Floats | None = None
+    ) -> tuple[Batch, Ints]:
+        """The batch, and each variable's place in `samples`. With a start, each half of a problem keeps its own sum."""
+        halves = Spans(samples.spans.sizes.repeat(2))
+        owners = halves.ranges(samples.spans.starts.repeat(2))
+        signs = halves.spread(np.tile([1.0, -1.0], len(samples.spans)))
+        weights = samples.weights[owners]
+        batch = Batch(
+            grams=samples.grams,
+            rows=samples.rows[owners],
+            linear=signs * epsilon - samples.targets[owners],
+            box=signed_box(
+                signs, self.C * weights, Spans(2 * samples.spans.sizes), by_sign=half_start is not None
+            ),
+            weights=weights,
+            start=None if half_start is None else signs * half_start[owners],
+            copies=2,
+        )
+        return batch, owners
 
 
 class Svr(TubeRegressor, frozen=True, kw_only=True):
@@ -49,13 +53,15 @@ class Svr(TubeRegressor, frozen=True, kw_only=True):
     title: ClassVar = "support vector regression"
     epsilon: Annotated[NonNegative, about("Errors up to this, in the target's units, cost nothing.")] = 0.1
 
-    def fit(self, training: Training) -> Fit:
-        if np.ptp(training.y[training.rows]) <= 2 * self.epsilon:
+    def solve(self, samples: Samples, solving: Solving) -> Solved:
+        if (
+            samples.spans.max(samples.targets) - samples.spans.min(samples.targets)
+        ).min() <= 2 * self.epsilon:
             warn(
                 f"the tube of ±{self.epsilon:g} covers every target, so the model is a constant; lower model.epsilon"
             )
-        dual = self._solve(training, self.epsilon)
-        return dual.solved(training.rows, -dual.rho[0]).as_fit()
+        batch, owners = self._batch(samples, self.epsilon)
+        return solving.along_costs(batch).solved(owners=owners)
 
 
 class NuSvr(TubeRegressor, frozen=True, kw_only=True):
@@ -66,10 +72,12 @@ class NuSvr(TubeRegressor, frozen=True, kw_only=True):
     title: ClassVar = "regression with a share nu outside the tube"
     nu: Nu = 0.5
 
-    def fit(self, training: Training) -> Fit:
-        costs = self.C * training.weights[training.rows]
-        half = filled(costs, self.nu * costs.sum() / 2, training.seed)
-        dual = self._solve(training, 0.0, np.concatenate([half, -half]))
-        above, below = dual.rho
-        fit = dual.solved(training.rows, -(above + below) / 2).as_fit()
-        return structs.replace(fit, details=SvmDetails(epsilon=max(float(below - above) / 2, 0.0)))
+    def solve(self, samples: Samples, solving: Solving) -> Solved:
+        costs = self.C * samples.weights
+        half = filled(costs, self.nu * samples.spans.sum(costs) / 2, samples.spans, solving.seed)
+        batch, owners = self._batch(samples, 0.0, half)
+        return Duals(batch, solving.solver.solve(batch)).solved(owners=owners)
+
+    def finished(self, fit: Fit, solved: Solved) -> Fit:
+        below, above = solved.rho[0].tolist()
+        return structs.replace(fit, details=SvmDetails(epsilon=max((below - above) / 2, 0.0)))

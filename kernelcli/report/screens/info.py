@@ -8,6 +8,7 @@ from kernelcli.report.naming import value_text
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs
 
 _CORES = {
+    "avx512": "avx512 (compiled, with AVX-512)",
     "avx2": "avx2 (compiled, with AVX2 and FMA)",
     "baseline": "baseline (compiled)",
     "numpy": "numpy (not compiled: the slow path)",

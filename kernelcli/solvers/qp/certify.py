@@ -7,23 +7,32 @@ even float64's bound is too wide to tell, as with huge multipliers or a tiny tol
 
 import numpy as np
 
-from kernelcli.arrays import FLOAT64_ROUNDOFF, Bools, Ints, Precision
-from kernelcli.solvers.qp.problem import Iterate, Problem
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Bools, Floats, Ints, Precision
+from kernelcli.solvers.qp.problem import Box, Iterate, Problem
 
 PROMISED_TOLS = 2
 _PRECISIONS: tuple[Precision, ...] = ("float64", "longdouble")
 _SUM_DRIFT = 1e-8  # The rounding allowed in a group's sum, as a share of Σ|β|.
 
 
+def are_proven(box: Box, start: Floats | None, iterate: Iterate, tol: Floats | float) -> Bools:
+    """For each problem: whether it is feasible, and keeps the promise wherever in its bounds the true gradient is."""
+    beta = iterate.beta
+    moved = beta if start is None else beta - start
+    drift = np.abs(box.spans.sum(moved))
+    if box.group.any():
+        drift += np.abs(box.spans.sum(moved * box.group))
+    is_inside = box.spans.min((box.lower <= beta) & (beta <= box.upper))
+    is_feasible = is_inside & (drift <= _SUM_DRIFT * box.spans.sum(np.abs(beta)))
+    return is_feasible & (box.gaps(beta, iterate.gradient, iterate.error) <= PROMISED_TOLS * tol)
+
+
 def certify(problem: Problem, iterate: Iterate, tol: float) -> bool:
     """Whether the iterate is proven optimal. Either way, its gradient is left accurate wherever that matters."""
-    if not _is_feasible(problem, iterate):
-        return False
+    box = problem.box
     for precision in _PRECISIONS:
         stale = np.ones(len(iterate.beta), np.bool_)
-        while (
-            worst := problem.box.violation(iterate.beta, iterate.gradient, iterate.error)
-        ) > PROMISED_TOLS * tol:
+        while not are_proven(box, problem.start, iterate, tol)[0]:
             rows = np.flatnonzero(stale & _might_violate(problem, iterate))
             if not len(rows):
                 break
@@ -31,7 +40,8 @@ def certify(problem: Problem, iterate: Iterate, tol: float) -> bool:
             stale[rows] = False
         else:
             return True
-        violation = problem.box.violation(iterate.beta, iterate.gradient)
+        violation = box.violation(iterate.beta, iterate.gradient)
+        worst = box.violation(iterate.beta, iterate.gradient, iterate.error)
         if violation > tol and worst < 1.5 * violation:  # The fault is in β, and not in the rounding.
             return False
     return False
@@ -53,17 +63,7 @@ def recompute(problem: Problem, iterate: Iterate, rows: Ints, precision: Precisi
 def _might_violate(problem: Problem, iterate: Iterate) -> Bools:
     """The variables that their error bounds cannot clear, which include every free one."""
     box = problem.box
-    residual = iterate.gradient - box.rho(iterate.beta, iterate.gradient)[box.group]
+    residual = iterate.gradient - box.spread(box.rho(iterate.beta, iterate.gradient))
     need_not_fall = (iterate.beta <= box.lower) | (residual < -iterate.error)
     need_not_rise = (iterate.beta >= box.upper) | (residual > iterate.error)
     return ~(need_not_fall & need_not_rise)
-
-
-def _is_feasible(problem: Problem, iterate: Iterate) -> bool:
-    box = problem.box
-    beta = iterate.beta
-    moved = beta if problem.start is None else beta - problem.start
-    drift = np.abs(np.bincount(box.group, moved)).max()
-    return bool(
-        ((box.lower <= beta) & (beta <= box.upper)).all() and drift <= _SUM_DRIFT * np.abs(beta).sum()
-    )

@@ -1,6 +1,9 @@
 """Regression has two multipliers for each row, so its matrix is [[K, K], [K, K]]."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -52,6 +55,11 @@ class Doubled:
 
     def in_precision(self, precision: Precision) -> "Doubled":
         return self if precision == self.precision else Doubled(self.single.in_precision(precision))
+
+    @contextmanager
+    def compiled(self, is_eager: bool) -> Iterator[tuple[Any, Ints]]:
+        with self.single.compiled(is_eager) as (matrix, rows):
+            yield matrix, np.tile(rows, 2)
 
     def _distinct(self, rows: Ints) -> tuple[Ints, Ints]:
         return np.unique(rows % self.size, return_inverse=True)

@@ -9,9 +9,10 @@ import math
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli import backends
 from kernelcli.solvers.budget import Budget, Progress, Status, no_progress
 from kernelcli.solvers.method import Method
-from kernelcli.solvers.qp import on_card, primal, smo
+from kernelcli.solvers.qp import compiled, on_card, primal, smo
 from kernelcli.solvers.qp.certify import certify, recompute
 from kernelcli.solvers.qp.problem import Iterate, Problem
 from kernelcli.solvers.qp.tidy import tidy
@@ -73,9 +74,10 @@ def _refine(
     least_violation = problem.box.violation(iterate.beta, iterate.gradient)
     useless_phases = 0
     aim = budget
+    run_phase = compiled.run_phase if backends.is_compiled() else smo.run_phase
     while True:
-        ending = smo.run_phase(working, method, aim, iterate, progress)
-        if method.tidy and ending == "optimal":
+        ending = run_phase(working, method, aim, iterate, progress)
+        if ending == "optimal":
             tidy(working, method, iterate)
         if verify:
             recompute(working, iterate, everyone)

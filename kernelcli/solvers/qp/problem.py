@@ -8,6 +8,7 @@ Karush-Kuhn-Tucker (KKT) conditions.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from msgspec import Struct
 
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Bools, Floats, Ints, Precision
 from kernelcli.solvers.linear.features import Features
+from kernelcli.solvers.qp.spans import Spans
 
 # Gives K[rows, columns] @ weights for the rows that it was made for.
 Strip = Callable[[Ints, Floats], Floats]
@@ -59,16 +61,25 @@ class SymmetricMatrix(Protocol):
 
     def in_precision(self, precision: Precision) -> "SymmetricMatrix": ...
 
+    def compiled(self, is_eager: bool) -> AbstractContextManager[tuple[Any, Ints]]:
+        """A matrix of the compiled core, and each row's number in it. An eager one computes whole blocks."""
+
 
 class Box(Struct, frozen=True):
-    """The constraints. `group` holds a uint8 0 or 1 for each variable; only the nu machines use 1."""
+    """The constraints of one problem, or of several end to end.
+
+    `group` holds a uint8 0 or 1 for each variable; only the nu machines use 1.
+    """
 
     lower: Floats
     upper: Floats
     group: Ints
+    spans: Spans
 
-    def __getitem__(self, index: Ints | Bools) -> "Box":
-        return Box(self.lower[index], self.upper[index], self.group[index])
+    def __getitem__(self, index: Ints | slice) -> "Box":
+        """Some variables, as one problem."""
+        group = self.group[index]
+        return Box(self.lower[index], self.upper[index], group, Spans([len(group)]))
 
     @property
     def is_bounded(self) -> bool:
@@ -81,42 +92,46 @@ class Box(Struct, frozen=True):
         second = self.group.view(np.bool_)
         return [~second, second] if second.any() else [~second]
 
-    def violations(self, beta: Floats, gradient: Floats) -> tuple[Floats, Floats]:
-        """Each variable's violation with its best partner if it rises, and if it falls; −inf where it cannot."""
-        rising = np.where(beta < self.upper, gradient, np.inf)
-        falling = np.where(beta > self.lower, gradient, -np.inf)
-        if not self.group.any():
-            return falling.max() - rising, falling - rising.min()
-        members = self.memberships()
-        highest = np.array([falling.max(where=member, initial=-np.inf) for member in members])
-        lowest = np.array([rising.min(where=member, initial=np.inf) for member in members])
-        return highest[self.group] - rising, falling - lowest[self.group]
+    def extremes(self, beta: Floats, gradient: Floats, error: Floats | None = None) -> tuple[Floats, Floats]:
+        """The highest gradient that can fall and the lowest that can rise, if each may be off by `error`.
 
-    def violation(self, beta: Floats, gradient: Floats, error: Floats | float = 0.0) -> float:
-        """The gap of the most violating pair, if each gradient may be off by `error`. It is inf for a NaN."""
-        falling = np.where(beta > self.lower, gradient + error, -np.inf)
-        rising = np.where(beta < self.upper, gradient - error, np.inf)
-        worst = 0.0
-        for member in self.memberships():
-            highest = float(falling.max(where=member, initial=-np.inf))
-            lowest = float(rising.min(where=member, initial=np.inf))
-            if np.isnan(highest) or np.isnan(lowest):
-                return np.inf
-            worst = max(worst, highest - lowest)
-        return worst
+        Both have a row for each group and a column for each problem.
+        """
+        falling = np.where(beta > self.lower, gradient if error is None else gradient + error, -np.inf)
+        rising = np.where(beta < self.upper, gradient if error is None else gradient - error, np.inf)
+        if not self.group.any():
+            return self.spans.max(falling)[None], self.spans.min(rising)[None]
+        members = self.memberships()
+        highest = [self.spans.max(np.where(member, falling, -np.inf)) for member in members]
+        lowest = [self.spans.min(np.where(member, rising, np.inf)) for member in members]
+        return np.array(highest), np.array(lowest)
+
+    def gaps(self, beta: Floats, gradient: Floats, error: Floats | None = None) -> Floats:
+        """Each problem's violation: the gap of its most violating pair. It is inf for a NaN."""
+        highest, lowest = self.extremes(beta, gradient, error)
+        return np.fmin(np.maximum((highest - lowest).max(axis=0), 0), np.inf)
+
+    def violation(self, beta: Floats, gradient: Floats, error: Floats | None = None) -> float:
+        return float(self.gaps(beta, gradient, error).max())
 
     def rho(self, beta: Floats, gradient: Floats) -> Floats:
-        """Each group's multiplier: the mean gradient of its free variables, else the middle of its interval."""
-        rho = []
-        for member in self.memberships():
-            if (free := member & self.free(beta)).any():
-                rho.append(gradient[free].mean())
-                continue
-            highest = gradient.max(where=member & (beta > self.lower), initial=-np.inf)
-            lowest = gradient.min(where=member & (beta < self.upper), initial=np.inf)
-            ends = [end for end in (highest, lowest) if np.isfinite(end)]
-            rho.append(np.mean(ends) if ends else 0.0)
-        return np.array(rho)
+        """Each group's multiplier, in each problem: the mean gradient of its free variables, if it has any, and
+        otherwise the middle of its interval."""
+        free = self.free(beta)
+        members = [free & member for member in self.memberships()] if self.group.any() else [free]
+        counts = np.array([self.spans.sum(member) for member in members])
+        totals = np.array([self.spans.sum(np.where(member, gradient, 0)) for member in members])
+        if counts.all():
+            return totals / counts
+        ends = np.array(self.extremes(beta, gradient))
+        is_finite = np.isfinite(ends)
+        middles = np.where(is_finite, ends, 0).sum(axis=0) / np.maximum(is_finite.sum(axis=0), 1)
+        return np.where(counts, totals / np.maximum(counts, 1), middles)
+
+    def spread(self, values: Floats) -> Floats:
+        """A value for each group and problem, as one for each variable."""
+        first = self.spans.spread(values[0])
+        return first if len(values) == 1 else np.where(self.group, self.spans.spread(values[1]), first)
 
 
 class Iterate(Struct):
@@ -139,6 +154,18 @@ class Iterate(Struct):
             self.error = self.error + matrix.error_bound(rows, columns, change, len(columns))
             self.error += FLOAT64_ROUNDOFF * np.abs(self.gradient)
 
+    def widen_error(
+        self, matrix: SymmetricMatrix, travel: Floats, additions: int, first_sizes: Floats
+    ) -> None:
+        """After steps that moved each variable this far in all, from a gradient with entries of these sizes.
+
+        Each step added a rounded product, so together they are bounded as one product with the travel.
+        """
+        moved = np.flatnonzero(travel)
+        if len(moved):
+            self.error += matrix.error_bound(np.arange(len(travel)), moved, travel[moved], additions)
+            self.error += additions * FLOAT64_ROUNDOFF * first_sizes
+
 
 class Problem(Struct, frozen=True):
     matrix: SymmetricMatrix
@@ -153,13 +180,3 @@ class Problem(Struct, frozen=True):
         iterate = Iterate(zeros, self.linear.copy(), zeros.copy(), precision=matrix.precision)
         iterate.moved(beta.copy(), matrix)
         return iterate
-
-    def objective(self, beta: Floats, gradient: Floats) -> float:
-        """The dual objective as maximised: the negative of the minimised one."""
-        return float(-0.5 * beta @ (gradient + self.linear)) + 0.0
-
-    def duality_gap(self, beta: Floats, gradient: Floats) -> float:
-        """Primal minus dual objective. Infinite when an unbounded variable violates its constraint."""
-        residual = gradient - self.box.rho(beta, gradient)[self.box.group]
-        room = np.where(residual > 0, beta - self.box.lower, self.box.upper - beta)
-        return float(np.abs(residual[residual != 0]) @ room[residual != 0])

@@ -4,40 +4,49 @@ Two multipliers move at a time (Platt, "Sequential Minimal Optimization", 1998),
 information (Fan, Chen and Lin, "Working Set Selection Using Second Order Information for Training Support Vector
 Machines", 2005). They move inside a working set, and variables far from violating are shrunk (Joachims, "Making
 Large-Scale SVM Learning Practical", 1999).
+
+This is the reference implementation of backends/native/solver.pxi, and runs where the core is not compiled.
 """
 
 import math
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from kernelcli import backends
-from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints
+from kernelcli.arrays import Floats, Ints
 from kernelcli.solvers.budget import Budget, Progress
 from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp.problem import Box, Iterate, Problem, Strip
-from kernelcli.solvers.qp.working_set import select, set_size, solve_block
+from kernelcli.solvers.qp.working_set import select, set_size, solve_block, violations
 
 # "optimal" is only what this phase's own gradient says. "in_the_noise" is a gap below float32's likely rounding.
 Ending = Literal["optimal", "in_the_noise", "no_gain", "unbounded", "max_iterations", "max_seconds"]
+ENDINGS: tuple[Ending, ...] = get_args(Ending)
 
 AIM = 0.9  # A block is solved to this share of tol, which leaves room for its rounding.
-_CUT_A_ROUND = 0.1  # Until then, a working set is solved to this share of the gap.
-_PROGRESS = 0.9  # A gap below this share of the least so far shows progress.
+CUT_A_ROUND = 0.1  # Until then, a working set is solved to this share of the gap.
+PROGRESS = 0.9  # A gap below this share of the least so far shows progress.
 _FLOAT32_ROUNDOFF = 2.0**-24
 _LEAST_STEP_LIMIT = 20_000_000
 _STEP_LIMIT_EACH = 1000
 
-_SHRINK_FROM_ROUND = 3
-_SHRINK_WITHIN_TOLS = 30  # A warm start this near the optimum shrinks at once.
-_SHRINK_FROM_VARIABLES = 512
-_SHRINK_MARGIN = 0.01  # A variable is shrunk when it misses violating by this share of the gap.
-_SHRINK_TO_SHARE = 0.7  # Shrinking fewer is not worth the copying.
+SHRINK_FROM_ROUND = 3
+SHRINK_WITHIN_TOLS = 30  # A warm start this near the optimum shrinks at once.
+SHRINK_FROM_VARIABLES = 512
+SHRINK_MARGIN = 0.01  # A variable is shrunk when it misses violating by this share of the gap.
+SHRINK_TO_SHARE = 0.7  # Shrinking fewer is not worth the copying.
 
 # objective ≥ 1/(2·margin²), so past this no margin is wider than a millionth of the data's extent.
-_UNBOUNDED = 1e12
+UNBOUNDED = 1e12
+
+
+def step_limits(budget: Budget, sizes: Ints) -> Ints:
+    if budget.max_iterations:
+        return np.full(len(sizes), min(budget.max_iterations, 2**62))
+    return np.maximum(_LEAST_STEP_LIMIT, _STEP_LIMIT_EACH * sizes)
 
 
 def run_phase(
@@ -47,7 +56,7 @@ def run_phase(
     phase = _Phase(problem, method, budget, iterate)
     ending = phase.run(progress)
     phase.unshrink()
-    phase.widen_error_bound()
+    iterate.widen_error(problem.matrix, phase.travel, phase.additions, phase.first_gradient)
     return ending
 
 
@@ -59,7 +68,7 @@ class _Plateau:
     """
 
     def __init__(self, box: Box, beta: Floats, gradient: Floats) -> None:
-        self.rho = box.rho(beta, gradient)[box.group]
+        self.rho = box.spread(box.rho(beta, gradient))
         self.beta = beta.copy()
         self.residual = gradient - self.rho
         self.gain = 0.0
@@ -79,11 +88,9 @@ class _Phase:
         self.budget = budget
         self.iterate = iterate
         self.everyone = np.arange(len(iterate.beta))
-        self.step_limit = budget.max_iterations or max(
-            _LEAST_STEP_LIMIT, _STEP_LIMIT_EACH * len(iterate.beta)
-        )
+        self.step_limit = int(step_limits(budget, problem.box.spans.sizes)[0])
         self.is_bounded = problem.box.is_bounded
-        self.objective = problem.objective(iterate.beta, iterate.gradient)
+        self.objective = float(-0.5 * iterate.beta @ (iterate.gradient + problem.linear))
         self.extent = 0.0  # The largest squared distance seen in feature space.
         self.lengths = np.sqrt(np.abs(self.matrix.diagonal))
 
@@ -109,7 +116,7 @@ class _Phase:
             # 1. Measure the gap of the most violating pair, and stop if it is time to.
             beta = self.iterate.beta[self.index]
             gradient = self.iterate.gradient[self.index]
-            rise, fall = self.box.violations(beta, gradient)
+            rise, fall = violations(self.box, beta, gradient)
             gap = float(rise.max())
             if gap < tol and self.shrunk:
                 self.unshrink()
@@ -121,7 +128,7 @@ class _Phase:
             progress(math.log(first_gap / gap) / math.log(2 * first_gap / tol))
 
             # 2. Shrink the variables that are far from violating.
-            may_shrink = rounds >= _SHRINK_FROM_ROUND or gap < _SHRINK_WITHIN_TOLS * tol
+            may_shrink = rounds >= SHRINK_FROM_ROUND or gap < SHRINK_WITHIN_TOLS * tol
             if may_shrink and self._shrink(np.maximum(rise, fall), gap):
                 continue
             if not self._is_gaining(beta, gradient, gap):
@@ -129,7 +136,7 @@ class _Phase:
 
             # 3. Choose a working set, solve for it, and update the gradient.
             free = self.box.free(beta)
-            size = set_size(self.method, len(beta), int(free.sum()), is_cold=not self.iterate.beta.any())
+            size = set_size(self.method, len(beta), int(free.sum()))
             chosen = (
                 select(rise, fall, free, self.previous, size) if size < len(beta) else np.arange(len(beta))
             )
@@ -154,7 +161,7 @@ class _Phase:
 
     def _is_gaining(self, beta: Floats, gradient: Floats, gap: float) -> bool:
         """While the gap does not fall, every round must raise the objective."""
-        if gap < _PROGRESS * self.least_gap:
+        if gap < PROGRESS * self.least_gap:
             self.least_gap = gap
             self.plateau = None
         elif self.plateau is None:
@@ -176,7 +183,7 @@ class _Phase:
         # Measuring from a violator keeps the digits that matter when the block works in float32.
         offset = before[np.argmin(np.where(beta < box.upper, before, np.inf))]
         after = before - offset
-        target = max(AIM * self.budget.tol, 0 if is_whole else _CUT_A_ROUND * gap, 1e-15 * abs(offset))
+        target = max(AIM * self.budget.tol, 0 if is_whole else CUT_A_ROUND * gap, 1e-15 * abs(offset))
         iterate.iterations += solve_block(
             block, after, beta, box, target, self.step_limit - iterate.iterations
         )
@@ -202,11 +209,11 @@ class _Phase:
     def _is_unbounded(self, block: Floats) -> bool:
         diagonal = block.diagonal()
         self.extent = max(self.extent, float(np.abs(diagonal + diagonal[0] - 2 * block[0]).max()))
-        return self.extent == 0 or self.objective * self.extent > _UNBOUNDED
+        return self.extent == 0 or self.objective * self.extent > UNBOUNDED
 
-    def _shrink(self, violations: Floats, gap: float) -> bool:
-        keep = violations > -_SHRINK_MARGIN * gap
-        if len(keep) <= _SHRINK_FROM_VARIABLES or keep.sum() > _SHRINK_TO_SHARE * len(keep):
+    def _shrink(self, worst: Floats, gap: float) -> bool:
+        keep = worst > -SHRINK_MARGIN * gap
+        if len(keep) <= SHRINK_FROM_VARIABLES or keep.sum() > SHRINK_TO_SHARE * len(keep):
             return False
         self.shrunk.append((self.active[~keep], self.iterate.beta.copy()))
         new_places = np.cumsum(keep) - 1
@@ -232,10 +239,3 @@ class _Phase:
         self.strip = cache(partial(self.matrix.strip, rows))
         self.whole_block = cache(partial(self.matrix.block, rows))
         self.plateau = None
-
-    def widen_error_bound(self) -> None:
-        """Each step added a rounded product, so together they are bounded as one product with the travel."""
-        moved = np.flatnonzero(self.travel)
-        if len(moved):
-            added = self.matrix.error_bound(self.everyone, moved, self.travel[moved], self.additions)
-            self.iterate.error += added + self.additions * FLOAT64_ROUNDOFF * self.first_gradient

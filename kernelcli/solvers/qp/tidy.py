@@ -7,7 +7,6 @@ from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp.newton import newton_walk
 from kernelcli.solvers.qp.problem import Iterate, Problem
 
-_POLISHED_UP_TO = 100
 _NEWTON_WALKS = 2
 # Relative gaps within which two gradients, and two kernel values, are taken as equal.
 _EQUAL_GRADIENTS = 1e-11
@@ -15,9 +14,10 @@ _EQUAL_VALUES = 1e-15
 
 
 def tidy(problem: Problem, method: Method, iterate: Iterate) -> None:
-    if len(iterate.beta) <= min(_POLISHED_UP_TO, method.largest_block):
+    if len(iterate.beta) <= method.polished_up_to:
         iterate.moved(_polished(problem, iterate), problem.matrix)
-    iterate.moved(_shared_among_duplicates(problem, iterate), problem.matrix)
+    if method.shares_among_duplicates:
+        iterate.moved(_shared_among_duplicates(problem, iterate), problem.matrix)
 
 
 def _polished(problem: Problem, iterate: Iterate) -> Floats:

@@ -2,26 +2,30 @@
 
 import numpy as np
 
-from kernelcli import backends
 from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.backends import reference
 from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp.newton import newton_walk
 from kernelcli.solvers.qp.problem import Box
 
 # Bounds the time between two looks at the clock and at Ctrl-C.
-_MOST_VISITS_A_ROUND = {"numpy": 2_000_000, "baseline": 100_000_000, "avx2": 200_000_000}
+_MOST_VISITS_A_ROUND = 2_000_000
 _MOST_FREE_FOR_NEWTON = 700
-_USUAL_SET = 1024
-_LARGEST_SET = 2048
+_MOST_BURSTS = 20
 
 
-def set_size(method: Method, variables: int, free: int, *, is_cold: bool) -> int:
+def violations(box: Box, beta: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+    """Each variable's violation with its best partner if it rises, and if it falls; −inf where it cannot."""
+    highest, lowest = box.extremes(beta, gradient)
+    rise = np.where(beta < box.upper, box.spread(highest) - gradient, -np.inf)
+    fall = np.where(beta > box.lower, gradient - box.spread(lowest), -np.inf)
+    return rise, fall
+
+
+def set_size(method: Method, variables: int, free: int) -> int:
     """Small sets waste the least on variables that end at zero, but many free ones need to move together."""
-    low, high = method.smallest_sets
-    smallest = min(max(variables // 32, low), high)
-    largest = min(max(variables // 20, _USUAL_SET), _LARGEST_SET)
-    size = min(max(2 * free, smallest), largest)
-    if variables <= 1.5 * size or (is_cold and variables <= method.one_block_up_to):
+    size = min(max(2 * free, method.smallest_set), method.largest_set)
+    if variables <= max(3 * size // 2, method.one_block_up_to):
         size = variables
     return min(size, method.largest_block)
 
@@ -35,10 +39,10 @@ def select(rise: Floats, fall: Floats, free: Bools, previous: Ints, size: int) -
     chosen = np.zeros(len(rise), np.bool_)
     chosen[kept] = True
     newcomers = []
-    for violations in (rise, fall):
-        candidates = np.flatnonzero((violations > -np.inf) & ~chosen)
+    for side in (rise, fall):
+        candidates = np.flatnonzero((side > 0) & ~chosen)
         if len(candidates) > (wanted := (size - len(kept)) // 2):
-            candidates = candidates[np.argpartition(violations[candidates], -wanted)[-wanted:]]
+            candidates = candidates[np.argpartition(side[candidates], -wanted)[-wanted:]]
         chosen[candidates] = True
         newcomers.append(candidates)
     return np.concatenate([*newcomers, kept])
@@ -49,18 +53,14 @@ def solve_block(
 ) -> int:
     """Lower the block's violation to `target`, changing `beta` in place. Returns the steps taken."""
     size = len(beta)
-    max_steps = min(max_steps, _MOST_VISITS_A_ROUND[backends.name] // (size + 200))
-    steps, burst = 0, 10 * size + 100
-    for _ in range(20):
-        burst = min(burst, max_steps - steps)
-        taken = backends.core.smo(block, gradient, beta, box.lower, box.upper, box.group, target, burst)
+    max_steps = min(max_steps, _MOST_VISITS_A_ROUND // (size + 200))
+    steps = 0
+    for _ in range(_MOST_BURSTS):
+        burst = min(10 * size + 100, max_steps - steps)
+        taken = reference.smo(block, gradient, beta, box.lower, box.upper, box.group, target, burst)
         steps += taken
         if taken < burst or steps >= max_steps:
             break
-        # Newton waits until SMO has spent about what a walk costs, so neither can waste more than half.
-        free = int(box.free(beta).sum())
-        owed = (free**3 + 20_000 * free) // (size + 200) if backends.name != "numpy" else 0
-        if free <= _MOST_FREE_FOR_NEWTON and taken >= owed / 2:
+        if box.free(beta).sum() <= _MOST_FREE_FOR_NEWTON:
             newton_walk(block, gradient, beta, box)
-        burst = max(owed, 10 * size + 100)
     return steps

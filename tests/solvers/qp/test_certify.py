@@ -13,21 +13,27 @@ from kernelcli import estimators
 from kernelcli.experiment import plan
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Rbf
-from kernelcli.models.svm.base import signed_box
+from kernelcli.models.svm.duals import signed_box
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp import precision
 from kernelcli.solvers.qp.certify import certify
 from kernelcli.solvers.qp.problem import Iterate, Problem
+from kernelcli.solvers.qp.spans import Spans
 
 RBF, LAPLACIAN = "rbf(gamma={g})", "laplacian(gamma={g})"
 SEEDS = range(42)  # Every distortion with every machine.
+
+
+def force_float32(monkeypatch):
+    monkeypatch.setattr(plan, "_FLOAT32_FROM_WORK", 0)
+    monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
 
 
 @pytest.fixture(params=["as planned", "float32 forced"])
 def any_plan(request, monkeypatch):
     """The verdict must not rest on the planner's caution."""
     if request.param == "float32 forced":
-        monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
+        force_float32(monkeypatch)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -39,6 +45,7 @@ def test_hard_problems_meet_the_kkt_conditions(seed, any_plan):
 
 
 def test_those_problems_catch_a_certifier_that_always_agrees(monkeypatch):
+    force_float32(monkeypatch)
     monkeypatch.setattr(precision, "certify", lambda *arguments: True)
     assert any(problem.violation(problem.fit()) > 2 * TOL for problem in map(hard_problem, SEEDS))
 
@@ -115,7 +122,7 @@ def test_verify_never_prints_a_breach_under_converged(cli, monkeypatch):
     """Even if every bound were wrong."""
     problem = sentinels()
     objective = problem.fit()._fitted.fit.parts[0].solver.objective
-    monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
+    force_float32(monkeypatch)
     monkeypatch.setattr("kernelcli.gram.tiled.TiledMatrix.error_bound", lambda self, rows, *more: 0.0 * rows)
     command = f"train {cli.points(problem.x, problem.y)} --gamma 0.5"
     trusting, verified = (cli.json(command + flag)["solver"] for flag in ("", " --verify"))
@@ -129,7 +136,7 @@ def solved():
     x, y = blobs(0, rows=80, apart=0.5)
     signs, ones = 2.0 * y - 1, np.ones(80)
     matrix = Gram(Rbf(gamma=0.5), x).matrix(np.arange(80), Resources(1))
-    problem = Problem(matrix, -signs, signed_box(signs, ones), ones)
+    problem = Problem(matrix, -signs, signed_box(signs, ones, Spans([80])), ones)
     return problem, precision.solve(problem, precision.Method(), precision.Budget()).iterate
 
 

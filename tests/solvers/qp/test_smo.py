@@ -9,24 +9,33 @@ from oracles import blobs, kkt_violation, naive_kernel
 from scipy.sparse import csr_array, random_array
 from sklearn.svm import SVC
 
+from kernelcli import estimators
+from kernelcli.experiment import plan
 from kernelcli.experiment.plan import plan_fit
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Linear, Poly, Rbf
 from kernelcli.models import Svc
-from kernelcli.models.svm.base import signed_box
+from kernelcli.models.svm.duals import signed_box
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
 from kernelcli.solvers.budget import Budget
 from kernelcli.solvers.qp import precision
 from kernelcli.solvers.qp.problem import Problem
+from kernelcli.solvers.qp.spans import Spans
 
 KERNELS = [Rbf(gamma=0.5), Linear(), Poly(degree=3, gamma=0.1, coef0=1), Rbf(gamma=5)]
+
+
+@pytest.fixture(autouse=True)
+def float32_early(monkeypatch):
+    """So that problems small enough to check naively take the path of large ones."""
+    monkeypatch.setattr(plan, "_FLOAT32_FROM_WORK", 2e7)
 
 
 def svc_problem(kernel, x, y, costs, resources=None):
     signs, ones, resources, gram = 2.0 * y - 1, np.ones(len(y)), resources or Resources(2), Gram(kernel, x)
     matrix = gram.matrix(np.arange(len(y)), resources, plan_of(gram, y, resources).method.precision)
-    return Problem(matrix, -signs, signed_box(signs, costs * ones), ones)
+    return Problem(matrix, -signs, signed_box(signs, costs * ones, Spans([len(y)])), ones)
 
 
 def plan_of(gram, y, resources):
@@ -61,9 +70,8 @@ def test_random_problems_on_every_core(seed, each_core):
     beta, support = peer.dual_coef_[0], peer.support_
     best = np.abs(beta).sum() - beta @ gram[np.ix_(support, support)] @ beta / 2
     assert objective == pytest.approx(best, rel=1e-4)
-    assert problem.objective(solution.iterate.beta, solution.iterate.gradient) == pytest.approx(
-        objective, rel=1e-5
-    )
+    iterate = solution.iterate
+    assert -iterate.beta @ (iterate.gradient + problem.linear) / 2 == pytest.approx(objective, rel=1e-5)
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-7])
@@ -86,12 +94,13 @@ def test_an_easy_problem_stays_in_float32():
 
 def test_duality_gap_is_primal_minus_dual():
     x, y = blobs(1, rows=200, apart=0.5)
-    problem = svc_problem(Linear(), x, y, 2.0)
-    solution = solve(problem, Budget(tol=0.3))
-    beta, gradient = solution.iterate.beta, solution.iterate.gradient
-    w, bias = beta @ x, -problem.box.rho(beta, gradient)[0]
-    primal = w @ w / 2 + 2 * np.maximum(0, 1 - (2 * y - 1) * (x @ w + bias)).sum()
-    assert problem.duality_gap(beta, gradient) == pytest.approx(primal - problem.objective(beta, gradient))
+    fit = estimators.SVC(kernel="linear", C=2, tol=0.3).fit(x, y)._fitted.fit
+    beta, report = fit.coefficients[:, 0], fit.parts[0].solver
+    w = beta @ x[fit.support]
+    primal = w @ w / 2 + 2 * np.maximum(0, 1 - (2 * y - 1) * (x @ w + fit.bias)).sum()
+    assert report.objective == pytest.approx(np.abs(beta).sum() - w @ w / 2)
+    assert report.duality_gap == pytest.approx(primal - report.objective)
+    assert report.duality_gap > 0.1
 
 
 @pytest.mark.parametrize(

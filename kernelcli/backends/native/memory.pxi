@@ -1,0 +1,100 @@
+# Between NumPy's arrays and the pointers that code without the GIL works on.
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+
+cdef extern from "Python.h":
+    void *PyMem_RawMalloc(size_t)
+    void PyMem_RawFree(void *)
+
+cdef enum:
+    LINE = 64  # The bytes in a cache line, and in the widest vector.
+    WIDEST_PANEL = 64  # The rows in a panel of any precision and processor divide this.
+    HUGE_BYTES = 4_000_000  # From this size NumPy asks for huge pages, which are much quicker to touch first.
+
+
+cdef void *data(array, Py_ssize_t itemsize) except? NULL:
+    """The first item of a contiguous array, which the caller keeps alive; NULL for None."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    PyBuffer_Release(&view)
+    if view.itemsize != itemsize:
+        raise TypeError(f"expected items of {itemsize} bytes, not {array.dtype}")
+    return view.buf
+
+
+cdef double *doubles(array) except? NULL:
+    return <double *> data(array, 8)
+
+
+cdef int64_t *integers(array) except? NULL:
+    return <int64_t *> data(array, 8)
+
+
+cdef const Loops *loops_for(dtype) except NULL:
+    return &loops_32 if np.dtype(dtype).itemsize == 4 else &loops_64
+
+
+cdef inline Py_ssize_t pieces_of(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    return (count + size - 1) // size
+
+
+cdef int checked(int status) except -1 nogil:
+    """The C loops fail only for lack of memory."""
+    if status < 0:
+        with gil:
+            raise MemoryError
+    return 0
+
+
+@cython.no_gc_clear
+cdef class Space:
+    """Memory that lasts as long as this object."""
+
+    cdef list arrays, blocks
+
+    def __cinit__(self):
+        self.arrays = []
+        self.blocks = []
+
+    def __dealloc__(self):
+        for block in self.blocks:
+            PyMem_RawFree(PyCapsule_GetPointer(block, NULL))
+
+    cdef void *take(self, size_t count, size_t itemsize=8) except NULL:
+        """Room for `count` items, not cleared, on a cache line's boundary."""
+        cdef size_t size = count * itemsize + LINE
+        cdef void *start
+        if size >= HUGE_BYTES:
+            self.arrays.append(np.empty(size, np.uint8))
+            start = data(self.arrays[len(self.arrays) - 1], 1)
+        else:
+            start = PyMem_RawMalloc(size)
+            checked(-1 if start == NULL else 0)
+            self.blocks.append(PyCapsule_New(start, NULL, NULL))
+        return <char *> start + (LINE - <size_t> start % LINE) % LINE
+
+    cdef double *take_doubles(self, size_t count) except NULL with gil:
+        """For code without the GIL, which needs this memory only sometimes."""
+        return <double *> self.take(count)
+
+    cdef void *zeros(self, size_t count, size_t itemsize=8) except NULL:
+        return memset(self.take(count, itemsize), 0, count * itemsize)
+
+    cdef int64_t *numbers(self, Py_ssize_t start, Py_ssize_t stop) except NULL:
+        cdef int64_t *numbers = <int64_t *> self.take(stop - start)
+        cdef Py_ssize_t k
+        for k in range(stop - start):
+            numbers[k] = start + k
+        return numbers
+
+    cdef void **rows_of(self, table, const int64_t *rows, Py_ssize_t count) except NULL:
+        """Where these rows of a two-dimensional array start. Only each row need be contiguous."""
+        cdef void **starts = <void **> self.take(count)
+        cdef char *first = <char *> data(table[:1], table.itemsize)
+        cdef Py_ssize_t k, stride = table.strides[0]
+        for k in range(count):
+            starts[k] = first + rows[k] * stride
+        return starts

@@ -1,0 +1,120 @@
+/* Right-hand rows laid out for products. They are cut into panels of four vectors' worth of rows, and a panel has a
+   line for each column, so that a left-hand entry meets all its rows in four multiply-adds. Of sparse rows only the
+   common columns get lines. The rare ones go in an inverted index, which lists the rows that have each. */
+
+#ifndef LINE_FROM_ONE_IN
+#define LINE_FROM_ONE_IN (2 * LANES) /* a column this common is quicker as a line */
+#define TRANSPOSED_AT_ONCE 16
+
+/* The cell of a column, or the empty one where it would go. With a cell for every column, none is hashed. */
+INLINE Cell *cell_of(const Pack *pack, int32_t column) {
+    if (pack->n_cells >= pack->width) return pack->cells + column;
+    size_t at = (uint64_t)column * 0x9E3779B97F4A7C15u >> 32;
+    for (;; at++) {
+        Cell *cell = pack->cells + (at & (pack->n_cells - 1));
+        if (!cell->key || cell->key == column + 1) return cell;
+    }
+}
+
+/* Room for `bytes`, on a cache line's boundary. Returns -1 without memory. */
+static int reserve(Pack *pack, size_t bytes) {
+    if (bytes <= pack->bytes) return 0;
+    free(pack->memory);
+    pack->memory = aligned_alloc(64, ROUND_UP(bytes, 64));
+    pack->bytes = pack->memory ? bytes : 0;
+    return pack->memory ? 0 : -1;
+}
+#endif
+
+/* Where a row's entry lies in the given line of its panel. */
+INLINE REAL *N(entry_of)(const Pack *pack, size_t row, size_t line) {
+    return (REAL *)pack->lines + (row / PANEL * pack->n_lines + line) * PANEL + row % PANEL;
+}
+
+/* Transpose a few columns at a time, so that the lines being written stay in cache. */
+static int N(pack_dense)(Pack *pack, const Rows *rows, const int64_t *which) {
+    const size_t width = rows->width;
+    const size_t padded = ROUND_UP(pack->count, PANEL);
+    if (reserve(pack, (width + 1) * padded * sizeof(REAL)) < 0) return -1;
+    pack->n_lines = width;
+    pack->half_norms = pack->memory;
+    pack->lines = (REAL *)pack->memory + padded;
+    memset(N(entry_of)(pack, padded - PANEL, 0), 0, width * PANEL * sizeof(REAL));
+    for (size_t first = 0; first < pack->count; first += PANEL)
+        for (size_t start = 0; start < width; start += TRANSPOSED_AT_ONCE)
+            for (size_t j = first; j < MIN(first + PANEL, pack->count); j++) {
+                const REAL *from = (const REAL *)rows->values + rows->places[which[j]] * width + start;
+                REAL *to = N(entry_of)(pack, j, start);
+                for (size_t d = 0; d < MIN(TRANSPOSED_AT_ONCE, width - start); d++) to[d * PANEL] = from[d];
+            }
+    return 0;
+}
+
+/* Count each column's entries, give it a line or a run of postings, and then fill those in. */
+static int N(pack_sparse)(Pack *pack, const Rows *rows, const int64_t *which) {
+    const size_t padded = ROUND_UP(pack->count, PANEL);
+    size_t entries = 0;
+    for (size_t j = 0; j < pack->count; j++) {
+        const int32_t *start = rows->starts + rows->places[which[j]];
+        entries += start[1] - start[0];
+    }
+    pack->width = rows->width;
+    pack->n_cells = 2;
+    while (pack->n_cells < 2 * entries) pack->n_cells *= 2;
+    pack->n_cells = MIN(pack->n_cells, rows->width);
+    const size_t line_from = MAX(2, padded / LINE_FROM_ONE_IN);
+    const size_t most_lines = MIN(rows->width, entries / line_from);
+    const size_t reals = (most_lines + 1) * padded + entries;
+    if (reserve(pack, reals * sizeof(REAL) + pack->n_cells * sizeof(Cell) + entries * sizeof(int32_t)) < 0) return -1;
+    pack->half_norms = pack->memory;
+    pack->lines = (REAL *)pack->memory + padded;
+    pack->posted_values = (REAL *)pack->lines + most_lines * padded;
+    pack->cells = (Cell *)((REAL *)pack->memory + reals);
+    pack->posted_rows = (int32_t *)(pack->cells + pack->n_cells);
+
+    memset(pack->cells, 0, pack->n_cells * sizeof(Cell));
+    for (size_t j = 0; j < pack->count; j++) {
+        const int32_t *start = rows->starts + rows->places[which[j]];
+        for (int32_t e = start[0]; e < start[1]; e++) {
+            Cell *cell = cell_of(pack, rows->columns[e]);
+            cell->key = rows->columns[e] + 1;
+            cell->count++;
+        }
+    }
+    size_t posted = 0;
+    pack->n_lines = 0;
+    for (Cell *cell = pack->cells; cell < pack->cells + pack->n_cells; cell++) {
+        const int is_common = (size_t)cell->count >= line_from;
+        cell->line = is_common ? (int32_t)pack->n_lines++ : -1;
+        cell->first = posted;
+        posted += is_common ? 0 : cell->count;
+        cell->count = 0;
+    }
+    memset(pack->lines, 0, pack->n_lines * padded * sizeof(REAL));
+    for (size_t j = 0; j < pack->count; j++) {
+        const int32_t *start = rows->starts + rows->places[which[j]];
+        for (int32_t e = start[0]; e < start[1]; e++) {
+            Cell *cell = cell_of(pack, rows->columns[e]);
+            const REAL value = ((const REAL *)rows->values)[e];
+            if (cell->line >= 0) {
+                *N(entry_of)(pack, j, cell->line) = value;
+                continue;
+            }
+            pack->posted_rows[cell->first + cell->count] = j;
+            ((REAL *)pack->posted_values)[cell->first + cell->count] = value;
+            cell->count++;
+        }
+    }
+    return 0;
+}
+
+/* Lay out the rows `which`, of which there is at least one. Returns -1 without memory. */
+static int N(pack)(Pack *pack, const Rows *rows, const int64_t *which, size_t count) {
+    pack->count = count;
+    if ((rows->starts ? N(pack_sparse) : N(pack_dense))(pack, rows, which) < 0) return -1;
+    REAL *half_norms = pack->half_norms;
+    memset(half_norms, 0, ROUND_UP(count, PANEL) * sizeof(REAL));
+    for (size_t j = 0; rows->half_norms && j < count; j++)
+        half_norms[j] = ((const REAL *)rows->half_norms)[rows->places[which[j]]];
+    return 0;
+}

@@ -1,0 +1,92 @@
+# The functions of reference.py, which says what each computes. Callers pass arrays of matching shapes.
+
+
+def kernel_values(formula, left, right, out):
+    cdef Space space = Space()
+    cdef Output output = Output(offset=0, n_outputs=0, rows=NULL, weights=NULL, sums=NULL)
+    output.rows = space.rows_of(out, space.numbers(0, len(out)), len(out))
+    cdef int64_t end = len(out)
+    evaluate_blocks(formula, left, right, &end, &output, 1)
+
+
+def add_kernel_sums(formula, left, right, weights, block_ends, block_outputs, out):
+    cdef Space space = Space()
+    cdef Py_ssize_t k, start = 0, n_blocks = len(block_ends), width = weights.shape[1]
+    cdef const int64_t *ends = integers(block_ends)
+    cdef const double *first_weight = doubles(weights)
+    cdef double **sums = <double **> space.rows_of(out, integers(block_outputs), n_blocks * width)
+    cdef Output *outputs = <Output *> space.take(n_blocks, sizeof(Output))
+    for k in range(n_blocks):
+        outputs[k] = Output(offset=0, n_outputs=width, rows=NULL, weights=first_weight + start * width, sums=sums + k * width)
+        start = ends[k]
+    evaluate_blocks(formula, left, right, ends, outputs, n_blocks)
+
+
+cdef evaluate_blocks(formula, left_rows, right_rows, const int64_t *ends, Output *outputs, Py_ssize_t n_blocks):
+    """Each chunk of the right rows is packed once, and meets every block of the left rows."""
+    cdef const Loops *loops = loops_for(left_rows.x.dtype)
+    cdef Formula shape = formula_of(formula)
+    cdef PinnedRows left = PinnedRows(left_rows), right = PinnedRows(right_rows)
+    cdef Space space = Space()
+    cdef const int64_t *numbers = space.numbers(0, max(left.count, right.count))
+    cdef Py_ssize_t chunk, first, k, start
+    cdef Pack pack
+    memset(&pack, 0, sizeof(Pack))
+    try:
+        with nogil:
+            for chunk in range(pieces_of(right.count, right.chunk)):
+                first = chunk * right.chunk
+                checked(loops.pack(&pack, &right.rows, numbers + first, min(right.chunk, right.count - first)))
+                for k in range(n_blocks):
+                    start = ends[k - 1] if k else 0
+                    outputs[k].offset = first
+                    checked(loops.evaluate(&shape, &left.rows, numbers + start, ends[k] - start, &pack, &outputs[k]))
+    finally:
+        release(&pack)
+
+
+def gaussian(dots, left, right, double scale, out):
+    cdef const Loops *loops = loops_for(dots.dtype)
+    cdef size_t n = dots.shape[0], m = dots.shape[1]
+    cdef void *products = data(dots, loops.itemsize)
+    cdef void *left_halves = data(left, loops.itemsize)
+    cdef void *right_halves = data(right, loops.itemsize)
+    cdef void *values = data(out, loops.itemsize)
+    with nogil:
+        loops.gaussian(n, m, products, left_halves, right_halves, scale, values)
+
+
+def add_rows(table, rows, weights, out):
+    cdef const Loops *loops = loops_for(table.dtype)
+    cdef Space space = Space()
+    cdef size_t count = len(rows), width = table.shape[1]
+    cdef void **starts = space.rows_of(table, integers(rows), count)
+    cdef const double *factors = doubles(weights)
+    cdef double *sums = doubles(out)
+    with nogil:
+        loops.add_rows(starts, factors, count, 0, width, sums)
+
+
+def gather(table, rows, columns, out):
+    cdef const Loops *loops = loops_for(table.dtype)
+    cdef Space space = Space()
+    cdef size_t k, count = len(rows), width = len(columns)
+    cdef void **starts = space.rows_of(table, integers(rows), count)
+    cdef const int64_t *picks = integers(columns)
+    cdef char *first = <char *> data(out, loops.itemsize)
+    with nogil:
+        for k in range(count):
+            loops.pick(starts[k], picks, width, first + k * width * loops.itemsize)
+
+
+def column_sums(out, int term, left, right):
+    cdef const Loops *loops = loops_for(out.dtype)
+    cdef size_t n = len(left), m = len(right), width = left.shape[1]
+    cdef size_t stride = pieces_of(m, WIDEST_PANEL) * WIDEST_PANEL
+    padded = np.zeros((width, stride), right.dtype)
+    padded[:, :m] = right.T
+    cdef void *rows = data(left, loops.itemsize)
+    cdef void *transposed = data(padded, loops.itemsize)
+    cdef void *sums = data(out, loops.itemsize)
+    with nogil:
+        loops.column_sums(term, n, m, width, rows, transposed, stride, sums)

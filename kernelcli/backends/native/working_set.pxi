@@ -1,0 +1,154 @@
+# solvers/qp/working_set.py without the GIL: choosing some variables, and solving for them while the rest stand still.
+
+cdef enum:
+    MOST_VISITS_A_ROUND = 200_000_000  # Bounds the time between two looks at the clock and at Ctrl-C.
+    MOST_BURSTS = 20
+    STEP_OVERHEAD = 60  # What a step costs beside its passes, in variables visited.
+
+
+cdef struct Candidate:
+    double violation
+    int64_t variable
+
+
+cdef inline void offer(Candidate *heap, Py_ssize_t size, Candidate candidate) noexcept nogil:
+    """Put a candidate in place of the least of a heap, which has that one at its root."""
+    cdef Py_ssize_t at = 0, child = 1
+    while child < size:
+        child += child + 1 < size and heap[child + 1].violation < heap[child].violation
+        if not heap[child].violation < candidate.violation:
+            break
+        heap[at] = heap[child]
+        at = child
+        child = 2 * at + 1
+    heap[at] = candidate
+
+
+@cython.final
+cdef class WorkingSet:
+    """Copies of some variables, and their block of the matrix. A lazy matrix's rows are fetched as steps need them."""
+
+    cdef Matrix matrix
+    cdef Newton newton
+    cdef Block block
+    cdef int64_t *variables
+    cdef int64_t *rows  # Theirs, in the matrix.
+    cdef char *storage
+    cdef Py_ssize_t capacity, row_bytes, n_fetched
+
+    def __init__(self, Matrix matrix, Space space, Py_ssize_t capacity):
+        cdef Py_ssize_t row_bytes = self.bytes_of_row(capacity, matrix.loops.itemsize)
+        self.matrix = matrix
+        self.capacity = capacity
+        self.variables = <int64_t *> space.take(capacity)
+        self.rows = <int64_t *> space.take(capacity)
+        self.storage = <char *> space.take(capacity, row_bytes)
+        self.block.gradient = <double *> space.take(capacity)
+        self.block.beta = <double *> space.take(capacity)
+        self.block.lower = <double *> space.take(capacity)
+        self.block.upper = <double *> space.take(capacity)
+        self.block.diagonal = <double *> space.take(capacity)
+        self.block.group = <uint8_t *> space.take(capacity, 1)
+        self.block.rows = <void **> space.take(capacity)
+        self.block.scratch = space.take(7, row_bytes)
+        self.block.owner = <void *> self
+        self.block.fetch = fetch_block_row
+        self.newton = Newton()
+        self.newton.prepare(space, matrix.loops, &self.block, capacity)
+
+    cdef inline Py_ssize_t bytes_of_row(self, Py_ssize_t count, Py_ssize_t itemsize) noexcept nogil:
+        """An odd number of cache lines, so that a column does not crowd into a few of the cache's sets."""
+        return LINE * (pieces_of(count * itemsize, LINE) | 1)
+
+    cdef int open(self, Py_ssize_t count) except -1 nogil:
+        """Start on the first `count` of `rows`."""
+        cdef Py_ssize_t k
+        self.block.count = count
+        self.row_bytes = self.bytes_of_row(count, self.matrix.loops.itemsize)
+        self.n_fetched = 0
+        if self.matrix.is_eager:
+            for k in range(count):
+                self.block.rows[k] = self.next_row()
+            return self.matrix.fill_block(self.rows, count, self.block.rows)
+        memset(self.block.rows, 0, count * sizeof(void *))
+        return self.matrix.open_block(self.rows, count)
+
+    cdef inline char *next_row(self) noexcept nogil:
+        """Room for one more row, with its padding cleared."""
+        cdef char *row = self.storage + self.n_fetched * self.row_bytes
+        memset(row + (self.block.count * self.matrix.loops.itemsize - 1) // LINE * LINE, 0, LINE)
+        self.n_fetched += 1
+        return row
+
+    cdef int fetch(self, Py_ssize_t k) except -1 nogil:
+        if self.block.rows[k] == NULL:
+            self.block.rows[k] = self.next_row()
+            self.matrix.fill_block_row(self.rows, self.block.count, k, self.block.rows[k])
+        return 0
+
+    cdef int64_t solve(self, double target, int64_t max_steps) except -1 nogil:
+        """Lower the block's violation to `target`. Returns the steps taken."""
+        cdef int64_t size = self.block.count
+        cdef int64_t least_burst = 2 * size + 100
+        cdef int64_t steps = 0, burst = least_burst, since_newton = 0, taken, n_free, owed
+        max_steps = min(max_steps, MOST_VISITS_A_ROUND // (size + STEP_OVERHEAD))
+        for _ in range(MOST_BURSTS):
+            burst = min(burst, max_steps - steps)
+            taken = self.matrix.loops.smo(&self.block, target, burst)
+            steps += taken
+            since_newton += taken
+            if taken < burst or steps >= max_steps:
+                break
+            # Newton waits until SMO has spent about what a walk costs, so neither can waste more than half.
+            n_free = self.newton.find_free()
+            owed = n_free * n_free * (n_free + 50) // (2 * (size + STEP_OVERHEAD))
+            if since_newton >= owed // 2:
+                self.newton.walk()
+                since_newton = 0
+            burst = max(owed // 2, least_burst)
+        return steps
+
+    cdef double gap(self) noexcept nogil:
+        cdef Extremes extremes = no_extremes()
+        cdef size_t k
+        for k in range(self.block.count):
+            observe(&extremes, self.block.group[k], self.block.gradient[k], room_of(self.block.beta[k], self.block.lower[k], self.block.upper[k]))
+        return gap_of(&extremes)
+
+
+cdef int fetch_block_row(void *working_set, size_t k) except -1 nogil:
+    return (<WorkingSet> working_set).fetch(k)
+
+
+cdef enum:
+    CAN_RISE = 1
+    CAN_FALL = 2
+    IS_FREE = 3
+
+
+cdef struct Extremes:
+    # In each group: the highest gradient that can fall, and the lowest that can rise.
+    double highest[2]
+    double lowest[2]
+
+
+cdef inline uint8_t room_of(double beta, double lower, double upper) noexcept nogil:
+    return CAN_RISE * (beta < upper) + CAN_FALL * (beta > lower)
+
+
+cdef inline Extremes no_extremes() noexcept nogil:
+    cdef Extremes extremes
+    extremes.highest[0] = extremes.highest[1] = -INFINITY
+    extremes.lowest[0] = extremes.lowest[1] = INFINITY
+    return extremes
+
+
+cdef inline void observe(Extremes *extremes, uint8_t group, double gradient, uint8_t room) noexcept nogil:
+    if gradient - FALL_BARRIER[room] > extremes.highest[group]:
+        extremes.highest[group] = gradient
+    if gradient + RISE_BARRIER[room] < extremes.lowest[group]:
+        extremes.lowest[group] = gradient
+
+
+cdef inline double gap_of(const Extremes *extremes) noexcept nogil:
+    return max(extremes.highest[0] - extremes.lowest[0], extremes.highest[1] - extremes.lowest[1])

@@ -1,0 +1,229 @@
+"""Solving many problems together: the class pairs of a fit, and its folds.
+
+Where the plan allows, the compiled core takes them all in one call and the certifier checks them all in one pass, so
+no Python runs for each. Any that this leaves unproven goes on alone through precision.py, as large ones do from the
+start.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from typing import Protocol
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli import backends
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Bools, Floats, Ints, Precision
+from kernelcli.resources import Resources
+from kernelcli.solvers.budget import Budget, Progress, Status, Tally, no_progress
+from kernelcli.solvers.method import Method
+from kernelcli.solvers.qp import compiled, precision, smo
+from kernelcli.solvers.qp.certify import are_proven
+from kernelcli.solvers.qp.doubled import Doubled
+from kernelcli.solvers.qp.problem import Box, Iterate, Problem, SymmetricMatrix
+from kernelcli.solvers.qp.spans import Spans
+
+_THREADED_FROM_WORK = (
+    300_000  # In the sum of the problems' squared sizes. Less is done before a thread has woken.
+)
+
+
+class GramMatrix(Protocol):
+    """The matrix that problems take their rows from."""
+
+    @property
+    def diagonal(self) -> Floats: ...
+
+    def matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix: ...
+
+    def error_bounds(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
+        """SymmetricMatrix.error_bound in float64, for each problem's rows against themselves."""
+
+
+class Batch(Struct, frozen=True, kw_only=True):
+    """Problems end to end, the longest first. The fields are those of a Problem, with `rows` in its Gram matrix."""
+
+    grams: list[GramMatrix]  # One for each problem.
+    rows: Ints
+    linear: Floats
+    box: Box
+    weights: Floats
+    start: Floats | None = None
+    copies: int = 1  # In regression each problem lists its rows twice.
+
+    def problem(self, number: int, resources: Resources, precision: Precision) -> Problem:
+        span = self.box.spans[number]
+        rows = self.rows[span]
+        matrix = self.grams[number].matrix(rows[: len(rows) // self.copies], resources, precision)
+        return Problem(
+            matrix if self.copies == 1 else Doubled(matrix),
+            self.linear[span],
+            self.box[span],
+            self.weights[span],
+            None if self.start is None else self.start[span],
+        )
+
+    def by_gram(self) -> Iterator[tuple[GramMatrix, slice]]:
+        """Each run of problems on one Gram matrix."""
+        first = 0
+        for gram, run in groupby(self.grams):
+            stop = first + len(list(run))
+            yield gram, slice(first, stop)
+            first = stop
+
+    def diagonal(self) -> Floats:
+        spans = self.box.spans
+        return np.concatenate([gram.diagonal[self.rows[spans[run]]] for gram, run in self.by_gram()])
+
+    def error_bounds(self, weights: Floats, additions: Ints) -> Floats:
+        spans = self.box.spans
+        bounds = []
+        for gram, run in self.by_gram():
+            items = spans[run]
+            bounds.append(
+                gram.error_bounds(self.rows[items], Spans(spans.sizes[run]), weights[items], additions[run])
+            )
+        return np.concatenate(bounds)
+
+
+class Solutions(Struct, frozen=True):
+    """`iterate` runs along the variables, and the rest along the problems."""
+
+    iterate: Iterate
+    iterations: Ints
+    statuses: list[Status]
+    precisions: list[Precision]
+
+    @classmethod
+    def starting_at(cls, iterate: Iterate, precisions: list[Precision]) -> "Solutions":
+        return cls(iterate, np.zeros(len(precisions), np.int64), ["stalled"] * len(precisions), precisions)
+
+
+class Solver(Struct, frozen=True):
+    method: Method
+    budget: Budget
+    resources: Resources
+    progress: Progress = no_progress
+    verify: bool = False
+
+    def solve(
+        self,
+        batch: Batch,
+        warm: Solutions | None = None,
+        tols: Floats | None = None,
+        only: Bools | None = None,
+    ) -> Solutions:
+        """`warm` is feasible, and is changed in place. `tols` overrides the budget's, and `only` picks problems."""
+        count = len(batch.grams)
+        tols = np.full(count, self.budget.tol) if tols is None else tols
+        numbers: Ints = np.arange(count) if only is None else np.flatnonzero(only)
+        found = warm
+        if found is None:
+            zeros = np.zeros(len(batch.rows))
+            cold = Iterate(zeros, batch.linear.copy(), zeros.copy())
+            found = Solutions.starting_at(cold, [self.method.precision] * count)
+        is_batched = self.method.solver == "batch" and backends.is_compiled()
+        if is_batched:
+            numbers = self._together(batch, found, tols, numbers, None if warm else batch.start)
+        if len(numbers):
+            self._one_by_one(batch, found, tols, numbers, is_cold=not warm and not is_batched)
+        self.progress(1.0)
+        return found
+
+    def _together(
+        self, batch: Batch, found: Solutions, tols: Floats, numbers: Ints, start: Floats | None
+    ) -> Ints:
+        """Returns the problems that need more."""
+        iterate = found.iterate
+        first_gradient = np.abs(iterate.gradient)
+        job = compiled.Job.of(
+            batch.box,
+            self.budget,
+            rows=batch.rows,
+            diagonal=batch.diagonal(),
+            linear=batch.linear,
+            start=start,
+            beta=iterate.beta,
+            gradient=iterate.gradient,
+            tols=tols,
+            iterations=found.iterations,
+            copies=batch.copies,
+            polished_up_to=self.method.polished_up_to,
+            finds_duplicates=self.method.shares_among_duplicates,
+        )
+        self._run(batch, job, numbers)
+        with np.errstate(all="ignore"):
+            iterate.error += batch.error_bounds(job.travel, job.additions)
+            iterate.error += batch.box.spans.spread(FLOAT64_ROUNDOFF * job.additions) * first_gradient
+            is_proven = are_proven(batch.box, batch.start, iterate, tols) & ~job.has_duplicates
+
+        unsettled = []
+        outcomes = zip(
+            numbers.tolist(), job.endings[numbers].tolist(), is_proven[numbers].tolist(), strict=True
+        )
+        for number, code, proven in outcomes:
+            ending = smo.ENDINGS[code]
+            if self.verify:
+                unsettled.append(number)
+            elif ending == "max_iterations" or ending == "max_seconds":
+                found.statuses[number] = ending
+            elif ending == "optimal" and proven:
+                found.statuses[number] = "converged"
+            else:
+                unsettled.append(number)
+        return np.array(unsettled, np.int64)
+
+    def _run(self, batch: Batch, job: compiled.Job, numbers: Ints) -> None:
+        queues = [
+            (gram, compiled.Queue(numbers[(run.start <= numbers) & (numbers < run.stop)]))
+            for gram, run in batch.by_gram()
+        ]
+        advance = Tally(len(queues), self.progress).advance
+
+        def lane(_: int, share: Resources) -> None:
+            def report(place: int, share_done: float) -> None:
+                share.check_cancelled()
+                advance(place, share_done)
+
+            for place, (gram, queue) in enumerate(queues):
+                if not queue.is_empty:
+                    whole = gram.matrix(np.arange(len(gram.diagonal)), share, "float64")
+                    with whole.compiled(self.method.is_eager) as (matrix, _rows):
+                        compiled.work_on(job, queue, matrix, self.method, self.budget, partial(report, place))
+
+        sizes = batch.box.spans.sizes
+        if sizes @ sizes < _THREADED_FROM_WORK:
+            lane(0, self.resources.with_threads(1))
+        else:
+            self.resources.map(lane, range(self.resources.lanes(len(numbers))))
+
+    def _one_by_one(self, batch: Batch, found: Solutions, tols: Floats, numbers: Ints, is_cold: bool) -> None:
+        advance = Tally(len(numbers), self.progress).advance
+        whole = found.iterate
+
+        def one(place: int, share: Resources) -> None:
+            def report(share_done: float) -> None:
+                share.check_cancelled()
+                advance(place, share_done)
+
+            number = int(numbers[place])
+            span = batch.box.spans[number]
+            problem = batch.problem(number, share, found.precisions[number])
+            warm = None
+            if not is_cold:
+                beta, gradient, error = (
+                    array[span].copy() for array in (whole.beta, whole.gradient, whole.error)
+                )
+                warm = Iterate(beta, gradient, error, int(found.iterations[number]), found.precisions[number])
+            budget = structs.replace(self.budget, tol=float(tols[number]))
+            solution = precision.solve(problem, self.method, budget, warm, report, verify=self.verify)
+            whole.beta[span] = solution.iterate.beta
+            whole.gradient[span] = solution.iterate.gradient
+            whole.error[span] = solution.iterate.error
+            found.iterations[number] = solution.iterate.iterations
+            found.precisions[number] = solution.iterate.precision
+            found.statuses[number] = solution.status
+            advance(place, 1.0)
+
+        self.resources.map(one, range(len(numbers)))
