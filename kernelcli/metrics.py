@@ -1,11 +1,13 @@
 """Scores of predictions. Every row counts once. A score that the rows do not define is None."""
 
+import math
+from operator import mul
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.arrays import Bools, Floats, Ints
+from kernelcli.arrays import Floats, Ints
 from kernelcli.errors import warn
 
 CLASSIFICATION = (
@@ -23,6 +25,7 @@ REGRESSION = ("mse", "rmse", "mae", "r2")
 LOWER_IS_BETTER = ("log_loss", "brier", "mse", "rmse", "mae")
 _MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
 _LEAST_FOLD_ROWS = 10
+_SCORES_AT_ONCE = 100_000
 
 Metrics = dict[str, float | None]
 
@@ -56,38 +59,74 @@ def class_scores(confusion: Ints) -> ClassScores:
 
 def label_metrics(confusion: Ints, binary: bool) -> Metrics:
     """With `binary`, precision, recall and F1 are those of class 1; otherwise their means over classes."""
-    scores, total, hits = class_scores(confusion), float(confusion.sum()), float(confusion.trace())
-    actual, called = confusion.sum(axis=1).astype(float), confusion.sum(axis=0).astype(float)
-    counted = [1] if binary else np.flatnonzero(actual + called)
-    spread = np.sqrt((total**2 - called @ called) * (total**2 - actual @ actual))
+    # Plain numbers, since a sweep asks this of thousands of tiny matrices.
+    hits = confusion.diagonal().tolist()
+    actual = confusion.sum(axis=1).tolist()
+    called = confusion.sum(axis=0).tolist()
+    total = sum(actual)
+    present = [code for code, count in enumerate(actual) if count]
+    counted = [1] if binary else [code for code, count in enumerate(actual) if count or called[code]]
+    spread = math.sqrt(
+        (total**2 - sum(map(mul, called, called))) * (total**2 - sum(map(mul, actual, actual)))
+    )
     return {
-        "accuracy": hits / total,
-        "balanced_accuracy": float(scores.recall[actual > 0].mean()),
-        "precision": float(scores.precision[counted].mean()),
-        "recall": float(scores.recall[counted].mean()),
-        "f1": float(scores.f1[counted].mean()),
-        "mcc": float((hits * total - actual @ called) / spread) if spread else 0.0,
+        "accuracy": sum(hits) / total,
+        "balanced_accuracy": _mean([hits[code] / actual[code] for code in present]),
+        "precision": _mean([hits[code] / max(called[code], 1) for code in counted]),
+        "recall": _mean([hits[code] / max(actual[code], 1) for code in counted]),
+        "f1": _mean([2 * hits[code] / max(actual[code] + called[code], 1) for code in counted]),
+        "mcc": (sum(hits) * total - sum(map(mul, actual, called))) / spread if spread else 0.0,
     }
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values)
 
 
 def ranking_metrics(truth: Ints, scores: Floats) -> Metrics:
     """`scores` has a column a class. Beyond two classes, the mean of each class against the rest."""
-    codes = [1] if scores.shape[1] == 2 else range(scores.shape[1])
-    areas = [
-        _areas(truth == code, scores[:, code]) for code in codes if 0 < (truth == code).sum() < len(truth)
+    counts = np.bincount(truth, minlength=scores.shape[1]).tolist()
+    codes = [
+        code
+        for code in ([1] if scores.shape[1] == 2 else range(scores.shape[1]))
+        if 0 < counts[code] < len(truth)
     ]
-    roc_auc, average_precision = np.mean(areas, axis=0).tolist() if areas else (None, None)
-    return {"roc_auc": roc_auc, "average_precision": average_precision}
+    roc_auc: list[float] = []
+    average_precision: list[float] = []
+    at_once = 1 + _SCORES_AT_ONCE // len(truth)
+    for first in range(0, len(codes), at_once):
+        some = np.array(codes[first : first + at_once])
+        areas = _areas(truth, some, scores.T[some])
+        roc_auc += areas[0].tolist()
+        average_precision += areas[1].tolist()
+    if not codes:
+        return {"roc_auc": None, "average_precision": None}
+    return {"roc_auc": _mean(roc_auc), "average_precision": _mean(average_precision)}
 
 
-def _areas(positive: Bools, scores: Floats) -> tuple[float, float]:
-    order = np.argsort(-scores)
-    cuts = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)  # Tied rows pass a cut together.
-    hits = np.cumsum(positive[order])[cuts]
-    misses = cuts + 1 - hits
-    new_hits = np.diff(hits, prepend=0)
-    roc = np.diff(misses, prepend=0) @ (hits - new_hits / 2) / (hits[-1] * misses[-1])
-    return roc, new_hits @ (hits / (cuts + 1)) / hits[-1]
+def _areas(truth: Ints, codes: Ints, scores: Floats) -> tuple[Floats, Floats]:
+    """Under the ROC and precision-recall curves of each class, whose scores are a row. Tied rows pass a cut together."""
+    count = len(truth)
+    order = (-scores).argsort(axis=1)
+    each = np.arange(len(codes))[:, None]
+    ranked = scores[each, order]
+    positive = truth[order] == codes[:, None]
+    hits = positive.cumsum(axis=1)
+    n_positive = hits[:, -1]
+    # The places of the first and the last row that each is tied with.
+    first: Ints = np.arange(count)
+    last = first
+    is_tied = ranked[:, 1:] == ranked[:, :-1]
+    if is_tied.any():
+        first, last = np.tile(first, (2, len(codes), 1))
+        first[:, 1:][is_tied] = 0
+        last[:, :-1][is_tied] = count
+        first = np.maximum.accumulate(first, axis=1)
+        last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
+        hits = hits[each, last]
+    # Mann and Whitney's count: the negative rows below each positive one.
+    wins = n_positive * (count - (n_positive + 1) / 2) - (positive * (first + last)).sum(axis=1) / 2
+    return wins / (n_positive * (count - n_positive)), (positive * hits / (last + 1)).sum(axis=1) / n_positive
 
 
 def probability_metrics(truth: Ints, probabilities: Floats) -> Metrics:
@@ -114,15 +153,17 @@ def score_classes(
     truth: Any, classes: list[str], predicted: Ints, scores: Any, probabilities: Floats | None
 ) -> Scores | None:
     """Over the rows that have a label, which is those with a code of 0 or more."""
-    if not (known := truth >= 0).any():
+    known = truth >= 0
+    if not known.any():
         return None
-    confusion = confusion_matrix(truth[known], predicted[known], len(classes))
-    found = label_metrics(confusion, binary=scores.shape[1] == 2) | ranking_metrics(
-        truth[known], scores[known]
-    )
+    if not known.all():
+        some = None if probabilities is None else probabilities[known]
+        return score_classes(truth[known], classes, predicted[known], scores[known], some)
+    confusion = confusion_matrix(truth, predicted, len(classes))
+    found = label_metrics(confusion, binary=scores.shape[1] == 2) | ranking_metrics(truth, scores)
     if probabilities is not None:
-        found |= probability_metrics(truth[known], probabilities[known])
-    return Scores(found, confusion, classes, (truth[known], predicted[known], scores[known]))
+        found |= probability_metrics(truth, probabilities)
+    return Scores(found, confusion, classes, (truth, predicted, scores))
 
 
 def score_values(truth: Any, predicted: Floats) -> Scores | None:
@@ -140,9 +181,10 @@ def _summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
     deviations: Metrics = {}
     for name in folds[0]:
         values = [value for fold in folds if (value := fold.get(name)) is not None]
-        with np.errstate(over="ignore", invalid="ignore"):
-            means[name] = float(np.mean(values)) if values else None
-            deviations[name] = float(np.std(values)) if values else None
+        means[name] = deviations[name] = None
+        if values:
+            means[name] = mean = _mean(values)
+            deviations[name] = math.sqrt(_mean([(value - mean) * (value - mean) for value in values]))
     return means, deviations
 
 

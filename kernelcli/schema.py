@@ -33,8 +33,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """An immutable value whose constructor converts and checks every field."""
 
     def __post_init__(self) -> None:
-        for key, attribute, annotation in fields_of(type(self)):
-            structs.force_setattr(self, attribute, _convert_at(key, getattr(self, attribute), annotation))
+        for key, (attribute, allowed) in _allowed_in(type(self)).items():
+            structs.force_setattr(self, attribute, allowed.convert_at(key, getattr(self, attribute)))
 
 
 class Variant(Settings, frozen=True, kw_only=True):
@@ -82,7 +82,11 @@ def under(key: object) -> Iterator[None]:
     try:
         yield
     except SettingError as error:
-        raise SettingError(f"{key}.{error.key}" if error.key else str(key), error.problem) from None
+        raise _moved_under(key, error) from None
+
+
+def _moved_under(key: object, error: SettingError) -> SettingError:
+    return SettingError(f"{key}.{error.key}" if error.key else str(key), error.problem)
 
 
 @cache
@@ -103,15 +107,15 @@ def keys_of(kind: type[Struct]) -> list[str]:
 def build(kind: type[Built], tree: Any) -> Built:
     if not isinstance(tree, Mapping):
         raise SettingError("", f"expected a block of keys, got {_shown(tree)}")
-    known = {key: (attribute, annotation) for key, attribute, annotation in fields_of(kind)}
+    known = _allowed_in(kind)
     values = {}
     for key, value in tree.items():
         if key not in known:
             owner = f" for {kind.name}" if issubclass(kind, Variant) else ""
             raise SettingError(str(key), f"unknown key{owner}; {suggestion(str(key), known)}")
         if value is not None:
-            attribute, annotation = known[key]
-            values[attribute] = _convert_at(key, value, annotation)
+            attribute, allowed = known[key]
+            values[attribute] = allowed.convert_at(key, value)
     try:
         return kind(**values)
     except TypeError:
@@ -122,7 +126,9 @@ def build(kind: type[Built], tree: Any) -> Built:
 
 
 def to_tree(value: Any) -> Any:
-    """Plain data that `convert` turns back into `value`. Keys without a value are left out."""
+    """Plain data that `build` turns back into `value`. Keys without a value are left out."""
+    if isinstance(value, str | float | int):
+        return value
     if isinstance(value, Struct):
         tree = {"type": value.name} if isinstance(value, Variant) else {}
         fields = ((key, getattr(value, attribute)) for key, attribute, _ in fields_of(type(value)))
@@ -146,20 +152,92 @@ def alternatives(annotation: Any, limits: tuple[Meta, ...] = ()) -> Iterator[tup
         yield annotation, limits
 
 
-def convert(value: Any, annotation: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    choices = list(alternatives(annotation))
-    for kind, limits in choices:
-        if (converted := _as_kind(value, kind)) is not NotImplemented:
-            if kind in (int, float):
-                _check_limits(converted, limits)
-            return converted
-    kinds = [kind for kind, _ in choices]
-    for kind in kinds:
-        if get_origin(kind) in (list, tuple) and _is_scalar(value) and set(kinds) <= {kind, NoneType}:
-            return _as_kind([value], kind)  # `ignore: id` means `ignore: [id]`.
-    raise SettingError("", f"expected {describe(annotation)}, got {_shown(value)}")
+@cache
+def _allowed_in(kind: type[Struct]) -> dict[str, tuple[str, "_Allowed"]]:
+    return {key: (attribute, _Allowed(annotation)) for key, attribute, annotation in fields_of(kind)}
+
+
+class _Allowed:
+    """The values that an annotation allows. It is taken apart once, since a sweep converts thousands."""
+
+    def __init__(self, annotation: Any) -> None:
+        self.annotation = annotation
+        self.choices = [_Choice(kind, limits) for kind, limits in alternatives(annotation)]
+        self.may_be_none = any(choice.kind in (NoneType, Any) for choice in self.choices)
+
+    def convert_at(self, key: object, value: Any) -> Any:
+        if value is None and self.may_be_none:
+            return None
+        try:
+            return self._convert(value.tolist() if hasattr(value, "tolist") else value)
+        except SettingError as error:
+            raise _moved_under(key, error) from None
+
+    def _convert(self, value: Any) -> Any:
+        for choice in self.choices:
+            if (converted := choice.convert(value)) is not NotImplemented:
+                return converted
+        only, *others = (choice for choice in self.choices if choice.kind is not NoneType)
+        if not others and only.origin in (list, tuple) and _is_scalar(value):
+            return only.convert([value])  # `ignore: id` means `ignore: [id]`.
+        raise SettingError("", f"expected {describe(self.annotation)}, got {_shown(value)}")
+
+
+class _Choice:
+    """One plain type, with its limits."""
+
+    def __init__(self, kind: Any, limits: tuple[Meta, ...]) -> None:
+        self.kind = kind
+        self.origin = get_origin(kind)
+        self.arguments = get_args(kind)
+        self.bounds = bounds_of(limits)
+        self.flags = {flag for limit in limits for flag in limit.extra or ()}
+        self.is_block = self.origin is None and isinstance(kind, type) and issubclass(kind, Struct)
+        if self.origin in (list, tuple, dict):
+            self.items = _Allowed(self.arguments[1 if self.origin is dict else 0])
+
+    def convert(self, value: Any) -> Any:
+        """`value` as this type, or NotImplemented if it is not one."""
+        kind = self.kind
+        if kind is Any:
+            return value
+        if self.is_block and value is not None:
+            if isinstance(value, kind):
+                return value
+            return kind.from_tree(value) if hasattr(kind, "from_tree") else build(kind, value)
+        if self.origin in (list, tuple) and isinstance(value, list | tuple):
+            return self.origin(self.items.convert_at(position, item) for position, item in enumerate(value))
+        if self.origin is dict and isinstance(value, Mapping):
+            return {str(key): self.items.convert_at(key, item) for key, item in value.items()}
+        if type(value) is kind and kind is not int:  # An int too long for a float is no number here.
+            return self._within_limits(value) if kind is float else value
+        if not _is_scalar(value):
+            return NotImplemented
+        return self._from_text(fspath(value) if isinstance(value, PathLike) else str(value))
+
+    def _from_text(self, text: str) -> Any:
+        word = text.strip().casefold()
+        if self.origin is Literal:
+            return word if word in self.arguments else NotImplemented
+        if self.kind is bool:
+            return _TRUTH.get(word, NotImplemented)
+        if self.kind in (int, float) and (number := _number(word)) is not None:
+            if self.kind is float:
+                return self._within_limits(number)
+            if number.is_integer():
+                return self._within_limits(
+                    int(word if word.isdecimal() else number)
+                )  # A float would round a long seed.
+        return text if self.kind is str else NotImplemented
+
+    def _within_limits(self, number: float) -> float:
+        is_refused = math.isnan(number) or (math.isinf(number) and "infinite" not in self.flags)
+        if is_refused and "missing" not in self.flags:
+            raise SettingError("", f"must be a finite number, got {number}")
+        for relation, bound in self.bounds:
+            if not getattr(operator, relation)(number, bound):
+                raise SettingError("", f"must be {_RELATIONS[relation]} {bound}, got {number:g}")
+        return number
 
 
 def describe(annotation: Any) -> str:
@@ -174,41 +252,6 @@ def describe(annotation: Any) -> str:
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def _as_kind(value: Any, kind: Any) -> Any:
-    """`value` as a `kind`, or NotImplemented if it is not one."""
-    origin = get_origin(kind)
-    arguments = get_args(kind)
-    if kind is Any or (kind is NoneType and value is None):
-        return value
-    if origin in (list, tuple) and isinstance(value, list | tuple):
-        return origin(_convert_at(position, item, arguments[0]) for position, item in enumerate(value))
-    if origin is dict and isinstance(value, Mapping):
-        return {str(key): _convert_at(key, item, arguments[1]) for key, item in value.items()}
-    if origin is None and issubclass(kind, Struct) and value is not None:
-        if isinstance(value, kind):
-            return value
-        return kind.from_tree(value) if hasattr(kind, "from_tree") else build(kind, value)
-    if not _is_scalar(value):
-        return NotImplemented
-    text = fspath(value) if isinstance(value, PathLike) else str(value)
-    word = text.strip().casefold()
-    if origin is Literal:
-        return word if word in arguments else NotImplemented
-    if kind is bool:
-        return _TRUTH.get(word, NotImplemented)
-    if kind in (int, float) and (number := _number(word)) is not None:
-        if kind is float:
-            return number
-        if number.is_integer():
-            return int(word if word.isdecimal() else number)  # A float would round a long seed.
-    return text if kind is str else NotImplemented
-
-
-def _convert_at(key: object, value: Any, annotation: Any) -> Any:
-    with under(key):
-        return convert(value, annotation)
-
-
 def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | Real | PathLike)
 
@@ -220,15 +263,6 @@ def _number(word: str) -> float | None:
         return float(top) / float(bottom) if slash else float(top)
     except (ValueError, ZeroDivisionError):
         return None
-
-
-def _check_limits(number: float, limits: tuple[Meta, ...]) -> None:
-    flags = {flag for limit in limits for flag in limit.extra or ()}
-    if "missing" not in flags and (math.isnan(number) or (math.isinf(number) and "infinite" not in flags)):
-        raise SettingError("", f"must be a finite number, got {number}")
-    for relation, bound in bounds_of(limits):
-        if not getattr(operator, relation)(number, bound):
-            raise SettingError("", f"must be {_RELATIONS[relation]} {bound}, got {number:g}")
 
 
 def bounds_of(limits: tuple[Meta, ...]) -> list[tuple[str, float]]:
@@ -247,6 +281,8 @@ def _shown(value: Any) -> str:
 
 def json_safe(value: Any) -> Any:
     """`value` as strict JSON holds it: arrays as lists, and infinities and NaN as text."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if hasattr(value, "tolist"):
         finite = value.dtype.kind != "f" or math.isfinite(abs(value).max(initial=0))
         return value.tolist() if finite else json_safe(value.tolist())

@@ -97,7 +97,11 @@ class Draft:
 
     def block(self, name: str) -> Any:
         """A top-level block in its long form."""
-        with self.blaming(), under(name):
+        with self.blaming():
+            return self._lengthen(name)
+
+    def _lengthen(self, name: str) -> Any:
+        with under(name):
             self.tree[name] = _long_form(name, self.tree.get(name))
         return self.tree[name]
 
@@ -121,9 +125,9 @@ class Draft:
                 raise SettingError(path, error.problem) from None
 
     def build(self) -> Config:
-        tree = {name: self.block(name) for name in list(self.tree)}
-        tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
         with self.blaming():
+            tree = {name: self._lengthen(name) for name in list(self.tree)}
+            tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
             return build(Config, tree)
 
 

@@ -21,6 +21,7 @@ from kernelcli.config import Config, Draft
 from kernelcli.datasets import Dataset, dataset_of
 from kernelcli.datasets.cells import Place, RawMatrix
 from kernelcli.datasets.columns.precomputed import new_kernel, training_kernel
+from kernelcli.datasets.prepare.gaps import is_all_finite
 from kernelcli.errors import InputError, KernelcliWarning, SettingError, collect_warnings
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
@@ -65,7 +66,7 @@ class KernelEstimator(BaseEstimator):
         x, y = self._checked_training_data(X, y)
         weights = None if sample_weight is None else _checked_weights(sample_weight, x.shape[0])
         rows = dataset_of(as_matrix(x), *self._targets(y, weights), weights)
-        if config.kernel.name == "precomputed":
+        if config.kernel.row_form != "vectors":
             layout = structs.replace(rows.layout, precomputed=True, sparse=False)
             rows = structs.replace(rows, x=training_kernel(_points(rows.x))[0], layout=layout)
 
@@ -83,6 +84,10 @@ class KernelEstimator(BaseEstimator):
         return self
 
     def _checked_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "iub":
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X, y
         return validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
 
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Any, list[str] | None]:
@@ -114,11 +119,16 @@ class KernelEstimator(BaseEstimator):
             ) from None
 
     def _predictions(self, X: Any, std: bool = False, labels_only: bool = False) -> Predictions:
-        check_is_fitted(self, "model_")
-        x = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
+        if not (
+            _is_clean(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
+        ):
+            X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        x = as_matrix(X)
         layout = self._fitted.layout
         rows = Dataset(
-            x=new_kernel(_points(x), layout) if layout.precomputed else x,
+            x=x if layout.has_features else new_kernel(_points(x), layout),
             layout=layout,
             row_numbers=np.arange(1, x.shape[0] + 1),
         )
@@ -137,6 +147,11 @@ class Iterative(KernelEstimator):
 @dataclass(kw_only=True, repr=False, eq=False)
 class Approximable(KernelEstimator):
     approximation: Mapping[str, Any] | None = None
+
+
+def _is_clean(X: Any) -> bool:
+    """Whether scikit-learn's checks would change nothing. They take as long as a small fit."""
+    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0 and is_all_finite(X)
 
 
 def _points(x: Matrix) -> RawMatrix:

@@ -17,8 +17,14 @@ from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
 
 class BaseClassifier(ClassifierMixin, KernelEstimator):
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Any, list[str]]:
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+        if y.dtype.kind not in "iub":
+            check_classification_targets(y)
+        classes = np.unique(y)
+        if y.dtype.kind in "iub" and 2 * len(classes) > len(
+            y
+        ):  # Only then has it a warning for whole numbers.
+            check_classification_targets(y)
+        codes = classes.searchsorted(y)
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InputError("y: only one class has rows with a weight above 0, and a classifier needs two")
         self.classes_ = classes

@@ -33,7 +33,7 @@ Form = Literal[
 # Sizes of a problem, in the multiply-adds of its whole matrix.
 _FLOAT32_FROM_WORK = 2e8  # Below this, float32 saves less than its certificate costs.
 _FLOAT32_UP_TO_ERROR = 2e-3  # Of an entry, as a share of its size. Past this, refinement seldom gains.
-_CACHED_FROM_COST = 60  # In multiply-adds. A cheaper entry is computed about as fast as it is read.
+_CACHED_FROM_COST = 80  # In multiply-adds. A cheaper entry is computed about as fast as it is read.
 _STORED_FROM_COST = 40
 _STORED_UP_TO_ROWS = 2000  # For a single fit, whose kernel only Python can compute.
 _STORED_FOR_PAIRS_UP_TO_ROWS = 600  # Or with more rows, if no pair has more than this.
@@ -82,7 +82,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     fits_at_once: bool  # Whether folds and settings should run side by side.
     working_memory: int  # For each fit.
     cache_bytes_a_column: int  # For the row caches, out of the fit's memory.
-    cached_classes: Ints | None  # Each row's class, if a class's pairs share a cache.
+    classes: Ints | None  # Each row's class, where there are several pairs. A stored matrix is ordered by it.
+    shares_caches: bool  # Whether the pairs of a class use one cache in turn.
     stores_at_once: bool
     memo_memory: int  # For what each fold keeps from one setting to the next.
 
@@ -94,9 +95,12 @@ class Plan(Struct, frozen=True, kw_only=True):
             case "tiled":
                 return tiled
             case "cached":
-                return CachedGram(tiled, self.cache_bytes_a_column, self.cached_classes)
+                return CachedGram(
+                    tiled, self.cache_bytes_a_column, self.classes if self.shares_caches else None
+                )
             case "stored":
-                return StoredGram(tiled, self.resources(resources), self.stores_at_once)
+                order = np.arange(len(tiled)) if self.classes is None else self.classes.argsort(kind="stable")
+                return StoredGram(tiled, self.resources(resources), self.stores_at_once, order)
             case "gpu_tiled":
                 return DeviceGram(tiled)
             case "gpu_stored":
@@ -166,7 +170,8 @@ def plan_fit(
         fits_at_once=fits_at_once,
         working_memory=working_memory,
         cache_bytes_a_column=shared_bytes if shares_caches else problem_memory // 2 // max(largest, 1),
-        cached_classes=y if shares_caches else None,
+        classes=y if len(sizes) > 1 else None,
+        shares_caches=shares_caches,
         stores_at_once=reuse.settings > 1 or len(tiled) <= _STORED_UP_TO_ROWS or len(sizes) > 1,
         memo_memory=resources.memory // (3 * reuse.folds) if reuse.settings > 1 else 0,
     )
@@ -183,13 +188,13 @@ def _exact_form(tiled: Gram, largest_problem: int, resources: Resources, reuse: 
         return "tiled"
     if is_large_and_linear(tiled.kernel, tiled.x):
         return "linear"
-    is_fused = tiled.is_fused and backends.is_compiled()
+    is_fused = tiled.fused is not None and backends.is_compiled()
     if table_bytes <= resources.memory // 2:
         is_reused = reuse.fits > reuse.matrices
         is_small = len(tiled) <= _STORED_UP_TO_ROWS or largest_problem <= _STORED_FOR_PAIRS_UP_TO_ROWS
-        if (is_reused and tiled.entry_cost >= _STORED_FROM_COST) or (
-            not is_fused and (is_reused or is_small)
-        ):
+        if (
+            is_reused and (tiled.entry_cost >= _STORED_FROM_COST or len(tiled) <= _STORED_UP_TO_ROWS // 2)
+        ) or (not is_fused and (is_reused or is_small)):
             return "stored"
     is_large = largest_problem**2 * tiled.entry_cost >= _FLOAT32_FROM_WORK
     return "cached" if tiled.entry_cost >= _CACHED_FROM_COST and (is_large or not is_fused) else "tiled"
@@ -211,7 +216,7 @@ def _solver(
 ) -> Literal["batch", "smo", "primal", "gpu"]:
     if form == "gpu_stored" and _GPU_COPIES_TO_FACTOR * whole_bytes <= resources.device.memory:
         return "gpu"
-    if form == "stored" or (form == "tiled" and precision == "float64" and tiled.is_fused):
+    if form == "stored" or (form == "tiled" and precision == "float64" and tiled.fused is not None):
         return "batch"
     return "primal" if _is_factored(form) else "smo"
 
@@ -234,7 +239,7 @@ def _working_sets(form: Form, tiled: Gram, largest_problem: int) -> dict[str, An
     """Where entries are cheap, fewer and larger rounds are worth a few wasted rows."""
     if _is_factored(form):
         return {"smallest_set": 128}
-    return {"smallest_set": 128, "largest_set": 1024, "one_block_up_to": 400}
+    return {"smallest_set": 128, "largest_set": 1024, "one_block_up_to": 700}
 
 
 def may_share_matrices(configs: Sequence[Config], rows: Dataset, folds: int, resources: Resources) -> bool:

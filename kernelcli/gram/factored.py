@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from kernelcli.kernels.rounding import roundoff
 from kernelcli.resources import Resources
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
-from kernelcli.solvers.qp.spans import Spans
 
 _FROM_ROWS = 2000
 _SUMMED_ROWS = 2048
@@ -36,8 +36,10 @@ class FactoredGram(Gram):
     def matrix(self, rows: Ints, resources: Resources, precision: Precision = "float64") -> SymmetricMatrix:
         return FactoredMatrix(self, rows, resources, precision)
 
-    def error_bounds(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
-        return self._bounds_one_by_one(rows, spans, weights, additions)
+    @cached_property
+    def worst_rounding(self) -> tuple[float, float]:
+        each = 2 * float(np.abs(self.diagonal).max()) * self.features.amplification * FLOAT64_ROUNDOFF
+        return 2 * self.features.shape[1] * each, each
 
     def add_blocks(
         self, rows: Ints, columns: Ints, blocks: Blocks, out: Floats, resources: Resources

@@ -4,7 +4,7 @@ It is the base of the other forms, which keep more or compute differently. exper
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +29,6 @@ from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
-from kernelcli.solvers.qp.spans import Spans
 
 PointSets = dict[Precision, Points]
 
@@ -65,8 +64,28 @@ def rounding_of(kernel: Kernel, points: Points) -> Rounding | None:
         return None
 
 
+@contextmanager
+def _formula_matrices(
+    fused: Fused, cost: float, resources: Resources, is_eager: bool, count: int
+) -> Iterator[list[Any]]:
+    """`count` matrices of the core that compute these entries, with the other threads at their service."""
+    crew = backends.core.Crew()
+    memory = resources.memory // (4 * count)
+    matrices = [
+        backends.core.FormulaMatrix(fused.formula, fused.left, cost, memory, is_eager, crew)
+        for _ in range(count)
+    ]
+    if resources.threads == 1 or cost * len(fused.left.places) ** 2 < _CREW_FROM_WORK:
+        yield matrices
+        return
+    with resources.beside(crew.help, crew.dismiss):
+        yield matrices
+
+
 class Gram:
     """The kernel matrix of a set of rows. Making one computes nothing. `matrix` gives a solver its view of it."""
+
+    places: Ints | None = None
 
     def __init__(self, kernel: Kernel, x: Matrix, points: PointSets | None = None) -> None:
         self.kernel = kernel
@@ -108,32 +127,26 @@ class Gram:
         return TiledMatrix(self, rows, resources, precision)
 
     @cached_property
-    def is_fused(self) -> bool:
-        """Whether the core can compute its entries by itself."""
+    def fused(self) -> Fused | None:
+        """The whole matrix in float64, if the core can compute its entries by itself."""
         points = self.points["float64"]
-        return self.kernel.fused(Pairs(points, points)) is not None
+        return self.kernel.fused(Pairs(points, points))
 
-    def error_bounds(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
-        """For problems that lie end to end: the rounding of each one's K[rows, rows] @ weights, in float64."""
+    @cached_property
+    def worst_rounding(self) -> tuple[float, float]:
         rounding = self.rounding("float64")
         if rounding is None:
-            return self._bounds_one_by_one(rows, spans, weights, additions)
-        size, error = rounding.size[rows], rounding.error[rows]
-        pulls = np.abs(weights) * size
-        reach = spans.sum(pulls)
-        shared = reach * summing_error(self.kernel, "float64", additions) + spans.sum(pulls * error)
-        return np.fmin(
-            size * (error * spans.spread(reach) + spans.spread(shared)), np.inf
-        )  # 0·∞ is no bound.
+            return np.inf, np.inf
+        size = float(rounding.size.max())
+        fixed = summing_error(self.kernel, "float64", 0)
+        each = summing_error(self.kernel, "float64", 1) - fixed
+        return size * size * (2 * float(rounding.error.max()) + fixed), size * size * each
 
-    def _bounds_one_by_one(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
-        bounds = []
-        for number, count in enumerate(additions.tolist()):
-            own = weights[spans[number]]
-            used = np.flatnonzero(own)
-            matrix = self.matrix(rows[spans[number]], Resources(1))
-            bounds.append(matrix.error_bound(np.arange(len(own)), used, own[used], count))
-        return np.concatenate(bounds)
+    @contextmanager
+    def compiled(self, resources: Resources, is_eager: bool) -> Iterator[Any]:
+        assert self.fused is not None
+        with _formula_matrices(self.fused, self.entry_cost, resources, is_eager, 1) as (matrix,):
+            yield matrix
 
     def add_blocks(
         self, rows: Ints, columns: Ints, blocks: Blocks, out: Floats, resources: Resources
@@ -203,27 +216,13 @@ class TiledMatrix:
         with self.sources(is_eager, 1) as (matrix,):
             yield matrix, np.arange(len(self.rows))
 
-    @contextmanager
-    def sources(self, is_eager: bool, count: int) -> Iterator[list[Any]]:
-        """`count` matrices of the core that compute these entries, with the other threads at their service."""
-        core = backends.core
-        cost = self.gram.entry_cost
-        fused = None if self.resources.device else self._fused()
-        if fused is None:
-            yield [core.PythonMatrix(self) for _ in range(count)]
-            return
-        crew = core.Crew()
-        memory = self.resources.memory // (4 * count)
-        threads = self.resources.threads if cost * len(self.rows) ** 2 >= _CREW_FROM_WORK else 1
-        with self.resources.with_threads(threads).beside(crew.help, crew.dismiss):
-            yield [
-                core.FormulaMatrix(fused.formula, fused.left, cost, memory, is_eager, crew)
-                for _ in range(count)
-            ]
-
-    def _fused(self) -> Fused | None:
+    def sources(self, is_eager: bool, count: int) -> AbstractContextManager[list[Any]]:
+        """`count` matrices of the core that compute these entries."""
         points = self.gram.points[self.precision][self.rows]
-        return self.gram.kernel.fused(Pairs(points, points))
+        fused = None if self.resources.device else self.gram.kernel.fused(Pairs(points, points))
+        if fused is None:
+            return nullcontext([backends.core.PythonMatrix(self) for _ in range(count)])
+        return _formula_matrices(fused, self.gram.entry_cost, self.resources, is_eager, count)
 
     def bounded_product(self, rows: Ints, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
         return self.strip(rows)(columns, weights), self.error_bound(rows, columns, weights, len(columns))

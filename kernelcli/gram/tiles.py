@@ -60,7 +60,7 @@ class Blocks(Struct, frozen=True):
         )
 
 
-def summing_error(kernel: Kernel, precision: Precision, additions: Any, many_outputs: bool = False) -> Any:
+def summing_error(kernel: Kernel, precision: Precision, additions: int, many_outputs: bool = False) -> float:
     """The relative error of a weighted sum of kernel values, as this module forms one.
 
     Float32 terms meet only a few at a time, or a tile at a time with many outputs, before they join a float64 sum.

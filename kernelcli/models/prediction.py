@@ -11,7 +11,9 @@ from kernelcli.models.base import Machine
 from kernelcli.models.fit import Fit
 from kernelcli.resources import Resources, single_threaded_blas
 
-_FLOAT32_FROM_ENTRIES = 500_000
+# Float32 pays from so many multiply-adds: in all, and for each decision value that it must then bound.
+_FLOAT32_FROM_WORK = 15_000_000
+_WORK_AN_OUTPUT = 1000
 # Margins lie at ±1, so a typical error bound past this would leave too many rows to be decided twice.
 _USEFUL_ERROR = 0.7
 
@@ -20,7 +22,10 @@ def decide(
     machine: Machine, fit: Fit, pairing: Pairing, resources: Resources, labels_only: bool = False
 ) -> Floats:
     """In float64. With `labels_only`, in float32 wherever its error bound proves that the label is the same."""
-    is_large = pairing.count * len(fit.support) >= _FLOAT32_FROM_ENTRIES
+    work_a_row = len(fit.support) * pairing.kernel.entry_cost(pairing.sources["float64"].x)
+    is_large = pairing.count * work_a_row >= _FLOAT32_FROM_WORK and work_a_row >= _WORK_AN_OUTPUT * len(
+        fit.bias
+    )
     with single_threaded_blas(), np.errstate(all="ignore"):
         if labels_only and machine.labels_by_sign and is_large and not resources.device:
             targets = pairing.targets("float32", None)

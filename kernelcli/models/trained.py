@@ -1,5 +1,6 @@
 """A finished model: preprocessing, kernel, support vectors and coefficients, ready for new rows."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.pairing import Pairing
-from kernelcli.gram.tiled import Gram, point_sets, quickest_layout
+from kernelcli.gram.tiled import Gram, PointSets, point_sets, quickest_layout
 from kernelcli.gram.tiles import spans
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
@@ -24,10 +25,11 @@ from kernelcli.models.prediction import decide
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress
 
+_BYTES_AT_ONCE = 16_000_000  # Of rows and their decision values. Memory that is used again is much quicker.
 _MOST_FEATURES_FOR_W = 200
 
 
-class Model(Struct, frozen=True, kw_only=True, eq=False):
+class Model(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     machine: Machine
     kernel: Kernel
     fit: Fit
@@ -66,7 +68,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
         labels_only: bool = False,
     ) -> Predictions:
         """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy."""
-        rows_at_once = max(256, min(resources.memory // 4, 100_000_000) // (8 * self._row_size(dataset)))
+        rows_at_once = max(256, min(resources.memory // 4, _BYTES_AT_ONCE) // (8 * self._row_size(dataset)))
         pieces = []
         for span in spans(len(dataset), rows_at_once):
             rows = dataset if rows_at_once >= len(dataset) else dataset.take(span)
@@ -111,8 +113,16 @@ class Model(Struct, frozen=True, kw_only=True, eq=False):
                 return self.kernel.finite(x @ w + self.fit.bias)
         return self.kernel.finite(decide(self.machine, self.fit, self._pairing(x), resources, labels_only))
 
+    @cached_property
+    def _sources(self) -> PointSets:
+        return self._prepared(self.vectors)
+
+    def _prepared(self, vectors: Matrix) -> PointSets:
+        return point_sets(self.evaluator, quickest_layout(self.evaluator, vectors))
+
     def _pairing(self, x: Matrix) -> Pairing:
-        sources = point_sets(self.evaluator, quickest_layout(self.evaluator, self.vectors_beside(x)))
+        vectors = self.vectors_beside(x)
+        sources = self._sources if vectors is self.vectors else self._prepared(vectors)
 
         def targets(precision: Precision, rows: Ints | None) -> Points:
             return self.evaluator.beside(sources[precision], x if rows is None else x[rows])

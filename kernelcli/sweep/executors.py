@@ -12,6 +12,8 @@ Finished = Callable[[Record], None]
 # Runs the chains on the data, and tells of each finished cell once, from one thread at a time.
 Executor = Callable[[dict[str, Dataset], Sequence[Chain], Finished], None]
 
+_THREADED_FROM_ROWS = 400  # Smaller chains are mostly Python, where threads only queue.
+
 
 def locally(resources: Resources) -> Executor:
     """On threads, since the solver holds no GIL."""
@@ -28,6 +30,10 @@ def locally(resources: Resources) -> Executor:
                     finished(record)
                 share.check_cancelled()
 
-        resources.map(run, chains, max(chain.least_memory for chain in chains))
+        if all(len(rows) < _THREADED_FROM_ROWS for rows in datasets.values()):
+            for chain in chains:
+                run(chain, resources)
+        else:
+            resources.map(run, chains, max(chain.least_memory for chain in chains))
 
     return execute

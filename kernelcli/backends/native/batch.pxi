@@ -66,35 +66,41 @@ cdef int polish(Solver solver) except -1 nogil:
     solver.choose_all()
     solver.load_working_set(0)
     cdef double before = solver.working.gap()
-    solver.working.newton.walk()
-    solver.working.newton.walk()
+    solver.working.newton.walk(True)
     if solver.working.gap() < before:
         solver.accept_working_set()
     return 0
 
 
 cdef int has_duplicate_rows(Solver solver) except -1 nogil:
-    """Whether a support vector seems to coincide with another row in feature space, so that tidy.py has work."""
+    """Whether a support vector seems to coincide with another row in feature space, so that tidy.py has work.
+
+    The matrix is in float64.
+    """
     cdef Problem *problem = &solver.problem
-    cdef const Loops *loops = solver.matrix.loops
-    cdef Py_ssize_t i, j, ties
-    cdef double own, near
+    cdef const double *row
+    cdef double near
+    cdef Py_ssize_t i
     for i in range(problem.size):
         if problem.beta[i] == 0:
             continue
+        # Duplicates have equal gradients, which spares computing most rows.
         near = EQUAL_GRADIENTS * (1 + fabs(problem.gradient[i]))
-        ties = 0
-        for j in range(problem.size):
-            ties += fabs(problem.gradient[j] - problem.gradient[i]) <= near
-        if ties < 2:
+        if not solver.has_whole_block and not has_equal(problem, problem.gradient, i, near):
             continue
         if problem.size > solver.working.capacity:
             return True
         solver.choose_all()
         solver.working.fetch(i)
-        own = entry(loops, solver.working.block.rows[i], i)
-        for j in range(problem.size):
-            if j != i and problem.linear[j] == problem.linear[i] and fabs(problem.gradient[j] - problem.gradient[i]) <= near:
-                if fabs(entry(loops, solver.working.block.rows[i], j) - own) <= EQUAL_VALUES * fabs(own):
-                    return True
+        row = <const double *> solver.working.block.rows[i]
+        if has_equal(problem, row, i, EQUAL_VALUES * fabs(row[i])):
+            return True
     return False
+
+
+cdef inline bint has_equal(const Problem *problem, const double *values, Py_ssize_t i, double within) noexcept nogil:
+    """Whether another variable has the linear term of variable i, and about its value."""
+    cdef Py_ssize_t j, count = 0
+    for j in range(problem.size):
+        count += (fabs(values[j] - values[i]) <= within) & (problem.linear[j] == problem.linear[i])
+    return count > 1

@@ -135,3 +135,9 @@ static int vector_bits(void) {
 #define SUFFIX _pd
 #define N(name) name##_64
 #include "loops.h"
+
+/* y += factor·x, on doubles that are padded to whole cache lines. */
+INLINE void add_padded(size_t padded, double factor, const double *x, double *y) {
+    for (size_t k = 0; k < padded; k += VECTOR_BYTES / sizeof(double))
+        *(vec_64 *)(y + k) += factor * *(const vec_64 *)(x + k);
+}

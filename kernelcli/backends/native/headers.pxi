@@ -61,6 +61,7 @@ cdef extern from "core.h" nogil:
     const Loops loops_32, loops_64
     const double RISE_BARRIER[4]
     const double FALL_BARRIER[4]
+    void add_padded(size_t, double, const double *, double *)
     int vector_bits()
 
     ctypedef int (*Work)(void *, size_t) noexcept nogil

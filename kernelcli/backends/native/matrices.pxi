@@ -289,7 +289,10 @@ cdef class PythonMatrix(Matrix):
         strip = self.on_targets(self.matrix.strip)
         sums = strip(as_array(rows, count, np.int64), as_array(weights, count, np.float64))
         sums = np.ascontiguousarray(sums, np.float64)
-        add_multiple(self.n_targets, 1.0, doubles(sums), out)
+        cdef const double *product = doubles(sums)
+        cdef Py_ssize_t k
+        for k in range(self.n_targets):
+            out[k] += product[k]
         return 0
 
     cdef int fill_rows(self, const int64_t *rows, Py_ssize_t count, void **out) except -1 with gil:

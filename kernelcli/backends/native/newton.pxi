@@ -4,10 +4,8 @@ cdef enum:
     MOST_FREE_FOR_NEWTON = 700
 
 
-cdef inline void add_multiple(Py_ssize_t count, double factor, const double *x, double *y) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(count):
-        y[k] += factor * x[k]
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return pieces_of(count, LINE // 8) * (LINE // 8)
 
 
 cdef inline double dot(Py_ssize_t count, const double *x, const double *y) noexcept nogil:
@@ -33,7 +31,9 @@ cdef class Newton:
     cdef Space space
     cdef const Loops *loops
     cdef Block *block
-    cdef Py_ssize_t count, capacity, side  # `side` is what the two matrices have room for.
+    cdef Py_ssize_t count, capacity
+    cdef Py_ssize_t stride  # `count`, padded. Vectors and the matrices' rows have zeros there.
+    cdef Py_ssize_t side  # What the two matrices have room for.
     cdef int64_t *free  # Their places in the block. The arrays below run along them.
     cdef void **rows
     cdef double *hessian
@@ -49,7 +49,7 @@ cdef class Newton:
         self.space = space
         self.loops = loops
         self.block = block
-        self.capacity = min(largest_block, MOST_FREE_FOR_NEWTON)
+        self.capacity = padded(min(largest_block, MOST_FREE_FOR_NEWTON))
         self.free = <int64_t *> space.take(largest_block)
         self.rows = <void **> space.take(self.capacity)
         self.scale = <double *> space.take(self.capacity)
@@ -67,7 +67,7 @@ cdef class Newton:
             self.count += is_free(self.block, k)
         return self.count
 
-    cdef int walk(self) except -1 nogil:
+    cdef int walk(self, bint is_polishing) except -1 nogil:
         """Changes the block's multipliers and gradient."""
         cdef Block *block = self.block
         cdef Py_ssize_t i, k, count = self.find_free()
@@ -75,7 +75,7 @@ cdef class Newton:
         if not 2 <= count <= self.capacity:
             return 0
         if count > self.side:
-            self.side = min(max(2 * count, 100), self.capacity)
+            self.side = min(padded(max(2 * count, 100)), self.capacity)
             self.hessian = self.space.take_doubles(2 * self.side * self.side)
             self.inverse = self.hessian + self.side * self.side
         self.read_block()
@@ -86,6 +86,8 @@ cdef class Newton:
         for i in range(count - 1):
             if not self.step():
                 break
+        if is_polishing:  # The ridge left the last step a little short.
+            self.step()
         for i in range(count):
             k = self.free[i]
             self.position[i] = min(max(self.position[i], block.lower[k]), block.upper[k])
@@ -97,17 +99,22 @@ cdef class Newton:
     cdef int read_block(self) except -1 nogil:
         cdef Block *block = self.block
         cdef Py_ssize_t i, j, k
+        self.stride = padded(self.count)
+        memset(self.hessian, 0, self.count * self.stride * sizeof(double))
+        for i in range(self.count, self.stride):
+            self.position[i] = 0
+            self.slope[i] = 0
         for i in range(self.count):
             k = self.free[i]
             if block.rows[k] == NULL:
                 block.fetch(block.owner, k)
             self.rows[i] = block.rows[k]
             for j in range(self.count):
-                self.hessian[i * self.count + j] = entry(self.loops, self.rows[i], self.free[j])
+                self.hessian[i * self.stride + j] = entry(self.loops, self.rows[i], self.free[j])
             self.position[i] = block.beta[k]
             self.slope[i] = block.gradient[k]
             self.moving[i] = 1
-            self.scale[i] = fabs(self.hessian[i * self.count + i])
+            self.scale[i] = fabs(self.hessian[i * self.stride + i])
         cdef double typical = median(self.count, self.scale)
         for i in range(self.count):
             self.scale[i] = sqrt(max(self.scale[i], typical) + 1e-100)
@@ -115,23 +122,23 @@ cdef class Newton:
 
     cdef bint invert(self) noexcept nogil:
         """Sweep each pivot of the Hessian plus a ridge, which leaves minus the inverse. False if it is singular."""
-        cdef Py_ssize_t i, k, count = self.count
+        cdef Py_ssize_t i, k, count = self.count, stride = self.stride
         cdef double pivot, ridge = 1e-6 if self.loops.itemsize == 4 else 1e-10
         cdef double *matrix = self.inverse
-        memcpy(matrix, self.hessian, count * count * sizeof(double))
+        memcpy(matrix, self.hessian, count * stride * sizeof(double))
         for k in range(count):
-            matrix[k * count + k] += ridge * self.scale[k] * self.scale[k]
+            matrix[k * stride + k] += ridge * self.scale[k] * self.scale[k]
         for k in range(count):
-            pivot = matrix[k * count + k]
+            pivot = matrix[k * stride + k]
             if not fabs(pivot) > 0:
                 return False
-            memcpy(self.response, matrix + k * count, count * sizeof(double))
+            memcpy(self.response, matrix + k * stride, stride * sizeof(double))
             self.hold(pivot)
             for i in range(count):
-                matrix[k * count + i] = self.response[i] / pivot
-                matrix[i * count + k] = self.response[i] / pivot
-            matrix[k * count + k] = -1 / pivot
-        for k in range(count * count):
+                matrix[k * stride + i] = self.response[i] / pivot
+                matrix[i * stride + k] = self.response[i] / pivot
+            matrix[k * stride + k] = -1 / pivot
+        for k in range(count * stride):
             matrix[k] = -matrix[k]
         return True
 
@@ -141,7 +148,7 @@ cdef class Newton:
         if stiffness != 0:
             for i in range(self.count):
                 if self.moving[i]:
-                    add_multiple(self.count, -self.response[i] / stiffness, self.response, self.inverse + i * self.count)
+                    add_padded(self.stride, -self.response[i] / stiffness, self.response, self.inverse + i * self.stride)
 
     cdef void hold_sum(self, uint8_t group) noexcept nogil:
         cdef Py_ssize_t i
@@ -165,10 +172,10 @@ cdef class Newton:
 
     cdef void multiply(self, const double *symmetric, const double *x, double sign, double *out) noexcept nogil:
         cdef Py_ssize_t i
-        memset(out, 0, self.count * sizeof(double))
+        memset(out, 0, self.stride * sizeof(double))
         for i in range(self.count):
             if self.moving[i] and x[i] != 0:
-                add_multiple(self.count, sign * x[i], symmetric + i * self.count, out)
+                add_padded(self.stride, sign * x[i], symmetric + i * self.stride, out)
 
     cdef bint step(self) noexcept nogil:
         """Go to the minimum or to the first bound. Returns whether it was a bound, so that the walk goes on."""
@@ -195,13 +202,13 @@ cdef class Newton:
         cdef double length = min(descent / max(dot(count, self.direction, self.response), flat), max(room, 0))
         if not isfinite(length):
             return False
-        add_multiple(count, length, self.direction, self.position)
-        add_multiple(count, length, self.response, self.slope)
+        add_padded(self.stride, length, self.direction, self.position)
+        add_padded(self.stride, length, self.response, self.slope)
         if length < room:
             return False
         self.position[blocker] = blocking_bound
         self.moving[blocker] = 0
-        memcpy(self.response, self.inverse + blocker * count, count * sizeof(double))
+        memcpy(self.response, self.inverse + blocker * self.stride, self.stride * sizeof(double))
         self.hold(self.response[blocker])
         return True
 

@@ -103,7 +103,7 @@ cdef class WorkingSet:
             n_free = self.newton.find_free()
             owed = n_free * n_free * (n_free + 50) // (2 * (size + STEP_OVERHEAD))
             if since_newton >= owed // 2:
-                self.newton.walk()
+                self.newton.walk(False)
                 since_newton = 0
             burst = max(owed // 2, least_burst)
         return steps

@@ -12,7 +12,8 @@ from kernelcli.wording import counted, listed, quoted
 def is_all_finite(x: Matrix) -> bool:
     """Needs no array as large as `x`."""
     values = x.data if is_sparse(x) else x
-    return bool(values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())))
+    with np.errstate(all="ignore"):  # The sum settles it in one pass, unless it overflows.
+        return bool(np.isfinite(values.sum()) or (np.isfinite(values.min()) and np.isfinite(values.max())))
 
 
 def _locate_gaps(x: Matrix) -> tuple[Ints, Ints]:

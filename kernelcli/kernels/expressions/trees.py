@@ -5,6 +5,7 @@ import json
 import keyword
 import re
 from copy import deepcopy
+from keyword import iskeyword
 from typing import Any
 
 from kernelcli.errors import SettingError
@@ -16,6 +17,8 @@ MAX_PARTS = 1000
 
 
 def parse(text: str) -> Tree:
+    if text.isascii() and text.isalpha() and text.islower() and not iskeyword(text):
+        return {"type": text}
     if re.fullmatch(r"\s*[A-Za-z]+-(quadratic|squared|exponential)\s*", text):
         return {"type": text.strip()}  # A hyphenated name, and no subtraction.
     tree = _kernel(syntax.read(text))

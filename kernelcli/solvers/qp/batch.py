@@ -5,10 +5,11 @@ no Python runs for each. Any that this leaves unproven goes on alone through pre
 start.
 """
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from itertools import groupby
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec import Struct, structs
@@ -22,7 +23,6 @@ from kernelcli.solvers.qp import compiled, precision, smo
 from kernelcli.solvers.qp.certify import are_proven
 from kernelcli.solvers.qp.doubled import Doubled
 from kernelcli.solvers.qp.problem import Box, Iterate, Problem, SymmetricMatrix
-from kernelcli.solvers.qp.spans import Spans
 
 _THREADED_FROM_WORK = (
     300_000  # In the sum of the problems' squared sizes. Less is done before a thread has woken.
@@ -37,11 +37,19 @@ class GramMatrix(Protocol):
 
     def matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix: ...
 
-    def error_bounds(self, rows: Ints, spans: Spans, weights: Floats, additions: Ints) -> Floats:
-        """SymmetricMatrix.error_bound in float64, for each problem's rows against themselves."""
+    @property
+    def worst_rounding(self) -> tuple[float, float]:
+        """The most error in a float64 product, for each unit of Σ|weights|: a fixed part, and one for each term."""
+
+    @property
+    def places(self) -> Ints | None:
+        """Each row's number in the compiled matrix, if that is not its own."""
+
+    def compiled(self, resources: Resources, is_eager: bool) -> AbstractContextManager[Any]:
+        """The whole of it in float64, as a matrix of the compiled core."""
 
 
-class Batch(Struct, frozen=True, kw_only=True):
+class Batch(Struct, frozen=True, kw_only=True, dict=True):
     """Problems end to end, the longest first. The fields are those of a Problem, with `rows` in its Gram matrix."""
 
     grams: list[GramMatrix]  # One for each problem.
@@ -64,27 +72,32 @@ class Batch(Struct, frozen=True, kw_only=True):
             None if self.start is None else self.start[span],
         )
 
-    def by_gram(self) -> Iterator[tuple[GramMatrix, slice]]:
+    @cached_property
+    def by_gram(self) -> list[tuple[GramMatrix, slice]]:
         """Each run of problems on one Gram matrix."""
+        runs = []
         first = 0
         for gram, run in groupby(self.grams):
-            stop = first + len(list(run))
-            yield gram, slice(first, stop)
-            first = stop
+            runs.append((gram, slice(first, first + len(list(run)))))
+            first = runs[-1][1].stop
+        return runs
+
+    def _of_rows(self, values_of: Callable[[GramMatrix, Ints], Any]) -> Any:
+        return np.concatenate([values_of(gram, self.rows[self.box.spans[run]]) for gram, run in self.by_gram])
 
     def diagonal(self) -> Floats:
-        spans = self.box.spans
-        return np.concatenate([gram.diagonal[self.rows[spans[run]]] for gram, run in self.by_gram()])
+        return self._of_rows(lambda gram, rows: gram.diagonal[rows])
 
-    def error_bounds(self, weights: Floats, additions: Ints) -> Floats:
-        spans = self.box.spans
-        bounds = []
-        for gram, run in self.by_gram():
-            items = spans[run]
-            bounds.append(
-                gram.error_bounds(self.rows[items], Spans(spans.sizes[run]), weights[items], additions[run])
-            )
-        return np.concatenate(bounds)
+    def places(self) -> Ints:
+        return self._of_rows(lambda gram, rows: rows if gram.places is None else gram.places[rows])
+
+    def error_bounds(self, weights: Floats, additions: Ints | int) -> Floats:
+        """For each problem: the most rounding in any entry of its matrix times these weights, in float64."""
+        counts = [run.stop - run.start for _, run in self.by_gram]
+        fixed, each = np.array([gram.worst_rounding for gram, _ in self.by_gram]).repeat(counts, axis=0).T
+        return np.fmin(
+            self.box.spans.sum(np.abs(weights)) * (fixed + each * additions), np.inf
+        )  # 0·∞ is no bound.
 
 
 class Solutions(Struct, frozen=True):
@@ -136,11 +149,11 @@ class Solver(Struct, frozen=True):
     ) -> Ints:
         """Returns the problems that need more."""
         iterate = found.iterate
-        first_gradient = np.abs(iterate.gradient)
+        first_sizes = batch.box.spans.max(np.abs(iterate.gradient))
         job = compiled.Job.of(
             batch.box,
             self.budget,
-            rows=batch.rows,
+            rows=batch.places(),
             diagonal=batch.diagonal(),
             linear=batch.linear,
             start=start,
@@ -154,8 +167,10 @@ class Solver(Struct, frozen=True):
         )
         self._run(batch, job, numbers)
         with np.errstate(all="ignore"):
-            iterate.error += batch.error_bounds(job.travel, job.additions)
-            iterate.error += batch.box.spans.spread(FLOAT64_ROUNDOFF * job.additions) * first_gradient
+            added = (
+                batch.error_bounds(job.travel, job.additions) + FLOAT64_ROUNDOFF * job.additions * first_sizes
+            )
+            iterate.error += batch.box.spans.spread(added)
             is_proven = are_proven(batch.box, batch.start, iterate, tols) & ~job.has_duplicates
 
         unsettled = []
@@ -177,7 +192,7 @@ class Solver(Struct, frozen=True):
     def _run(self, batch: Batch, job: compiled.Job, numbers: Ints) -> None:
         queues = [
             (gram, compiled.Queue(numbers[(run.start <= numbers) & (numbers < run.stop)]))
-            for gram, run in batch.by_gram()
+            for gram, run in batch.by_gram
         ]
         advance = Tally(len(queues), self.progress).advance
 
@@ -188,8 +203,7 @@ class Solver(Struct, frozen=True):
 
             for place, (gram, queue) in enumerate(queues):
                 if not queue.is_empty:
-                    whole = gram.matrix(np.arange(len(gram.diagonal)), share, "float64")
-                    with whole.compiled(self.method.is_eager) as (matrix, _rows):
+                    with gram.compiled(share, self.method.is_eager) as matrix:
                         compiled.work_on(job, queue, matrix, self.method, self.budget, partial(report, place))
 
         sizes = batch.box.spans.sizes

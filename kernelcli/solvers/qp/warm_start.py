@@ -37,7 +37,7 @@ def warm_start(batch: Batch, last_batch: Batch, last: Solutions) -> Solutions | 
     stretch = spans.spread(stretches)
     beta = np.where(is_at_limit & (stretch > 1), limits, (beta * stretch).clip(box.lower, box.upper))
     gradient = stretch * (last.iterate.gradient - last_batch.linear) + batch.linear
-    error = stretch * (last.iterate.error + FLOAT64_ROUNDOFF * np.abs(last_batch.linear))
-    error += batch.error_bounds(beta, np.full(len(spans), _STRETCH_ROUNDINGS))
-    error += FLOAT64_ROUNDOFF * np.abs(batch.linear)
+    linear_sizes = stretches * spans.max(np.abs(last_batch.linear)) + spans.max(np.abs(batch.linear))
+    added = batch.error_bounds(beta, _STRETCH_ROUNDINGS) + FLOAT64_ROUNDOFF * linear_sizes
+    error = stretch * last.iterate.error + spans.spread(added)
     return Solutions.starting_at(Iterate(beta, gradient, error), list(last.precisions))
