@@ -2,14 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from kernelcli.backends.gpu.device import Device
 
 # A launch is kept this short, in variables visited by its largest problem, so that newcomers can join
 # and the clock and Ctrl-C are heard.
@@ -20,14 +17,16 @@ class Task:
     """One problem, on the card. `columns` are beta, gradient, lower, upper, group and diagonal."""
 
     def __init__(
-        self, device: "Device", matrix: Any, rows: Ints, columns: list[Any], target: float, max_steps: int
+        self, device: Any, matrix: Any, rows: Ints, columns: list[Any], target: float, max_steps: int
     ):
-        self.device, self.matrix, self.size = device, matrix, len(rows)
-        self.rows, self.state = (
-            device.put(rows.astype(np.int64)),
-            device.put(np.concatenate([*columns, [target]])),
-        )
-        self.steps, self.max_steps, self.finished = 0, max_steps, False
+        self.device = device
+        self.matrix = matrix
+        self.size = len(rows)
+        self.rows = device.put(rows.astype(np.int64))
+        self.state = device.put(np.concatenate([*columns, [target]]))
+        self.steps = 0
+        self.max_steps = max_steps
+        self.finished = False
 
     def table_row(self, most_steps: int) -> list[int]:
         steps = min(most_steps, self.max_steps - self.steps)
@@ -48,8 +47,8 @@ class Task:
 class Batcher:
     """Whichever thread finds the card idle launches for all that are waiting, so none waits for a full batch."""
 
-    def __init__(self, device: "Device") -> None:
-        self._device = device
+    def __init__(self, launch_smo: Callable[[Ints], Ints]) -> None:
+        self._launch_smo = launch_smo
         self._waiting: list[Task] = []
         self._launching = False
         self._changed = threading.Condition()
@@ -75,7 +74,7 @@ class Batcher:
         self._launching = True
         self._changed.release()
         try:
-            taken = self._device.launch_smo(table).tolist()
+            taken = self._launch_smo(table).tolist()
         finally:
             self._changed.acquire()
             self._launching = False

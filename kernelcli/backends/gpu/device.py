@@ -19,7 +19,7 @@ class Device:
         self.name: str = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"].decode()
         free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
         self.memory = int(_USED_SHARE * free)
-        self.batcher = Batcher(self)
+        self.batcher = Batcher(self.launch_smo)
 
     def put(self, array: Any) -> Any:
         return self.xp.asarray(array)
