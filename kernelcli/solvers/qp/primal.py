@@ -24,6 +24,13 @@ _SAMPLED_FROM_ROWS = 16_000
 _ROUNDS = 25
 _NEWTON_STEPS = 60
 _NARROWING = 5
+_NEGLIGIBLE = 1e-3
+_LINE_TOLERANCE = 0.02
+_SHORTEST_STEP = 1e-12
+# The tolerance and the most steps of conjugate gradients, by how good the preconditioner is.
+_EXACT = (1e-8, 3)
+_SAMPLED = (0.1, 4)
+_UNPRECONDITIONED = (1e-3, 300)
 
 
 def can_solve(problem: Problem) -> bool:
@@ -33,7 +40,8 @@ def can_solve(problem: Problem) -> bool:
 
 def solve(problem: Problem, budget: Budget, progress: Progress) -> tuple[Floats, int]:
     """Feasible multipliers at or near the optimum, and the Newton steps that it took."""
-    phi, box = problem.matrix.features, problem.box
+    phi = problem.matrix.features
+    box = problem.box
     assert phi is not None
     width = float(np.abs(problem.linear - np.median(problem.linear)).mean()) or 1.0
     with np.errstate(all="ignore"):
@@ -52,14 +60,12 @@ class _Rows:
     """Some rows at a point `w`, whose last entry is b."""
 
     def __init__(self, phi: Features, u: Floats, lower: Floats, upper: Floats, width: float, budget: Budget):
-        self.phi, self.u, self.lower, self.upper, self.width, self.budget = (
-            phi,
-            u,
-            lower,
-            upper,
-            width,
-            budget,
-        )
+        self.phi = phi
+        self.u = u
+        self.lower = lower
+        self.upper = upper
+        self.width = width
+        self.budget = budget
         self.w: Floats = np.zeros((phi.shape[1] + 1, 1))
         self.beta: Floats = np.zeros(len(u))
         self.steps = 0
@@ -70,10 +76,11 @@ class _Rows:
         return self.budget.is_past_deadline or self.steps >= (self.budget.max_iterations or np.inf)
 
     def slopes(self, u: Floats | None = None, rows: Ints | slice = slice(None)) -> Floats:
-        lower, upper = self.lower[rows], self.upper[rows]
-        return np.clip(
-            self.beta[rows] - (self.u if u is None else u) * ((upper - lower) / self.width), lower, upper
-        )
+        """β⁺"""
+        lower = self.lower[rows]
+        upper = self.upper[rows]
+        shift = (self.u if u is None else u) * ((upper - lower) / self.width)
+        return np.clip(self.beta[rows] - shift, lower, upper)
 
     def pull(self) -> Floats:
         """[Φ 1]ᵀβ⁺, updated from the rows whose slope has changed."""
@@ -84,94 +91,101 @@ class _Rows:
         return self._pull
 
     def move(self, step: Floats, change: Floats) -> None:
-        self.w, self.u = self.w + step, self.u + change
+        self.w = self.w + step
+        self.u = self.u + change
 
     def descend(self, step: Floats) -> bool:
-        """An exact line search. Returns whether the whole step changed no row's piece of the loss."""
+        """A line search by bisection. Returns whether the whole step changed no row's piece of the loss."""
         change = self.phi.times(step[:-1])[:, 0] + step[-1, 0]
-        before, after = self.slopes(), self.slopes(self.u + change)
-        crossing = ((before == self.lower) != (after == self.lower)) | (
-            (before == self.upper) != (after == self.upper)
-        )
+        before = self.slopes()
+        after = self.slopes(self.u + change)
+        crosses = any(((before == bound) != (after == bound)).any() for bound in (self.lower, self.upper))
         moving = np.flatnonzero(before != after)
-        u, rate, start = self.u[moving], change[moving], before[moving]
-        first, curvature = np.vdot(step, penalised(self.w)) - change @ before, np.vdot(step[:-1], step[:-1])
+        u, rate, start = (values[moving] for values in (self.u, change, before))
+        first_slope = np.vdot(step, penalised(self.w)) - change @ before
+        curvature = np.vdot(step[:-1], step[:-1])
 
         def slope(length: float) -> float:
-            return float(first + length * curvature - rate @ (self.slopes(u + length * rate, moving) - start))
+            of_loss = rate @ (self.slopes(u + length * rate, moving) - start)
+            return float(first_slope + length * curvature - of_loss)
 
         low, high = 0.0, 1.0
-        if crossing.any() and slope(high) > 0:
-            while high - low > 0.02 * high and high > 1e-12:
+        if crosses and slope(high) > 0:
+            while high - low > _LINE_TOLERANCE * high and high > _SHORTEST_STEP:
                 middle = (low + high) / 2
                 low, high = (low, middle) if slope(middle) > 0 else (middle, high)
         self.move(high * step, high * change)
-        return not crossing.any()
+        return not crosses
+
+    def newton_step(self) -> tuple[Floats, bool]:
+        """The step, and whether it is exact."""
+        columns = self.phi.shape[1]
+        slopes = self.slopes()
+        inside = np.flatnonzero((slopes > self.lower) & (slopes < self.upper))
+        phi = self.phi.take(inside)
+        stiffness = (self.upper - self.lower)[inside] / self.width
+        intercept_ridge = (
+            0.0 if len(inside) else float((self.upper - self.lower).mean())
+        )  # Keeps b's step finite.
+
+        def hessian(v: Floats) -> Floats:
+            return penalised(v) + intercept_ridge * (v - penalised(v)) + phi.normal_times(v, stiffness)
+
+        descent = self.pull() - penalised(self.w)
+        if columns > MOST_COLUMNS:
+            return conjugate_gradients(hessian, descent, np.copy, *_UNPRECONDITIONED)[0], False
+        sample = 10 * columns + 5000
+        preconditioner = sampled_inverse(phi, stiffness, 1.0, sample, intercept_ridge=intercept_ridge)
+        is_exact = len(inside) <= sample
+        return conjugate_gradients(hessian, descent, preconditioner, *(_EXACT if is_exact else _SAMPLED))[
+            0
+        ], is_exact
 
     def minimise(self) -> None:
-        columns = self.phi.shape[1]
         for _ in range(_NEWTON_STEPS):
-            gradient, slopes = penalised(self.w) - self.pull(), self.slopes()
-            inside = np.flatnonzero((slopes > self.lower) & (slopes < self.upper))
-            phi, stiffness = self.phi.take(inside), (self.upper - self.lower)[inside] / self.width
-            phantom = (
-                0.0 if len(inside) else float((self.upper - self.lower).mean())
-            )  # Keeps b's step finite.
-            exact = columns <= MOST_COLUMNS and len(inside) <= (sample := 10 * columns + 5000)
-            ease = (
-                sampled_inverse(phi, stiffness, 1.0, sample, intercept_ridge=phantom)
-                if columns <= MOST_COLUMNS
-                else None
-            )
-
-            def hessian(
-                v: Floats, phi: Features = phi, stiffness: Floats = stiffness, phantom: float = phantom
-            ) -> Floats:
-                return penalised(v) + phantom * (v - penalised(v)) + phi.normal_times(v, stiffness)
-
-            steps, tolerance = (3, 1e-8) if exact else (4, 0.1) if ease else (300, 1e-3)
-            step = conjugate_gradients(hessian, -gradient, ease or np.copy, tolerance, steps)[0]
+            step, is_exact = self.newton_step()
             self.steps += 1
             start = self.u
-            if (
-                (self.descend(step) and exact)
-                or not np.abs(self.u - start).max() > 1e-3 * self.width
-                or self.is_out_of_budget()
-            ):
+            is_at_minimum = self.descend(step) and is_exact
+            has_moved = np.abs(self.u - start).max() > _NEGLIGIBLE * self.width
+            if is_at_minimum or not has_moved or self.is_out_of_budget():
                 return
 
     def minimise_near_the_margin(self) -> None:
         """Rows far from their kink keep their slope, so Newton runs on the rest; then all rows are checked."""
         reach = 4 * self.width
         while not self.is_out_of_budget():
-            slopes = self.slopes()
-            near = np.flatnonzero((np.abs(self.u) < reach) | (slopes != self.beta) & (self.beta != 0))
+            expected = self.slopes()
+            near = np.flatnonzero((np.abs(self.u) < reach) | (expected != self.beta) & (self.beta != 0))
             if len(near) > len(self.u) // 2:
                 self.minimise()
                 return
-            few = _Rows(
-                self.phi.take(near), self.u[near], self.lower[near], self.upper[near], self.width, self.budget
-            )
-            few.w, few.beta, few.steps, few._pull, few._pulled_at = (
-                self.w,
-                self.beta[near],
-                self.steps,
-                self.pull(),
-                slopes[near],
-            )
+            few = self.only(near)
             few.minimise()
-            self.steps, expected = few.steps, slopes
+            self.steps = few.steps
             expected[near] = few.slopes()
             self.descend(few.w - self.w)
-            if np.abs(self.slopes() - expected).sum() <= 1e-3 * (self.upper - self.lower).mean():
+            if np.abs(self.slopes() - expected).sum() <= _NEGLIGIBLE * (self.upper - self.lower).mean():
                 return
             reach *= 3
+
+    def only(self, rows: Ints) -> "_Rows":
+        """These rows, with the pull of the others held as it is."""
+        few = _Rows(
+            self.phi.take(rows), self.u[rows], self.lower[rows], self.upper[rows], self.width, self.budget
+        )
+        few.w = self.w
+        few.beta = self.beta[rows]
+        few.steps = self.steps
+        few._pull = self.pull()
+        few._pulled_at = self._pulled_at[rows]
+        return few
 
 
 def _from_a_sample(
     phi: Features, linear: Floats, lower: Floats, upper: Floats, width: float, budget: Budget
 ) -> _Rows:
-    """Starts at the solution for a quarter of the rows, each standing for four, where passes are dear."""
+    """Starts at the solution for a quarter of the rows, each standing for four, where passes are expensive."""
     rows = _Rows(phi, linear, lower, upper, width, budget)
     if phi.shape[0] > max(_SAMPLED_FROM_ROWS_EACH * phi.shape[1], _SAMPLED_FROM_ROWS):
         some = np.sort(np.random.default_rng(0).permutation(phi.shape[0])[::4])
