@@ -105,7 +105,7 @@ def ranking_metrics(truth: Ints, scores: Floats) -> Metrics:
 
 
 def _areas(truth: Ints, codes: Ints, scores: Floats) -> tuple[Floats, Floats]:
-    """Under the ROC and precision-recall curves of each class, whose scores are a row. Tied rows pass a cut together."""
+    """Under each class's ROC and precision-recall curves; its scores are a row. Tied rows pass a cut together."""
     count = len(truth)
     order = (-scores).argsort(axis=1)
     each = np.arange(len(codes))[:, None]

@@ -86,7 +86,8 @@ class KernelEstimator(BaseEstimator):
     def _checked_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "iub":
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
             return X, y
         return validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
 

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli import backends
-from kernelcli.arrays import Floats, Ints, Precision, bytes_of
+from kernelcli.arrays import Floats, Ints, Precision, bytes_of, is_sparse
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.gram.cached import CachedGram
@@ -20,6 +20,7 @@ from kernelcli.gram.low_rank.streamed import StreamedFeatures
 from kernelcli.gram.on_device import DeviceGram, StoredDeviceGram
 from kernelcli.gram.stored import StoredGram
 from kernelcli.gram.tiled import Gram
+from kernelcli.gram.tiles import VERY_WIDE
 from kernelcli.models import Machine
 from kernelcli.resources import Resources, block_limit
 from kernelcli.solvers.linear.features import HeldFeatures
@@ -30,15 +31,21 @@ Form = Literal[
     "tiled", "cached", "stored", "linear", "held_features", "streamed_features", "gpu_tiled", "gpu_stored"
 ]
 
-# Sizes of a problem, in the multiply-adds of its whole matrix.
-_FLOAT32_FROM_WORK = 2e8  # Below this, float32 saves less than its certificate costs.
+# An entry's cost is in multiply-adds, and a problem's work is that of all its entries.
+_FLOAT32_FROM_WORK = 6e8  # Below this, float32 saves less than its certificate costs.
 _FLOAT32_UP_TO_ERROR = 2e-3  # Of an entry, as a share of its size. Past this, refinement seldom gains.
-_CACHED_FROM_COST = 80  # In multiply-adds. A cheaper entry is computed about as fast as it is read.
+# A cheaper entry is computed about as fast as it is read: from a table in a sweep, or from fresh memory in one fit.
 _STORED_FROM_COST = 40
-_STORED_UP_TO_ROWS = 2000  # For a single fit, whose kernel only Python can compute.
-_STORED_FOR_PAIRS_UP_TO_ROWS = 600  # Or with more rows, if no pair has more than this.
+_CACHED_FROM_COST = 80
+_WIDE_FROM_COST = 100  # From here, rows that are computed one at a time wait for memory.
+
+_TINY_ROWS = 1000
+_SMALL_ROWS = 2000
+_SMALL_PAIR_ROWS = 600
+_MANY_PAIRS = 6
+_SPARSE_BLOCK_UP_TO_ROWS = 2500
+_FLOAT64_BLOCK_UP_TO_ROWS = 1700  # Steps on a larger block wait for memory, which float32 halves.
 _SHARED_CACHE_FROM_SHARE = 0.25  # Of a pair's rows, that a class's cache must hold.
-_TIDY_UP_TO_ROWS = 1000
 _POLISHED_UP_TO_VARIABLES = 100
 _BYTES_A_VARIABLE = 400  # In all the arrays of a batch, doubled for regression.
 _MOST_VARIABLES = 500_000
@@ -55,9 +62,8 @@ _HELD_FROM_COST = 200  # ...unless a pass spends this many multiply-adds on an e
 _KEEP_PRODUCTS_FROM_COST = 60
 _COPIES_OF_ROWS = 3  # Scaled, centred, and in float32.
 
-_GPU_THREADS = (
-    132  # They mostly wait, so that their problems meet in one launch: one for each multiprocessor.
-)
+# They mostly wait, so that their problems meet in one launch: one for each multiprocessor.
+_GPU_THREADS = 132
 _GPU_SHARE_FOR_MATRICES = 0.75
 _GPU_COPIES_TO_FACTOR = 4
 
@@ -72,6 +78,47 @@ class Reuse(Struct, frozen=True):
     @property
     def fits(self) -> int:
         return self.folds * self.settings
+
+
+class _Shape(Struct, frozen=True):
+    """What the choices go by. A machine that takes the whole matrix once has no `problems`."""
+
+    tiled: Gram
+    rows: int  # Those of weight 0 are in the matrix, but in no problem.
+    problems: int
+    largest: int  # In variables.
+    reuse: Reuse
+
+    @property
+    def is_fused(self) -> bool:
+        return self.tiled.fused is not None and backends.is_compiled()
+
+    @property
+    def is_large(self) -> bool:
+        return self.largest**2 * self.tiled.entry_cost >= _FLOAT32_FROM_WORK
+
+    @property
+    def is_one_wide_block(self) -> bool:
+        """So many wide rows become support vectors that a problem of moderate size needs all its matrix anyway."""
+        if self.tiled.entry_cost < _WIDE_FROM_COST:
+            return False
+        if is_sparse(self.tiled.points["float64"].x):
+            return self.largest <= _SPARSE_BLOCK_UP_TO_ROWS
+        return not self.is_large
+
+    @property
+    def is_worth_storing(self) -> bool:
+        rows = len(self.tiled)
+        cost = self.tiled.entry_cost
+        if self.reuse.fits > self.reuse.matrices:
+            return not self.is_fused or cost >= _STORED_FROM_COST or rows <= _TINY_ROWS
+        is_small = rows <= _SMALL_ROWS or self.largest <= _SMALL_PAIR_ROWS
+        is_read_again = (
+            self.problems >= _MANY_PAIRS or self.largest > self.rows
+        )  # Regression has each row twice.
+        if cost >= VERY_WIDE and self.is_one_wide_block and is_small:
+            return True
+        return is_small and (not self.is_fused or (cost >= _WIDE_FROM_COST and is_read_again))
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -95,9 +142,8 @@ class Plan(Struct, frozen=True, kw_only=True):
             case "tiled":
                 return tiled
             case "cached":
-                return CachedGram(
-                    tiled, self.cache_bytes_a_column, self.classes if self.shares_caches else None
-                )
+                classes = self.classes if self.shares_caches else None
+                return CachedGram(tiled, self.cache_bytes_a_column, classes)
             case "stored":
                 order = np.arange(len(tiled)) if self.classes is None else self.classes.argsort(kind="stable")
                 return StoredGram(tiled, self.resources(resources), self.stores_at_once, order)
@@ -123,44 +169,38 @@ def plan_fit(
     basis: Basis | None = None,
     reuse: Reuse | None = None,
 ) -> Plan:
-    """`basis` is that of an approximation. Rows of weight 0 are in the matrix, but in no problem."""
+    """`basis` is that of an approximation."""
     reuse = reuse or Reuse()
-    rows = int(np.count_nonzero(weights))
     sizes = machine.problem_sizes(y, weights)
-    largest = int(sizes.max(initial=0))
-    form = (
-        _approximate_form(tiled, basis, resources) if basis else _exact_form(tiled, largest, resources, reuse)
-    )
-    precision = _precision(form, tiled, largest)
-    fits_at_once = form == "gpu_stored" and largest > 0
+    shape = _Shape(tiled, int(np.count_nonzero(weights)), len(sizes), int(sizes.max(initial=0)), reuse)
+    form = _approximate_form(tiled, basis, resources) if basis else _exact_form(shape, resources)
+    precision = _precision(form, shape)
+    fits_at_once = form == "gpu_stored" and shape.problems > 0
     threads = _GPU_THREADS if fits_at_once else resources.threads
 
-    # With folds, a third is for their rows and a third for their memos. Stored matrices take half, of all.
-    working_memory = resources.memory // (2 if form == "stored" else 1)
-    if reuse.fits > 1:
-        working_memory //= 3
-    problems = len(sizes) * (reuse.fits if fits_at_once else reuse.folds)
-    problems_at_once = max(1, min(threads, problems))
+    # Stored matrices take half. With folds, a third of the rest is for their rows and a third for their memos.
+    working_memory = resources.memory // (2 if form == "stored" else 1) // (3 if reuse.fits > 1 else 1)
+    problems_at_once = max(1, min(threads, shape.problems * (reuse.fits if fits_at_once else reuse.folds)))
     problem_memory = working_memory // problems_at_once
-
-    # Every class has a cache, and each thread may need a second one of a class that another is using.
-    shared_bytes = working_memory // 2 // (rows + problems_at_once * largest // 2 + 1)
-    shares_caches = (
-        len(sizes) > 1 and shared_bytes >= _SHARED_CACHE_FROM_SHARE * largest * np.dtype(precision).itemsize
-    )
-
     largest_block = block_limit(problem_memory)
-    is_tidy = rows <= _TIDY_UP_TO_ROWS
+
+    # Caches take half. If each class has one, a thread may need a second for a class that another is using.
+    own_bytes = problem_memory // 2 // max(shape.largest, 1)
+    shared_bytes = working_memory // 2 // (shape.rows + problems_at_once * shape.largest + 1)
+    enough_bytes = _SHARED_CACHE_FROM_SHARE * shape.largest * np.dtype(precision).itemsize
+    shares_caches = shape.problems > 1 and shared_bytes >= enough_bytes
+
+    is_tiny = shape.rows <= _TINY_ROWS
     method = Method(
-        solver=_solver(form, tiled, precision, machine.least_memory(rows), resources),
+        solver=_solver(form, shape, precision, machine.least_memory(shape.rows), resources),
         primal_from_rows=_primal_from_rows(basis.rank if basis else tiled.x.shape[1]),
         precision=precision,
         most_variables=min(_MOST_VARIABLES, working_memory // 4 // _BYTES_A_VARIABLE),
         largest_block=largest_block,
-        polished_up_to=min(_POLISHED_UP_TO_VARIABLES, largest_block) if is_tidy else 0,
-        shares_among_duplicates=is_tidy
-        and reuse.fits == 1,  # It changes no prediction, which is all that folds give.
-        **_working_sets(form, tiled, largest),
+        polished_up_to=min(_POLISHED_UP_TO_VARIABLES, largest_block) if is_tiny else 0,
+        # Sharing changes no prediction, and predictions are all that a fold gives.
+        shares_among_duplicates=is_tiny and reuse.fits == 1,
+        **_working_sets(form, shape, precision),
     )
     return Plan(
         form=form,
@@ -169,35 +209,29 @@ def plan_fit(
         threads=threads,
         fits_at_once=fits_at_once,
         working_memory=working_memory,
-        cache_bytes_a_column=shared_bytes if shares_caches else problem_memory // 2 // max(largest, 1),
-        classes=y if len(sizes) > 1 else None,
+        cache_bytes_a_column=shared_bytes if shares_caches else own_bytes,
+        classes=y if shape.problems > 1 else None,
         shares_caches=shares_caches,
-        stores_at_once=reuse.settings > 1 or len(tiled) <= _STORED_UP_TO_ROWS or len(sizes) > 1,
+        stores_at_once=reuse.settings > 1 or len(tiled) <= _SMALL_ROWS or shape.problems > 1,
         memo_memory=resources.memory // (3 * reuse.folds) if reuse.settings > 1 else 0,
     )
 
 
-def _exact_form(tiled: Gram, largest_problem: int, resources: Resources, reuse: Reuse) -> Form:
-    """`largest_problem` is 0 for a machine that takes the whole matrix once."""
-    table_bytes = 8 * reuse.matrices * len(tiled) ** 2
+def _exact_form(shape: _Shape, resources: Resources) -> Form:
+    tiled = shape.tiled
+    table_bytes = 8 * shape.reuse.matrices * len(tiled) ** 2
     if resources.device:
-        return (
-            "gpu_stored" if table_bytes <= _GPU_SHARE_FOR_MATRICES * resources.device.memory else "gpu_tiled"
-        )
-    if not largest_problem:
+        fits = table_bytes <= _GPU_SHARE_FOR_MATRICES * resources.device.memory
+        return "gpu_stored" if fits else "gpu_tiled"
+    if not shape.problems:
         return "tiled"
     if is_large_and_linear(tiled.kernel, tiled.x):
         return "linear"
-    is_fused = tiled.fused is not None and backends.is_compiled()
-    if table_bytes <= resources.memory // 2:
-        is_reused = reuse.fits > reuse.matrices
-        is_small = len(tiled) <= _STORED_UP_TO_ROWS or largest_problem <= _STORED_FOR_PAIRS_UP_TO_ROWS
-        if (
-            is_reused and (tiled.entry_cost >= _STORED_FROM_COST or len(tiled) <= _STORED_UP_TO_ROWS // 2)
-        ) or (not is_fused and (is_reused or is_small)):
-            return "stored"
-    is_large = largest_problem**2 * tiled.entry_cost >= _FLOAT32_FROM_WORK
-    return "cached" if tiled.entry_cost >= _CACHED_FROM_COST and (is_large or not is_fused) else "tiled"
+    if shape.is_worth_storing and table_bytes <= resources.memory // 2:
+        return "stored"
+    if shape.is_fused and (shape.is_one_wide_block or not shape.is_large):
+        return "tiled"
+    return "cached" if tiled.entry_cost >= _CACHED_FROM_COST else "tiled"
 
 
 def _approximate_form(tiled: Gram, basis: Basis, resources: Resources) -> Form:
@@ -212,11 +246,11 @@ def _is_factored(form: Form) -> bool:
 
 
 def _solver(
-    form: Form, tiled: Gram, precision: Precision, whole_bytes: int, resources: Resources
+    form: Form, shape: _Shape, precision: Precision, whole_bytes: int, resources: Resources
 ) -> Literal["batch", "smo", "primal", "gpu"]:
     if form == "gpu_stored" and _GPU_COPIES_TO_FACTOR * whole_bytes <= resources.device.memory:
         return "gpu"
-    if form == "stored" or (form == "tiled" and precision == "float64" and tiled.fused is not None):
+    if form == "stored" or (form == "tiled" and precision == "float64" and shape.is_fused):
         return "batch"
     return "primal" if _is_factored(form) else "smo"
 
@@ -227,19 +261,29 @@ def _primal_from_rows(columns: int) -> int:
     return max(_PRIMAL_FROM_ROWS, _PRIMAL_FROM_ROWS_EACH * columns)
 
 
-def _precision(form: Form, tiled: Gram, largest_problem: int) -> Precision:
-    if form not in ("tiled", "cached") or largest_problem**2 * tiled.entry_cost < _FLOAT32_FROM_WORK:
+def _precision(form: Form, shape: _Shape) -> Precision:
+    if form not in ("tiled", "cached") or not shape.problems:
         return "float64"
-    rounding = tiled.rounding("float32")
+    if not (shape.is_large or (shape.largest > _FLOAT64_BLOCK_UP_TO_ROWS and shape.is_one_wide_block)):
+        return "float64"
+    rounding = shape.tiled.rounding("float32")
     is_worth_trying = rounding is not None and rounding.error.max() <= _FLOAT32_UP_TO_ERROR
     return "float32" if is_worth_trying else "float64"
 
 
-def _working_sets(form: Form, tiled: Gram, largest_problem: int) -> dict[str, Any]:
-    """Where entries are cheap, fewer and larger rounds are worth a few wasted rows."""
+def _working_sets(form: Form, shape: _Shape, precision: Precision) -> dict[str, Any]:
+    """Where they differ from a Method's defaults. The sizes come from the benchmarks."""
     if _is_factored(form):
         return {"smallest_set": 128}
-    return {"smallest_set": 128, "largest_set": 1024, "one_block_up_to": 700}
+    if form in ("stored", "cached"):  # Small sets read, or compute, the fewest rows that are not needed.
+        return {"smallest_set": 128, "one_block_up_to": 700}
+    if not shape.problems or form != "tiled" or not shape.is_fused:
+        return {"one_block_up_to": 700}
+    if shape.is_one_wide_block:
+        return {"one_block_up_to": shape.largest, "is_eager": True}
+    if precision == "float32":  # Threads can share a whole block, but not the rows that single steps ask for.
+        return {"one_block_up_to": 2000, "is_eager": True}
+    return {"largest_set": 512, "one_block_up_to": 1400}
 
 
 def may_share_matrices(configs: Sequence[Config], rows: Dataset, folds: int, resources: Resources) -> bool:

@@ -1,7 +1,7 @@
 """A Gram matrix small enough to keep, in float64, shared by every pair, fold and setting that uses it."""
 
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -103,5 +103,5 @@ class _StoredMatrix(TiledMatrix):
 
         return product
 
-    def compiled(self, is_eager: bool) -> AbstractContextManager[tuple[Any, Ints]]:
+    def compiled(self, is_eager: bool) -> Any:
         return nullcontext((self.gram.table_matrix(), self.gram.places[self.rows]))

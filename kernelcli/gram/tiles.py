@@ -20,11 +20,13 @@ from kernelcli.resources import Resources
 _TILE_BYTES = 1_000_000
 # From this many multiply-adds, an entry is worth keeping: a cheaper one is computed about as fast as it is read.
 EXPENSIVE_ENTRY = 100
+VERY_WIDE = 1500  # From this cost, even one panel of the core overflows the cache, and BLAS is quicker.
 _TILE_ROWS = 256
 # Covers the cast and the product of a weight, and the two short sums that the core takes before it widens them.
 _OTHER_ROUNDINGS = 18
 _PANEL_ROWS = 64  # The core takes targets in such lots.
 _STRIPS_A_THREAD = 4
+_NARROWEST_STRIP = 512
 _DIRECT_ROWS = 1024
 _DIRECT_UP_TO_COLUMNS = 48
 # A thread is worth waking for about this many multiply-adds.
@@ -178,7 +180,9 @@ class Tiles:
             work(slice(None))
             return
         threads = self.resources.threads
-        wanted = max(min(_STRIPS_A_THREAD * threads, total / _WORK_FOR_A_THREAD), total / _WORK_BETWEEN_LOOKS)
+        # Several strips a thread even out their pace, but each reads all the sources, so narrow ones waste time.
+        evening = min(_STRIPS_A_THREAD * threads, total / _WORK_FOR_A_THREAD, self.count / _NARROWEST_STRIP)
+        wanted = max(evening, total / _WORK_BETWEEN_LOOKS, 1)
         panels = -(-self.count // _PANEL_ROWS)
         strips = spans(panels, max(1, int(panels / wanted)), threads)
 
@@ -190,7 +194,10 @@ class Tiles:
 
     def fill(self, sources: Points, out: Floats) -> Floats:
         """Write K(sources, targets) into `out`."""
-        if out.dtype == self.targets.dtype and (fused := self._fused(sources)):
+        suits_blas = (
+            out.dtype == np.float64 and self.cost >= VERY_WIDE and not is_sparse(self.targets.frame.x)
+        )
+        if out.dtype == self.targets.dtype and not suits_blas and (fused := self._fused(sources)):
             values = partial(backends.core.kernel_values, fused.formula, fused.left)
             self._in_strips(sources, lambda span: values(fused.right[span], out[:, span]))
             return out

@@ -22,7 +22,7 @@ PairsOrPoints = TypeVar("PairsOrPoints", Pairs, Points)
 
 # In multiply-adds: an exponential, and one term of a sparse dot product.
 _FUNCTION_COST = 25
-_SPARSE_TERM_COST = 3
+_SPARSE_TERM_COST = 2
 # Up to this many rows, calling a kernel takes distances from differences, which is slower and more accurate.
 _EXACT_UP_TO_ROWS = 1000
 

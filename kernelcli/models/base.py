@@ -88,7 +88,7 @@ class Machine(Variant, frozen=True, kw_only=True):
         """Refuse settings that these training rows rule out."""
 
     def problem_sizes(self, y: Any, weights: Floats) -> Ints:
-        """The rows in each quadratic program that a fit solves; none for a machine that solves otherwise."""
+        """The variables in each quadratic program that a fit solves; none for a machine that solves otherwise."""
         return np.zeros(0, np.int64)
 
     def least_memory(self, rows: int) -> int:

@@ -8,7 +8,7 @@ from kernelcli.experiment.plan import Reuse, plan_fit
 from kernelcli.gram.low_rank import Nystrom
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.gram.tiled import Gram
-from kernelcli.kernels import Linear, Rbf
+from kernelcli.kernels import Laplacian, Linear, Rbf
 from kernelcli.models import Ridge, Svc, Svr
 from kernelcli.resources import Resources
 
@@ -32,19 +32,28 @@ def choices(found):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({"x": rows(300)}, ("tiled", "smo", "float64")),
-        ({"x": rows(3000)}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000)}, ("tiled", "batch", "float64")),
+        ({"x": rows(6000)}, ("tiled", "smo", "float32")),
         ({"x": rows(3000), "machine": Svr()}, ("tiled", "smo", "float32")),
-        ({"x": rows(3000), "classes": 10}, ("tiled", "smo", "float64")),
-        ({"x": rows(3000) * 1000}, ("tiled", "smo", "float64")),
-        ({"x": rows(3000) + 1e6}, ("tiled", "smo", "float32")),
+        ({"x": rows(6000), "classes": 10}, ("tiled", "batch", "float64")),
+        ({"x": rows(6000) * 1000}, ("tiled", "batch", "float64")),
+        ({"x": rows(6000) + 1e6}, ("tiled", "smo", "float32")),
         ({"x": rows(3000, 200)}, ("cached", "smo", "float32")),
+        ({"x": rows(1000, 200)}, ("tiled", "batch", "float64")),
+        ({"x": rows(1000, 200), "classes": 10}, ("stored", "batch", "float64")),
+        ({"x": rows(1000, 200), "machine": Svr()}, ("stored", "batch", "float64")),
+        ({"x": rows(100, 5000)}, ("stored", "batch", "float64")),
+        ({"x": rows(300), "kernel": Laplacian(gamma=1)}, ("stored", "batch", "float64")),
+        ({"x": rows(3000), "kernel": Laplacian(gamma=1)}, ("tiled", "smo", "float64")),
+        ({"x": rows(3000), "kernel": Laplacian(gamma=1), "classes": 20}, ("stored", "batch", "float64")),
+        ({"x": random_array((2000, 5000), density=0.01, format="csr")}, ("tiled", "smo", "float32")),
         ({"x": random_array((3000, 5000), density=0.01, format="csr")}, ("cached", "smo", "float32")),
         ({"x": rows(3000), "kernel": Linear()}, ("linear", "primal", "float64")),
-        ({"x": rows(3000, 200), "machine": Ridge()}, ("tiled", "smo", "float64")),
-        ({"x": rows(3000), "reuse": Reuse(1, 5)}, ("stored", "smo", "float32")),
-        ({"x": rows(3000), "reuse": Reuse(5, 5)}, ("tiled", "smo", "float32")),
-        ({"x": rows(3000), "reuse": Reuse(1, 5), "memory": 10**8}, ("tiled", "smo", "float32")),
+        ({"x": rows(3000, 200), "machine": Ridge()}, ("tiled", "batch", "float64")),
+        ({"x": rows(3000), "reuse": Reuse(1, 5)}, ("tiled", "batch", "float64")),
+        ({"x": rows(3000, 30), "reuse": Reuse(1, 5)}, ("stored", "batch", "float64")),
+        ({"x": rows(3000, 30), "reuse": Reuse(5, 5)}, ("tiled", "batch", "float64")),
+        ({"x": rows(3000, 30), "reuse": Reuse(1, 5), "memory": 10**8}, ("tiled", "batch", "float64")),
         ({"x": rows(3000), "card": 10**8}, ("gpu_stored", "gpu", "float64")),
         ({"x": rows(3000), "card": 10**8, "reuse": Reuse(2, 2)}, ("gpu_tiled", "smo", "float64")),
         ({"x": rows(3000), "card": 10**8, "machine": Ridge()}, ("gpu_stored", "smo", "float64")),
@@ -55,7 +64,8 @@ def test_form_solver_and_precision(arguments, expected):
 
 
 def test_one_far_row_rules_out_float32():
-    x = rows(3000)
+    x = rows(6000)
+    assert plan(x).method.precision == "float32"
     x[1234, 0] = 9999
     assert plan(x).method.precision == "float64"
 
@@ -68,16 +78,22 @@ def test_features_are_held_only_if_they_fit(memory, form):
 
 
 def test_memory_shares_add_up_to_the_budget():
-    memory, x = 6 * 10**8, rows(2000, 200)
-    alone, swept = plan(x, classes=3, memory=memory), plan(x, memory=memory, reuse=Reuse(5, 5, 11))
+    memory, x = 6 * 10**8, rows(3000, 200)
+    alone, swept = plan(x, classes=3, memory=memory), plan(x[:2000], memory=memory, reuse=Reuse(5, 5, 11))
     assert alone.working_memory == memory
-    assert alone.threads * 2 * alone.cache_memory <= memory
+    assert alone.shares_caches
+    assert (3000 + alone.threads * 2000) * alone.cache_bytes_a_column <= memory // 2
     assert alone.threads * 48 * alone.method.largest_block**2 <= memory
     assert swept.form == "stored"
-    assert 5 * (12 * 2000**2 + swept.memo_memory) + swept.working_memory <= memory
+    assert 5 * (8 * 2000**2 + swept.memo_memory) + swept.working_memory <= memory
 
 
-def test_tiny_pairs_take_one_thread_and_a_gpu_takes_many():
-    assert [plan(rows(count), classes=3).threads for count in (300, 3000)] == [1, 2]
+def test_classes_share_no_caches_that_would_be_too_small():
+    found = plan(rows(3000, 200), classes=3, memory=2 * 10**7)
+    assert not found.shares_caches
+    assert found.threads * 2000 * found.cache_bytes_a_column <= 10**7
+
+
+def test_a_gpu_takes_many_threads():
     on_card = plan(rows(300), classes=3, card=10**9)
     assert (on_card.device, on_card.fits_at_once, on_card.threads > 100) == ("gpu", True, True)

@@ -2,16 +2,15 @@
 
 # As in solvers/qp/tidy.py.
 cdef double EQUAL_GRADIENTS = 1e-11
-cdef double EQUAL_VALUES = 1e-12
+cdef double EQUAL_VALUES = 1e-15
 
 
 def solve_batch(Matrix matrix, job, queue, Rules rules, double seconds, report):
     """Work on a solvers.qp.compiled.Job until the queue is empty. Several threads may, each with its own matrix."""
     box = job.box
-    cdef Solver solver = Solver(matrix, rules, box.spans.sizes.max() // job.copies, job.copies, seconds, report)
+    cdef Solver solver = Solver(matrix, rules, box.spans.sizes.max() // job.copies, job.copies, job.weights is not None, seconds, report)
     cdef Problem *problem = &solver.problem
     cdef Py_ssize_t copies = job.copies, count = len(queue.problems), polished_up_to = job.polished_up_to
-    cdef bint finds_duplicates = job.finds_duplicates
     cdef int64_t *tickets = integers(queue.taken)
     cdef const int64_t *numbers = integers(queue.problems)
 
@@ -23,7 +22,6 @@ def solve_batch(Matrix matrix, job, queue, Rules rules, double seconds, report):
     cdef int64_t *iterations = integers(job.iterations)
     cdef int64_t *additions = integers(job.additions)
     cdef int64_t *endings = integers(job.endings)
-    cdef uint8_t *has_duplicates = <uint8_t *> data(job.has_duplicates, 1)
 
     # One item for each variable, the problems end to end.
     cdef const int64_t *rows = integers(job.rows)
@@ -33,6 +31,7 @@ def solve_batch(Matrix matrix, job, queue, Rules rules, double seconds, report):
     cdef const double *upper = doubles(box.upper)
     cdef const uint8_t *group = <uint8_t *> data(box.group, 1)
     cdef const double *start = doubles(job.start)
+    cdef const double *weights = doubles(job.weights)
     cdef double *beta = doubles(job.beta)
     cdef double *gradient = doubles(job.gradient)
     cdef double *travel = doubles(job.travel)
@@ -55,8 +54,8 @@ def solve_batch(Matrix matrix, job, queue, Rules rules, double seconds, report):
             endings[number] = solver.run(start + at if start else NULL)
             if endings[number] == OPTIMAL and problem.size <= polished_up_to:
                 polish(solver)
-            if endings[number] == OPTIMAL and finds_duplicates:
-                has_duplicates[number] = has_duplicate_rows(solver)
+            if endings[number] == OPTIMAL and weights and problem.size <= solver.working.capacity:
+                share_among_duplicates(solver, weights + at)
             iterations[number] = problem.iterations
             additions[number] = problem.additions
 
@@ -72,14 +71,16 @@ cdef int polish(Solver solver) except -1 nogil:
     return 0
 
 
-cdef int has_duplicate_rows(Solver solver) except -1 nogil:
-    """Whether a support vector seems to coincide with another row in feature space, so that tidy.py has work.
+cdef int share_among_duplicates(Solver solver, const double *weights) except -1 nogil:
+    """Rows that coincide in feature space have no unique multipliers: share their sum by weight.
 
     The matrix is in float64.
     """
     cdef Problem *problem = &solver.problem
+    cdef Block *block = &solver.working.block
     cdef const double *row
     cdef double near
+    cdef bint is_loaded = False
     cdef Py_ssize_t i
     for i in range(problem.size):
         if problem.beta[i] == 0:
@@ -88,14 +89,51 @@ cdef int has_duplicate_rows(Solver solver) except -1 nogil:
         near = EQUAL_GRADIENTS * (1 + fabs(problem.gradient[i]))
         if not solver.has_whole_block and not has_equal(problem, problem.gradient, i, near):
             continue
-        if problem.size > solver.working.capacity:
-            return True
         solver.choose_all()
         solver.working.fetch(i)
-        row = <const double *> solver.working.block.rows[i]
+        row = <const double *> block.rows[i]
         if has_equal(problem, row, i, EQUAL_VALUES * fabs(row[i])):
-            return True
-    return False
+            if not is_loaded:
+                solver.load_working_set(0)
+                is_loaded = True
+            share_with(solver, i, weights)
+    return solver.accept_working_set() if is_loaded else 0
+
+
+cdef int share_with(Solver solver, Py_ssize_t i, const double *weights) except -1 nogil:
+    """Among the variables with the kernel values, the sign and the linear term of variable i."""
+    cdef Block *block = &solver.working.block
+    cdef const double *row = <const double *> block.rows[i]
+    cdef int64_t *alike = solver.picked
+    cdef Py_ssize_t j, k, count = 0
+    cdef double total = 0, weight = 0
+    cdef bint are_at_limits = True
+    for j in range(solver.problem.size):
+        if solver.problem.linear[j] != solver.problem.linear[i] or (block.upper[j] > 0) != (block.upper[i] > 0):
+            continue
+        if fabs(row[j] - row[i]) > EQUAL_VALUES * fabs(row[i]):
+            continue
+        solver.working.fetch(j)
+        if are_equal(<const double *> block.rows[j], row, block.count):
+            if j < i and solver.problem.beta[j] != 0:
+                return 0  # That one has shared already.
+            alike[count] = j
+            count += 1
+            total += block.beta[j]
+            weight += weights[j]
+            are_at_limits &= block.beta[j] == block.upper[j] + block.lower[j]
+    for k in range(count if count > 1 and not are_at_limits else 0):
+        j = alike[k]
+        block.beta[j] = min(max(total * (weights[j] / weight), block.lower[j]), block.upper[j])
+    return 0
+
+
+cdef inline bint are_equal(const double *values, const double *others, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        if fabs(values[k] - others[k]) > EQUAL_VALUES * fabs(others[k]):
+            return False
+    return True
 
 
 cdef inline bint has_equal(const Problem *problem, const double *values, Py_ssize_t i, double within) noexcept nogil:

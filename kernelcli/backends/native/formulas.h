@@ -4,6 +4,7 @@
 #ifndef TILE_ROWS
 #define TILE_ROWS 48
 #define SUMMED_AT_ONCE 8
+#define SKIPPING_FROM_ROWS 128 /* a smaller pack does not repay listing the entries of dense rows */
 #endif
 
 /* Dot products, or squared distances, of `count` dense rows. Summing DEPTH columns at a time limits the rounding. */
@@ -41,19 +42,35 @@ static void N(dense_tile)(int subtract, const REAL **left, size_t count, size_t 
     if (r < count) N(multiply)(1, 0, left + r, width, lines, tile + 4 * r);
 }
 
-/* Sparse left rows, matched with a pack: their entries that meet lines, and their products with all the postings. */
+/* Left rows that are mostly zeros, matched with a pack: their entries that meet its lines, in `runs` runs a row, and
+   for sparse rows their products with all its postings. */
 typedef struct {
-    size_t ends[TILE_ROWS + 1];
-    int32_t *lines;
+    size_t runs;
+    int32_t *ends, *lines;
     REAL *values, *posted_dots;
 } N(Matched);
 
-/* Match `count` rows. `matched` has room for their entries, and for a padded row of products each. */
-static void N(match)(N(Matched) *matched, const Rows *left, const int64_t *which, size_t count, const Pack *pack) {
-    const size_t padded = ROUND_UP(pack->count, PANEL);
-    size_t kept = 0;
+/* Room for `count` rows with so many entries. Returns the memory to free, or NULL if there is none. */
+static void *N(make_room)(N(Matched) *matched, size_t count, size_t runs, size_t entries, size_t dots) {
+    const size_t bytes = (dots + entries + 1) * sizeof(REAL) + (entries + count * runs + 2) * sizeof(int32_t);
+    REAL *memory = aligned_alloc(64, ROUND_UP(bytes, 64));
+    if (!memory) return NULL;
+    matched->runs = runs;
+    matched->posted_dots = dots ? memory : NULL;
+    matched->values = memory + dots;
+    matched->lines = (int32_t *)(matched->values + entries + 1);
+    matched->ends = matched->lines + entries + 1;
     matched->ends[0] = 0;
-    for (size_t r = 0; r < count; r++) {
+    return memory;
+}
+
+/* Match sparse rows, each as one run. Returns the memory to free. */
+static void *N(match_sparse)(N(Matched) *matched, const Rows *left, const int64_t *which, size_t count,
+                             const Pack *pack) {
+    const size_t padded = ROUND_UP(pack->count, PANEL);
+    void *memory = N(make_room)(matched, count, 1, entries_in(left, which, count), count * padded);
+    size_t kept = 0;
+    for (size_t r = 0; memory && r < count; r++) {
         REAL *dots = memset(matched->posted_dots + r * padded, 0, padded * sizeof(REAL));
         const int32_t *start = left->starts + left->places[which[r]];
         for (int32_t e = start[0]; e < start[1]; e++) {
@@ -67,20 +84,51 @@ static void N(match)(N(Matched) *matched, const Rows *left, const int64_t *which
         }
         matched->ends[r + 1] = kept;
     }
+    return memory;
+}
+
+/* Match dense rows in runs of DEPTH columns, so that skipping their zeros changes no bit of a sum. */
+static void *N(match_dense)(N(Matched) *matched, const REAL **rows, size_t count, size_t width) {
+    const size_t runs = ROUND_UP(width, DEPTH) / DEPTH;
+    void *memory = N(make_room)(matched, count, runs, count * width, 0);
+    size_t kept = 0;
+    for (size_t run = 0; memory && run < count * runs; run++) {
+        const REAL *row = rows[run / runs];
+        for (size_t d = run % runs * DEPTH; d < MIN((run % runs + 1) * DEPTH, width); d++) {
+            matched->lines[kept] = d;
+            matched->values[kept] = row[d];
+            kept += row[d] != 0;
+        }
+        matched->ends[run + 1] = kept;
+    }
+    return memory;
+}
+
+/* Whether skipping a dense row's zeros would pay. Each other entry then costs about two, for want of registers. */
+static int N(is_mostly_zeros)(const REAL *row, size_t width) {
+    size_t filled = 0;
+    for (size_t d = 0; d < width; d++) filled += row[d] != 0;
+    return 5 * filled + 30 < 2 * width;
 }
 
 /* Dot products of matched rows with the panel that starts at row `first` of the pack. */
 static void N(sparse_tile)(const N(Matched) *matched, size_t count, const Pack *pack, size_t first, VEC *tile) {
     const REAL *lines = N(entry_of)(pack, first, 0);
+    const int32_t *end = matched->ends;
     for (size_t r = 0; r < count; r++) {
-        const REAL *dots = matched->posted_dots + r * ROUND_UP(pack->count, PANEL) + first;
-        VEC sums[4];
-        UNROLL for (int v = 0; v < 4; v++) sums[v] = AT(dots + v * LANES);
-        for (size_t e = matched->ends[r]; e < matched->ends[r + 1]; e++) {
-            const REAL *line = lines + matched->lines[e] * PANEL;
-            UNROLL for (int v = 0; v < 4; v++) sums[v] += matched->values[e] * AT(line + v * LANES);
+        VEC total[4] = {{0}};
+        if (matched->posted_dots)
+            UNROLL for (int v = 0; v < 4; v++)
+                total[v] = AT(matched->posted_dots + r * ROUND_UP(pack->count, PANEL) + first + v * LANES);
+        for (size_t run = 0; run < matched->runs; run++, end++) {
+            VEC sums[4] = {{0}};
+            for (int32_t e = end[0]; e < end[1]; e++) {
+                const REAL *line = lines + matched->lines[e] * PANEL;
+                UNROLL for (int v = 0; v < 4; v++) sums[v] += matched->values[e] * AT(line + v * LANES);
+            }
+            UNROLL for (int v = 0; v < 4; v++) total[v] += sums[v];
         }
-        UNROLL for (int v = 0; v < 4; v++) tile[4 * r + v] = sums[v];
+        UNROLL for (int v = 0; v < 4; v++) tile[4 * r + v] = total[v];
     }
 }
 
@@ -140,49 +188,39 @@ static void N(deliver)(const Output *output, const VEC *tile, size_t row, size_t
     }
 }
 
-/* The left rows from `row` on, a tile's worth, against the whole pack. */
-static void N(evaluate_strip)(const Formula *formula, const Rows *left, const int64_t *which, size_t row, size_t count,
-                              const N(Matched) *matched, const Pack *pack, const Output *output) {
-    _Alignas(64) VEC tile[4 * TILE_ROWS];
-    const REAL *rows[TILE_ROWS];
+/* The left rows from `row` on, a tile's worth, against the whole pack. Returns -1 without memory. */
+static int N(evaluate_strip)(const Formula *formula, const Rows *left, const int64_t *which, size_t row, size_t count,
+                             const Pack *pack, const Output *output) {
+    const int subtract = formula->shape == GAUSSIAN_OF_DIFFERENCES;
+    const REAL *rows[TILE_ROWS] = {0};
     REAL half_norms[TILE_ROWS];
     for (size_t r = 0; r < count; r++) {
         const int64_t place = left->places[which[row + r]];
-        rows[r] = matched ? NULL : (const REAL *)left->values + place * left->width;
+        rows[r] = left->starts ? NULL : (const REAL *)left->values + place * left->width;
         half_norms[r] = left->half_norms ? ((const REAL *)left->half_norms)[place] : 0;
     }
-    const int subtract = formula->shape == GAUSSIAN_OF_DIFFERENCES;
+    N(Matched) matched = {0};
+    void *memory = NULL;
+    if (left->starts || (!subtract && pack->count >= SKIPPING_FROM_ROWS && N(is_mostly_zeros)(rows[0], left->width))) {
+        memory = left->starts ? N(match_sparse)(&matched, left, which + row, count, pack)
+                              : N(match_dense)(&matched, rows, count, left->width);
+        if (!memory) return -1;
+    }
     for (size_t first = 0; first < pack->count; first += PANEL) {
-        if (matched) N(sparse_tile)(matched, count, pack, first, tile);
+        _Alignas(64) VEC tile[4 * TILE_ROWS];
+        if (memory) N(sparse_tile)(&matched, count, pack, first, tile);
         else N(dense_tile)(subtract, rows, count, left->width, N(entry_of)(pack, first, 0), tile);
         N(apply)(*formula, half_norms, (const REAL *)pack->half_norms + first, count, tile);
         N(deliver)(output, tile, row, count, first, MIN(PANEL, pack->count - first));
     }
+    free(memory);
+    return 0;
 }
 
 /* K(the left rows `which`, the pack). Returns -1 without memory. */
 static int N(evaluate)(const Formula *formula, const Rows *left, const int64_t *which, size_t count, const Pack *pack,
                        const Output *output) {
-    for (size_t row = 0; row < count; row += TILE_ROWS) {
-        const size_t rows = MIN(TILE_ROWS, count - row);
-        if (!left->starts) {
-            N(evaluate_strip)(formula, left, which, row, rows, NULL, pack, output);
-            continue;
-        }
-        size_t entries = 1;
-        for (size_t r = row; r < row + rows; r++) {
-            const int32_t *start = left->starts + left->places[which[r]];
-            entries += start[1] - start[0];
-        }
-        const size_t dots = rows * ROUND_UP(pack->count, PANEL);
-        N(Matched) matched;
-        matched.posted_dots = aligned_alloc(64, ROUND_UP((dots + 2 * entries) * sizeof(REAL), 64));
-        if (!matched.posted_dots) return -1;
-        matched.values = matched.posted_dots + dots;
-        matched.lines = (int32_t *)(matched.values + entries);
-        N(match)(&matched, left, which + row, rows, pack);
-        N(evaluate_strip)(formula, left, which, row, rows, &matched, pack, output);
-        free(matched.posted_dots);
-    }
+    for (size_t row = 0; row < count; row += TILE_ROWS)
+        if (N(evaluate_strip)(formula, left, which, row, MIN(TILE_ROWS, count - row), pack, output) < 0) return -1;
     return 0;
 }

@@ -3,6 +3,7 @@
 cdef enum:
     CHUNK_BYTES = 300_000  # A pack of this size stays in the second-level cache while rows stream past it.
     LARGEST_CHUNK = 512
+    STRIP_WIDTH = 256
 
 
 @cython.final
@@ -172,7 +173,8 @@ cdef class FormulaMatrix(Matrix):
         return self.crew.run(evaluate_strip, <void *> self, pieces_of(count, self.strip_width()))
 
     cdef inline Py_ssize_t strip_width(self) noexcept nogil:
-        return self.source.chunk if self.source.rows.starts else WIDEST_PANEL
+        """Whole panels, and few enough that the triangle is not much exceeded."""
+        return min(STRIP_WIDTH, self.source.chunk, WIDEST_PANEL * pieces_of(self.job_count, 6 * WIDEST_PANEL))
 
     cdef int evaluate_strip(self, Py_ssize_t piece) noexcept nogil:
         """Some columns of a block from the diagonal down, and their mirror image. The crew takes the tallest first."""

@@ -4,7 +4,6 @@
 
 #ifndef LINE_FROM_ONE_IN
 #define LINE_FROM_ONE_IN (2 * LANES) /* a column this common is quicker as a line */
-#define TRANSPOSED_AT_ONCE 16
 
 /* The cell of a column, or the empty one where it would go. With a cell for every column, none is hashed. */
 INLINE Cell *cell_of(const Pack *pack, int32_t column) {
@@ -14,6 +13,16 @@ INLINE Cell *cell_of(const Pack *pack, int32_t column) {
         Cell *cell = pack->cells + (at & (pack->n_cells - 1));
         if (!cell->key || cell->key == column + 1) return cell;
     }
+}
+
+/* How many entries these sparse rows have. */
+static size_t entries_in(const Rows *rows, const int64_t *which, size_t count) {
+    size_t entries = 0;
+    for (size_t j = 0; j < count; j++) {
+        const int32_t *start = rows->starts + rows->places[which[j]];
+        entries += start[1] - start[0];
+    }
+    return entries;
 }
 
 /* Room for `bytes`, on a cache line's boundary. Returns -1 without memory. */
@@ -31,7 +40,7 @@ INLINE REAL *N(entry_of)(const Pack *pack, size_t row, size_t line) {
     return (REAL *)pack->lines + (row / PANEL * pack->n_lines + line) * PANEL + row % PANEL;
 }
 
-/* Transpose a few columns at a time, so that the lines being written stay in cache. */
+/* Transpose a square of entries at a time. The last row stands in for the padding, whose values nobody reads. */
 static int N(pack_dense)(Pack *pack, const Rows *rows, const int64_t *which) {
     const size_t width = rows->width;
     const size_t padded = ROUND_UP(pack->count, PANEL);
@@ -39,25 +48,26 @@ static int N(pack_dense)(Pack *pack, const Rows *rows, const int64_t *which) {
     pack->n_lines = width;
     pack->half_norms = pack->memory;
     pack->lines = (REAL *)pack->memory + padded;
-    memset(N(entry_of)(pack, padded - PANEL, 0), 0, width * PANEL * sizeof(REAL));
-    for (size_t first = 0; first < pack->count; first += PANEL)
-        for (size_t start = 0; start < width; start += TRANSPOSED_AT_ONCE)
-            for (size_t j = first; j < MIN(first + PANEL, pack->count); j++) {
-                const REAL *from = (const REAL *)rows->values + rows->places[which[j]] * width + start;
-                REAL *to = N(entry_of)(pack, j, start);
-                for (size_t d = 0; d < MIN(TRANSPOSED_AT_ONCE, width - start); d++) to[d * PANEL] = from[d];
-            }
+    for (size_t first = 0; first < padded; first += LANES) {
+        const REAL *row[LANES];
+        for (size_t r = 0; r < LANES; r++)
+            row[r] = (const REAL *)rows->values + rows->places[which[MIN(first + r, pack->count - 1)]] * width;
+        for (size_t start = 0; start < width; start += LANES) {
+            VEC square[LANES];
+            UNROLL for (size_t r = 0; r < LANES; r++) square[r] = N(load)(row[r] + start, width - start);
+            N(transpose)(square);
+            REAL *lines = N(entry_of)(pack, first, start);
+            UNROLL for (size_t d = 0; d < LANES; d++)
+                if (start + d < width) AT(lines + d * PANEL) = square[d];
+        }
+    }
     return 0;
 }
 
 /* Count each column's entries, give it a line or a run of postings, and then fill those in. */
 static int N(pack_sparse)(Pack *pack, const Rows *rows, const int64_t *which) {
     const size_t padded = ROUND_UP(pack->count, PANEL);
-    size_t entries = 0;
-    for (size_t j = 0; j < pack->count; j++) {
-        const int32_t *start = rows->starts + rows->places[which[j]];
-        entries += start[1] - start[0];
-    }
+    const size_t entries = entries_in(rows, which, pack->count);
     pack->width = rows->width;
     pack->n_cells = 2;
     while (pack->n_cells < 2 * entries) pack->n_cells *= 2;

@@ -1,5 +1,7 @@
 /* SMO steps on one working set. reference.smo states the same algorithm in NumPy. */
 
+#define AHEAD (1024 / sizeof(REAL)) /* how far ahead to ask for a row, which a large block has not in cache */
+
 typedef struct {
     size_t index;
     REAL value;
@@ -27,6 +29,7 @@ INLINE N(Choice) N(step_and_scan)(N(Padded) set, int group, const REAL *row_i, c
     VEC start = {0};
     VEC rise_start = {0};
     for (size_t k = 0; k < set.size; k += LANES, start += (REAL)LANES) {
+        __builtin_prefetch(row_j + k + AHEAD);
         const VEC gradient = AT(set.gradient + k) + step * (AT(row_i + k) - AT(row_j + k));
         const VEC wish = -gradient - AT(rise_barrier + k);
         AT(set.gradient + k) = gradient;
@@ -42,13 +45,15 @@ INLINE N(Choice) N(step_and_scan)(N(Padded) set, int group, const REAL *row_i, c
 /* Second-order selection (Fan, Chen and Lin, 2005): the partner of i whose unclipped step gains most. */
 INLINE N(Choice) N(best_partner)(N(Padded) set, int group, size_t i, const REAL *row_i) {
     const REAL *fall_barrier = set.fall_barrier + group * set.size;
+    const VEC flat = N(splat)(2 * set.flat[i]);
     VEC best = {0};
     VEC start = {0};
     VEC best_start = {0};
     for (size_t k = 0; k < set.size; k += LANES, start += (REAL)LANES) {
+        __builtin_prefetch(row_i + k + AHEAD);
         const VEC slope = N(larger)(AT(set.gradient + k) - set.gradient[i] - AT(fall_barrier + k), (VEC){0});
         const VEC curvature = AT(set.diagonal + k) + set.diagonal[i] - 2 * AT(row_i + k);
-        const VEC gain = N(rough_ratio)(slope * slope, N(larger)(curvature, AT(set.flat + k) + set.flat[i]));
+        const VEC gain = N(rough_ratio)(slope * slope, N(larger)(curvature, flat));
         best_start = N(larger)(best_start, (VEC)((gain > best) & (MASK)start));
         best = N(larger)(gain, best);
     }

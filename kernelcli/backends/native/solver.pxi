@@ -84,10 +84,11 @@ cdef class Solver:
     cdef void **moved_rows
     cdef double *sums
 
-    def __init__(self, Matrix matrix, Rules rules, Py_ssize_t most_rows, Py_ssize_t copies, double seconds, report):
+    def __init__(self, Matrix matrix, Rules rules, Py_ssize_t most_rows, Py_ssize_t copies, bint needs_whole,
+                 double seconds, report):
         cdef Space space = Space()
         cdef Py_ssize_t capacity = most_rows * copies
-        cdef Py_ssize_t largest = max(rules.one_block_up_to, 3 * rules.largest_set // 2)
+        cdef Py_ssize_t largest = capacity if needs_whole else max(rules.one_block_up_to, 3 * rules.largest_set // 2)
         largest = min(largest, rules.largest_block, capacity)
         self.matrix = matrix
         self.space = space

@@ -100,12 +100,16 @@ static void N(column_sums)(int term, size_t n, size_t m, size_t width, const voi
     else N(sum_terms)(MINIMUM, n, m, width, left, right, stride, out);
 }
 
-/* rows[j][i] = rows[i][j], for j from `start` to `stop` and i from `stop` to `count`. */
+/* rows[j][i] = rows[i][j], for j from `start` to `stop` and i from `stop` to `count`. Unless `stop` is `count`, the
+   j are a whole number of vectors. */
 static void N(mirror)(void **rows, size_t start, size_t stop, size_t count) {
-    for (size_t first = stop; first < count; first += TRANSPOSED_AT_ONCE)
-        for (size_t j = start; j < stop; j++)
-            for (size_t i = first; i < MIN(first + TRANSPOSED_AT_ONCE, count); i++)
-                ((REAL *)rows[j])[i] = ((const REAL *)rows[i])[j];
+    for (size_t i = stop; i < count; i += LANES)
+        for (size_t j = start; j < stop; j += LANES) {
+            VEC square[LANES];
+            UNROLL for (size_t r = 0; r < LANES; r++) square[r] = AT((REAL *)rows[MIN(i + r, count - 1)] + j);
+            N(transpose)(square);
+            UNROLL for (size_t r = 0; r < LANES; r++) N(store)((REAL *)rows[j + r] + i, square[r], count - i);
+        }
 }
 
 /* Complete rows `start` to `stop` of the `new` rows of a symmetric block. Each holds its values against the new rows

@@ -77,6 +77,29 @@ INLINE void N(store)(REAL *to, VEC values, size_t room) {
 #endif
 }
 
+/* The lanes of a and b in turn, from the first half of each or from the second. */
+INLINE VEC N(interleave)(VEC a, VEC b, size_t half) {
+#ifdef __clang__
+    VEC mixed;
+    UNROLL for (size_t lane = 0; lane < LANES; lane++) mixed[lane] = (lane % 2 ? b : a)[(half * LANES + lane) / 2];
+    return mixed;
+#else
+    MASK from;
+    UNROLL for (size_t lane = 0; lane < LANES; lane++) from[lane] = (half * LANES + lane) / 2 + lane % 2 * LANES;
+    return __builtin_shuffle(a, b, from);
+#endif
+}
+
+/* Transpose LANES vectors in place. Each perfect shuffle moves one bit of the row into the column. */
+INLINE void N(transpose)(VEC *square) {
+    UNROLL for (size_t stage = 1; stage < LANES; stage *= 2) {
+        VEC next[LANES];
+        UNROLL for (size_t r = 0; r < LANES; r++)
+            next[r] = N(interleave)(square[r / 2], square[r / 2 + LANES / 2], r % 2);
+        UNROLL for (size_t r = 0; r < LANES; r++) square[r] = next[r];
+    }
+}
+
 /* 2^min(x, 0) of up to four vectors, in place; they go in step, to hide the polynomial's latency.
    It is right to about one unit in the last place, and zero where subnormals would slow later sums. */
 INLINE void N(exp2)(VEC *x, const int count) {

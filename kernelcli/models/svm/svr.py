@@ -23,6 +23,9 @@ class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
     def default_grid(self) -> dict[str, Any]:
         return {"C": "log2:-3:13:2"}
 
+    def problem_sizes(self, y: Any, weights: Floats) -> Ints:
+        return 2 * super().problem_sizes(y, weights)
+
     def _batch(
         self, samples: Samples, epsilon: float, half_start: Floats | None = None
     ) -> tuple[Batch, Ints]:

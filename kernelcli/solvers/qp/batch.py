@@ -163,7 +163,7 @@ class Solver(Struct, frozen=True):
             iterations=found.iterations,
             copies=batch.copies,
             polished_up_to=self.method.polished_up_to,
-            finds_duplicates=self.method.shares_among_duplicates,
+            weights=batch.weights if self.method.shares_among_duplicates else None,
         )
         self._run(batch, job, numbers)
         with np.errstate(all="ignore"):
@@ -171,7 +171,7 @@ class Solver(Struct, frozen=True):
                 batch.error_bounds(job.travel, job.additions) + FLOAT64_ROUNDOFF * job.additions * first_sizes
             )
             iterate.error += batch.box.spans.spread(added)
-            is_proven = are_proven(batch.box, batch.start, iterate, tols) & ~job.has_duplicates
+            is_proven = are_proven(batch.box, batch.start, iterate, tols)
 
         unsettled = []
         outcomes = zip(

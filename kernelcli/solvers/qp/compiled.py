@@ -24,6 +24,7 @@ class Job(Struct, frozen=True, kw_only=True):
     linear: Floats
     box: Box
     start: Floats | None = None  # Where to move before the first step.
+    weights: Floats | None = None  # Given these, duplicate rows share their multipliers.
     beta: Floats
     gradient: Floats
     travel: Floats  # How far it has moved, which the gradient's rounding grows with.
@@ -34,11 +35,9 @@ class Job(Struct, frozen=True, kw_only=True):
     iterations: Ints
     additions: Ints  # The terms that were added to each entry of the gradient.
     endings: Ints  # Places in smo.ENDINGS.
-    has_duplicates: Any
 
     copies: int  # The variables for each row.
     polished_up_to: int = 0
-    finds_duplicates: bool = False
 
     @classmethod
     def of(cls, box: Box, budget: Budget, **given: Any) -> "Job":
@@ -49,7 +48,6 @@ class Job(Struct, frozen=True, kw_only=True):
             step_limits=smo.step_limits(budget, box.spans.sizes),
             additions=np.zeros(count, np.int64),
             endings=np.zeros(count, np.int64),
-            has_duplicates=np.zeros(count, np.bool_),
             **given,
         )
 
