@@ -1,45 +1,76 @@
-"""The default 110-cell, 5-fold sweep on svmguide1 beside GridSearchCV(n_jobs=2), on the same folds.
+"""The default 110-cell, 5-fold sweep beside GridSearchCV(n_jobs=2), on the same folds.
 
-python benchmarks/sweep.py
+python benchmarks/sweep.py [PROBLEM ...]
 """
 
 import csv
+import json
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import best_time, compile_package, kernelcli_json
+from common import compile_package, kernelcli_json, run_process
 from problems import from_files
+from sklearn.datasets import load_digits, load_wine
+
+# A small search starts the workers first, so that the time of the search itself leaves that out.
+PEER_SCRIPT = """
+import json, sys, time
+import numpy as np
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
+rows, folds = np.load(sys.argv[1]), PredefinedSplit(np.load(sys.argv[2]))
+scalers = {"none": [], "standard": [StandardScaler()], "symmetric": [MinMaxScaler((-1, 1))]}
+model = make_pipeline(*scalers[sys.argv[3]], SVC(cache_size=4000))
+GridSearchCV(model, {"svc__C": [1, 2]}, cv=2, n_jobs=2).fit(np.eye(8), np.arange(8) % 2)
+grid = {"svc__C": 2.0 ** np.arange(-5, 16, 2), "svc__gamma": 2.0 ** np.arange(-15, 4, 2)}
+started = time.perf_counter()
+found = GridSearchCV(model, grid, cv=folds, n_jobs=2).fit(rows["X"], rows["y"]).cv_results_
+cells = [[cell["svc__C"], cell["svc__gamma"], score] for cell, score in zip(found["params"], found["mean_test_score"])]
+print(json.dumps({"seconds": time.perf_counter() - started, "cells": cells}))
+"""
 
-def compare(title, problem, scale, steps, folder):
-    """kernelcli's time is that of its whole process, and GridSearchCV's that of `fit` alone."""
-    data, held_out = folder / "rows.npz", folder / "held_out.csv"
-    np.savez(data, X=problem.x, y=problem.y)
+
+def svmguide1(scale):
+    problem = from_files("svmguide1", "svmguide1.t", None, None, scale)
+    return problem.x, problem.y
+
+
+# The rows, and their scaling inside each fold.
+PROBLEMS = {
+    "wine": (lambda: load_wine(return_X_y=True), "standard"),
+    "digits": (lambda: load_digits(return_X_y=True), "none"),
+    "digits-scaled": (lambda: load_digits(return_X_y=True), "standard"),
+    "svmguide1": (lambda: svmguide1("none"), "symmetric"),
+    "svmguide1-scaled-beforehand": (lambda: svmguide1("symmetric"), "none"),
+}
+
+
+def compare(name, folder):
+    make, scale = PROBLEMS[name]
+    data, held_out, folds = folder / "rows.npz", folder / "held_out.csv", folder / "folds.npy"
+    x, y = make()
+    np.savez(data, X=x, y=y)
     flags = ("--dataset", data, "--scale", scale, "--cv", 5, "--threads", 2)
-    own, _, swept = min((kernelcli_json("sweep", *flags) for _ in range(3)), key=lambda run: run[0])
+    process, _, swept = min((kernelcli_json("sweep", *flags) for _ in range(3)), key=lambda run: run[0])
     scores = {(c["params"]["model"]["C"], c["params"]["kernel"]["gamma"]): c["score"] for c in swept["cells"]}
 
     kernelcli_json("train", *flags, "--out-of-fold", held_out)
-    folds = PredefinedSplit([int(row["fold"]) for row in csv.DictReader(held_out.read_text().splitlines())])
-    grid = {"svc__C": 2.0 ** np.arange(-5, 16, 2), "svc__gamma": 2.0 ** np.arange(-15, 4, 2)}
-    peer = GridSearchCV(make_pipeline(*steps, SVC(cache_size=4000)), grid, cv=folds, n_jobs=2)
-    theirs, _ = best_time(lambda: peer.fit(problem.x, problem.y), repeats=1)
-    cells = zip(peer.cv_results_["params"], peer.cv_results_["mean_test_score"], strict=True)
-    gap = max(abs(scores[cell["svc__C"], cell["svc__gamma"]] - score) for cell, score in cells)
-    print(
-        f"{title}: kernelcli {own:.2f} s, GridSearchCV {theirs:.1f} s, {theirs / own:.1f}x"
-        f"; cells differ by at most {gap:.4f}"
-    )
+    np.save(folds, [int(row["fold"]) for row in csv.DictReader(held_out.read_text().splitlines())])
+    peer_process, _, output = run_process(sys.executable, "-c", PEER_SCRIPT, data, folds, scale)
+    peer = json.loads(output)
+    gap = max(abs(scores[C, gamma] - score) for C, gamma, score in peer["cells"])
+    print(f"{name}: cells differ by at most {gap:.4f}")
+    for title, ours, theirs in (("search", swept["seconds"]["fit"], peer["seconds"]), ("process", process, peer_process)):
+        print(f"  {title:8} kernelcli {ours:.2f} s, GridSearchCV {theirs:.2f} s, {theirs / ours:.1f}x", flush=True)
 
 
 if __name__ == "__main__":
     compile_package()
-    scaled, raw = (from_files("svmguide1", "svmguide1.t", None, None, how) for how in ("symmetric", "none"))
     with tempfile.TemporaryDirectory() as scratch:
-        compare("scaled beforehand", scaled, "none", [], Path(scratch))
-        compare("scaled in each fold", raw, "symmetric", [MinMaxScaler((-1, 1))], Path(scratch))
+        for name in sys.argv[1:] or PROBLEMS:
+            compare(name, Path(scratch))

@@ -144,7 +144,7 @@ def test_quoted_cells_keep_delimiters_quotes_and_line_breaks(read):
         (b"a,b\n1,\x81\n", "is not UTF-8, Windows-1252, UTF-16 or UTF-32 text"),
         ("<!DOCTYPE html>\n<p>Not found</p>", "web page"),
         ('[{"a": 1, "b": 2}]', "JSON"),
-        (gzip.compress(CLEAN.encode())[:-12], "not a readable gzip file"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "not a readable gzip file"),
         (zipped(one=CLEAN, two=CLEAN), "zip archive of 2 files"),
     ],
 )
