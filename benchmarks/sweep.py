@@ -65,8 +65,14 @@ def compare(name, folder):
     peer = json.loads(output)
     gap = max(abs(scores[C, gamma] - score) for C, gamma, score in peer["cells"])
     print(f"{name}: cells differ by at most {gap:.4f}")
-    for title, ours, theirs in (("search", swept["seconds"]["fit"], peer["seconds"]), ("process", process, peer_process)):
-        print(f"  {title:8} kernelcli {ours:.2f} s, GridSearchCV {theirs:.2f} s, {theirs / ours:.1f}x", flush=True)
+    for title, ours, theirs in (
+        ("search", swept["seconds"]["fit"], peer["seconds"]),
+        ("process", process, peer_process),
+    ):
+        print(
+            f"  {title:8} kernelcli {ours:.2f} s, GridSearchCV {theirs:.2f} s, {theirs / ours:.1f}x",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

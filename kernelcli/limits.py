@@ -6,6 +6,7 @@ from kernelcli.errors import InputError
 MAX_LINE_BYTES = 64_000_000
 MAX_COLUMNS = 1_000_000
 MAX_FEATURE_INDEX = 100_000_000
+MAX_SPARSE_SIZE = 2**31 - 1  # Columns, and stored entries: the core counts them in 32 bits.
 MAX_GENERATED_ROWS = 20_000_000
 MAX_UNPACKED_BYTES = 16_000_000_000
 
@@ -20,4 +21,12 @@ def check_unpacked_size(origin: str, unpacked: int, packed: int) -> None:
         raise InputError(
             f"{origin}: unpacks to more than {format_bytes(limit)}, the limit for a compressed file of "
             f"{format_bytes(packed)}; if you trust it, store it uncompressed"
+        )
+
+
+def check_sparse_size(columns: int, entries: int) -> None:
+    if max(columns, entries) > MAX_SPARSE_SIZE:
+        raise InputError(
+            f"the sparse data has {columns:,} columns and {entries:,} stored entries; "
+            f"the limit for each is {MAX_SPARSE_SIZE:,}"
         )

@@ -105,9 +105,9 @@ class HardProblem:
         return gap(np.append(residual + epsilon, residual - epsilon), np.append(up, down), lower, lower + C)
 
 
-def gap(gradient, beta, lower, upper):
-    """Of the most violating pair."""
-    slack = 1e-11 * (upper - lower)  # The bounds of a rescaled machine are known only to rounding.
+def gap(gradient, beta, lower, upper, rounding=1e-11):
+    """Of the most violating pair. The bounds of a rescaled machine are known only to `rounding`."""
+    slack = rounding * (upper - lower)
     assert ((beta >= lower - slack) & (beta <= upper + slack)).all()
     falling, rising = beta > lower + slack, beta < upper - slack
     return gradient[falling].max(initial=-np.inf) - gradient[rising].min(initial=np.inf)

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.cli.job import guard_files, running, write_file
-from kernelcli.cli.options import argument, option
+from kernelcli.cli.options import argument, option, whole_number
 from kernelcli.errors import InputError, warn
 from kernelcli.files import is_stream, replacing
 from kernelcli.limits import MAX_FEATURE_INDEX
@@ -32,7 +32,7 @@ def convert(
         option("--range FILE", "The svm-scale range file to read; or to write, in place of OUT.range."),
     ] = None,
     n_features: Annotated[
-        int | None, option("--features N", _FEATURES_HELP, min=1, max=MAX_FEATURE_INDEX)
+        int | None, option("--features N", _FEATURES_HELP, parser=whole_number(1, MAX_FEATURE_INDEX))
     ] = None,
     output: OutputFlags,
 ) -> None:

@@ -6,7 +6,7 @@ from kernelcli.arrays import Matrix
 from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import argument, how_many, option
+from kernelcli.cli.options import argument, how_many, option, whole_number
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
@@ -25,7 +25,9 @@ def explain(
     *,
     path: Annotated[str | None, argument("[CONFIG_OR_MODEL]")] = None,
     point: Annotated[str | None, option("--point X1,X2,...", "A point in the data's own units.")] = None,
-    row: Annotated[int | None, option("--row N", "A row of the training file, from 1.", min=1)] = None,
+    row: Annotated[
+        int | None, option("--row N", "A row of the training file, from 1.", parser=whole_number(1))
+    ] = None,
     flags: ConfigFlags,
     support_vectors: options.SupportVectors = None,
     plot: options.Plot = None,

@@ -3,7 +3,7 @@ from typing import Annotated
 from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import running
-from kernelcli.cli.options import how_many, option
+from kernelcli.cli.options import how_many, option, whole_number
 from kernelcli.errors import InputError
 from kernelcli.experiment.feature_study import DEFAULT_ORDER, count_features, study_features
 from kernelcli.report.documents.features import features_document, features_rows
@@ -17,11 +17,14 @@ def features(
     *,
     path: options.ConfigPath = None,
     flags: ConfigFlags,
-    order: Annotated[int | None, option("--order N", _ORDER_HELP, min=0, max=150)] = None,
+    order: Annotated[int | None, option("--order N", _ORDER_HELP, parser=whole_number(0, 150))] = None,
     rows: Annotated[
-        int | None, option("--rows N", "With --columns: cost data of this shape.", min=1, max=10**15)
+        int | None,
+        option("--rows N", "With --columns: cost data of this shape.", parser=whole_number(1, 10**15)),
     ] = None,
-    columns: Annotated[int | None, option("--columns N", "With --rows.", min=1, max=10**9)] = None,
+    columns: Annotated[
+        int | None, option("--columns N", "With --rows.", parser=whole_number(1, 10**9))
+    ] = None,
     show: options.Show = None,
     output: OutputFlags,
     limits: ResourceFlags,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from kernelcli.cli.options import DATA, MODEL, OUTPUT, RESOURCES, SCORING, Target, option
+from kernelcli.cli.options import DATA, MODEL, OUTPUT, RESOURCES, SCORING, Target, option, whole_number
 from kernelcli.config import Draft
 from kernelcli.config.overrides import apply_flags, warn_of_ignored_flags
 from kernelcli.errors import InputError
@@ -73,9 +73,9 @@ _DEVICE_HELP = "Where to compute; auto is the CPU. Or set KERNELCLI_DEVICE."
 
 @dataclass(frozen=True, kw_only=True)
 class ResourceFlags:
-    threads: Annotated[int | None, option("--threads N", "By default, all.", RESOURCES, min=1, max=1024)] = (
-        None
-    )
+    threads: Annotated[
+        int | None, option("--threads N", "By default, all.", RESOURCES, parser=whole_number(1, 1024))
+    ] = None
     memory: Annotated[
         str | None, option("--memory SIZE", "Working memory beyond the data; 2GB by default.", RESOURCES)
     ] = None

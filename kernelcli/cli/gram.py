@@ -3,7 +3,7 @@ from typing import Annotated
 from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import guard_files, running
-from kernelcli.cli.options import FILES, how_many, option
+from kernelcli.cli.options import FILES, how_many, option, whole_number
 from kernelcli.errors import InputError
 from kernelcli.experiment.gram_study import DIAGNOSED_ROWS, GramStudy
 from kernelcli.report.documents.gram import gram_document, gram_rows, write_matrix
@@ -21,7 +21,10 @@ def gram(
     centre: Annotated[bool, option("--center --centre", "Centre the rows in feature space.")] = False,
     distances: Annotated[bool, option("--distances", "Show distances in feature space.")] = False,
     sample: Annotated[
-        int, option("--sample N", f"The most rows to diagnose; {DIAGNOSED_ROWS} by default.", min=2)
+        int,
+        option(
+            "--sample N", f"The most rows to diagnose; {DIAGNOSED_ROWS} by default.", parser=whole_number(2)
+        ),
     ] = DIAGNOSED_ROWS,
     output: OutputFlags,
     limits: ResourceFlags,

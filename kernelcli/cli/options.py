@@ -1,8 +1,10 @@
 """Short ways to declare typer's options, and the single options that several commands share."""
 
 import inspect
+import math
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import wraps
 from typing import Annotated, Any
@@ -10,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from kernelcli.errors import InputError
+from kernelcli.wording import quoted
 
 # The panels of --help.
 DATA = "Data"
@@ -26,6 +29,19 @@ def option(usage: str, text: str, panel: str | None = None, **more: Any) -> Any:
     metavar = None if flags[-1].startswith("--") else flags.pop()
     more |= {"show_default": False, "show_envvar": False, "case_sensitive": False}
     return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, **more)
+
+
+def whole_number(least: int, most: float = math.inf) -> Callable[[Any], int]:
+    """A parser for an option. typer's own ranges crowd the help, and do not say what was expected."""
+    span = f"of {least:,} or more" if most == math.inf else f"from {least:,} to {most:,}"
+
+    def parse(text: Any) -> int:
+        with suppress(ValueError):
+            if least <= int(text) <= most:
+                return int(text)
+        raise typer.BadParameter(f"expected a whole number {span}, got {quoted(str(text))}")
+
+    return parse
 
 
 def argument(metavar: str) -> Any:

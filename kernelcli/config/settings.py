@@ -42,8 +42,8 @@ class Config(Settings, frozen=True, kw_only=True):
         if self.approximation:
             self.approximation.check_kernel(self.kernel)
         if self.metric is not None:
-            self._check_metric(tuple(dict.fromkeys(self.model.metrics(2) + self.model.metrics(0))))
-        if self.cv is not None and not self.model.metrics(2):
+            self._check_metric(self.model.all_metrics)
+        if self.cv is not None and not self.model.all_metrics:
             problem = f"does not apply: {self.model.name} predicts nothing that could be scored"
             raise SettingError("cv", problem)
         if self.dataset.positive is not None and self.model.data_task == "regression":

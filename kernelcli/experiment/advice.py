@@ -22,7 +22,6 @@ _WATCHED_ROWS = 20_000
 _PATIENCE_SECONDS = 20
 _LONG_SECONDS = 600
 
-_NU_REMEDY = "at this nu the classes leave no margin; raise model.nu"
 _REMEDIES = {
     "max_iterations": "it used all of its steps; raise model.max_iterations, or lower C",
     "max_seconds": "it ran out of time; raise model.max_seconds, or lower C",
@@ -73,9 +72,7 @@ def warn_of_status(model: Model) -> None:
     status = model.fit.status
     if status != "converged":
         unscaled = model.preprocessor.scale == "none" and model.layout.has_features
-        remedy = _REMEDIES[status]
-        if status == "not_separable" and model.machine.name == "nu_svc":
-            remedy = _NU_REMEDY
-        elif status != "not_separable" and unscaled:
+        remedy = model.machine.remedies.get(status) or _REMEDIES[status]
+        if status != "not_separable" and unscaled:
             remedy += "; first try scaling the data (--scale standard)"
         warn(f"the solver did not converge ({status}): {remedy}")

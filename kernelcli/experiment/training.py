@@ -108,7 +108,7 @@ def run(
         cv_std=cv_std,
         folds=fold_results,
         seconds=seconds,
-        verified=verify and hasattr(config.model, "tol"),
+        verified=verify and config.model.can_verify,
         backend="gpu" if resources.device else backends.name,
         approximation=fidelity,
     )

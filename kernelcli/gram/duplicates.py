@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
+from kernelcli.solvers.qp.spans import Spans
 
 _LEAST_ROWS = 5000
 _LEAST_SHARE = 0.05
@@ -37,8 +38,7 @@ class Merged:
         """Each group's multiplier back over its rows, filling one to cost × weight before the next."""
         order = np.argsort(self._groups, kind="stable")
         groups, weights = self._groups[order], self._weights[order]
-        before = np.cumsum(weights) - weights
-        before -= before[np.searchsorted(groups, groups)]
+        before = Spans(np.bincount(groups)).sums_before(weights)
         sizes, limits = np.abs(beta)[groups], cost * weights
         shares = np.where(
             sizes == cost * self.weights[groups], limits, np.clip(sizes - cost * before, 0, limits)

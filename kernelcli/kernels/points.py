@@ -10,6 +10,7 @@ import numpy as np
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.backends.reference import Formula, Rows
+from kernelcli.limits import check_sparse_size
 
 # Past this ratio of squared norm to squared length scale, a float64 product keeps under 11 digits.
 _CANCELLATION_LIMIT = 2.5e4
@@ -25,6 +26,8 @@ class Points:
     """
 
     def __init__(self, x: Matrix, dtype: Any = np.float64, *, centred: bool = False, exact: bool = False):
+        if is_sparse(x):
+            check_sparse_size(x.shape[1], x.nnz)
         self.dtype = np.dtype(dtype)
         self.exact = exact
         self._centred = centred

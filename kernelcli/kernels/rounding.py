@@ -120,7 +120,9 @@ def of_distance_profile(points: Points, rate: float) -> Rounding:
     summing = _summing_error(points) if by_differences else _product_error(points)
     error = summing * _DAMPING / 2 + FUNCTION_ROUNDINGS * roundoff(points.dtype)
     if not by_differences:
-        half_norms = points.half_norms.astype(np.float64) + _least_size(points.dtype)
+        # A term that underflows is off by less than the least size squared, which is far under u times this.
+        underflow = (_least_size(points.dtype) / roundoff(points.dtype)) ** 2
+        half_norms = points.half_norms.astype(np.float64) + underflow
         error += _in_range(summing * 2 * rate * half_norms, np.sqrt(half_norms), points.dtype)
     return Rounding(np.ones(len(points)), error, points.dtype)
 

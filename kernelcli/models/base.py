@@ -19,7 +19,7 @@ from kernelcli.models.fit import Details, Fit, SolverReport
 from kernelcli.models.outputs import Predictions
 from kernelcli.resources import Resources
 from kernelcli.schema import Count, Positive, Variant, about
-from kernelcli.solvers.budget import Budget, Progress, no_progress
+from kernelcli.solvers.budget import Budget, Progress, Status, no_progress
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.method import Method
 
@@ -58,6 +58,11 @@ class Machine(Variant, frozen=True, kw_only=True):
     details_type: ClassVar[type[Details]] = Details
     # Whether a coefficient is y·α with α ≥ 0, so that reports show α.
     sign_is_label: ClassVar[bool] = False
+    # What to say of a status, where the usual advice does not fit.
+    remedies: ClassVar[dict[Status, str]] = {}
+    # What its predictions mean, where they are not the data's own labels.
+    legend: ClassVar[str | None] = None
+    can_verify: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -80,6 +85,11 @@ class Machine(Variant, frozen=True, kw_only=True):
     def metrics(self, n_classes: int) -> tuple[str, ...]:
         """The metrics that it can be scored by, the usual one first. A quantity has 0 classes."""
         raise NotImplementedError
+
+    @property
+    def all_metrics(self) -> tuple[str, ...]:
+        """Those for classes or for a quantity. A machine with none predicts nothing that could be scored."""
+        return tuple(dict.fromkeys(self.metrics(n_classes=2) + self.metrics(n_classes=0)))
 
     def check_kernel(self, kernel: Kernel) -> None:
         """Refuse a kernel that it cannot work with."""
@@ -150,6 +160,7 @@ class Machine(Variant, frozen=True, kw_only=True):
 
 
 class Iterative(Machine, frozen=True, kw_only=True):
+    can_verify: ClassVar = True
     tol: Annotated[Positive, about("Stop when the optimality conditions hold to within this.")] = 1e-3
     max_seconds: Annotated[Positive | None, about("Stop a fit after this long.")] = None
     max_iterations: Annotated[Count | None, about("Stop each problem after this many steps.")] = None

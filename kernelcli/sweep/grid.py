@@ -132,7 +132,7 @@ def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
             draft.set(axis.path, value, axis.origin, axis.folder)
         paths.append(axis.path)
     config = draft.build()
-    if not config.model.metrics(2):
+    if not config.model.all_metrics:
         name = config.model.name
         raise InputError(f"{name} predicts nothing that could be scored, so a sweep cannot rank it")
     config = structs.replace(config, cv=config.cv or CvSpec())

@@ -54,6 +54,8 @@ def test_version(cli):
         ("trian", "there is no command 'trian'; did you mean 'train'?"),
         ("train --thread 2", "--threads"),
         ("train --threads 0", "Error: Invalid value for '--threads'"),
+        ("train --threads a", "expected a whole number from 1 to 1,024, got 'a'"),
+        ("explain --row 0", "expected a whole number of 1 or more, got '0'"),
         ("train --format xml", "'xml' is not one of 'table', 'json', 'csv'"),
         ("train -t 2", "-t is LIBSVM's flag; here it is --kernel"),
         ("gram --show some", "--show: expected a count or 'all'"),

@@ -180,3 +180,17 @@ def test_without_scikit_learn_the_import_says_what_to_install():
         "pip install scikit-learn"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_sparse_rows_too_wide_for_the_core_are_refused():
+    def with_last_column(column):
+        rows = csr_matrix(X[:, :3])
+        return csr_matrix(
+            (rows.data, np.array([0, 1, column])[rows.indices], rows.indptr), (len(X), column + 1)
+        )
+
+    widest = with_last_column(2**31 - 2)
+    expected = SVC(gamma=1).fit(X[:, :3], CODES).decision_function(X[:, :3])
+    assert SVC(gamma=1).fit(widest, CODES).decision_function(widest) == approx(expected, abs=1e-2)
+    with pytest.raises(InputError, match="4,294,967,297 columns"):
+        SVC(gamma=1).fit(with_last_column(2**32), CODES)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from oracles import blobs
 from pytest import approx
+from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -39,3 +40,14 @@ def test_train_and_sweep_score_as_scikit_learn_does(cli, scale, gamma, memory):
     assert [cell["score"] for cell in cells if cell["params"]["model"]["C"] == 1] == approx(
         [np.mean(expected)]
     )
+
+
+@pytest.mark.parametrize("far_row", range(2))
+def test_folds_that_need_different_plans(cli, far_row):
+    """With gamma: scale, only the fold that holds the far row out has a kernel that the core cannot compute."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2600, 400)) * (random.random((2600, 400)) < 0.01)
+    x[:, 0] = random.normal(size=2600)
+    x[7 + far_row, 3] = 2000
+    dump_svmlight_file(x, x[:, 0] > 0, "far.svm", zero_based=False)
+    assert cli.json("train --dataset far.svm --cv 3")["metrics"]["cv"]["accuracy"] > 0.9

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -22,6 +23,10 @@ from kernelcli.solvers.qp.warm_start import warm_start
 Nu = Annotated[
     float, Meta(gt=0, le=1), about("At most this share are errors, and at least this share support vectors.")
 ]
+
+UNPROVABLE = (
+    "at these magnitudes float64's rounding exceeds tol, so even a small KKT violation proves nothing"
+)
 
 
 class SvmDetails(Details, frozen=True, kw_only=True):
@@ -53,6 +58,7 @@ class Solving(Struct, frozen=True):
 
 class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
     details_type: ClassVar = SvmDetails
+    remedies: ClassVar = {"stalled": f"{UNPROVABLE}; lower C, or ask for a larger tol"}
 
     def problem_sizes(self, y: Any, weights: Floats) -> Ints:
         return np.array([np.count_nonzero(weights)])
@@ -72,10 +78,11 @@ class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
     def fit_all(self, trainings: Sequence[Training]) -> list[Fit]:
         if self.max_seconds:  # Each fit has a clock of its own.
             return [self.fit_together([training])[0] for training in trainings]
-        return self.fit_together(trainings)
+        alike = groupby(trainings, key=lambda training: training.method)
+        return [fit for _, run in alike for fit in self.fit_together(list(run))]
 
     def fit_together(self, trainings: Sequence[Training]) -> list[Fit]:
-        """The first training's plan and resources serve all."""
+        """They must have one method. The first one's resources serve all."""
         lead = trainings[0]
         arrangements = [self.arrangement(training) for training in trainings]
         samples = Samples.joined([one.samples for one in arrangements])

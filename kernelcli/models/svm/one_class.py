@@ -11,7 +11,7 @@ from kernelcli.datasets import Dataset, Task
 from kernelcli.metrics import Metrics, Scores
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions, by_sign
-from kernelcli.models.svm.base import Nu, Solving, SupportVectorMachine
+from kernelcli.models.svm.base import UNPROVABLE, Nu, Solving, SupportVectorMachine
 from kernelcli.models.svm.duals import Duals, filled, signed_box
 from kernelcli.models.svm.samples import Samples, Solved
 from kernelcli.solvers.qp.batch import Batch
@@ -25,6 +25,8 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
     name: ClassVar = "one_class"
     aliases: ClassVar = ("oneclass",)
     title: ClassVar = "outlier detection"
+    legend: ClassVar = "1 is an inlier"
+    remedies: ClassVar = {"stalled": f"{UNPROVABLE}; ask for a larger tol"}
     nu: Nu = 0.5
 
     @property

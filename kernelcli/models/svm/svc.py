@@ -15,7 +15,7 @@ from kernelcli.models.class_weights import ClassWeight, class_factors, weights_w
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions, by_probability
 from kernelcli.models.svm import calibration
-from kernelcli.models.svm.base import Nu, Solving, SupportVectorMachine, SvmDetails
+from kernelcli.models.svm.base import UNPROVABLE, Nu, Solving, SupportVectorMachine, SvmDetails
 from kernelcli.models.svm.duals import Duals, filled, signed_box
 from kernelcli.models.svm.one_vs_one import MergedPairs, Pairs, has_clear_winner, pair_sides, vote
 from kernelcli.models.svm.samples import Arrangement, Samples, Solved
@@ -123,6 +123,10 @@ class NuSvc(Classifier, frozen=True, kw_only=True):
     name: ClassVar = "nu_svc"
     aliases: ClassVar = ("nusvc",)
     title: ClassVar = "classification with a share nu of margin errors"
+    remedies: ClassVar = {
+        "stalled": f"{UNPROVABLE}; raise model.nu, or ask for a larger tol",
+        "not_separable": "at this nu the classes leave no margin; raise model.nu",
+    }
     nu: Nu = 0.5
 
     def default_grid(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     lines = fact("Data", f"{data.name}: {rows}{features}, {scaling}")
     if layout.target is not None:
         classes = [shorten(label, 20) for label in layout.classes or []]
-        if len(classes) == 2 and config.model.name != "pca":
+        if len(classes) == 2 and config.model.all_metrics:
             kind = f"classes {classes[0]} and {classes[1]} (positive)"
         elif classes:
             named = f": {', '.join(classes)}" if len(classes) <= _MOST_CLASSES_NAMED else ""
@@ -71,8 +71,8 @@ def model_lines(model: Model) -> Lines:
         text = f"{model.machine.name}, from {details.imported_from}"
     if isinstance(details, Posterior) and model.machine.changes_kernel:
         text += f"; fitted noise {number(details.noise)}"
-    elif model.machine.name == "one_class":
-        text += "; 1 is an inlier"
+    elif model.machine.legend:
+        text += f"; {model.machine.legend}"
     elif model.classes and len(model.classes) == 2:
         text += f"; {model.classes[1]} is positive"
     lines = fact("Kernel", kernel_text(model.kernel)) + fact("Model", text)

@@ -42,6 +42,14 @@ class Spans:
         return self.spread(firsts - self.starts) + np.arange(self.sizes.sum())
 
     def sums_before(self, values: Floats) -> Floats:
-        """For each item, the sum of those before it in its problem."""
-        before = values.cumsum() - values
-        return before - self.spread(before[self.starts])
+        """For each item, the sum of those before it in its problem.
+
+        Each pass doubles the run that is summed. Subtracting from one running sum would lose small items to large.
+        """
+        places = self.ranges(np.zeros(len(self), np.int64))
+        before = np.where(places > 0, np.roll(values, 1), 0.0)
+        run = 1
+        while run < self.sizes.max():
+            before[run:] += np.where(places[run:] >= run, before[:-run], 0.0)
+            run *= 2
+        return before

@@ -57,3 +57,10 @@ def test_a_tube_that_covers_everything(cli):
     assert (result["model"]["n_support_vectors"], "covers every target" in result["warnings"][0]) == (0, True)
     assert cli.predict("m", [0, 7])["predictions"] == approx([0.02, 0.02])
     assert cli.json("explain m --point 1")["contributions"] == []
+
+
+def test_an_optimum_that_rounding_hides_is_explained(cli):
+    """Its bias is about 1e14, where float64 steps by more than tol."""
+    result = cli.json("train --dataset breast_cancer --model one_class --kernel poly", code=3)
+    assert "even a small KKT violation proves nothing" in result["warnings"][-1]
+    assert "--scale standard" in result["warnings"][-1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hard_problems import TOL, HardProblem, hard_problem
+from hard_problems import TOL, HardProblem, gap, hard_problem
 from oracles import blobs, kkt_violation
 from pytest import approx
 from scipy.spatial.distance import cdist
@@ -192,3 +192,31 @@ def test_a_kernel_that_states_no_rounding_runs_in_float64():
     beta[fit.support] = fit.coefficients[:, 0]
     assert (fit.status, fit.parts[0].solver.precision) == ("converged", "float64")
     assert kkt_violation(-cdist(x, x), beta, -signs, np.minimum(signs, 0), np.maximum(signs, 0)) <= 2 * TOL
+
+
+@pytest.mark.parametrize("heavy", [1e14, 1e17])
+def test_one_heavy_row_does_not_spoil_how_repeated_rows_share(heavy):
+    random = np.random.default_rng(0)
+    x = random.integers(6, size=(5000, 2)).astype(float)
+    y = (x[:, 0] + random.normal(size=5000) > 2.5) * 1
+    weights = random.random(5000) + 0.5
+    x[0], y[0], weights[0] = 0, 0, heavy
+    fit = estimators.SVC(gamma=0.3).fit(x, y, sample_weight=weights)._fitted.fit
+    beta, signs = np.zeros(5000), 2 * y - 1
+    beta[fit.support] = fit.coefficients[:, 0]
+    points, owners = np.unique(x, axis=0, return_inverse=True)
+    sums = (np.exp(-0.3 * cdist(points, points, "sqeuclidean")) @ np.bincount(owners.ravel(), beta))[
+        owners.ravel()
+    ]
+    assert (fit.status, beta.sum()) == ("converged", approx(0, abs=1e-8))
+    assert (
+        gap(sums - signs, beta, np.minimum(signs, 0) * weights, np.maximum(signs, 0) * weights, 0) <= 2 * TOL
+    )
+
+
+@pytest.mark.parametrize("size", [1e-120, 1e-90, 1e90])
+def test_the_size_of_the_units_changes_nothing(size):
+    x, y = blobs(4, rows=100, apart=0.5)
+    plain, scaled = estimators.SVC().fit(x, y), estimators.SVC().fit(x * size, y)
+    assert scaled.status_ == "converged"
+    assert scaled.decision_function(x * size) == approx(plain.decision_function(x), abs=1e-6)
