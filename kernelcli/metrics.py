@@ -34,9 +34,8 @@ class Scores(Struct, frozen=True):
     metrics: Metrics
     confusion: Ints | None = None
     classes: list[str] | None = None
-    rows: tuple[
-        Any, ...
-    ] = ()  # The true and predicted values, and for classes the scores, of the rows scored.
+    # The true and predicted values, and for classes the scores, of the rows scored.
+    rows: tuple[Any, ...] = ()
 
 
 class ClassScores(Struct, frozen=True):

@@ -63,7 +63,7 @@ class Resources:
         return max(1, min(self.threads, items, self.memory // max(least_memory, 1)))
 
     @contextmanager
-    def beside(self, help_out: Callable[[], None], dismiss: Callable[[], None]) -> Iterator[None]:
+    def with_helpers(self, help_out: Callable[[], None], dismiss: Callable[[], None]) -> Iterator[None]:
         """Meanwhile, run `help_out` on each of the other threads. It must return once `dismiss` is called."""
         try:
             for _ in range(min(self.threads, available_threads()) - 1):

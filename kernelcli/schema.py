@@ -225,9 +225,8 @@ class _Choice:
             if self.kind is float:
                 return self._within_limits(number)
             if number.is_integer():
-                return self._within_limits(
-                    int(word if word.isdecimal() else number)
-                )  # A float would round a long seed.
+                # A float would round a long seed.
+                return self._within_limits(int(word if word.isdecimal() else number))
         return text if self.kind is str else NotImplemented
 
     def _within_limits(self, number: float) -> float:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from kernelcli.arrays import Floats, to_dense
 from kernelcli.errors import InputError
-from kernelcli.gram.tiles import spans
+from kernelcli.gram.tiles import slices
 from kernelcli.kernels import KINDS, Kernel, Pairs
 from kernelcli.kernels.pairs import SelfPairs
 from kernelcli.kernels.points import Points
@@ -42,7 +42,7 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
         if not isinstance(pairs, SelfPairs):
             return self._block(pairs.left, pairs.right)
         diagonal = np.empty(len(pairs.left), pairs.dtype)
-        for span in spans(len(diagonal), _DIAGONAL_BLOCK):
+        for span in slices(len(diagonal), _DIAGONAL_BLOCK):
             diagonal[span] = self._block(pairs.left[span], pairs.left[span]).diagonal()
         return diagonal
 

@@ -31,7 +31,7 @@ class Prediction:
 class Model:
     """Comes from `train` or `load`, and includes its preprocessing."""
 
-    def __init__(self, model: trained.Model) -> None:
+    def __init__(self, model: trained.TrainedModel) -> None:
         self._model = model
 
     @property

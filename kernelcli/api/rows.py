@@ -23,6 +23,7 @@ def new_rows(data: Any, layout: Layout) -> Dataset:
 
 
 def _named_table(data: Any) -> Table:
+    """Its cells are typed as those of a CSV file are."""
     keys = list(data.keys())
     columns = [_array(data[key]) for key in keys]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:

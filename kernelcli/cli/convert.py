@@ -7,12 +7,12 @@ from kernelcli.cli.options import argument, option, whole_number
 from kernelcli.errors import InputError, warn
 from kernelcli.files import is_stream, replacing
 from kernelcli.limits import MAX_FEATURE_INDEX
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.report.documents.convert import convert_document, convert_rows
 from kernelcli.report.documents.formats import Document
 from kernelcli.report.screens.convert import convert_screen
 from kernelcli.store.libsvm_export import to_libsvm
-from kernelcli.store.libsvm_format import model_lines, read_model
+from kernelcli.store.libsvm_format import lines_of_model, read_model
 from kernelcli.store.libsvm_import import from_libsvm
 from kernelcli.store.libsvm_range import range_lines, read_ranges
 from kernelcli.store.model_file import is_model_file, load_model, save_model, warn_unless_converged
@@ -55,7 +55,7 @@ def convert(
         job.show(lambda: document, lambda: convert_screen(model, document), lambda: convert_rows(document))
 
 
-def _export(source: str, out: str, range_path: str | None) -> tuple[Model, Document]:
+def _export(source: str, out: str, range_path: str | None) -> tuple[TrainedModel, Document]:
     guard_files({"OUT": out, "--range": range_path}, source)
     model = load_model(source)
     try:
@@ -68,7 +68,7 @@ def _export(source: str, out: str, range_path: str | None) -> tuple[Model, Docum
     if export.ranges is None:
         if range_path or os.path.exists(ranges_out):
             warn(f"the model has no scaling, so {ranges_out} is not written; do not apply it")
-        write_file(out, model_lines(export.model))
+        write_file(out, lines_of_model(export.model))
     else:
         if range_path is None and is_stream(out):
             problem = f"the model scales its data, and no range file can lie beside {out}"
@@ -76,13 +76,15 @@ def _export(source: str, out: str, range_path: str | None) -> tuple[Model, Docum
         guard_files({"OUT": out, "--range": ranges_out}, source)
         with replacing(ranges_out) as stream:  # If the model cannot be written, both stay as they were.
             stream.write("".join(range_lines(export.ranges)).encode())
-            write_file(out, model_lines(export.model))
+            write_file(out, lines_of_model(export.model))
     written = None if export.ranges is None else ranges_out
     document = convert_document("libsvm", out, written, model, export.labels)
     return model, document | {"n_support_vectors": len(export.model.vectors), "index_base": export.index_base}
 
 
-def _import(source: str, out: str, range_path: str | None, n_features: int | None) -> tuple[Model, Document]:
+def _import(
+    source: str, out: str, range_path: str | None, n_features: int | None
+) -> tuple[TrainedModel, Document]:
     guard_files({"OUT": out}, source, range_path)
     content = read_model(source)
     model = from_libsvm(content, None if range_path is None else read_ranges(range_path), n_features)

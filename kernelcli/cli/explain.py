@@ -12,7 +12,7 @@ from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import load_data, prepare
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models import explanation as explanations
 from kernelcli.report.documents.explain import explain_document, explain_rows
 from kernelcli.report.screens.explain import explain_screen
@@ -32,7 +32,7 @@ def explain(
     support_vectors: options.SupportVectors = None,
     plot: options.Plot = None,
     output: OutputFlags,
-    limits: ResourceFlags,
+    resource_flags: ResourceFlags,
 ) -> None:
     """Show one prediction as a sum over support vectors. With no data it uses xor.
 
@@ -41,7 +41,7 @@ def explain(
     with running(output) as job:
         if (point is None) == (row is None):
             raise InputError("say what to explain: either --point 0.5,0.5 or --row N")
-        resources = limits.resources()
+        resources = resource_flags.resources()
         listed = how_many("--support-vectors", support_vectors)
         if path and is_model_file(path):
             if flags != ConfigFlags(dataset=flags.dataset):
@@ -81,7 +81,7 @@ def explain(
     exit_unless_converged(model.fit.status)
 
 
-def _numbered_row(row: int, model: Model, sources: list[Dataset], resources: Resources) -> Matrix:
+def _numbered_row(row: int, model: TrainedModel, sources: list[Dataset], resources: Resources) -> Matrix:
     for rows in sources:
         if len(places := np.flatnonzero(rows.row_numbers == row)):
             return model.preprocessor.transform(rows.take(places), memory=resources.memory)

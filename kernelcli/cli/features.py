@@ -27,7 +27,7 @@ def features(
     ] = None,
     show: options.Show = None,
     output: OutputFlags,
-    limits: ResourceFlags,
+    resource_flags: ResourceFlags,
 ) -> None:
     """Build a kernel's explicit feature map, check it, and cost it. With no data it uses xor.
 
@@ -44,7 +44,7 @@ def features(
                 study = count_features(config, rows, columns, order)
             else:
                 built = shown or (None if output.format == "csv" else SHOWN_ROWS)
-                study = study_features(config, limits.resources(), order, built)
+                study = study_features(config, resource_flags.resources(), order, built)
         job.show(
             lambda: features_document(study),
             lambda: features_screen(study, cut_to_fit=shown is None),

@@ -27,7 +27,7 @@ def gram(
         ),
     ] = DIAGNOSED_ROWS,
     output: OutputFlags,
-    limits: ResourceFlags,
+    resource_flags: ResourceFlags,
 ) -> None:
     """Print a Gram matrix and its diagnostics. With no data it uses xor.
 
@@ -42,7 +42,7 @@ def gram(
             raise InputError(f"--out: {out} must end in .npy or .csv")
 
         whole = bool(out) or (output.format == "csv" and shown is None)
-        resources = limits.resources()
+        resources = resource_flags.resources()
         with draft.blaming():
             study = GramStudy(
                 config, resources, sort=sort, centre=centre, distances=distances, sample=sample, whole=whole

@@ -27,7 +27,7 @@ def predict(
     show: options.Show = None,
     assignments: options.DataKeys = None,
     output: OutputFlags,
-    limits: ResourceFlags,
+    resource_flags: ResourceFlags,
 ) -> None:
     """Apply a saved model, and score it if the data has the target.
 
@@ -38,7 +38,7 @@ def predict(
     with running(output) as job:
         draft = dataset_draft(data_path, assignments)
         config = draft.build()
-        resources = limits.resources()
+        resources = resource_flags.resources()
         shown = how_many("--show", show)
         if shown is None:
             shown = 0 if out else _SHOWN_ROWS

@@ -35,7 +35,7 @@ def sweep(
     plot: options.Plot = None,
     show: options.Show = None,
     output: OutputFlags,
-    limits: ResourceFlags,
+    resource_flags: ResourceFlags,
 ) -> None:
     """Cross-validate a grid of settings, rank them, and refit the best.
 
@@ -43,7 +43,7 @@ def sweep(
     """
     with running(output) as job:
         draft = flags.draft(path, sweeping=True)
-        resources = limits.resources()
+        resources = resource_flags.resources()
         shown = how_many("--show", show)
         config = draft.build()
         cells = expand(draft, grid or [])

@@ -25,7 +25,7 @@ def train(
         bool, option("--verify", "Recompute the KKT violation and duality gap in float64.")
     ] = False,
     output: OutputFlags,
-    limits: ResourceFlags,
+    resource_flags: ResourceFlags,
 ) -> None:
     """Fit a model, and print its solution and accuracy.
 
@@ -35,7 +35,7 @@ def train(
     """
     with running(output) as job:
         draft = flags.draft(path)
-        resources = limits.resources()
+        resources = resource_flags.resources()
         config = draft.build()
         if not support_vectors and (output.get or "").startswith("support_vectors"):
             support_vectors = "all"

@@ -160,7 +160,10 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
 def dataset_of(
     x: Matrix, y: Ints | Floats | None = None, classes: list[str] | None = None, weights: Floats | None = None
 ) -> Dataset:
-    """Clean arrays that are already in memory. With `classes`, `y` holds their codes."""
+    """Clean arrays that are already in memory. They read as an .npz file's would.
+
+    With `classes`, `y` holds their codes.
+    """
     target = None if y is None else "y"
     layout = Layout(format="npz", n_inputs=x.shape[1], target=target, classes=classes, sparse=is_sparse(x))
     row_numbers = np.arange(1, x.shape[0] + 1)

@@ -1,4 +1,4 @@
-"""The one way in. Each function here takes its rows once through readers, columns and prepare."""
+"""The way in for files and tables. Each function here takes its rows once through readers, columns and prepare."""
 
 from collections.abc import Callable
 

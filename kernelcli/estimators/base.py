@@ -139,7 +139,7 @@ class KernelEstimator(BaseEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Iterative(KernelEstimator):
+class IterativeEstimator(KernelEstimator):
     tol: float = 1e-3
     max_iterations: int | None = None
     max_seconds: float | None = None

@@ -12,17 +12,17 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from kernelcli.arrays import Floats
 from kernelcli.errors import InputError
-from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
+from kernelcli.estimators.base import Approximable, IterativeEstimator, KernelEstimator
 
 
 class BaseClassifier(ClassifierMixin, KernelEstimator):
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Any, list[str]]:
-        if y.dtype.kind not in "iub":
+        is_integer = y.dtype.kind in "iub"
+        if not is_integer:
             check_classification_targets(y)
         classes = np.unique(y)
-        if y.dtype.kind in "iub" and 2 * len(classes) > len(
-            y
-        ):  # Only then has it a warning for whole numbers.
+        # That check is slow, and has a warning for integers only when most are distinct.
+        if is_integer and 2 * len(classes) > len(y):
             check_classification_targets(y)
         codes = classes.searchsorted(y)
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
@@ -54,7 +54,7 @@ class BaseClassifier(ClassifierMixin, KernelEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SVC(BaseClassifier, Iterative, Approximable):
+class SVC(BaseClassifier, IterativeEstimator, Approximable):
     """Support vector classification."""
 
     _machine: ClassVar = {"type": "svc"}
@@ -64,7 +64,7 @@ class SVC(BaseClassifier, Iterative, Approximable):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NuSVC(BaseClassifier, Iterative):
+class NuSVC(BaseClassifier, IterativeEstimator):
     """Support vector classification with a share `nu` of margin errors."""
 
     _machine: ClassVar = {"type": "nu_svc"}
@@ -74,7 +74,7 @@ class NuSVC(BaseClassifier, Iterative):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelLogistic(BaseClassifier, Iterative, Approximable):
+class KernelLogistic(BaseClassifier, IterativeEstimator, Approximable):
     """Kernel logistic regression."""
 
     _machine: ClassVar = {"type": "logistic"}

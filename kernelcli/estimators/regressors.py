@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from kernelcli.arrays import Floats
 from kernelcli.errors import InputError
-from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
+from kernelcli.estimators.base import Approximable, IterativeEstimator, KernelEstimator
 
 
 class BaseRegressor(RegressorMixin, KernelEstimator):
@@ -21,7 +21,7 @@ class BaseRegressor(RegressorMixin, KernelEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SVR(BaseRegressor, Iterative, Approximable):
+class SVR(BaseRegressor, IterativeEstimator, Approximable):
     """Support vector regression."""
 
     _machine: ClassVar = {"type": "svr"}
@@ -30,7 +30,7 @@ class SVR(BaseRegressor, Iterative, Approximable):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NuSVR(BaseRegressor, Iterative):
+class NuSVR(BaseRegressor, IterativeEstimator):
     """Support vector regression with a share `nu` of the rows outside the tube."""
 
     _machine: ClassVar = {"type": "nu_svr"}

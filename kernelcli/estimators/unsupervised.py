@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OutlierMixin, Transfor
 from sklearn.utils.validation import validate_data
 
 from kernelcli.arrays import Floats, Ints
-from kernelcli.estimators.base import Approximable, Iterative, KernelEstimator
+from kernelcli.estimators.base import Approximable, IterativeEstimator, KernelEstimator
 from kernelcli.models.dense.pca import Components
 
 
@@ -21,7 +21,7 @@ class BaseUnsupervised(KernelEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class OneClassSVM(OutlierMixin, BaseUnsupervised, Iterative):
+class OneClassSVM(OutlierMixin, BaseUnsupervised, IterativeEstimator):
     """Outlier detection: 1 is an inlier, and -1 an outlier."""
 
     _machine: ClassVar = {"type": "one_class"}

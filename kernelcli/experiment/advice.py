@@ -9,7 +9,7 @@ from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.solvers.budget import Progress
 
 _CHECKED_ROWS = 1000
@@ -68,7 +68,7 @@ def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress)
     return watch
 
 
-def warn_of_status(model: Model) -> None:
+def warn_of_status(model: TrainedModel) -> None:
     status = model.fit.status
     if status != "converged":
         unscaled = model.preprocessor.scale == "none" and model.layout.has_features

@@ -15,7 +15,7 @@ from kernelcli.gram.low_rank import Approximation
 from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
-from kernelcli.models import Machine, Model
+from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.base import Training
 from kernelcli.models.fit import Fit
 from kernelcli.resources import Resources, single_threaded_blas
@@ -43,7 +43,7 @@ def fit_model(
     *,
     verify: bool = False,
     progress: Progress = no_progress,
-) -> Model:
+) -> TrainedModel:
     rows = prepared.dataset
 
     def planned(kernel: Kernel, basis: Basis | None) -> Training:
@@ -62,7 +62,7 @@ def fit_model(
         else:
             fit = config.model.fit(planned(prepared.kernel, None))
             vectors, chosen = prepared.x[fit.support], fit.support
-    return Model(
+    return TrainedModel(
         machine=config.model,
         kernel=fit.kernel or prepared.kernel,
         fit=fit,

@@ -46,6 +46,13 @@ _MANY_PAIRS = 6
 _SPARSE_BLOCK_UP_TO_ROWS = 2500
 _FLOAT64_BLOCK_UP_TO_ROWS = 1700  # Steps on a larger block wait for memory, which float32 halves.
 _SHARED_CACHE_FROM_SHARE = 0.25  # Of a pair's rows, that a class's cache must hold.
+
+# Working sets, in variables. These sizes were the quickest in the benchmarks.
+_SMALL_SET = 128
+_LARGEST_FLOAT64_SET = 512
+_ONE_BLOCK_UP_TO = 700
+_ONE_FUSED_BLOCK_UP_TO = {"float32": 2000, "float64": 1400}
+
 _POLISHED_UP_TO_VARIABLES = 100
 _BYTES_A_VARIABLE = 400  # In all the arrays of a batch, doubled for regression.
 _MOST_VARIABLES = 500_000
@@ -113,9 +120,8 @@ class _Shape(Struct, frozen=True):
         if self.reuse.fits > self.reuse.matrices:
             return not self.is_fused or cost >= _STORED_FROM_COST or rows <= _TINY_ROWS
         is_small = rows <= _SMALL_ROWS or self.largest <= _SMALL_PAIR_ROWS
-        is_read_again = (
-            self.problems >= _MANY_PAIRS or self.largest > self.rows
-        )  # Regression has each row twice.
+        # Regression has each row twice.
+        is_read_again = self.problems >= _MANY_PAIRS or self.largest > self.rows
         if cost >= VERY_WIDE and self.is_one_wide_block and is_small:
             return True
         return is_small and (not self.is_fused or (cost >= _WIDE_FROM_COST and is_read_again))
@@ -272,18 +278,18 @@ def _precision(form: Form, shape: _Shape) -> Precision:
 
 
 def _working_sets(form: Form, shape: _Shape, precision: Precision) -> dict[str, Any]:
-    """Where they differ from a Method's defaults. The sizes come from the benchmarks."""
+    """Where they differ from a Method's defaults."""
     if _is_factored(form):
-        return {"smallest_set": 128}
+        return {"smallest_set": _SMALL_SET}
     if form in ("stored", "cached"):  # Small sets read, or compute, the fewest rows that are not needed.
-        return {"smallest_set": 128, "one_block_up_to": 700}
+        return {"smallest_set": _SMALL_SET, "one_block_up_to": _ONE_BLOCK_UP_TO}
     if not shape.problems or form != "tiled" or not shape.is_fused:
-        return {"one_block_up_to": 700}
+        return {"one_block_up_to": _ONE_BLOCK_UP_TO}
     if shape.is_one_wide_block:
         return {"one_block_up_to": shape.largest, "is_eager": True}
     if precision == "float32":  # Threads can share a whole block, but not the rows that single steps ask for.
-        return {"one_block_up_to": 2000, "is_eager": True}
-    return {"largest_set": 512, "one_block_up_to": 1400}
+        return {"one_block_up_to": _ONE_FUSED_BLOCK_UP_TO[precision], "is_eager": True}
+    return {"largest_set": _LARGEST_FLOAT64_SET, "one_block_up_to": _ONE_FUSED_BLOCK_UP_TO[precision]}
 
 
 def may_share_matrices(configs: Sequence[Config], rows: Dataset, folds: int, resources: Resources) -> bool:

@@ -14,7 +14,7 @@ from kernelcli.experiment.folds import FoldResult, cross_validate
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress, worst_status
 
@@ -32,7 +32,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     config: Config
     data: Data
     prepared: Prepared
-    model: Model
+    model: TrainedModel
     scores: dict[str, Scores]  # For train, test and cv, where there are any.
     cv_std: Metrics | None
     folds: list[FoldResult]

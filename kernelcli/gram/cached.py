@@ -52,7 +52,7 @@ class _CachedMatrix(TiledMatrix):
         changes = np.flatnonzero(np.diff(classes))
         if len(changes) != 1:
             with self.sources(True, 1) as (source,):
-                part = core.Part(source, gram.new_cache(rows, self.precision), 0, len(rows))
+                part = core.ColumnRange(source, gram.new_cache(rows, self.precision), 0, len(rows))
                 yield core.CachedMatrix([part], rows), everyone
             return
 
@@ -60,7 +60,7 @@ class _CachedMatrix(TiledMatrix):
         caches = [gram.borrow_cache(classes[side.start], rows[side], self.precision) for side in sides]
         with self.sources(True, 2) as sources:
             each = zip(sources, caches, sides, strict=True)
-            parts = [core.Part(source, cache, side.start, side.stop) for source, cache, side in each]
+            parts = [core.ColumnRange(source, cache, side.start, side.stop) for source, cache, side in each]
             yield core.CachedMatrix(parts, rows), everyone
         for cache, side, rival in zip(caches, sides, reversed(sides), strict=True):
             cache.forget(rows[rival])

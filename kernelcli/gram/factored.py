@@ -11,7 +11,7 @@ import numpy as np
 from kernelcli import backends
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Ints, Matrix, Precision
 from kernelcli.gram.tiled import Gram, point_sets
-from kernelcli.gram.tiles import Blocks, spans
+from kernelcli.gram.tiles import Blocks, slices
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.points import dot_products
 from kernelcli.kernels.rounding import roundoff
@@ -91,7 +91,7 @@ class FactoredMatrix:
         """w is summed from explicit features, so that only its own small size is amplified, and not the weights."""
         # Summing in pieces keeps the bound near the root of the count. Larger ones are quicker.
         piece = _SUMMED_ROWS if self.precision == "float64" else math.isqrt(len(columns)) + 1
-        pieces = spans(len(columns), piece) or [slice(0, 0)]
+        pieces = slices(len(columns), piece) or [slice(0, 0)]
         cast = weights[:, None].astype(self.precision)
         w: Any = sum(self.features.take(columns[span]).held().T @ cast[span] for span in pieces)
         in_w = (pieces[0].stop + len(pieces)) * (np.abs(weights) @ self._sizes[columns])

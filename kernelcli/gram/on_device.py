@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Precision
 from kernelcli.gram.tiled import Gram, TiledMatrix, point_sets
-from kernelcli.gram.tiles import DeviceTiles, spans
+from kernelcli.gram.tiles import DeviceTiles, slices
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
 
@@ -36,7 +36,7 @@ class StoredDeviceGram(DeviceGram):
         return self._table
 
     def _matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix:
-        return _StoredMatrix(self, rows, resources, precision)
+        return _StoredDeviceMatrix(self, rows, resources, precision)
 
 
 def whole_on_card(gram: Gram, rows: Ints, resources: Resources) -> Any:
@@ -45,7 +45,7 @@ def whole_on_card(gram: Gram, rows: Ints, resources: Resources) -> Any:
     return DeviceTiles(gram.kernel, points, resources).on_card(points)
 
 
-class _StoredMatrix(TiledMatrix):
+class _StoredDeviceMatrix(TiledMatrix):
     gram: StoredDeviceGram
 
     @property
@@ -60,7 +60,7 @@ class _StoredMatrix(TiledMatrix):
 
         def product(columns: Ints, weights: Floats) -> Floats:
             out = device.xp.zeros(len(rows))
-            for span in spans(len(columns), max(1, _GATHERED_ENTRIES // len(rows))):
+            for span in slices(len(columns), max(1, _GATHERED_ENTRIES // len(rows))):
                 out += device.put(weights[span]) @ self._gathered(columns[span], rows)
             return device.get(out)
 

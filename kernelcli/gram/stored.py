@@ -9,7 +9,7 @@ import numpy as np
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Precision
 from kernelcli.gram.tiled import Gram, TiledMatrix
-from kernelcli.gram.tiles import EXPENSIVE_ENTRY, Blocks, Tiles, spans, square
+from kernelcli.gram.tiles import EXPENSIVE_ENTRY, Blocks, Tiles, slices, square
 from kernelcli.kernels.rounding import Rounding
 from kernelcli.resources import Resources
 from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
@@ -45,7 +45,7 @@ class StoredGram(Gram):
             return
         with self._lock:
             new = np.unique(places[~self._is_stored[places]])
-            for span in spans(len(new), 1 + _ENTRIES_AT_ONCE // len(self)):
+            for span in slices(len(new), 1 + _ENTRIES_AT_ONCE // len(self)):
                 some = new[span]
                 self.table[some] = self._tiles.fill(self._ordered[some], np.empty((len(some), len(self))))
             self._is_stored[new] = True
@@ -73,7 +73,7 @@ class StoredGram(Gram):
     def add_blocks(
         self, rows: Ints, columns: Ints, blocks: Blocks, out: Floats, resources: Resources
     ) -> None:
-        for piece in spans(len(rows), 1 + _ENTRIES_AT_ONCE // max(len(columns), 1)):
+        for piece in slices(len(rows), 1 + _ENTRIES_AT_ONCE // max(len(columns), 1)):
             # The table is symmetric, and reading the fewer rows is quicker; but only a fit's own may be stored.
             values = (
                 self.gather(rows[piece], columns).T if self._is_whole else self.gather(columns, rows[piece])

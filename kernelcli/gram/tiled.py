@@ -18,7 +18,7 @@ from kernelcli.gram.tiles import (
     Blocks,
     DeviceTiles,
     Tiles,
-    spans,
+    slices,
     square,
     summing_error,
     tiles_for,
@@ -78,7 +78,7 @@ def _formula_matrices(
     if resources.threads == 1 or cost * len(fused.left.places) ** 2 < _CREW_FROM_WORK:
         yield matrices
         return
-    with resources.beside(crew.help, crew.dismiss):
+    with resources.with_helpers(crew.help, crew.dismiss):
         yield matrices
 
 
@@ -168,7 +168,7 @@ class Gram:
         points = self.points["float64"]
         tiles = tiles_for(self.kernel, points, resources)
         rows_at_once = max(1, min(resources.memory // 4, _ROW_BLOCK_BYTES) // (8 * len(self)))
-        for span in spans(len(self), rows_at_once):
+        for span in slices(len(self), rows_at_once):
             yield self.kernel.finite(tiles.fill(points[span], np.empty((span.stop - span.start, len(self)))))
 
 

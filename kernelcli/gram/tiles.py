@@ -23,6 +23,7 @@ EXPENSIVE_ENTRY = 100
 VERY_WIDE = 1500  # From this cost, even one panel of the core overflows the cache, and BLAS is quicker.
 _TILE_ROWS = 256
 # Covers the cast and the product of a weight, and the two short sums that the core takes before it widens them.
+# TILE_ROWS and SUMMED_AT_ONCE in formulas.h set their lengths.
 _OTHER_ROUNDINGS = 18
 _PANEL_ROWS = 64  # The core takes targets in such lots.
 _STRIPS_A_THREAD = 4
@@ -35,7 +36,7 @@ _WORK_BETWEEN_LOOKS = 4_000_000_000  # At whether the job is cancelled.
 _DEVICE_TILE_ENTRIES = 2**25
 
 
-def spans(count: int, most: int, multiple_of: int = 1) -> list[slice]:
+def slices(count: int, most: int, multiple_of: int = 1) -> list[slice]:
     """Nearly equal slices of at most `most` items; their number is a multiple of `multiple_of` if it can be."""
     pieces = -(-count // (most * multiple_of)) * multiple_of
     step = max(1, -(-count // max(pieces, 1)))
@@ -67,9 +68,8 @@ def summing_error(kernel: Kernel, precision: Precision, additions: int, many_out
 
     Float32 terms meet only a few at a time, or a tile at a time with many outputs, before they join a float64 sum.
     """
-    additions = additions * sum(
-        not part.parts for part in kernel.walk()
-    )  # The terms of a sum are added one by one.
+    # The terms of a sum are added one by one.
+    additions = additions * sum(not part.parts for part in kernel.walk())
     if precision == "longdouble":  # It is summed in runs, which are at least half full.
         return (_OTHER_ROUNDINGS + reference.RUN + 2 * additions / reference.RUN) * roundoff(precision)
     in_precision = _OTHER_ROUNDINGS + (_TILE_ROWS if many_outputs else 0)
@@ -94,7 +94,7 @@ class Tiles:
             threads = self.resources.threads
             tile_bytes = min(_TILE_BYTES * (4 if direct else 1), self.resources.memory // (16 * threads))
             columns = max(16, tile_bytes // ((64 if direct else _TILE_ROWS) * self.targets.dtype.itemsize))
-            cuts = spans(self.count, columns, threads if self.count >= 256 * threads else 1)
+            cuts = slices(self.count, columns, threads if self.count >= 256 * threads else 1)
             self._pieces[direct] = [
                 (span, self.targets[span] if len(cuts) > 1 else self.targets) for span in cuts
             ]
@@ -102,7 +102,7 @@ class Tiles:
 
     def _each(self, sources: Points, work: Any, direct: bool = False) -> None:
         """Call work(pairs, source span, target span) on every tile; a target span stays on one thread."""
-        cuts = spans(len(sources), _DIRECT_ROWS if direct else _TILE_ROWS)
+        cuts = slices(len(sources), _DIRECT_ROWS if direct else _TILE_ROWS)
         parts = [(span, sources[span] if len(cuts) > 1 else sources) for span in cuts]
 
         def strip(piece: tuple[slice, Points], share: Resources) -> None:
@@ -184,7 +184,7 @@ class Tiles:
         evening = min(_STRIPS_A_THREAD * threads, total / _WORK_FOR_A_THREAD, self.count / _NARROWEST_STRIP)
         wanted = max(evening, total / _WORK_BETWEEN_LOOKS, 1)
         panels = -(-self.count // _PANEL_ROWS)
-        strips = spans(panels, max(1, int(panels / wanted)), threads)
+        strips = slices(panels, max(1, int(panels / wanted)), threads)
 
         def strip(span: slice, share: Resources) -> None:
             share.check_cancelled()
@@ -222,7 +222,7 @@ def square(kernel: Kernel, points: Points, resources: Resources) -> Floats:
         Tiles(kernel, points[span], share).fill(points[span.start :], below)
         out[span, span.stop :] = out[span.stop :, span].T
 
-    resources.map(strip, spans(len(points), _TILE_ROWS))
+    resources.map(strip, slices(len(points), _TILE_ROWS))
     return out
 
 
@@ -235,8 +235,8 @@ class DeviceTiles:
     def _tiles(self, sources: Points) -> Iterator[tuple[Any, slice, slice]]:
         entries = device_tile_entries(self.device)
         columns = max(1, min(len(self.targets), int(entries**0.5)))
-        for span in spans(len(self.targets), columns):
-            for rows in spans(len(sources), entries // columns):
+        for span in slices(len(self.targets), columns):
+            for rows in slices(len(sources), entries // columns):
                 self.resources.check_cancelled()
                 with np.errstate(all="ignore"):
                     yield (

@@ -10,14 +10,13 @@ from kernelcli.models.dense.logistic import Logistic
 from kernelcli.models.dense.pca import Pca
 from kernelcli.models.dense.ridge import Ridge
 from kernelcli.models.svm.one_class import OneClass
-from kernelcli.models.trained import Model
+from kernelcli.models.trained import TrainedModel
 
 __all__ = [
     "KINDS",
     "Gp",
     "Logistic",
     "Machine",
-    "Model",
     "NuSvc",
     "NuSvr",
     "OneClass",
@@ -25,4 +24,5 @@ __all__ = [
     "Ridge",
     "Svc",
     "Svr",
+    "TrainedModel",
 ]

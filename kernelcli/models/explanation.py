@@ -7,7 +7,7 @@ from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.kernels import Pairs
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.svm.one_vs_one import class_pairs, tally
-from kernelcli.models.trained import Model
+from kernelcli.models.trained import TrainedModel
 from kernelcli.resources import Resources
 
 
@@ -32,7 +32,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
         return float(self.predictions.decision[0, self.output])
 
 
-def explain(model: Model, x: Matrix, resources: Resources) -> Explanation:
+def explain(model: TrainedModel, x: Matrix, resources: Resources) -> Explanation:
     """`x` is one preprocessed row. With many classes, this explains the winner against the runner-up."""
     fit = model.fit
     predictions = model.predict_rows(x, resources, std=True)

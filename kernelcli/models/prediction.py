@@ -52,9 +52,8 @@ def decide_rows(fit: Fit, gram: Gram, rows: Ints, resources: Resources) -> Float
 
 def _decisions(fit: Fit, pairing: Pairing, targets: Points, resources: Resources) -> Floats:
     sources = pairing.sources["float32" if targets.dtype == np.float32 else "float64"]
-    decision = fit.bias[:, None].repeat(
-        len(targets), axis=1
-    )  # A row an output, so that each adds in one run.
+    # A row an output, so that each adds in one run.
+    decision = fit.bias[:, None].repeat(len(targets), axis=1)
     tiles_for(pairing.kernel, targets, resources).add_blocks(sources, fit.blocks, decision)
     return decision.T
 

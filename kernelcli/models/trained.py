@@ -13,7 +13,7 @@ from kernelcli.gram.low_rank import Approximation
 from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram, PointSets, point_sets, quickest_layout
-from kernelcli.gram.tiles import spans
+from kernelcli.gram.tiles import slices
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
@@ -29,7 +29,7 @@ _BYTES_AT_ONCE = 16_000_000  # Of rows and their decision values. Memory that is
 _MOST_FEATURES_FOR_W = 200
 
 
-class Model(Struct, frozen=True, kw_only=True, eq=False, dict=True):
+class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     machine: Machine
     kernel: Kernel
     fit: Fit
@@ -44,6 +44,11 @@ class Model(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     @property
     def evaluator(self) -> Kernel:
         return self.approximation.evaluator(self.kernel) if self.approximation else self.kernel
+
+    @property
+    def sums_waves(self) -> bool:
+        """Whether its terms are Fourier features, whose vectors hold a frequency and a phase."""
+        return self.evaluator is not self.kernel
 
     @property
     def sign_is_label(self) -> bool:
@@ -70,7 +75,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy."""
         rows_at_once = max(256, min(resources.memory // 4, _BYTES_AT_ONCE) // (8 * self._row_size(dataset)))
         pieces = []
-        for span in spans(len(dataset), rows_at_once):
+        for span in slices(len(dataset), rows_at_once):
             rows = dataset if rows_at_once >= len(dataset) else dataset.take(span)
             x = self.preprocessor.transform(rows, memory=resources.memory)
             pieces.append(self.predict_rows(x, resources, std=std, labels_only=labels_only))
@@ -137,7 +142,7 @@ class Model(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     def vectors_beside(self, x: Matrix) -> Matrix:
         """The support vectors, with zeros for any features that only the new rows have."""
         vectors, extra = self.vectors, x.shape[1] - self.vectors.shape[1]
-        if not extra or not self.layout.has_features or self.evaluator is not self.kernel:
+        if not extra or not self.layout.has_features or self.sums_waves:
             return vectors
         if not is_sparse(vectors) and not is_sparse(x):
             return np.pad(vectors, ((0, 0), (0, extra)))

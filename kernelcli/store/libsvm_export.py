@@ -9,7 +9,7 @@ from kernelcli.arrays import Floats, Ints, is_sparse
 from kernelcli.datasets.parsing import parse_number
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel, Rbf
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.fit import Fit
 from kernelcli.models.svm.one_vs_one import class_pairs
 from kernelcli.models.svm.svc import sigmoids_of
@@ -25,11 +25,11 @@ class Export(Struct, frozen=True):
     index_base: int
 
 
-def to_libsvm(model: Model) -> Export:
+def to_libsvm(model: TrainedModel) -> Export:
     svm_type = _svm_type(model)
     kernel_type, parameters = _kernel(model.kernel)
     _check_columns(model)
-    if model.evaluator is not model.kernel:
+    if model.sums_waves:
         raise InputError(
             "the model is a sum of Fourier features, and LIBSVM sums only kernel values; "
             "train it exactly, or with `approximation: nystrom`"
@@ -57,7 +57,7 @@ def to_libsvm(model: Model) -> Export:
     return Export(content, ranges, labels, base)
 
 
-def _svm_type(model: Model) -> str:
+def _svm_type(model: TrainedModel) -> str:
     for theirs, ours in MACHINES.items():
         if model.machine.name == ours:
             return theirs
@@ -80,7 +80,7 @@ def _kernel(kernel: Kernel) -> tuple[str, dict[str, float]]:
     return kernel_type, {"gamma": gammas[0]}
 
 
-def _check_columns(model: Model) -> None:
+def _check_columns(model: TrainedModel) -> None:
     for kind, reading in (("category", "one-hot encodes"), ("date", "reads dates from")):
         if names := [feature.name for feature in model.layout.features if feature.kind == kind]:
             raise InputError(
@@ -89,7 +89,7 @@ def _check_columns(model: Model) -> None:
             )
 
 
-def _vectors(model: Model, base: int) -> list[tuple[Ints, Floats]]:
+def _vectors(model: TrainedModel, base: int) -> list[tuple[Ints, Floats]]:
     x = model.vectors
     if model.layout.precomputed:
         serials = x[:, 0]

@@ -65,7 +65,7 @@ def spell(number: float) -> str:
     return repr(number + 0).removesuffix(".0")
 
 
-def model_lines(model: LibsvmModel) -> Iterator[str]:
+def lines_of_model(model: LibsvmModel) -> Iterator[str]:
     header: dict[str, Any] = {
         **model.parameters,
         "nr_class": len(model.labels) or 2,

@@ -9,7 +9,7 @@ from kernelcli.datasets.readers.libsvm import matrix_of_entries
 from kernelcli.datasets.spec import Scale
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel
-from kernelcli.models import Machine, Model
+from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part, SolverReport, plain_fit
 from kernelcli.models.svm.base import SvmDetails
 from kernelcli.models.svm.one_class import LABELS
@@ -21,7 +21,7 @@ from kernelcli.store.libsvm_range import Ranges
 _ONE_CLASS_TOL = 1e-12  # svm-predict's inliers have f > 0, with no allowance for the solver's tolerance.
 
 
-def from_libsvm(content: LibsvmModel, ranges: Ranges | None = None, width: int | None = None) -> Model:
+def from_libsvm(content: LibsvmModel, ranges: Ranges | None = None, width: int | None = None) -> TrainedModel:
     """`width` is the number of features, or of training rows for a precomputed kernel; the file has neither."""
     precomputed = content.kernel_type == "precomputed"
     if precomputed and ranges:
@@ -51,7 +51,7 @@ def from_libsvm(content: LibsvmModel, ranges: Ranges | None = None, width: int |
         vectors, layout = _serial_vectors(row_numbers, width)
     else:
         vectors, layout = _feature_vectors(rows, ranges, width)
-    return Model(
+    return TrainedModel(
         machine=Machine.from_tree(settings),
         kernel=Kernel.from_tree({"type": KERNELS[content.kernel_type], **content.parameters}),
         fit=structs.replace(fit, details=SvmDetails(sigmoids=sigmoids_of(fit), imported_from="libsvm")),

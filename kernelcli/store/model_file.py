@@ -15,7 +15,7 @@ from kernelcli.gram.low_rank import Approximation
 from kernelcli.input_file import ZIP_MAGIC
 from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.base import TrainingRows
-from kernelcli.models import Machine, Model
+from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part
 from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
@@ -33,7 +33,7 @@ def is_model_file(path: str) -> bool:
         return stream.read(4) == ZIP_MAGIC
 
 
-def save_model(model: Model, path: str) -> None:
+def save_model(model: TrainedModel, path: str) -> None:
     fit = model.fit
     vectors = model.vectors
     if not model.layout.has_features:
@@ -61,7 +61,7 @@ def save_model(model: Model, path: str) -> None:
     write_archive(path, tree)
 
 
-def load_model(path: str) -> Model:
+def load_model(path: str) -> TrainedModel:
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
             content = stream.read(4)
@@ -96,12 +96,12 @@ def load_model(path: str) -> Model:
         raise InputError(f"{path}: {problem}; restore a copy or train again") from None
 
 
-def warn_unless_converged(model: Model) -> None:
+def warn_unless_converged(model: TrainedModel) -> None:
     if model.fit.status != "converged":
         warn(f"this model did not converge when it was trained ({model.fit.status})")
 
 
-def _model(tree: dict[str, Any]) -> Model:
+def _model(tree: dict[str, Any]) -> TrainedModel:
     machine = Machine.from_tree(tree["model"])
     fit = Fit(
         **{name: tree[name] for name in _FIT_ARRAYS},
@@ -109,7 +109,7 @@ def _model(tree: dict[str, Any]) -> Model:
         parts=msgspec.convert(tree["parts"], list[Part], strict=False),
         details=machine.details_type.of(tree["extras"], tree["facts"]),
     )
-    model = Model(
+    model = TrainedModel(
         machine=machine,
         kernel=Kernel.from_tree(tree["kernel"]),
         fit=fit,
@@ -134,13 +134,13 @@ def _matrix(stored: Any) -> Matrix:
     return matrix
 
 
-def _check_consistency(model: Model) -> None:
+def _check_consistency(model: TrainedModel) -> None:
     """The compiled core trusts its arrays, so a file must prove them."""
     fit = model.fit
     vectors = model.vectors
     layout = model.layout
     count = len(fit.support)
-    phases = int(model.evaluator is not model.kernel)  # Fourier features have one more column.
+    phases = int(model.sums_waves)
     numbers = [vectors.data if is_sparse(vectors) else vectors, fit.coefficients, fit.bias]
     numbers += fit.details.arrays().values()
     _require("numbers", all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers))

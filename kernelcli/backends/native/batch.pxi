@@ -5,36 +5,38 @@ cdef double EQUAL_GRADIENTS = 1e-11
 cdef double EQUAL_VALUES = 1e-15
 
 
-def solve_batch(Matrix matrix, job, queue, Rules rules, double seconds, report):
-    """Work on a solvers.qp.compiled.Job until the queue is empty. Several threads may, each with its own matrix."""
-    box = job.box
-    cdef Solver solver = Solver(matrix, rules, box.spans.sizes.max() // job.copies, job.copies, job.weights is not None, seconds, report)
+def solve_batch(Matrix matrix, workload, queue, Rules rules, double seconds, report):
+    """Work on a solvers.qp.compiled.Workload until the queue is empty. Each thread that does has its own matrix."""
+    box = workload.box
+    most_rows = box.spans.sizes.max() // workload.copies
+    needs_whole = workload.weights is not None
+    cdef Solver solver = Solver(matrix, rules, most_rows, workload.copies, needs_whole, seconds, report)
     cdef Problem *problem = &solver.problem
-    cdef Py_ssize_t copies = job.copies, count = len(queue.problems), polished_up_to = job.polished_up_to
+    cdef Py_ssize_t copies = workload.copies, count = len(queue.problems), polished_up_to = workload.polished_up_to
     cdef int64_t *tickets = integers(queue.taken)
     cdef const int64_t *numbers = integers(queue.problems)
 
     # One item for each problem.
     cdef const int64_t *starts = integers(box.spans.starts)
     cdef const int64_t *sizes = integers(box.spans.sizes)
-    cdef const double *tols = doubles(job.tols)
-    cdef const int64_t *step_limits = integers(job.step_limits)
-    cdef int64_t *iterations = integers(job.iterations)
-    cdef int64_t *additions = integers(job.additions)
-    cdef int64_t *endings = integers(job.endings)
+    cdef const double *tols = doubles(workload.tols)
+    cdef const int64_t *step_limits = integers(workload.step_limits)
+    cdef int64_t *iterations = integers(workload.iterations)
+    cdef int64_t *additions = integers(workload.additions)
+    cdef int64_t *endings = integers(workload.endings)
 
     # One item for each variable, the problems end to end.
-    cdef const int64_t *rows = integers(job.rows)
-    cdef const double *diagonal = doubles(job.diagonal)
-    cdef const double *linear = doubles(job.linear)
+    cdef const int64_t *rows = integers(workload.rows)
+    cdef const double *diagonal = doubles(workload.diagonal)
+    cdef const double *linear = doubles(workload.linear)
     cdef const double *lower = doubles(box.lower)
     cdef const double *upper = doubles(box.upper)
     cdef const uint8_t *group = <uint8_t *> data(box.group, 1)
-    cdef const double *start = doubles(job.start)
-    cdef const double *weights = doubles(job.weights)
-    cdef double *beta = doubles(job.beta)
-    cdef double *gradient = doubles(job.gradient)
-    cdef double *travel = doubles(job.travel)
+    cdef const double *start = doubles(workload.start)
+    cdef const double *weights = doubles(workload.weights)
+    cdef double *beta = doubles(workload.beta)
+    cdef double *gradient = doubles(workload.gradient)
+    cdef double *travel = doubles(workload.travel)
 
     cdef Py_ssize_t ticket, number, at
     solver.share_each = 1.0 / count
@@ -121,8 +123,10 @@ cdef int share_with(Solver solver, Py_ssize_t i, const double *weights) except -
             count += 1
             total += block.beta[j]
             weight += weights[j]
-            are_at_limits &= block.beta[j] == block.upper[j] + block.lower[j]
-    for k in range(count if count > 1 and not are_at_limits else 0):
+            are_at_limits &= block.beta[j] == block.upper[j] + block.lower[j]  # One of the two is zero.
+    if count == 1 or are_at_limits:
+        return 0
+    for k in range(count):
         j = alike[k]
         block.beta[j] = min(max(total * (weights[j] / weight), block.lower[j]), block.upper[j])
     return 0

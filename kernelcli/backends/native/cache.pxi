@@ -26,7 +26,8 @@ cdef class RowCache:
 
     def __init__(self, Py_ssize_t n_keys, Py_ssize_t n_columns, dtype, Py_ssize_t memory):
         self.space = Space()
-        self.row_bytes = LINE * (pieces_of(n_columns * np.dtype(dtype).itemsize, LINE) | 1)  # Odd, to spread over sets.
+        # An odd number of cache lines spreads the rows over the cache's sets.
+        self.row_bytes = CACHE_LINE * (pieces_of(n_columns * np.dtype(dtype).itemsize, CACHE_LINE) | 1)
         self.capacity = max(1, min(n_keys, memory // self.row_bytes))
         self.table = <char *> self.space.take(self.capacity, self.row_bytes)
         self.slots = <int64_t *> self.space.zeros(n_keys)
@@ -79,7 +80,7 @@ cdef class RowCache:
 
 
 @cython.final
-cdef class Part:
+cdef class ColumnRange:
     """The columns from `start` to `stop` of a CachedMatrix, with their cache, and a matrix that computes them."""
 
     cdef Matrix source
@@ -101,7 +102,7 @@ cdef class CachedMatrix(Matrix):
     The columns are in one part, or in two for a pair of classes, so that each class's cache can serve other pairs.
     """
 
-    cdef Part first, second
+    cdef ColumnRange first, second
     cdef object kept
     cdef const int64_t *keys
     cdef Py_ssize_t size
@@ -139,15 +140,16 @@ cdef class CachedMatrix(Matrix):
         self.known = <int64_t *> self.space.take(2 * self.size)
         self.new = <int64_t *> self.space.take(2 * self.size)
 
-    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count, double *out) except -1 nogil:
+    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count,
+                         double *out) except -1 nogil:
         self.add_part(self.first, rows, weights, count, out)
         if self.second is not self.first:
             self.add_part(self.second, rows, weights, count, out)
         return 0
 
-    cdef int add_part(self, Part part, const int64_t *rows, const double *weights, Py_ssize_t count,
+    cdef int add_part(self, ColumnRange part, const int64_t *rows, const double *weights, Py_ssize_t count,
                       double *out) except -1 nogil:
-        cdef Py_ssize_t k, group, done = 0, width = part.stop - part.start
+        cdef Py_ssize_t k, n_now, done = 0, width = part.stop - part.start
         self.n_picks = 0
         for k in range(self.n_targets):
             if part.start <= self.targets[k] < part.stop:
@@ -158,19 +160,19 @@ cdef class CachedMatrix(Matrix):
         self.n_sums = self.n_picks if picks_few else width
         memset(self.sums, 0, self.n_sums * sizeof(double))
         while done < count:
-            group = min(count - done, part.cache.capacity)
-            self.fetch(part, rows + done, group)
-            self.set_job(NULL, group, self.starts, weights + done, NULL)
+            n_now = min(count - done, part.cache.capacity)
+            self.fetch(part, rows + done, n_now)
+            self.set_job(NULL, n_now, self.starts, weights + done, NULL)
             if picks_few:
                 self.crew.run(add_picked_piece, <void *> self, pieces_of(self.n_sums, PICKS_A_PIECE))
             else:
                 self.crew.run(add_piece, <void *> self, pieces_of(self.n_sums, COLUMNS_A_PIECE))
-            done += group
+            done += n_now
         for k in range(self.n_picks):
             out[self.places[k]] += self.sums[k if picks_few else self.picks[k]]
         return 0
 
-    cdef int fetch(self, Part part, const int64_t *rows, Py_ssize_t count) except -1 nogil:
+    cdef int fetch(self, ColumnRange part, const int64_t *rows, Py_ssize_t count) except -1 nogil:
         """Set `starts` to these rows in the cache, which has room for them, computing any that are new."""
         cdef Py_ssize_t k, n_new = 0
         for k in range(count):

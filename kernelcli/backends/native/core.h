@@ -109,7 +109,7 @@ typedef struct {
     void (*complete)(void **, const int64_t *, size_t, const int64_t *, size_t, size_t, size_t);
 } Loops;
 
-/* Indexed by a variable's room to move: what bars it from rising, and from falling. Adding one spares a branch.
+/* Indexed by a variable's freedom to move: what bars it from rising, and from falling. Adding one spares a branch.
    They are not set from Cython, because GCC 12.2 compiles such a copy wrongly for AVX-512. */
 static const double RISE_BARRIER[4] = {INFINITY, 0, INFINITY, 0};
 static const double FALL_BARRIER[4] = {INFINITY, INFINITY, 0, 0};

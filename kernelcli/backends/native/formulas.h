@@ -2,6 +2,7 @@
    filled with products, turned into kernel values, and stored or summed, all without leaving the first-level cache. */
 
 #ifndef TILE_ROWS
+/* These two set the lengths of the sums in the working precision, which gram/tiles.py's error bound counts on. */
 #define TILE_ROWS 48
 #define SUMMED_AT_ONCE 8
 #define SKIPPING_FROM_ROWS 128 /* a smaller pack does not repay listing the entries of dense rows */

@@ -49,7 +49,8 @@ cdef extern from "core.h" nogil:
         size_t itemsize
         int64_t (*smo)(Block *, double, int64_t) except -1 nogil
         int (*pack)(Pack *, const Rows *, const int64_t *, size_t) noexcept nogil
-        int (*evaluate)(const Formula *, const Rows *, const int64_t *, size_t, const Pack *, const Output *) noexcept nogil
+        int (*evaluate)(const Formula *, const Rows *, const int64_t *, size_t, const Pack *,
+                        const Output *) noexcept nogil
         void (*gaussian)(size_t, size_t, const void *, const void *, const void *, double, void *) noexcept nogil
         void (*add_rows)(void **, const double *, size_t, size_t, size_t, double *) noexcept nogil
         void (*add_picked)(void **, const double *, size_t, const int64_t *, size_t, double *) noexcept nogil

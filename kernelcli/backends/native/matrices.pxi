@@ -4,6 +4,7 @@ cdef enum:
     CHUNK_BYTES = 300_000  # A pack of this size stays in the second-level cache while rows stream past it.
     LARGEST_CHUNK = 512
     STRIP_WIDTH = 256
+    READING_COST = 10  # Of a stored entry, in multiply-adds.
 
 
 @cython.final
@@ -52,20 +53,26 @@ cdef class Matrix:
         self.n_targets = count
         return 0
 
-    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count, double *out) except -1 nogil:
+    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count,
+                         double *out) except -1 nogil:
         """out += weights @ K[rows, targets]"""
+        raise NotImplementedError
 
     cdef int fill_rows(self, const int64_t *rows, Py_ssize_t count, void **out) except -1 nogil:
         """out = K[rows, targets]"""
+        raise NotImplementedError
 
     cdef int fill_block(self, const int64_t *rows, Py_ssize_t count, void **out) except -1 nogil:
         """out = K[rows, rows]"""
+        raise NotImplementedError
 
     cdef int open_block(self, const int64_t *rows, Py_ssize_t count) except -1 nogil:
         """Get ready for `fill_block_row` on these rows."""
+        raise NotImplementedError
 
     cdef int fill_block_row(self, const int64_t *rows, Py_ssize_t count, Py_ssize_t k, void *out) except -1 nogil:
         """out = K[rows[k], rows]"""
+        raise NotImplementedError
 
     cdef void set_job(self, const int64_t *rows, Py_ssize_t count, void **stored, const double *weights,
                       double **sums) noexcept nogil:
@@ -146,7 +153,8 @@ cdef class FormulaMatrix(Matrix):
             self.packs[k].count = 0
         return Matrix.aim(self, targets, count)
 
-    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count, double *out) except -1 nogil:
+    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count,
+                         double *out) except -1 nogil:
         self.set_job(rows, count, NULL, weights, &out)
         return self.crew.run(evaluate_chunk, <void *> self, pieces_of(self.n_targets, self.source.chunk))
 
@@ -199,7 +207,8 @@ cdef class FormulaMatrix(Matrix):
 
     cdef int fill_block_row(self, const int64_t *rows, Py_ssize_t count, Py_ssize_t k, void *out) except -1 nogil:
         self.set_job(rows + k, 1, &out, NULL, NULL)
-        return checked(self.loops.evaluate(&self.formula, &self.source.rows, rows + k, 1, &self.block, &self.job_output))
+        return checked(
+            self.loops.evaluate(&self.formula, &self.source.rows, rows + k, 1, &self.block, &self.job_output))
 
 
 cdef int evaluate_chunk(void *matrix, size_t piece) noexcept nogil:
@@ -228,7 +237,7 @@ cdef class TableMatrix(Matrix):
     cdef void **starts
 
     def __init__(self, table, is_stored, fill):
-        Matrix.__init__(self, np.float64, 10)
+        Matrix.__init__(self, np.float64, READING_COST)
         self.arrays = table, is_stored
         self.fill = fill
         self.table = doubles(table)
@@ -255,7 +264,8 @@ cdef class TableMatrix(Matrix):
         self.loops.pick(self.table + rows[k] * self.size, rows, count, out)
         return 0
 
-    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count, double *out) except -1 nogil:
+    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count,
+                         double *out) except -1 nogil:
         cdef Py_ssize_t k
         self.open_block(rows, count)
         for k in range(count):
@@ -287,7 +297,8 @@ cdef class PythonMatrix(Matrix):
             self.is_aimed = True
         return self.aimed
 
-    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count, double *out) except -1 with gil:
+    cdef int add_product(self, const int64_t *rows, const double *weights, Py_ssize_t count,
+                         double *out) except -1 with gil:
         strip = self.on_targets(self.matrix.strip)
         sums = strip(as_array(rows, count, np.int64), as_array(weights, count, np.float64))
         sums = np.ascontiguousarray(sums, np.float64)

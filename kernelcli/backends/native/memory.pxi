@@ -8,7 +8,7 @@ cdef extern from "Python.h":
     void PyMem_RawFree(void *)
 
 cdef enum:
-    LINE = 64  # The bytes in a cache line, and in the widest vector.
+    CACHE_LINE = 64  # The bytes in a cache line, and in the widest vector.
     WIDEST_PANEL = 64  # The rows in a panel of any precision and processor divide this.
     HUGE_BYTES = 4_000_000  # From this size NumPy asks for huge pages, which are much quicker to touch first.
 
@@ -65,7 +65,7 @@ cdef class Space:
 
     cdef void *take(self, size_t count, size_t itemsize=8) except NULL:
         """Room for `count` items, not cleared, on a cache line's boundary."""
-        cdef size_t size = count * itemsize + LINE
+        cdef size_t size = count * itemsize + CACHE_LINE
         cdef void *start
         if size >= HUGE_BYTES:
             self.arrays.append(np.empty(size, np.uint8))
@@ -74,7 +74,7 @@ cdef class Space:
             start = PyMem_RawMalloc(size)
             checked(-1 if start == NULL else 0)
             self.blocks.append(PyCapsule_New(start, NULL, NULL))
-        return <char *> start + (LINE - <size_t> start % LINE) % LINE
+        return <char *> start + (CACHE_LINE - <size_t> start % CACHE_LINE) % CACHE_LINE
 
     cdef double *take_doubles(self, size_t count) except NULL with gil:
         """For code without the GIL, which needs this memory only sometimes."""

@@ -5,7 +5,7 @@ cdef enum:
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
-    return pieces_of(count, LINE // 8) * (LINE // 8)
+    return pieces_of(count, CACHE_LINE // 8) * (CACHE_LINE // 8)
 
 
 cdef inline double dot(Py_ssize_t count, const double *x, const double *y) noexcept nogil:
@@ -148,7 +148,8 @@ cdef class Newton:
         if stiffness != 0:
             for i in range(self.count):
                 if self.moving[i]:
-                    add_padded(self.stride, -self.response[i] / stiffness, self.response, self.inverse + i * self.stride)
+                    add_padded(self.stride, -self.response[i] / stiffness, self.response,
+                               self.inverse + i * self.stride)
 
     cdef void hold_sum(self, uint8_t group) noexcept nogil:
         cdef Py_ssize_t i

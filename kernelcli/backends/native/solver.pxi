@@ -1,5 +1,5 @@
-# solvers/qp/smo.py without the GIL: one phase of SMO on one problem. That file cites the papers, and sets the
-# constants that `Rules` carries.
+# solvers/qp/smo.py without the GIL: one phase of SMO on one problem. That file cites the papers. `Rules`
+# carries its constants, and the planner's sizes of working sets.
 
 cdef enum Ending:  # In the order of smo.ENDINGS.
     OPTIMAL, IN_THE_NOISE, NO_GAIN, UNBOUNDED, MAX_ITERATIONS, MAX_SECONDS, UNFINISHED
@@ -13,7 +13,7 @@ cdef double SECONDS_BETWEEN_REPORTS = 0.03
 
 
 cdef struct Rules:
-    double aim, cut_a_round, progress, shrink_within_tols, shrink_margin, shrink_to_share, unbounded
+    double aim, cut_a_round, progress_share, shrink_within_tols, shrink_margin, shrink_to_share, unbounded
     Py_ssize_t shrink_from_round, shrink_from_variables
     Py_ssize_t smallest_set, largest_set, one_block_up_to, largest_block
 
@@ -49,7 +49,7 @@ cdef class Solver:
     cdef object report
     cdef double deadline, last_report, share_before, share_each
 
-    cdef uint8_t *room
+    cdef uint8_t *freedom  # CAN_RISE and CAN_FALL, for each variable.
     cdef Extremes extremes
     cdef double objective, extent
 
@@ -80,7 +80,7 @@ cdef class Solver:
     # A move of some multipliers, on its way into the gradient.
     cdef double *row_changes
     cdef int64_t *moved
-    cdef double *weights
+    cdef double *changes
     cdef void **moved_rows
     cdef double *sums
 
@@ -98,7 +98,7 @@ cdef class Solver:
         self.last_report = monotonic_seconds()
         self.deadline = self.last_report + seconds
         self.working = WorkingSet(matrix, space, largest)
-        self.room = <uint8_t *> space.take(capacity, 1)
+        self.freedom = <uint8_t *> space.take(capacity, 1)
         self.order = <int64_t *> space.take(most_rows)
         self.targets = <int64_t *> space.take(most_rows)
         self.active = <int64_t *> space.take(capacity)
@@ -111,7 +111,7 @@ cdef class Solver:
         self.first_beta = <double *> space.take(capacity)
         self.row_changes = <double *> space.zeros(most_rows)
         self.moved = <int64_t *> space.take(max(most_rows, largest))
-        self.weights = <double *> space.take(max(most_rows, largest))
+        self.changes = <double *> space.take(max(most_rows, largest))
         self.moved_rows = <void **> space.take(largest)
         self.sums = <double *> space.take(max(most_rows, largest))
 
@@ -127,7 +127,7 @@ cdef class Solver:
         self.objective = 0
         self.extent = 0
         for v in range(problem.size):
-            self.room[v] = room_of(problem.beta[v], problem.lower[v], problem.upper[v])
+            self.freedom[v] = freedom_of(problem.beta[v], problem.lower[v], problem.upper[v])
             self.first_beta[v] = problem.beta[v]
             self.objective -= 0.5 * problem.beta[v] * (problem.gradient[v] + problem.linear[v])
         cdef int ending = self.run_rounds()
@@ -169,7 +169,7 @@ cdef class Solver:
         cdef Py_ssize_t k, v
         for k in range(self.n_active):
             v = self.active[k]
-            observe(&extremes, self.problem.group[v], self.problem.gradient[v], self.room[v])
+            observe(&extremes, self.problem.group[v], self.problem.gradient[v], self.freedom[v])
         self.extremes = extremes
         return gap_of(&extremes)
 
@@ -177,8 +177,8 @@ cdef class Solver:
         """With its best partner, if it moves this way; −inf if it cannot."""
         cdef double gradient = self.problem.gradient[v]
         if way == CAN_RISE:
-            return self.extremes.highest[self.problem.group[v]] - gradient - RISE_BARRIER[self.room[v]]
-        return gradient - self.extremes.lowest[self.problem.group[v]] - FALL_BARRIER[self.room[v]]
+            return self.extremes.highest[self.problem.group[v]] - gradient - RISE_BARRIER[self.freedom[v]]
+        return gradient - self.extremes.lowest[self.problem.group[v]] - FALL_BARRIER[self.freedom[v]]
 
     cdef int reason_to_stop(self, double gap) noexcept nogil:
         if gap < self.problem.tol:
@@ -220,7 +220,7 @@ cdef class Solver:
         cdef Problem *problem = &self.problem
         cdef double before = self.plateau_gain, level
         cdef Py_ssize_t k, v
-        if gap < self.rules.progress * self.least_gap:
+        if gap < self.rules.progress_share * self.least_gap:
             self.least_gap = gap
             self.is_on_plateau = False
             return True
@@ -314,29 +314,30 @@ cdef class Solver:
     # Updating the gradient
 
     cdef Py_ssize_t changes_since(self, const double *then) noexcept nogil:
-        """Put the rows whose multipliers differ from these in `moved`, and the changes in `weights`."""
+        """Put the rows whose multipliers differ from these in `moved`, and by how much in `changes`."""
         cdef Problem *problem = &self.problem
         cdef Py_ssize_t row, v, count = 0
         for row in range(problem.n_rows):
             self.moved[count] = problem.rows[row]
-            self.weights[count] = problem.beta[row] - then[row]
+            self.changes[count] = problem.beta[row] - then[row]
             if problem.size > problem.n_rows:
                 v = row + problem.n_rows
-                self.weights[count] += problem.beta[v] - then[v]
-            count += self.weights[count] != 0
+                self.changes[count] += problem.beta[v] - then[v]
+            count += self.changes[count] != 0
         return count
 
     cdef int add_product(self, Py_ssize_t count, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         """Add the effect of `count` of `moved` to the rows from `start` to `stop` of `order`, which are aimed at."""
         cdef Problem *problem = &self.problem
-        cdef Py_ssize_t k, group, done = 0
-        cdef double rows_at_once = LEAST_ROWS_A_PRODUCT + WORK_BETWEEN_LOOKS / (self.matrix.entry_cost * (stop - start) + 1)
+        cdef Py_ssize_t k, n_now, done = 0
+        cdef double work_a_row = self.matrix.entry_cost * (stop - start) + 1
+        cdef double rows_at_once = LEAST_ROWS_A_PRODUCT + WORK_BETWEEN_LOOKS / work_a_row
         memset(self.sums, 0, (stop - start) * sizeof(double))
         while done < count:
-            group = <Py_ssize_t> min(count - done, rows_at_once)
-            self.matrix.add_product(self.moved + done, self.weights + done, group, self.sums)
+            n_now = <Py_ssize_t> min(count - done, rows_at_once)
+            self.matrix.add_product(self.moved + done, self.changes + done, n_now, self.sums)
             self.tell(0)
-            done += group
+            done += n_now
         for k in range(start, stop):
             problem.gradient[self.order[k]] += self.sums[k - start]
         if problem.size > problem.n_rows:
@@ -367,26 +368,26 @@ cdef class Solver:
             if change != 0:
                 problem.beta[v] = block.beta[k]
                 problem.travel[v] += fabs(change)
-                self.room[v] = room_of(block.beta[k], block.lower[k], block.upper[k])
+                self.freedom[v] = freedom_of(block.beta[k], block.lower[k], block.upper[k])
                 self.moved[count] = v % problem.n_rows
-                self.weights[count] = change
+                self.changes[count] = change
                 self.moved_rows[count] = block.rows[k]
                 count += 1
         problem.additions += count + 1
         if self.has_whole_block:
             memset(self.sums, 0, block.count * sizeof(double))
-            self.matrix.loops.add_rows(self.moved_rows, self.weights, count, 0, block.count, self.sums)
+            self.matrix.loops.add_rows(self.moved_rows, self.changes, count, 0, block.count, self.sums)
             for k in range(<Py_ssize_t> block.count):
                 problem.gradient[self.working.variables[k]] += self.sums[k]
             return count
 
         # Both variables of a row may have moved.
         for k in range(count):
-            self.row_changes[self.moved[k]] += self.weights[k]
+            self.row_changes[self.moved[k]] += self.changes[k]
         for k in range(count):
             row = self.moved[k]
             self.moved[n_rows] = problem.rows[row]
-            self.weights[n_rows] = self.row_changes[row]
+            self.changes[n_rows] = self.row_changes[row]
             n_rows += self.row_changes[row] != 0
             self.row_changes[row] = 0
         self.add_product(n_rows, 0, self.n_active_rows)
@@ -398,7 +399,7 @@ cdef class Solver:
         """working_set.set_size"""
         cdef Py_ssize_t k, size, n_free = 0
         for k in range(self.n_active):
-            n_free += self.room[self.active[k]] == IS_FREE
+            n_free += self.freedom[self.active[k]] == IS_FREE
         size = min(max(2 * n_free, self.rules.smallest_set), self.rules.largest_set)
         if self.n_active <= max(3 * size // 2, self.rules.one_block_up_to):
             size = self.n_active
@@ -411,7 +412,7 @@ cdef class Solver:
             return self.choose_all()
         for k in range(self.n_previous):
             v = self.previous[k]
-            if self.room[v] == IS_FREE and n_kept < size // 2:
+            if self.freedom[v] == IS_FREE and n_kept < size // 2:
                 self.previous[n_kept] = v
                 self.is_chosen[v] = True
                 n_kept += 1
@@ -488,9 +489,11 @@ cdef class Solver:
         problem.iterations += self.working.solve(target, problem.step_limit - problem.iterations)
 
         cdef bint is_bounded = True
+        cdef double change
         for k in range(<Py_ssize_t> block.count):
             v = self.working.variables[k]
-            self.objective -= 0.5 * (block.beta[k] - problem.beta[v]) * (problem.gradient[v] - offset + block.gradient[k])
+            change = block.beta[k] - problem.beta[v]
+            self.objective -= 0.5 * change * (problem.gradient[v] - offset + block.gradient[k])
             is_bounded &= isfinite(block.upper[k] - block.lower[k])
         if not isfinite(self.objective) or (not is_bounded and self.is_unbounded()):
             return UNBOUNDED

@@ -118,7 +118,7 @@ static void N(complete)(void **rows, const int64_t *new, size_t n_new, const int
                         size_t start, size_t stop) {
     for (size_t i = start; i < stop; i++) {
         REAL *row = rows[new[i]];
-        for (size_t j = n_new; j-- > 0;) row[new[j]] = row[j];
+        for (size_t j = n_new; j-- > 0;) row[new[j]] = row[j]; /* backwards, since it spreads in place */
     }
     for (size_t j = 0; j < n_known; j++)
         for (size_t i = start; i < stop; i++)

@@ -17,7 +17,8 @@ def add_kernel_sums(formula, left, right, weights, block_ends, block_outputs, ou
     cdef double **sums = <double **> space.rows_of(out, integers(block_outputs), n_blocks * width)
     cdef Output *outputs = <Output *> space.take(n_blocks, sizeof(Output))
     for k in range(n_blocks):
-        outputs[k] = Output(offset=0, n_outputs=width, rows=NULL, weights=first_weight + start * width, sums=sums + k * width)
+        outputs[k] = Output(offset=0, n_outputs=width, rows=NULL, weights=first_weight + start * width,
+                            sums=sums + k * width)
         start = ends[k]
     evaluate_blocks(formula, left, right, ends, outputs, n_blocks)
 

@@ -1,9 +1,11 @@
-# solvers/qp/working_set.py without the GIL: choosing some variables, and solving for them while the rest stand still.
+# Solving for some variables while the rest stand still, as solvers/qp/working_set.py does. Only the turns that SMO and
+# Newton take differ, since their costs here are not NumPy's.
 
 cdef enum:
     MOST_VISITS_A_ROUND = 200_000_000  # Bounds the time between two looks at the clock and at Ctrl-C.
     MOST_BURSTS = 20
     STEP_OVERHEAD = 60  # What a step costs beside its passes, in variables visited.
+    WALK_OVERHEAD = 50  # What Newton's walk costs beside its factorisation, in free variables.
 
 
 cdef struct Candidate:
@@ -58,7 +60,7 @@ cdef class WorkingSet:
 
     cdef inline Py_ssize_t bytes_of_row(self, Py_ssize_t count, Py_ssize_t itemsize) noexcept nogil:
         """An odd number of cache lines, so that a column does not crowd into a few of the cache's sets."""
-        return LINE * (pieces_of(count * itemsize, LINE) | 1)
+        return CACHE_LINE * (pieces_of(count * itemsize, CACHE_LINE) | 1)
 
     cdef int open(self, Py_ssize_t count) except -1 nogil:
         """Start on the first `count` of `rows`."""
@@ -76,7 +78,7 @@ cdef class WorkingSet:
     cdef inline char *next_row(self) noexcept nogil:
         """Room for one more row, with its padding cleared."""
         cdef char *row = self.storage + self.n_fetched * self.row_bytes
-        memset(row + (self.block.count * self.matrix.loops.itemsize - 1) // LINE * LINE, 0, LINE)
+        memset(row + (self.block.count * self.matrix.loops.itemsize - 1) // CACHE_LINE * CACHE_LINE, 0, CACHE_LINE)
         self.n_fetched += 1
         return row
 
@@ -90,7 +92,7 @@ cdef class WorkingSet:
         """Lower the block's violation to `target`. Returns the steps taken."""
         cdef int64_t size = self.block.count
         cdef int64_t least_burst = 2 * size + 100
-        cdef int64_t steps = 0, burst = least_burst, since_newton = 0, taken, n_free, owed
+        cdef int64_t steps = 0, burst = least_burst, since_newton = 0, taken, n_free, half_a_walk
         max_steps = min(max_steps, MOST_VISITS_A_ROUND // (size + STEP_OVERHEAD))
         for _ in range(MOST_BURSTS):
             burst = min(burst, max_steps - steps)
@@ -99,20 +101,23 @@ cdef class WorkingSet:
             since_newton += taken
             if taken < burst or steps >= max_steps:
                 break
-            # Newton waits until SMO has spent about what a walk costs, so neither can waste more than half.
+            # Newton waits until SMO has spent half of what a walk costs, which limits what either can waste.
+            # A walk visits about n³/2 entries, and the cost is counted in steps of SMO.
             n_free = self.newton.find_free()
-            owed = n_free * n_free * (n_free + 50) // (2 * (size + STEP_OVERHEAD))
-            if since_newton >= owed // 2:
+            half_a_walk = n_free * n_free * (n_free + WALK_OVERHEAD) // (4 * (size + STEP_OVERHEAD))
+            if since_newton >= half_a_walk:
                 self.newton.walk(False)
                 since_newton = 0
-            burst = max(owed // 2, least_burst)
+            burst = max(half_a_walk, least_burst)
         return steps
 
     cdef double gap(self) noexcept nogil:
         cdef Extremes extremes = no_extremes()
+        cdef uint8_t freedom
         cdef size_t k
         for k in range(self.block.count):
-            observe(&extremes, self.block.group[k], self.block.gradient[k], room_of(self.block.beta[k], self.block.lower[k], self.block.upper[k]))
+            freedom = freedom_of(self.block.beta[k], self.block.lower[k], self.block.upper[k])
+            observe(&extremes, self.block.group[k], self.block.gradient[k], freedom)
         return gap_of(&extremes)
 
 
@@ -132,7 +137,7 @@ cdef struct Extremes:
     double lowest[2]
 
 
-cdef inline uint8_t room_of(double beta, double lower, double upper) noexcept nogil:
+cdef inline uint8_t freedom_of(double beta, double lower, double upper) noexcept nogil:
     return CAN_RISE * (beta < upper) + CAN_FALL * (beta > lower)
 
 
@@ -143,10 +148,10 @@ cdef inline Extremes no_extremes() noexcept nogil:
     return extremes
 
 
-cdef inline void observe(Extremes *extremes, uint8_t group, double gradient, uint8_t room) noexcept nogil:
-    if gradient - FALL_BARRIER[room] > extremes.highest[group]:
+cdef inline void observe(Extremes *extremes, uint8_t group, double gradient, uint8_t freedom) noexcept nogil:
+    if gradient - FALL_BARRIER[freedom] > extremes.highest[group]:
         extremes.highest[group] = gradient
-    if gradient + RISE_BARRIER[room] < extremes.lowest[group]:
+    if gradient + RISE_BARRIER[freedom] < extremes.lowest[group]:
         extremes.lowest[group] = gradient
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.gram.low_rank.base import Basis
-from kernelcli.gram.tiles import device_tile_entries, spans, sums_directly
+from kernelcli.gram.tiles import device_tile_entries, slices, sums_directly
 from kernelcli.kernels import Pairs
 from kernelcli.kernels.device_pairs import DevicePairs
 from kernelcli.kernels.pairs import SummingPairs
@@ -50,10 +50,10 @@ class StreamedFeatures:
         """The rows of each tile, and how many threads share the tiles."""
         count = len(self.sources)
         if device := self.resources.device:
-            return spans(len(self.rows), max(1, device_tile_entries(device) // count)), 1
+            return slices(len(self.rows), max(1, device_tile_entries(device) // count)), 1
         wanted = _WIDE_TILE_ROWS if wide else max(_LEAST_TILE_ROWS, _TILE_ENTRIES // count)
         allowed = self.resources.memory // (_BYTES_AN_ENTRY * self.resources.threads * count)
-        tiles = spans(len(self.rows), max(1, min(allowed, wanted)))
+        tiles = slices(len(self.rows), max(1, min(allowed, wanted)))
         lane_bytes = 3 * 8 * count**2 if wide else 0  # A wide lane adds up square matrices.
         return tiles, self.resources.lanes(len(tiles), lane_bytes)
 

@@ -11,7 +11,7 @@ from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import warn
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
-from kernelcli.gram.tiles import spans, tiles_for
+from kernelcli.gram.tiles import slices, tiles_for
 from kernelcli.kernels import Kernel
 from kernelcli.models.base import Regressor, Training
 from kernelcli.models.dense.base import WholeMatrix, whole_part
@@ -171,7 +171,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         explain = fit.details.explainer(support, resources)
         targets = pairing.targets("float64", None)
         variance = support.kernel.diagonal(support.kernel.points(x)).copy()
-        for span in spans(len(targets), max(1, _ENTRIES_AT_ONCE // len(support))):
+        for span in slices(len(targets), max(1, _ENTRIES_AT_ONCE // len(support))):
             cross = np.empty((len(support), span.stop - span.start))
             tiles_for(pairing.kernel, targets[span], resources).fill(pairing.sources["float64"], cross)
             with resources.blas():

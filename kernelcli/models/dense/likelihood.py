@@ -7,7 +7,7 @@ import numpy as np
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.errors import InputError
 from kernelcli.gram.tiled import Gram
-from kernelcli.gram.tiles import spans
+from kernelcli.gram.tiles import slices
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.pairs import RecallingPairs
 from kernelcli.kernels.parameters import tunable_values, with_values
@@ -36,7 +36,7 @@ def _differences(kernels: list[tuple[Kernel, Kernel]], x: Matrix, weights: Float
     if not kernels:
         return sums
     points = kernels[0][0].points(x)
-    pieces = spans(len(weights), _TILE_ROWS)
+    pieces = slices(len(weights), _TILE_ROWS)
     for at, down in enumerate(pieces):
         for across in pieces[: at + 1]:
             pairs = RecallingPairs(points[down], points[across])

@@ -7,13 +7,13 @@ from msgspec import structs
 
 from kernelcli.arrays import Bools, Floats, Ints
 from kernelcli.errors import warn
-from kernelcli.gram.tiles import spans as slices
+from kernelcli.gram.tiles import slices
 from kernelcli.models.base import Training
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import sigmoid
 from kernelcli.models.prediction import decide_rows
 from kernelcli.models.svm.base import SvmDetails
-from kernelcli.models.svm.one_vs_one import Pairs, outputs_by_class, pair_sides
+from kernelcli.models.svm.one_vs_one import ClassPairs, outputs_by_class, pair_sides
 from kernelcli.solvers.budget import worst_status
 from kernelcli.solvers.qp.spans import Spans
 
@@ -23,6 +23,7 @@ _FLOOR = 1e-7
 _NEWTON_STEPS = 100
 _LEAST_STEP = 1e-10
 _RIDGE = 1e-12
+_LOSS_ROUNDING = 1e-12
 _DECISIONS_AT_ONCE = 4_000_000
 _WALKOVER = (30.0, 0.0)  # The sigmoid of a pair with an absent class, whose decision is ±1.
 
@@ -34,7 +35,7 @@ def calibrated(
 
     `row_weights` leaves out the class weights, which shape the machine but not its probabilities.
     """
-    pairs = Pairs(training)
+    pairs = ClassPairs(training)
     samples = pairs.samples
     rows = training.rows
     has_enough = pairs.counts[pair_sides(training.n_classes)].min(axis=0)[pairs.outputs] >= LEAST_ROWS
@@ -130,7 +131,7 @@ def fit_sigmoids(decision: Floats, positive: Bools, weights: Floats, spans: Span
             xx * ones - x1 * x1
         )
         # A rise within the loss's own rounding is no reason to halve the step.
-        while (is_worse := (new_loss := losses(lines + step)) > loss * (1 + _RIDGE)).any():
+        while (is_worse := (new_loss := losses(lines + step)) > loss * (1 + _LOSS_ROUNDING)).any():
             step[:, is_worse] /= 2
         lines += step
         loss = new_loss

@@ -37,7 +37,7 @@ def outputs_by_class(n_classes: int) -> Ints:
     return outputs
 
 
-class Pairs:
+class ClassPairs:
     """An Arrangement with a problem for each pair of classes that both have rows: the earlier's, then the later's."""
 
     def __init__(self, training: Training) -> None:
@@ -114,7 +114,7 @@ class MergedPairs:
         )
         weights = np.zeros(len(training.weights))
         weights[rows[self.merged.kept]] = self.merged.weights
-        self.pairs = Pairs(structs.replace(training, weights=weights))
+        self.pairs = ClassPairs(structs.replace(training, weights=weights))
         self.samples = self.pairs.samples
 
     def fit(self, solved: Solved) -> Fit:

@@ -17,7 +17,7 @@ from kernelcli.models.outputs import Predictions, by_probability
 from kernelcli.models.svm import calibration
 from kernelcli.models.svm.base import UNPROVABLE, Nu, Solving, SupportVectorMachine, SvmDetails
 from kernelcli.models.svm.duals import Duals, filled, signed_box
-from kernelcli.models.svm.one_vs_one import MergedPairs, Pairs, has_clear_winner, pair_sides, vote
+from kernelcli.models.svm.one_vs_one import ClassPairs, MergedPairs, has_clear_winner, pair_sides, vote
 from kernelcli.models.svm.samples import Arrangement, Samples, Solved
 from kernelcli.schema import PositiveOrInfinite, about
 from kernelcli.solvers.qp.batch import Batch
@@ -49,10 +49,10 @@ class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
 
     def arrangement(self, training: Training) -> Arrangement:
         if training.memo is None:
-            return Pairs(training)
+            return ClassPairs(training)
         weights, pairs = training.memo.get("pairs", (None, None))
         if weights is not training.weights:
-            pairs = Pairs(training)
+            pairs = ClassPairs(training)
             training.memo["pairs"] = training.weights, pairs
         return pairs
 
@@ -157,9 +157,8 @@ class NuSvc(Classifier, frozen=True, kw_only=True):
         spans = samples.spans
         sides = [samples.weights * (samples.targets == sign) for sign in (-1, 1)]
         totals = np.array([spans.sum(side) for side in sides])
-        each = np.minimum(
-            self.nu * totals.sum(axis=0) / 2, totals.min(axis=0)
-        )  # A calibration fold may fall short.
+        # A calibration fold may fall short.
+        each = np.minimum(self.nu * totals.sum(axis=0) / 2, totals.min(axis=0))
         negative, positive = (filled(side, each, spans, solving.seed) for side in sides)
         batch = Batch(
             grams=samples.grams,

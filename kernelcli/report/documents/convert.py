@@ -1,6 +1,6 @@
 """The result of `convert` as JSON and CSV."""
 
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.svm.svc import sigmoids_of
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.schema import to_tree
@@ -8,7 +8,9 @@ from kernelcli.schema import to_tree
 _CSV_COLUMNS = ("to", "out", "range", "model", "n_support_vectors", "n_features")
 
 
-def convert_document(to: str, out: str, ranges: str | None, model: Model, labels: dict[str, int]) -> Document:
+def convert_document(
+    to: str, out: str, ranges: str | None, model: TrainedModel, labels: dict[str, int]
+) -> Document:
     layout = model.layout
     return {
         "to": to,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.predict import predicted, support_targets
@@ -10,7 +10,7 @@ from kernelcli.report.documents.predict import predicted, support_targets
 CONTRIBUTION_KEYS = ("row", "label", "alpha", "kernel", "contribution")
 
 
-def contributions(model: Model, explanation: Explanation) -> list[Document]:
+def contributions(model: TrainedModel, explanation: Explanation) -> list[Document]:
     """Each support vector's term of the decision value, largest first."""
     coefficients = explanation.coefficients
     columns = (
@@ -23,11 +23,11 @@ def contributions(model: Model, explanation: Explanation) -> list[Document]:
     return [dict(zip(CONTRIBUTION_KEYS, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def explain_rows(model: Model, explanation: Explanation, listed: int | None) -> Rows:
+def explain_rows(model: TrainedModel, explanation: Explanation, listed: int | None) -> Rows:
     return [CONTRIBUTION_KEYS, *(list(term.values()) for term in contributions(model, explanation)[:listed])]
 
 
-def explain_document(model: Model, explanation: Explanation, listed: int | None) -> Document:
+def explain_document(model: TrainedModel, explanation: Explanation, listed: int | None) -> Document:
     classes = model.classes or []
     document = {
         "prediction": predicted(model, explanation.predictions)[0],

@@ -6,7 +6,7 @@ from typing import Any
 from kernelcli.arrays import Ints
 from kernelcli.datasets import Dataset
 from kernelcli.metrics import Scores
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.outputs import Predictions
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.scores import details_document
@@ -19,18 +19,18 @@ def decode_targets(values: Any, classes: Sequence[str] | None) -> list[Any]:
     return [classes[code] if code >= 0 else None for code in values.tolist()]
 
 
-def support_targets(model: Model, chosen: Ints) -> list[Any]:
+def support_targets(model: TrainedModel, chosen: Ints) -> list[Any]:
     """The targets of the chosen support vectors."""
     if model.labels is None:
         return [None] * len(chosen)
     return decode_targets(model.labels[chosen], model.layout.classes)
 
 
-def predicted(model: Model, predictions: Predictions) -> list[Any]:
+def predicted(model: TrainedModel, predictions: Predictions) -> list[Any]:
     return decode_targets(predictions.values, model.classes)
 
 
-def prediction_columns(model: Model, predictions: Predictions, rows: Dataset) -> dict[str, list[Any]]:
+def prediction_columns(model: TrainedModel, predictions: Predictions, rows: Dataset) -> dict[str, list[Any]]:
     columns = {"row": rows.row_numbers.tolist()}
     if rows.y is not None:
         columns["label" if rows.classes else "target"] = decode_targets(rows.y, rows.classes)
@@ -47,14 +47,14 @@ def prediction_columns(model: Model, predictions: Predictions, rows: Dataset) ->
     return columns
 
 
-def predict_rows(model: Model, predictions: Predictions, rows: Dataset) -> Rows:
+def predict_rows(model: TrainedModel, predictions: Predictions, rows: Dataset) -> Rows:
     columns = prediction_columns(model, predictions, rows)
     yield list(columns)
     yield from zip(*columns.values(), strict=True)
 
 
 def predict_document(
-    model: Model, predictions: Predictions, rows: Dataset, scores: Scores | None
+    model: TrainedModel, predictions: Predictions, rows: Dataset, scores: Scores | None
 ) -> Document:
     decision = predictions.decision
     document = {

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.kernels import Kernel
-from kernelcli.models import Model
+from kernelcli.kernels import Kernel, Rbf
+from kernelcli.models import TrainedModel
 from kernelcli.models.fit import Fit
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.predict import decode_targets, predict_rows, support_targets
@@ -95,7 +95,7 @@ def model_summary(fit: Fit, weights: Any) -> Document:
         "bias": _unwrap_single(fit.bias) if is_single else None,
         "margin": fit.parts[0].margin if is_single else None,
         "w": _unwrap_single(weights.T) if is_single and weights is not None else None,
-        **fit.details.figures(),
+        **fit.details.figures(),  # Under an approximation, these have the true counts of support vectors.
     }
 
 
@@ -104,7 +104,7 @@ def _unwrap_single(by_output: Floats) -> Any:
     return by_output[0] if len(by_output) == 1 else by_output
 
 
-def _pairs(model: Model, weights: Any, backend: str) -> Iterator[Document]:
+def _pairs(model: TrainedModel, weights: Any, backend: str) -> Iterator[Document]:
     for output, part in enumerate(model.fit.parts):
         yield {
             "classes": decode_targets(np.array(part.classes), model.classes),
@@ -119,13 +119,13 @@ def _pairs(model: Model, weights: Any, backend: str) -> Iterator[Document]:
         }
 
 
-def alphas(model: Model) -> Floats:
+def alphas(model: TrainedModel) -> Floats:
     """A row a support vector. A classifier's α is never negative: the label gives the sign."""
     coefficients = model.fit.by_output()
     return np.abs(coefficients) if model.sign_is_label else coefficients
 
 
-def _support_vectors(model: Model, listed: int) -> list[Document]:
+def _support_vectors(model: TrainedModel, listed: int) -> list[Document]:
     values = alphas(model)
     chosen = np.argsort(model.row_numbers, kind="stable")[:listed]
     return [
@@ -142,7 +142,7 @@ def _support_vectors(model: Model, listed: int) -> list[Document]:
 def _kernel_cells(kernel: Kernel) -> dict[str, Any]:
     """The kernel's name, or its whole expression if the CSV's columns cannot hold its parameters."""
     tree = to_tree(kernel)
-    if getattr(kernel, "length_scale", None) is not None and hasattr(kernel, "rate"):
+    if isinstance(kernel, Rbf) and kernel.length_scale is not None:
         tree = {"type": kernel.name, "gamma": kernel.rate} if kernel.columns is None else tree
     cells = {key: tree[key] for key in ("gamma", "degree", "coef0") if isinstance(tree.get(key), int | float)}
     has_other_keys = bool(set(tree) - {"type", "gamma", "degree", "coef0"})
@@ -177,7 +177,7 @@ def out_of_fold_rows(result: TrainingRun) -> Rows:
     for outcome in result.folds:
         fold = outcome.fold
         held_out = result.data.train.take(fold.held_out)
-        header, *rows = predict_rows(result.model, outcome.predictions, held_out)
-        entries += [(row, fold.repeat, fold.number, *rest) for row, *rest in rows]
+        header, *lines = predict_rows(result.model, outcome.predictions, held_out)
+        entries += [(row_number, fold.repeat, fold.number, *rest) for row_number, *rest in lines]
     yield ["row", "repeat", "fold", *header[1:]]
     yield from sorted(entries, key=lambda entry: (entry[1], entry[0]))

@@ -1,6 +1,6 @@
 """The contributions to one prediction, as bars."""
 
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.explain import contributions
 from kernelcli.report.documents.predict import predicted
@@ -11,7 +11,7 @@ from kernelcli.report.text import number, shorten
 _MOST_BARS = 25
 
 
-def plot_explain(model: Model, explanation: Explanation, point: str, listed: int, path: str) -> None:
+def plot_explain(model: TrainedModel, explanation: Explanation, point: str, listed: int, path: str) -> None:
     terms = contributions(model, explanation)[: min(listed, _MOST_BARS)]
     bars = [(f"row {t['row']} ({shorten(target_text(t['label']), 14)})", t["contribution"]) for t in terms]
     if len(rest := explanation.contributions[len(terms) :]):

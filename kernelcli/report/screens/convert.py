@@ -2,7 +2,7 @@
 
 import shlex
 
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.report.documents.formats import Document
 from kernelcli.report.naming import kernel_text
 from kernelcli.report.screens.terminal import Lines, fact
@@ -11,7 +11,7 @@ from kernelcli.report.text import count
 _MOST_FEATURES = 12
 
 
-def convert_screen(model: Model, document: Document) -> Lines:
+def convert_screen(model: TrainedModel, document: Document) -> Lines:
     out = document["out"]
     ranges = document["range"]
     lines = fact("Model", f"{model.machine.name}, {count(document['n_support_vectors'], 'support vector')}")

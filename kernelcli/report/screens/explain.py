@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.explain import CONTRIBUTION_KEYS, contributions
 from kernelcli.report.documents.predict import predicted
@@ -17,14 +17,14 @@ _MOST_VOTES = 8
 _MOST_SUMMANDS = 6
 
 
-def explain_screen(model: Model, explanation: Explanation, point: str, listed: int) -> Lines:
+def explain_screen(model: TrainedModel, explanation: Explanation, point: str, listed: int) -> Lines:
     return paragraphs(
         model_lines(model) + fact("Point", point) + _which_output(model, explanation),
         _sum(model, explanation, listed) + fact("Predicts", _prediction(model, explanation), "bold"),
     )
 
 
-def _which_output(model: Model, explanation: Explanation) -> Lines:
+def _which_output(model: TrainedModel, explanation: Explanation) -> Lines:
     """Where the model has several decision values, the one that is explained."""
     classes = model.classes or []
     if explanation.votes is not None and explanation.pair is not None:
@@ -48,7 +48,7 @@ def _votes(votes: Floats, classes: list[str]) -> str:
     return text
 
 
-def _sum(model: Model, explanation: Explanation, listed: int) -> Lines:
+def _sum(model: TrainedModel, explanation: Explanation, listed: int) -> Lines:
     """A table of the terms with a bar for each, and then the sum written out."""
     summands = explanation.contributions[:listed].tolist()
     rows: list[list[Cell]] = []
@@ -78,7 +78,7 @@ def _sum(model: Model, explanation: Explanation, listed: int) -> Lines:
     return paragraphs(listing, fact("Decision", equation))
 
 
-def _prediction(model: Model, explanation: Explanation) -> str:
+def _prediction(model: TrainedModel, explanation: Explanation) -> str:
     predictions = explanation.predictions
     text = target_text(predicted(model, predictions)[0])
     if predictions.probabilities is not None:

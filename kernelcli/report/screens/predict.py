@@ -4,7 +4,7 @@ from itertools import islice
 
 from kernelcli.datasets import Dataset
 from kernelcli.metrics import Scores
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.outputs import Predictions
 from kernelcli.report.documents.predict import predict_rows
 from kernelcli.report.screens import terminal
@@ -15,7 +15,7 @@ from kernelcli.report.text import count, number, shorten
 
 
 def predict_screen(
-    model: Model, predictions: Predictions, rows: Dataset, scores: Scores | None, shown: int
+    model: TrainedModel, predictions: Predictions, rows: Dataset, scores: Scores | None, shown: int
 ) -> Lines:
     header, *first_rows = islice(predict_rows(model, predictions, rows), min(shown, len(rows)) + 1)
     cells = [[_cell_text(value) for value in row] for row in first_rows]

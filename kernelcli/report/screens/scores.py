@@ -10,7 +10,7 @@ from kernelcli.metrics import Scores
 from kernelcli.report.documents.scores import per_class
 from kernelcli.report.naming import ROWS_OF, headline_split, metric_title
 from kernelcli.report.screens import terminal
-from kernelcli.report.screens.terminal import Cell, Lines, beside, heading, paragraphs, table
+from kernelcli.report.screens.terminal import Cell, Lines, heading, paragraphs, side_by_side, table
 from kernelcli.report.text import fixed, shorten
 
 _COLUMN_TITLES = {"train": "training", "cv": "cv mean"}
@@ -35,9 +35,9 @@ def scores_screen(scores: Mapping[str, Scores], cv_std: metrics.Metrics | None =
         by_class = _by_class(headline, split)
         confusion = _confusion(headline)
         if terminal.width_of(lines) + 4 + terminal.width_of(by_class + confusion) <= terminal.width():
-            lines = beside(lines, paragraphs(by_class, confusion))
+            lines = side_by_side(lines, paragraphs(by_class, confusion))
         else:
-            lines = paragraphs(lines, beside(by_class, confusion))
+            lines = paragraphs(lines, side_by_side(by_class, confusion))
     if split == "train":
         lines.append(terminal.line("Training scores flatter a model: add --cv 5 or --test FILE.", "dim"))
     return lines

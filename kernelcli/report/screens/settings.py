@@ -7,7 +7,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import Data
 from kernelcli.gram.low_rank.quality import Quality
 from kernelcli.kernels import Kernel
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.dense.gp import Posterior
 from kernelcli.models.svm.base import SvmDetails
 from kernelcli.report.naming import kernel_text, value_text
@@ -64,7 +64,7 @@ def approximation_lines(quality: Quality | None) -> Lines:
     return fact("Approx.", f"{quality.type}, rank {quality.rank:,}: {error}; {size}")
 
 
-def model_lines(model: Model) -> Lines:
+def model_lines(model: TrainedModel) -> Lines:
     details = model.fit.details
     text = variant_text(model.machine)
     if isinstance(details, SvmDetails) and details.imported_from:  # Such a file does not record its settings.

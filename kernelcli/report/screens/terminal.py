@@ -71,7 +71,7 @@ def fits(lines: Lines) -> bool:
     return width_of(lines) <= width()
 
 
-def beside(first: Lines, second: Lines) -> Lines:
+def side_by_side(first: Lines, second: Lines) -> Lines:
     """Two blocks side by side where they fit, and otherwise one under the other."""
     offset = width_of(first) + 4
     if not first or not second or offset + width_of(second) > width():

@@ -5,7 +5,7 @@ import numpy as np
 from kernelcli.arrays import Ints
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.gram.diagnostics import exact_block
-from kernelcli.models import Model
+from kernelcli.models import TrainedModel
 from kernelcli.models.dense.pca import Components
 from kernelcli.models.fit import Fit
 from kernelcli.report.documents.predict import support_targets
@@ -15,7 +15,7 @@ from kernelcli.report.screens import terminal
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines, variant_text
-from kernelcli.report.screens.terminal import Lines, beside, fact, heading, paragraphs, table
+from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, side_by_side, table
 from kernelcli.report.text import count, number, seconds, shorten
 
 SHOWN_SUPPORT_VECTORS = 10
@@ -35,7 +35,7 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
         settings += fact("CV", f"{config.cv.folds} folds{repeats}, seed {config.seed}")
     return paragraphs(
         settings + _solver(result) + _solution(model.fit) + _weights(model),
-        beside(_gram(result), _support_vectors(result, listed)),
+        side_by_side(_gram(result), _support_vectors(result, listed)),
         _components(model),
         scores_screen(result.scores, result.cv_std),
     )
@@ -74,7 +74,7 @@ def _solution(fit: Fit) -> Lines:
     return fact("Solution", ", ".join(known)) if known else []
 
 
-def _components(model: Model) -> Lines:
+def _components(model: TrainedModel) -> Lines:
     components = model.fit.details
     if not isinstance(components, Components):
         return []
@@ -84,7 +84,7 @@ def _components(model: Model) -> Lines:
     return [heading("Components"), *table(["", "eigenvalue", "variance", "cumulative"], rows)]
 
 
-def _weights(model: Model) -> Lines:
+def _weights(model: TrainedModel) -> Lines:
     weights = model.feature_weights() if len(model.fit.bias) == 1 else None
     if weights is None or (len(weights) > _MOST_WEIGHTS and not model.kernel.is_linear):
         return []

@@ -24,9 +24,8 @@ from kernelcli.solvers.qp.certify import are_proven
 from kernelcli.solvers.qp.doubled import Doubled
 from kernelcli.solvers.qp.problem import Box, Iterate, Problem, SymmetricMatrix
 
-_THREADED_FROM_WORK = (
-    300_000  # In the sum of the problems' squared sizes. Less is done before a thread has woken.
-)
+# In the sum of the problems' squared sizes. Less is done before a thread has woken.
+_THREADED_FROM_WORK = 300_000
 
 
 class GramMatrix(Protocol):
@@ -50,7 +49,7 @@ class GramMatrix(Protocol):
 
 
 class Batch(Struct, frozen=True, kw_only=True, dict=True):
-    """Problems end to end, the longest first. The fields are those of a Problem, with `rows` in its Gram matrix."""
+    """Problems end to end. The fields are those of a Problem, with `rows` in its Gram matrix."""
 
     grams: list[GramMatrix]  # One for each problem.
     rows: Ints
@@ -95,9 +94,8 @@ class Batch(Struct, frozen=True, kw_only=True, dict=True):
         """For each problem: the most rounding in any entry of its matrix times these weights, in float64."""
         counts = [run.stop - run.start for _, run in self.by_gram]
         fixed, each = np.array([gram.worst_rounding for gram, _ in self.by_gram]).repeat(counts, axis=0).T
-        return np.fmin(
-            self.box.spans.sum(np.abs(weights)) * (fixed + each * additions), np.inf
-        )  # 0·∞ is no bound.
+        # 0·∞ is no bound.
+        return np.fmin(self.box.spans.sum(np.abs(weights)) * (fixed + each * additions), np.inf)
 
 
 class Solutions(Struct, frozen=True):
@@ -150,7 +148,7 @@ class Solver(Struct, frozen=True):
         """Returns the problems that need more."""
         iterate = found.iterate
         first_sizes = batch.box.spans.max(np.abs(iterate.gradient))
-        job = compiled.Job.of(
+        workload = compiled.Workload.of(
             batch.box,
             self.budget,
             rows=batch.places(),
@@ -165,17 +163,18 @@ class Solver(Struct, frozen=True):
             polished_up_to=self.method.polished_up_to,
             weights=batch.weights if self.method.shares_among_duplicates else None,
         )
-        self._run(batch, job, numbers)
+        self._run(batch, workload, numbers)
         with np.errstate(all="ignore"):
             added = (
-                batch.error_bounds(job.travel, job.additions) + FLOAT64_ROUNDOFF * job.additions * first_sizes
+                batch.error_bounds(workload.travel, workload.additions)
+                + FLOAT64_ROUNDOFF * workload.additions * first_sizes
             )
             iterate.error += batch.box.spans.spread(added)
             is_proven = are_proven(batch.box, batch.start, iterate, tols)
 
         unsettled = []
         outcomes = zip(
-            numbers.tolist(), job.endings[numbers].tolist(), is_proven[numbers].tolist(), strict=True
+            numbers.tolist(), workload.endings[numbers].tolist(), is_proven[numbers].tolist(), strict=True
         )
         for number, code, proven in outcomes:
             ending = smo.ENDINGS[code]
@@ -189,7 +188,7 @@ class Solver(Struct, frozen=True):
                 unsettled.append(number)
         return np.array(unsettled, np.int64)
 
-    def _run(self, batch: Batch, job: compiled.Job, numbers: Ints) -> None:
+    def _run(self, batch: Batch, workload: compiled.Workload, numbers: Ints) -> None:
         queues = [
             (gram, compiled.Queue(numbers[(run.start <= numbers) & (numbers < run.stop)]))
             for gram, run in batch.by_gram
@@ -204,7 +203,9 @@ class Solver(Struct, frozen=True):
             for place, (gram, queue) in enumerate(queues):
                 if not queue.is_empty:
                     with gram.compiled(share, self.method.is_eager) as matrix:
-                        compiled.work_on(job, queue, matrix, self.method, self.budget, partial(report, place))
+                        compiled.work_on(
+                            workload, queue, matrix, self.method, self.budget, partial(report, place)
+                        )
 
         sizes = batch.box.spans.sizes
         if sizes @ sizes < _THREADED_FROM_WORK:

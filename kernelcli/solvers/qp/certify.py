@@ -12,6 +12,7 @@ from kernelcli.solvers.qp.problem import Box, Iterate, Problem
 
 PROMISED_TOLS = 2
 _PRECISIONS: tuple[Precision, ...] = ("float64", "longdouble")
+_MOSTLY_TRUE = 1.5  # A violation is real if its error bounds raise it by less than this factor.
 _SUM_DRIFT = 1e-8  # The rounding allowed in a group's sum, as a share of Σ|β|.
 
 
@@ -42,7 +43,9 @@ def certify(problem: Problem, iterate: Iterate, tol: float) -> bool:
             return True
         violation = box.violation(iterate.beta, iterate.gradient)
         worst = box.violation(iterate.beta, iterate.gradient, iterate.error)
-        if violation > tol and worst < 1.5 * violation:  # The fault is in β, and not in the rounding.
+        if (
+            violation > tol and worst < _MOSTLY_TRUE * violation
+        ):  # The fault is in β, and not in the rounding.
             return False
     return False
 

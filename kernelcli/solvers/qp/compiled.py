@@ -15,7 +15,7 @@ from kernelcli.solvers.qp.doubled import Doubled
 from kernelcli.solvers.qp.problem import Box, Iterate, Problem
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class Workload(Struct, frozen=True, kw_only=True):
     """The arrays that the core reads and writes, for problems that lie end to end."""
 
     # For each variable. `rows` are those of the compiled matrix.
@@ -40,7 +40,7 @@ class Job(Struct, frozen=True, kw_only=True):
     polished_up_to: int = 0
 
     @classmethod
-    def of(cls, box: Box, budget: Budget, **given: Any) -> "Job":
+    def of(cls, box: Box, budget: Budget, **given: Any) -> "Workload":
         count = len(box.spans)
         return cls(
             box=box,
@@ -53,7 +53,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
 
 class Queue:
-    """The numbers of some of a job's problems, which threads take in turn."""
+    """The numbers of some of a workload's problems, which threads take in turn."""
 
     def __init__(self, problems: Ints) -> None:
         self.problems = problems
@@ -64,12 +64,14 @@ class Queue:
         return bool(self.taken[0] >= len(self.problems))
 
 
-def work_on(job: Job, queue: Queue, matrix: Any, method: Method, budget: Budget, progress: Progress) -> None:
+def work_on(
+    workload: Workload, queue: Queue, matrix: Any, method: Method, budget: Budget, progress: Progress
+) -> None:
     """Until the queue is empty. `progress` is called every few hundredths of a second, and may raise."""
     rules = {
         "aim": smo.AIM,
         "cut_a_round": smo.CUT_A_ROUND,
-        "progress": smo.PROGRESS,
+        "progress_share": smo.PROGRESS_SHARE,
         "shrink_within_tols": smo.SHRINK_WITHIN_TOLS,
         "shrink_margin": smo.SHRINK_MARGIN,
         "shrink_to_share": smo.SHRINK_TO_SHARE,
@@ -81,7 +83,7 @@ def work_on(job: Job, queue: Queue, matrix: Any, method: Method, budget: Budget,
         "one_block_up_to": method.one_block_up_to,
         "largest_block": method.largest_block,
     }
-    backends.core.solve_batch(matrix, job, queue, rules, budget.deadline - time.monotonic(), progress)
+    backends.core.solve_batch(matrix, workload, queue, rules, budget.deadline - time.monotonic(), progress)
 
 
 def run_phase(
@@ -90,7 +92,7 @@ def run_phase(
     """smo.run_phase, as a batch of one."""
     first_gradient = np.abs(iterate.gradient)
     with problem.matrix.compiled(method.is_eager) as (matrix, rows):
-        job = Job.of(
+        workload = Workload.of(
             problem.box,
             budget,
             rows=rows,
@@ -102,7 +104,7 @@ def run_phase(
             iterations=np.array([iterate.iterations]),
             copies=2 if isinstance(problem.matrix, Doubled) else 1,
         )
-        work_on(job, Queue(np.zeros(1, np.int64)), matrix, method, budget, progress)
-    iterate.iterations = int(job.iterations[0])
-    iterate.widen_error(problem.matrix, job.travel, int(job.additions[0]), first_gradient)
-    return smo.ENDINGS[job.endings[0]]
+        work_on(workload, Queue(np.zeros(1, np.int64)), matrix, method, budget, progress)
+    iterate.iterations = int(workload.iterations[0])
+    iterate.widen_error(problem.matrix, workload.travel, int(workload.additions[0]), first_gradient)
+    return smo.ENDINGS[workload.endings[0]]

@@ -124,9 +124,8 @@ class _Rows:
         inside = np.flatnonzero((slopes > self.lower) & (slopes < self.upper))
         phi = self.phi.take(inside)
         stiffness = (self.upper - self.lower)[inside] / self.width
-        intercept_ridge = (
-            0.0 if len(inside) else float((self.upper - self.lower).mean())
-        )  # Keeps b's step finite.
+        # Keeps b's step finite.
+        intercept_ridge = 0.0 if len(inside) else float((self.upper - self.lower).mean())
 
         def hessian(v: Floats) -> Floats:
             return penalised(v) + intercept_ridge * (v - penalised(v)) + phi.normal_times(v, stiffness)

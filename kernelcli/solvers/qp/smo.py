@@ -28,7 +28,7 @@ ENDINGS: tuple[Ending, ...] = get_args(Ending)
 
 AIM = 0.9  # A block is solved to this share of tol, which leaves room for its rounding.
 CUT_A_ROUND = 0.1  # Until then, a working set is solved to this share of the gap.
-PROGRESS = 0.9  # A gap below this share of the least so far shows progress.
+PROGRESS_SHARE = 0.9  # A gap below this share of the least so far shows progress.
 _FLOAT32_ROUNDOFF = 2.0**-24
 _LEAST_STEP_LIMIT = 20_000_000
 _STEP_LIMIT_EACH = 1000
@@ -161,7 +161,7 @@ class _Phase:
 
     def _is_gaining(self, beta: Floats, gradient: Floats, gap: float) -> bool:
         """While the gap does not fall, every round must raise the objective."""
-        if gap < PROGRESS * self.least_gap:
+        if gap < PROGRESS_SHARE * self.least_gap:
             self.least_gap = gap
             self.plateau = None
         elif self.plateau is None:

@@ -6,10 +6,10 @@ from kernelcli.arrays import FLOAT64_ROUNDOFF
 from kernelcli.solvers.qp.batch import Batch, Solutions
 from kernelcli.solvers.qp.problem import Iterate
 
+_STRETCHED_FROM_SHARE = 1 / 3  # Of the support vectors, that lie at their limits.
 _EQUAL_RATIOS = 1e-14
-_STRETCH_ROUNDINGS = (
-    100  # A stretch is exact only to _EQUAL_RATIOS, which the bound of a sum this long covers.
-)
+# A stretch is exact only to _EQUAL_RATIOS, which the bound of a sum this long covers.
+_STRETCH_ROUNDINGS = 100
 
 
 @np.errstate(all="ignore")
@@ -33,7 +33,7 @@ def warm_start(batch: Batch, last_batch: Batch, last: Solutions) -> Solutions | 
     is_at_limit = beta == last_limits
     stretches = np.ones(len(spans))
     if ratios.max() - ratios.min() <= _EQUAL_RATIOS * ratio:
-        stretches[3 * spans.sum(is_at_limit) > spans.sum(beta != 0)] = ratio
+        stretches[spans.sum(is_at_limit) > _STRETCHED_FROM_SHARE * spans.sum(beta != 0)] = ratio
     stretch = spans.spread(stretches)
     beta = np.where(is_at_limit & (stretch > 1), limits, (beta * stretch).clip(box.lower, box.upper))
     gradient = stretch * (last.iterate.gradient - last_batch.linear) + batch.linear
