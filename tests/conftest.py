@@ -19,6 +19,16 @@ settings.load_profile("seeded")
 PUBLIC_DATA = os.environ.get("KERNELCLI_DATA") and Path(os.environ["KERNELCLI_DATA"]).resolve()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run the tests that are marked slow, too.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if not PUBLIC_DATA or not PUBLIC_DATA.is_dir():

@@ -11,6 +11,7 @@ from kernelcli.cli.app import COMMANDS
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.name)
 def test_each_config_runs_the_command_in_its_heading(cli, config):
     commands = re.findall(r"^#\s+kernelcli (.*)$", config.read_text(), re.MULTILINE)
@@ -54,6 +55,7 @@ def test_every_help_has_an_example(cli, command):
     assert f"Example: kernelcli {command}" in cli.ok(f"{command} --help")
 
 
+@pytest.mark.slow
 def test_completion_works_in_bash(shell):
     done = shell("""
         eval "$(kernelcli --completion bash)"

@@ -78,6 +78,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", backends.available())
 @pytest.mark.parametrize("formula", FORMULAS, ids=lambda formula: formula.shape)
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -30,6 +30,7 @@ DRIVERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved", [False, True], ids=["printed", "saved"])
 @pytest.mark.parametrize("name", DRIVERS)
 def test_scripts_complete_in_their_shells(cli, shell, name, saved):

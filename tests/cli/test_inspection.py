@@ -181,6 +181,7 @@ def test_explain_says_what_it_needs(cli):
     assert "the last is 4" in cli.error("explain --row 5")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "words"),
     [

@@ -55,6 +55,7 @@ def check(cli, runs):
     assert {0, 2} == set(codes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "command"),
     [
@@ -81,6 +82,7 @@ def test_expressions(cli):
     )
 
 
+@pytest.mark.slow
 def test_model_files(cli):
     data = DATA / "pumps.csv"
     cli.ok(f"train --dataset {data} --scale standard --save m")

@@ -17,6 +17,7 @@ LONG_FIT = (
 )
 
 
+@pytest.mark.slow
 def test_the_shell_loop_gives_one_well_formed_csv(shell):
     done = shell("""
         printf 'dataset: moons\\nkernel: {type: rbf, gamma: 2}\\n' > c.yaml
@@ -34,6 +35,7 @@ def test_the_shell_loop_gives_one_well_formed_csv(shell):
     ]
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_silent_and_a_full_disk_is_not(shell):
     assert shell("kernelcli gram --dataset digits --format csv | head -c 10").stderr == ""
     if os.path.exists("/dev/full"):
@@ -77,6 +79,7 @@ def on_a_terminal(script, until, folder, **environment):
     return process, seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "stage"),
     [
@@ -99,6 +102,7 @@ def test_ctrl_c_ends_a_long_job_and_its_shell_loop_leaving_no_file(tmp_path, com
     assert os.listdir(tmp_path) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_colour_on_a_terminal_unless_refused(tmp_path, no_color):
     process, seen = on_a_terminal("kernelcli gram", b"between-class", tmp_path, NO_COLOR=no_color)

@@ -68,6 +68,7 @@ def written(rows, delimiter, decimal, grouped, quoting, above, line_end, trailin
     return pack(((above or "") + stream.getvalue()).replace("\n", line_end).encode(encoding))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(tables(), dialects, st.sampled_from([0, delimited.BULK_BYTES]))
 def test_any_table_reads_back_equal(tmp_path_factory, rows, dialect, bulk_bytes):
@@ -132,6 +133,7 @@ def use(action):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:invalid escape")  # From NumPy, parsing a damaged header.
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_damaged_files_raise_only_input_errors(write, sample):

@@ -36,6 +36,7 @@ EXCEPTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", estimators.__all__)
 def test_check_estimator_passes(name):

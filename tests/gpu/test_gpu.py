@@ -106,6 +106,7 @@ def test_threads_share_launches_and_each_gets_its_own_answer(emulated, monkeypat
         assert task.beta_and_gradient()[0] == approx(beta, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "y"),
     [
@@ -183,6 +184,7 @@ def test_statuses_are_those_of_the_cpu(cli, gpu, flags, status):
     assert status != "max_iterations" or result["solver"]["iterations"] == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", ["--scale standard --grid model.C=0.1,1,10", "--model ridge --grid model.lambda=0.1,1"]
 )

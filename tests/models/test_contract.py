@@ -94,6 +94,7 @@ def test_a_sweep_agrees_with_cross_validation(cli, machine):
         assert cell["score"] == approx(alone["metrics"]["cv"][swept["metric"]], rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [1, 2])
 def test_plots(cli, machine, columns):
     flags = machine[0].replace("nu_svc", "nu_svc --set model.nu=0.9")

@@ -30,6 +30,7 @@ def test_svc_on_heart_scale(cli, public_data, flags, objective, bias, vectors, a
     assert tight["metrics"]["train"]["accuracy"] == right / 270
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "flags", "accuracy", "slack", "objective"),
     [
@@ -61,6 +62,7 @@ def test_converged_holds_at_a_very_large_cost(cli, public_data):
     assert result["solver"]["kkt_violation"] <= 2e-3
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not FASHION.is_dir(), reason="needs Debian's dataset-fashion-mnist, or FASHION_MNIST")
 @pytest.mark.parametrize(("rows", "accuracy"), [(10_000, 0.8669), (60_000, 0.900)])
 def test_fashion_mnist(cli, rows, accuracy):

@@ -76,6 +76,7 @@ def test_files_that_are_cut_short_or_something_else(cli):
     assert "No such file" in cli.error("predict absent iris")
 
 
+@pytest.mark.slow
 def test_a_file_that_unpacks_to_far_too_much_is_refused(cli):
     with (
         zipfile.ZipFile("bomb", "w", zipfile.ZIP_DEFLATED) as archive,

@@ -74,6 +74,7 @@ def sweep_and_kill(cli, address, victim):
     return process, *process.communicate(timeout=120)
 
 
+@pytest.mark.slow
 def test_the_result_matches_the_local_one_though_a_worker_is_killed(cli, dask):
     process, out, err = sweep_and_kill(cli, dask[0], dask[1][1])
     assert process.returncode == 0, err
@@ -81,12 +82,14 @@ def test_the_result_matches_the_local_one_though_a_worker_is_killed(cli, dask):
     assert Path("j").read_text().count("\n") == 48
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_is_exit_1_and_the_journal_resumes(cli, dask):
     process, _, err = sweep_and_kill(cli, dask[0], dask[1][0])
     assert (process.returncode, "Traceback" in err) == (1, False), err
     assert cli.json(f"sweep --dataset points.csv {GRID} --journal j")["n_resumed"] >= 3
 
 
+@pytest.mark.slow
 def test_a_local_cluster(cli, shell):
     command = "sweep --dataset iris --grid model.C=1,10 --grid kernel.gamma=0.1,1"
     done = shell(f"kernelcli {command} --scheduler local --format json")

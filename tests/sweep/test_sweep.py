@@ -30,6 +30,7 @@ def lines_of(path):
     return Path(path).read_text().splitlines() if Path(path).exists() else []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [
@@ -216,6 +217,7 @@ def test_shards_cover_the_grid_once(cli, count):
     assert "from 1 to N" in cli.error(f"sweep {SMALL} --shard 0/2")
 
 
+@pytest.mark.slow
 def test_kill_9_then_resume(cli):
     command = "sweep --dataset moons --set dataset.rows=600 --grid model.C=log2:-3:7:2 --grid kernel.gamma=log2:-3:4"
     process = subprocess.Popen(
@@ -232,6 +234,7 @@ def test_kill_9_then_resume(cli):
     assert table(resumed) == table(cli.json(command))
 
 
+@pytest.mark.slow
 def test_eight_processes_lose_no_line(tmp_path):
     script = (
         "import sys; from kernelcli.sweep.journal import append, Record as R\n"
@@ -242,6 +245,7 @@ def test_eight_processes_lose_no_line(tmp_path):
     assert len({json.loads(line)["key"] for line in lines_of(tmp_path / "j")}) == 800
 
 
+@pytest.mark.slow
 def test_the_example_scripts(shell, tmp_path):
     rows = list(
         csv.DictReader(shell(f"{ROOT}/examples/loop.sh {ROOT}/configs/iris.yaml").stdout.splitlines())
@@ -257,6 +261,7 @@ def test_the_example_scripts(shell, tmp_path):
     assert "model.C down, kernel.gamma across" in done.stdout
 
 
+@pytest.mark.slow
 def test_default_sweeps_on_the_guide_data(cli, public_data):
     first = cli.json(
         f"sweep --dataset {public_data}/svmguide1 --test {public_data}/svmguide1.t --scale symmetric"

@@ -23,6 +23,7 @@ MACHINES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["2GB", "1MB"])
 @pytest.mark.parametrize(("model", "y"), MACHINES, ids=[model for model, _ in MACHINES])
 def test_nystrom_on_every_row_is_the_exact_machine(cli, monkeypatch, model, y, memory):
@@ -42,6 +43,7 @@ def test_nystrom_on_every_row_is_the_exact_machine(cli, monkeypatch, model, y, m
         assert low["model"].get(key, 0) == approx(exact["model"].get(key, 0), rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("approximation", ["{type: fourier, rank: 301}", "{rank: 30, landmarks: kmeans}"])
 @pytest.mark.parametrize(("model", "y"), MACHINES, ids=[model for model, _ in MACHINES])
 def test_approximate_models_save_explain_and_stay_near_the_exact(cli, model, y, approximation):

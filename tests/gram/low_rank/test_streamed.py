@@ -10,6 +10,7 @@ from oracles import blobs
 from kernelcli.datasets import DataSpec, load
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     ["svc --C 10 --verify", "svr --verify", "ridge --set model.task=classification", "logistic --C 10"],

@@ -47,6 +47,7 @@ def test_gp_edge_cases(cli):
     assert (found["predictions"], found["std"]) == ([0.1], [1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimize", [False, True])
 def test_gp_on_the_co2_series(cli, public_data, optimize):
     lines = (public_data / "co2_mm_mlo.csv").read_text().splitlines()

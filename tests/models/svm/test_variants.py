@@ -6,6 +6,7 @@ from pytest import approx
 from sklearn import svm
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [70, 1600])
 @pytest.mark.parametrize(
     ("model", "peer"),

@@ -1,4 +1,4 @@
-from kernelcli.report.screens.terminal import bar, beside, fact, line, render, table
+from kernelcli.report.screens.terminal import bar, fact, line, render, side_by_side, table
 
 
 def test_a_table_aligns_by_the_width_on_screen():
@@ -13,8 +13,8 @@ def test_a_fact_wraps_under_itself():
 
 
 def test_blocks_stand_side_by_side_only_where_they_fit():
-    assert render(beside([line("a")], [line("b"), line("c")])) == "a    b\n     c\n"
-    assert render(beside([line("a" * 76)], [line("b")])) == "a" * 76 + "\n\nb\n"
+    assert render(side_by_side([line("a")], [line("b"), line("c")])) == "a    b\n     c\n"
+    assert render(side_by_side([line("a" * 76)], [line("b")])) == "a" * 76 + "\n\nb\n"
 
 
 def test_a_bar_points_by_its_sign():

@@ -53,9 +53,9 @@ def calls(monkeypatch):
     """How many problems each compiled call took, and how many went on alone."""
     seen, work_on, solve = {"together": [], "alone": 0}, compiled.work_on, precision.solve
 
-    def counted(job, queue, *more):
+    def counted(workload, queue, *more):
         seen["together"].append(len(queue.problems))
-        work_on(job, queue, *more)
+        work_on(workload, queue, *more)
 
     def alone(*arguments, **options):
         seen["alone"] += 1
@@ -66,6 +66,7 @@ def calls(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("machine", MACHINES)
 def test_every_machine_and_kernel_agrees_with_scikit_learn(machine, kernel, each_core, calls):
@@ -116,10 +117,10 @@ def test_the_core_is_not_taken_at_its_word(monkeypatch, calls):
     """It is made to stop early, and still say that it is done."""
     work_on = compiled.work_on
 
-    def careless(job, *more):
-        if len(job.tols) > 1:
-            job = structs.replace(job, tols=np.full(len(job.tols), 0.5), polished_up_to=0)
-        work_on(job, *more)
+    def careless(workload, *more):
+        if len(workload.tols) > 1:
+            workload = structs.replace(workload, tols=np.full(len(workload.tols), 0.5), polished_up_to=0)
+        work_on(workload, *more)
 
     monkeypatch.setattr(compiled, "work_on", careless)
     gram = Kernel.from_tree("rbf(gamma=0.2)")(X)

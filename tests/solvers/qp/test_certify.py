@@ -36,7 +36,9 @@ def any_plan(request, monkeypatch):
         force_float32(monkeypatch)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    "seed", [*SEEDS[:7], *(pytest.param(seed, marks=pytest.mark.slow) for seed in SEEDS[7:])]
+)
 def test_hard_problems_meet_the_kkt_conditions(seed, any_plan):
     problem = hard_problem(seed)
     model = problem.fit()
@@ -103,6 +105,7 @@ def test_unscaled_data_reaches_the_objective_of_libsvm(cli, make):
     assert (found["status"], found["kkt_violation"] <= 2 * TOL) == ("converged", True)
 
 
+@pytest.mark.slow
 def test_unscaled_shuttle(public_data, any_plan):
     rows = np.loadtxt(public_data / "shuttle.csv.gz", str, delimiter=",", skiprows=1, max_rows=1500)
     labels, counts = np.unique(rows[:, -1], return_counts=True)

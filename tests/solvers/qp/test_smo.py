@@ -57,6 +57,7 @@ def check_optimal(problem, solution, gram, tol=1e-3):
     return -(beta @ gram @ beta / 2 + problem.linear @ beta)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_random_problems_on_every_core(seed, each_core):
     random = np.random.default_rng(seed)
@@ -74,6 +75,7 @@ def test_random_problems_on_every_core(seed, each_core):
     assert -iterate.beta @ (iterate.gradient + problem.linear) / 2 == pytest.approx(objective, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tol", [1e-3, 1e-7])
 @pytest.mark.parametrize(("C", "offset", "copies"), [(1e5, 0, 1), (1, 1e4, 1), (300, 0, 100), (30, 0, 500)])
 def test_converged_is_true_where_float32_would_lie(C, offset, copies, tol):
