@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
+from kernelcli.arrays import Bools, Floats, Ints, Matrix, is_sparse
 from kernelcli.solvers.qp.spans import Spans
 
 _LEAST_ROWS = 5000
@@ -28,21 +28,32 @@ def first_copies(x: Matrix) -> Ints | None:
 
 
 class Merged:
-    """Rows with equal `keys` as one, whose weight is their sum."""
+    """Rows with equal `keys` as one, whose weight is their sum. `kept` and `weights` have an item for each group."""
 
     def __init__(self, keys: Ints, weights: Floats) -> None:
-        _, self.kept, self._groups = np.unique(keys, return_index=True, return_inverse=True)
-        self._weights, self.weights = weights, np.bincount(self._groups, weights).astype(np.float64)
-
-    def spread(self, beta: Floats, cost: float) -> Floats:
-        """Each group's multiplier back over its rows, filling one to cost × weight before the next."""
-        order = np.argsort(self._groups, kind="stable")
-        groups, weights = self._groups[order], self._weights[order]
-        before = Spans(np.bincount(groups)).sums_before(weights)
-        sizes, limits = np.abs(beta)[groups], cost * weights
-        shares = np.where(
-            sizes == cost * self.weights[groups], limits, np.clip(sizes - cost * before, 0, limits)
+        _, self.kept, groups, sizes = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True
         )
-        spread = np.empty(len(order))
-        spread[order] = np.copysign(shares, beta[groups]) + 0.0
-        return spread
+        self.weights = np.bincount(groups, weights).astype(np.float64)
+        # The rows that are in a group with others, group by group.
+        repeated = np.flatnonzero(sizes[groups] > 1)
+        self.repeated = repeated[np.argsort(groups[repeated], kind="stable")]
+        self._groups = groups[self.repeated]
+        self._own = weights[self.repeated, None]
+        self._before = Spans(sizes[sizes > 1]).sums_before(weights[self.repeated])[:, None]
+
+    @property
+    def leaders(self) -> Ints:
+        """For each of `repeated`, the row that stands for its group."""
+        return self.kept[self._groups]
+
+    def shares(self, beta: Floats, cost: float) -> tuple[Floats, Bools]:
+        """The multipliers of `repeated` from those of `leaders`, and which are at their bound.
+
+        Each row is filled to cost × weight before the next. `beta` has a column for each problem.
+        """
+        sizes = np.abs(beta)
+        limits = cost * self._own
+        is_full = sizes == cost * self.weights[self._groups, None]
+        shares = np.where(is_full, limits, np.clip(sizes - cost * self._before, 0, limits))
+        return np.copysign(shares, beta) + 0.0, shares == limits

@@ -107,7 +107,6 @@ class MergedPairs:
 
     def __init__(self, training: Training, first_copies: Ints, C: float) -> None:
         self.rows = rows = training.rows
-        self.limits = C * training.weights[rows]
         self.C = C
         self.merged = Merged(
             first_copies[rows] * training.n_classes + training.y[rows], training.weights[rows]
@@ -120,15 +119,14 @@ class MergedPairs:
     def fit(self, solved: Solved) -> Fit:
         pairs = self.pairs
         coefficients = pairs.by_rival(solved.beta)
-        at_bound = np.zeros(coefficients.shape, np.bool_)
-        for column in range(coefficients.shape[1]):
-            spread = self.merged.spread(coefficients[self.rows[self.merged.kept], column], self.C)
-            coefficients[self.rows, column] = spread
-            at_bound[self.rows, column] = np.abs(spread) == self.limits
+        at_bound = pairs.by_rival(solved.at_bound)
+        repeated = self.rows[self.merged.repeated]
+        of_leaders = coefficients[self.rows[self.merged.leaders]]
+        coefficients[repeated], at_bound[repeated] = self.merged.shares(of_leaders, self.C)
         fit = pairs.fit_of(coefficients, at_bound, solved)
-        outputs = outputs_by_class(pairs.n_classes)[pairs.y]
-        supports = np.bincount(outputs[coefficients != 0], minlength=len(fit.parts))
-        bounded = np.bincount(outputs[at_bound], minlength=len(fit.parts))
+        outputs = outputs_by_class(pairs.n_classes)[pairs.y[fit.support]]
+        supports = np.bincount(outputs[fit.coefficients != 0], minlength=len(fit.parts))
+        bounded = np.bincount(outputs[at_bound[fit.support]], minlength=len(fit.parts))
         for part, n_support_vectors, n_at_bound in zip(
             fit.parts, supports.tolist(), bounded.tolist(), strict=True
         ):

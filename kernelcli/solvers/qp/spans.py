@@ -49,7 +49,7 @@ class Spans:
         places = self.ranges(np.zeros(len(self), np.int64))
         before = np.where(places > 0, np.roll(values, 1), 0.0)
         run = 1
-        while run < self.sizes.max():
+        while run < self.sizes.max(initial=0):
             before[run:] += np.where(places[run:] >= run, before[:-run], 0.0)
             run *= 2
         return before
