@@ -41,7 +41,7 @@ def fashion_mnist(part="train", rows=None):
     )
 
 
-def best_time(work, repeats=5, enough=2.0):
+def best_time(work, repeats=20, enough=2.0):
     """The shortest of up to `repeats` runs, stopping once they have taken `enough` seconds; and the last result."""
     times = []
     time.sleep(0.2)  # Lets the last contender's threads stop spinning.

@@ -1,6 +1,7 @@
 """Seeded problems on which float32 goes wrong, and a check of the KKT conditions that shares no code with kernelcli.
 
-`python tests/hard_problems.py 1000` runs that many, and prints the worst violation and the longest fit.
+`python tests/hard_problems.py 1000` runs that many, as planned and with float32 forced. It prints the worst violation
+and the longest fit.
 """
 
 import sys
@@ -10,11 +11,19 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from scipy.sparse import csr_array
 
 from kernelcli import estimators
+from kernelcli.experiment import plan
 
 TOL = 1e-3
+
+
+def force_float32(monkeypatch):
+    monkeypatch.setattr(plan, "_FLOAT32_FROM_WORK", 0)
+    monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
+    monkeypatch.setattr(plan, "_SMALL_ROWS", 0)  # Or a stored float64 matrix would serve.
 
 
 def far_rows(x, size, random):
@@ -153,4 +162,7 @@ def survey(count):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    survey(int(sys.argv[1]))
+    print("With float32 forced:")
+    force_float32(pytest.MonkeyPatch())
     survey(int(sys.argv[1]))

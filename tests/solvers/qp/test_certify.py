@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hard_problems import TOL, HardProblem, gap, hard_problem
+from hard_problems import TOL, HardProblem, force_float32, gap, hard_problem
 from oracles import blobs, kkt_violation
 from pytest import approx
 from scipy.spatial.distance import cdist
@@ -10,7 +10,6 @@ from sklearn.svm import SVC
 
 import kernelcli
 from kernelcli import estimators
-from kernelcli.experiment import plan
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Rbf
 from kernelcli.models.svm.duals import signed_box
@@ -22,11 +21,6 @@ from kernelcli.solvers.qp.spans import Spans
 
 RBF, LAPLACIAN = "rbf(gamma={g})", "laplacian(gamma={g})"
 SEEDS = range(42)  # Every distortion with every machine.
-
-
-def force_float32(monkeypatch):
-    monkeypatch.setattr(plan, "_FLOAT32_FROM_WORK", 0)
-    monkeypatch.setattr(plan, "_FLOAT32_UP_TO_ERROR", np.inf)
 
 
 @pytest.fixture(params=["as planned", "float32 forced"])
