@@ -1,6 +1,6 @@
 """Fit and predict beside scikit-learn and scikit-learn-intelex, in one process.
 
-python benchmarks/peers.py [--all-peers] [--suite large|shapes] [PROBLEM ...]
+python benchmarks/peers.py [--all-peers] [--suite large|shapes|weakest] [PROBLEM ...]
 """
 
 import argparse
@@ -9,14 +9,15 @@ from functools import partial
 
 import numpy as np
 from common import best_time, geometric_mean
-from problems import OTHERS, PROBLEMS, SPARSE, to_dense
+from problems import OTHERS, PROBLEMS, SPARSE, WEAKEST, to_dense
 from scipy.sparse import csr_matrix
 from sklearn import svm
 
 from kernelcli import estimators
 
 CACHE_MB = 4000
-SUITES = {"large": PROBLEMS, "shapes": OTHERS}
+SUITES = {"large": PROBLEMS, "shapes": OTHERS, "weakest": WEAKEST}
+EVERY_PROBLEM = PROBLEMS | OTHERS | WEAKEST
 # These are slow, and far from the fastest peer; --all-peers runs them too.
 SLOW = {
     "a9a": ("scikit-learn", "intelex float64"),
@@ -93,7 +94,7 @@ def contenders(name, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", help=", ".join(PROBLEMS | OTHERS))
+    parser.add_argument("problems", nargs="*", help=", ".join(EVERY_PROBLEM))
     parser.add_argument("--suite", choices=SUITES, default="large")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--all-peers", action="store_true")
@@ -103,7 +104,7 @@ def main():
     ratios = {}
     print(f"{'':28}{'fit, s':>10}{'predict, s':>12}{'accuracy':>10}")
     for name in arguments.problems or SUITES[arguments.suite]:
-        problem, results = (PROBLEMS | OTHERS)[name](), {}
+        problem, results = EVERY_PROBLEM[name](), {}
         print(name)
         runs = {"kernelcli": partial(own, threads=arguments.threads)} | contenders(name, arguments.threads)
         for title, run in runs.items():

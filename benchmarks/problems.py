@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 from common import data_file, fashion_mnist
 from scipy.sparse import csr_array, issparse
-from sklearn.datasets import load_breast_cancer, load_digits, load_svmlight_files, make_classification
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_digits,
+    load_iris,
+    load_svmlight_files,
+    make_classification,
+)
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 
@@ -147,5 +153,10 @@ OTHERS = {
     "linear": lambda: replace(letter_halves(), kernel="linear", C=1),
     "large-C": lambda: from_files("svmguide3", "svmguide3.t", 100_000, 0.125, "symmetric"),
     "svr": wine_quality,
+}
+# Shapes on which kernelcli has least to offer.
+WEAKEST = {
+    "iris": lambda: whole(*load_iris(return_X_y=True), 1, 0.25),
+    "very-wide": lambda: real_valued(100, 10_000, 2),
 }
 SPARSE = ("w8a", "reuters")

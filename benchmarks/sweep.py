@@ -35,8 +35,8 @@ print(json.dumps({"seconds": time.perf_counter() - started, "cells": cells}))
 """
 
 
-def svmguide1(scale):
-    problem = from_files("svmguide1", "svmguide1.t", None, None, scale)
+def svmguide1():
+    problem = from_files("svmguide1", "svmguide1.t", None, None)
     return problem.x, problem.y
 
 
@@ -44,9 +44,7 @@ def svmguide1(scale):
 PROBLEMS = {
     "wine": (lambda: load_wine(return_X_y=True), "standard"),
     "digits": (lambda: load_digits(return_X_y=True), "none"),
-    "digits-scaled": (lambda: load_digits(return_X_y=True), "standard"),
-    "svmguide1": (lambda: svmguide1("none"), "symmetric"),
-    "svmguide1-scaled-beforehand": (lambda: svmguide1("symmetric"), "none"),
+    "svmguide1": (svmguide1, "symmetric"),
 }
 
 
