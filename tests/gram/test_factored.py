@@ -6,6 +6,7 @@ from oracles import blobs
 from pytest import approx
 from scipy.sparse import random_array, save_npz
 
+from kernelcli import estimators
 from kernelcli.gram import factored
 
 
@@ -41,3 +42,9 @@ def test_the_primal_path_on_wide_sparse_rows(cli):
     w = np.array(result["model"]["w"])
     primal = w @ w / 2 + 0.3 * np.maximum(0, 1 - (2 * y - 1) * (x @ w + result["model"]["bias"])).sum()
     assert result["solver"]["objective"] == approx(primal, rel=1e-4)
+
+
+def test_the_primal_path_with_no_row_near_the_margin():
+    x = np.random.default_rng(0).normal(size=(6000, 40)) * (np.random.default_rng(1).random((6000, 40)) < 0.1)
+    y = (x[:, 0] + x[:, 1] > 0) * 1 + (x[:, 2] > 0.2)
+    assert estimators.SVC(kernel="linear").fit(x, y).status_ == "converged"

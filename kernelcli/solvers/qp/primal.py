@@ -156,7 +156,7 @@ class _Rows:
         while not self.is_out_of_budget():
             expected = self.slopes()
             near = np.flatnonzero((np.abs(self.u) < reach) | (expected != self.beta) & (self.beta != 0))
-            if len(near) > len(self.u) // 2:
+            if not 0 < len(near) <= len(self.u) // 2:
                 self.minimise()
                 return
             few = self.only(near)
