@@ -103,3 +103,35 @@ def test_formulas_match_their_definitions(name, dtype, formula, layout):
         spread = np.zeros((n, 3))
         spread[:half, [0, 1]], spread[half:, [2, 0]] = weights[:half], weights[half:]
         np.testing.assert_allclose(sums, 1 + spread.T @ expected, **tolerance)
+
+
+ROWS = Rows(np.ones((3, 2)), np.arange(3))
+TABLE, THREE, ONES = np.ones((3, 3)), np.arange(3), np.ones(3)
+MISMATCHES = {
+    "a place past the rows": lambda core: core.kernel_values(
+        Formula("dot"), Rows(ROWS.x, THREE + 1), ROWS, TABLE.copy()
+    ),
+    "another width": lambda core: core.kernel_values(Formula("dot"), Rows(TABLE, THREE), ROWS, TABLE.copy()),
+    "too small a result": lambda core: core.kernel_values(Formula("dot"), ROWS, ROWS, np.ones((3, 2))),
+    "a narrower result": lambda core: core.kernel_values(
+        Formula("dot"), ROWS, ROWS, TABLE.astype(np.float32)
+    ),
+    "columns past 32 bits": lambda core: core.kernel_values(
+        Formula("dot"), *[Rows(csr_array((ONES, THREE << 32, np.arange(4))), THREE)] * 2, TABLE.copy()
+    ),
+    "a negative row": lambda core: core.add_rows(TABLE, THREE - 1, ONES, ONES.copy()),
+    "too few weights": lambda core: core.add_rows(TABLE, THREE, ONES[:2], ONES.copy()),
+    "integers for weights": lambda core: core.add_rows(TABLE, THREE, THREE, ONES.copy()),
+    "a column past the table": lambda core: core.gather(TABLE, THREE, THREE + 1, TABLE.copy()),
+    "too few norms": lambda core: core.gaussian(TABLE, ONES, ONES[:2], 1.0, TABLE.copy()),
+    "an output past the sums": lambda core: core.add_kernel_sums(
+        Formula("dot"), ROWS, ROWS, ONES[:, None], np.array([3]), np.array([[3]]), TABLE.copy()
+    ),
+}
+
+
+@pytest.mark.skipif(not backends.is_compiled(), reason="needs the compiled core")
+@pytest.mark.parametrize("mismatch", MISMATCHES)
+def test_the_bindings_refuse_arrays_that_do_not_fit(mismatch):
+    with pytest.raises((ValueError, TypeError, IndexError), match=r"expected|outside"):
+        MISMATCHES[mismatch](backends.core)

@@ -13,30 +13,31 @@ def solve_batch(Matrix matrix, workload, queue, Rules rules, double seconds, rep
     cdef Solver solver = Solver(matrix, rules, most_rows, workload.copies, needs_whole, seconds, report)
     cdef Problem *problem = &solver.problem
     cdef Py_ssize_t copies = workload.copies, count = len(queue.problems), polished_up_to = workload.polished_up_to
-    cdef int64_t *tickets = integers(queue.taken)
-    cdef const int64_t *numbers = integers(queue.problems)
+    cdef int64_t *tickets = integers(queue.taken, 1)
+    cdef Py_ssize_t n_problems = len(box.spans), n_variables = box.spans.ends[n_problems - 1]
+    cdef const int64_t *numbers = indices(queue.problems, n_problems)
 
     # One item for each problem.
-    cdef const int64_t *starts = integers(box.spans.starts)
-    cdef const int64_t *sizes = integers(box.spans.sizes)
-    cdef const double *tols = doubles(workload.tols)
-    cdef const int64_t *step_limits = integers(workload.step_limits)
-    cdef int64_t *iterations = integers(workload.iterations)
-    cdef int64_t *additions = integers(workload.additions)
-    cdef int64_t *endings = integers(workload.endings)
+    cdef const int64_t *starts = integers(box.spans.starts, n_problems)
+    cdef const int64_t *sizes = integers(box.spans.sizes, n_problems)
+    cdef const double *tols = doubles(workload.tols, n_problems)
+    cdef const int64_t *step_limits = integers(workload.step_limits, n_problems)
+    cdef int64_t *iterations = integers(workload.iterations, n_problems)
+    cdef int64_t *additions = integers(workload.additions, n_problems)
+    cdef int64_t *endings = integers(workload.endings, n_problems)
 
     # One item for each variable, the problems end to end.
-    cdef const int64_t *rows = integers(workload.rows)
-    cdef const double *diagonal = doubles(workload.diagonal)
-    cdef const double *linear = doubles(workload.linear)
-    cdef const double *lower = doubles(box.lower)
-    cdef const double *upper = doubles(box.upper)
-    cdef const uint8_t *group = <uint8_t *> data(box.group, 1)
-    cdef const double *start = doubles(workload.start)
-    cdef const double *weights = doubles(workload.weights)
-    cdef double *beta = doubles(workload.beta)
-    cdef double *gradient = doubles(workload.gradient)
-    cdef double *travel = doubles(workload.travel)
+    cdef const int64_t *rows = integers(workload.rows, n_variables)
+    cdef const double *diagonal = doubles(workload.diagonal, n_variables)
+    cdef const double *linear = doubles(workload.linear, n_variables)
+    cdef const double *lower = doubles(box.lower, n_variables)
+    cdef const double *upper = doubles(box.upper, n_variables)
+    cdef const uint8_t *group = flags(box.group, n_variables)
+    cdef const double *start = doubles(workload.start, n_variables)
+    cdef const double *weights = doubles(workload.weights, n_variables)
+    cdef double *beta = doubles(workload.beta, n_variables)
+    cdef double *gradient = doubles(workload.gradient, n_variables)
+    cdef double *travel = doubles(workload.travel, n_variables)
 
     cdef Py_ssize_t ticket, number, at
     solver.share_each = 1.0 / count
@@ -52,6 +53,8 @@ def solve_batch(Matrix matrix, workload, queue, Rules rules, double seconds, rep
                 linear=linear + at, lower=lower + at, upper=upper + at, group=group + at, tol=tols[number],
                 step_limit=step_limits[number], beta=beta + at, gradient=gradient + at, travel=travel + at,
                 iterations=iterations[number], additions=0)
+            if not are_below(problem.rows, problem.size, matrix.size):
+                raise IndexError
             solver.share_before = ticket * solver.share_each
             endings[number] = solver.run(start + at if start else NULL)
             if endings[number] == OPTIMAL and problem.size <= polished_up_to:

@@ -105,7 +105,6 @@ cdef class CachedMatrix(Matrix):
     cdef ColumnRange first, second
     cdef object kept
     cdef const int64_t *keys
-    cdef Py_ssize_t size
     cdef double *sums  # For every column.
     cdef void **starts
     cdef int64_t *new_rows

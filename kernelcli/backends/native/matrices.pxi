@@ -31,6 +31,7 @@ cdef class Matrix:
     cdef const Loops *loops
     cdef Space space
     cdef readonly Crew crew
+    cdef Py_ssize_t size
     cdef bint is_eager
     cdef double entry_cost  # In multiply-adds.
     cdef const int64_t *targets
@@ -93,6 +94,7 @@ cdef class PinnedRows:
         x = rows.x
         cdef Py_ssize_t itemsize = x.dtype.itemsize
         is_dense = isinstance(x, np.ndarray)
+        require(is_dense or max(x.shape[1], x.nnz) < 2**31, "sparse rows that 32 bits can index")
         values = np.ascontiguousarray(x if is_dense else x.data)
         starts = None if is_dense else np.ascontiguousarray(x.indptr, np.int32)
         columns = None if is_dense else np.ascontiguousarray(x.indices, np.int32)
@@ -100,10 +102,10 @@ cdef class PinnedRows:
         self.arrays = values, starts, columns, places, rows.half_norms
         self.rows.width = x.shape[1]
         self.rows.values = data(values, itemsize)
-        self.rows.starts = <int32_t *> data(starts, 4)
-        self.rows.columns = <int32_t *> data(columns, 4)
-        self.rows.half_norms = data(rows.half_norms, itemsize)
-        self.rows.places = integers(places)
+        self.rows.starts = <int32_t *> data(starts, 4, "i", x.shape[0] + 1)
+        self.rows.columns = <int32_t *> data(columns, 4, "i", len(values))
+        self.rows.half_norms = data(rows.half_norms, itemsize, "f", x.shape[0])
+        self.rows.places = indices(places, x.shape[0])
         self.count = len(places)
         # How many rows to pack together.
         self.chunk = LARGEST_CHUNK
@@ -136,6 +138,7 @@ cdef class FormulaMatrix(Matrix):
         Matrix.__init__(self, rows.x.dtype, entry_cost, crew)
         self.formula = formula_of(formula)
         self.source = PinnedRows(rows)
+        self.size = self.source.count
         self.memory = memory
         self.is_eager = is_eager
         self.packs = <Pack *> self.space.zeros(pieces_of(self.source.count, self.source.chunk), sizeof(Pack))
@@ -221,7 +224,7 @@ cdef int evaluate_strip(void *matrix, size_t piece) noexcept nogil:
 
 cdef object as_array(const void *start, Py_ssize_t count, dtype):
     array = np.empty(count, dtype)
-    memcpy(data(array, 8), start, 8 * count)
+    memcpy(data(array, 8, "fi"), start, 8 * count)
     return array
 
 
@@ -233,15 +236,14 @@ cdef class TableMatrix(Matrix):
     cdef double *table
     cdef uint8_t *is_stored
     cdef uint8_t *is_seen  # A copy taken under the GIL, which orders it after the writes to the table.
-    cdef Py_ssize_t size
     cdef void **starts
 
     def __init__(self, table, is_stored, fill):
         Matrix.__init__(self, np.float64, READING_COST)
         self.arrays = table, is_stored
         self.fill = fill
-        self.table = doubles(table)
-        self.is_stored = <uint8_t *> data(is_stored, 1)
+        self.table = doubles(table, len(table) * len(table))
+        self.is_stored = flags(is_stored, len(table))
         self.size = len(table)
         self.starts = <void **> self.space.take(self.size)
         self.is_seen = <uint8_t *> memcpy(self.space.take(self.size, 1), self.is_stored, self.size)
@@ -284,6 +286,7 @@ cdef class PythonMatrix(Matrix):
     def __init__(self, matrix):
         Matrix.__init__(self, matrix.precision, 0)  # Python hears Ctrl-C, so no product need be cut up.
         self.matrix = matrix
+        self.size = len(matrix.diagonal)
         self.is_eager = True
 
     cdef int aim(self, const int64_t *targets, Py_ssize_t count) except -1 nogil:

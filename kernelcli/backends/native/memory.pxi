@@ -13,24 +13,55 @@ cdef enum:
     HUGE_BYTES = 4_000_000  # From this size NumPy asks for huge pages, which are much quicker to touch first.
 
 
-cdef void *data(array, Py_ssize_t itemsize) except? NULL:
-    """The first item of a contiguous array, which the caller keeps alive; NULL for None."""
+cdef void *data(array, Py_ssize_t itemsize, kinds="f", Py_ssize_t count=-1) except? NULL:
+    """The first item of a contiguous array, which the caller keeps alive; NULL for None.
+
+    Its type must be of one of NumPy's `kinds`, and it must have `count` items if that is given.
+    """
     cdef Py_buffer view
     if array is None:
         return NULL
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
     PyBuffer_Release(&view)
-    if view.itemsize != itemsize:
-        raise TypeError(f"expected items of {itemsize} bytes, not {array.dtype}")
+    if view.itemsize != itemsize or array.dtype.kind not in kinds:
+        raise TypeError(f"expected items of kind {kinds} and {itemsize} bytes, not {array.dtype}")
+    if count >= 0 and view.len != count * itemsize:
+        raise ValueError(f"expected {count} items, not {view.len // itemsize}")
     return view.buf
 
 
-cdef double *doubles(array) except? NULL:
-    return <double *> data(array, 8)
+cdef double *doubles(array, Py_ssize_t count=-1) except? NULL:
+    return <double *> data(array, 8, "f", count)
 
 
-cdef int64_t *integers(array) except? NULL:
-    return <int64_t *> data(array, 8)
+cdef int64_t *integers(array, Py_ssize_t count=-1) except? NULL:
+    return <int64_t *> data(array, 8, "i", count)
+
+
+cdef uint8_t *flags(array, Py_ssize_t count) except? NULL:
+    return <uint8_t *> data(array, 1, "bu", count)
+
+
+cdef int64_t *indices(array, Py_ssize_t limit, Py_ssize_t count=-1) except? NULL:
+    """Integers that are each from 0 to below `limit`."""
+    cdef int64_t *first = integers(array, count)
+    if not are_below(first, array.size, limit):
+        raise IndexError(f"an index lies outside 0 to {limit - 1}")
+    return first
+
+
+cdef inline bint are_below(const int64_t *numbers, Py_ssize_t count, Py_ssize_t limit) noexcept nogil:
+    """A negative number is not."""
+    cdef Py_ssize_t k
+    cdef bint is_outside = False
+    for k in range(count):
+        is_outside |= <size_t> numbers[k] >= <size_t> limit
+    return not is_outside
+
+
+cdef require(bint condition, str what):
+    if not condition:
+        raise ValueError(f"expected {what}")
 
 
 cdef const Loops *loops_for(dtype) except NULL:
@@ -69,7 +100,7 @@ cdef class Space:
         cdef void *start
         if size >= HUGE_BYTES:
             self.arrays.append(np.empty(size, np.uint8))
-            start = data(self.arrays[len(self.arrays) - 1], 1)
+            start = data(self.arrays[len(self.arrays) - 1], 1, "u")
         else:
             start = PyMem_RawMalloc(size)
             checked(-1 if start == NULL else 0)
@@ -90,10 +121,10 @@ cdef class Space:
             numbers[k] = start + k
         return numbers
 
-    cdef void **rows_of(self, table, const int64_t *rows, Py_ssize_t count) except NULL:
+    cdef void **rows_of(self, table, Py_ssize_t itemsize, const int64_t *rows, Py_ssize_t count) except NULL:
         """Where these rows of a two-dimensional array start. Only each row need be contiguous."""
         cdef void **starts = <void **> self.take(count)
-        cdef char *first = <char *> data(table[:1], table.itemsize)
+        cdef char *first = <char *> data(table[:1], itemsize)
         cdef Py_ssize_t k, stride = table.strides[0]
         for k in range(count):
             starts[k] = first + rows[k] * stride

@@ -1,10 +1,11 @@
-# The functions of reference.py, which says what each computes. Callers pass arrays of matching shapes.
+# The functions of reference.py, which says what each computes. Each checks its arrays' types, shapes and indices.
 
 
 def kernel_values(formula, left, right, out):
     cdef Space space = Space()
     cdef Output output = Output(offset=0, n_outputs=0, rows=NULL, weights=NULL, sums=NULL)
-    output.rows = space.rows_of(out, space.numbers(0, len(out)), len(out))
+    require(out.shape == (len(left.places), len(right.places)), "a value for each pair of rows")
+    output.rows = space.rows_of(out, left.x.dtype.itemsize, space.numbers(0, len(out)), len(out))
     cdef int64_t end = len(out)
     evaluate_blocks(formula, left, right, &end, &output, 1)
 
@@ -12,11 +13,14 @@ def kernel_values(formula, left, right, out):
 def add_kernel_sums(formula, left, right, weights, block_ends, block_outputs, out):
     cdef Space space = Space()
     cdef Py_ssize_t k, start = 0, n_blocks = len(block_ends), width = weights.shape[1]
-    cdef const int64_t *ends = integers(block_ends)
-    cdef const double *first_weight = doubles(weights)
-    cdef double **sums = <double **> space.rows_of(out, integers(block_outputs), n_blocks * width)
+    cdef const int64_t *ends = indices(block_ends, len(left.places) + 1)
+    cdef const double *first_weight = doubles(weights, len(left.places) * width)
+    cdef const int64_t *numbers = indices(block_outputs, len(out), n_blocks * width)
+    require(out.shape[1] == len(right.places), "a sum for each right-hand row")
+    cdef double **sums = <double **> space.rows_of(out, 8, numbers, n_blocks * width)
     cdef Output *outputs = <Output *> space.take(n_blocks, sizeof(Output))
     for k in range(n_blocks):
+        require(ends[k] >= start, "blocks in order")
         outputs[k] = Output(offset=0, n_outputs=width, rows=NULL, weights=first_weight + start * width,
                             sums=sums + k * width)
         start = ends[k]
@@ -28,6 +32,9 @@ cdef evaluate_blocks(formula, left_rows, right_rows, const int64_t *ends, Output
     cdef const Loops *loops = loops_for(left_rows.x.dtype)
     cdef Formula shape = formula_of(formula)
     cdef PinnedRows left = PinnedRows(left_rows), right = PinnedRows(right_rows)
+    require(left_rows.x.dtype == right_rows.x.dtype, "rows of one precision")
+    require(left_rows.x.shape[1] == right_rows.x.shape[1], "rows of one width")
+    require((left.rows.starts == NULL) == (right.rows.starts == NULL), "rows that are all dense or all sparse")
     cdef Space space = Space()
     cdef const int64_t *numbers = space.numbers(0, max(left.count, right.count))
     cdef Py_ssize_t chunk, first, k, start
@@ -50,9 +57,9 @@ def gaussian(dots, left, right, double scale, out):
     cdef const Loops *loops = loops_for(dots.dtype)
     cdef size_t n = dots.shape[0], m = dots.shape[1]
     cdef void *products = data(dots, loops.itemsize)
-    cdef void *left_halves = data(left, loops.itemsize)
-    cdef void *right_halves = data(right, loops.itemsize)
-    cdef void *values = data(out, loops.itemsize)
+    cdef void *left_halves = data(left, loops.itemsize, "f", n)
+    cdef void *right_halves = data(right, loops.itemsize, "f", m)
+    cdef void *values = data(out, loops.itemsize, "f", n * m)
     with nogil:
         loops.gaussian(n, m, products, left_halves, right_halves, scale, values)
 
@@ -61,9 +68,9 @@ def add_rows(table, rows, weights, out):
     cdef const Loops *loops = loops_for(table.dtype)
     cdef Space space = Space()
     cdef size_t count = len(rows), width = table.shape[1]
-    cdef void **starts = space.rows_of(table, integers(rows), count)
-    cdef const double *factors = doubles(weights)
-    cdef double *sums = doubles(out)
+    cdef void **starts = space.rows_of(table, loops.itemsize, indices(rows, len(table)), count)
+    cdef const double *factors = doubles(weights, count)
+    cdef double *sums = doubles(out, width)
     with nogil:
         loops.add_rows(starts, factors, count, 0, width, sums)
 
@@ -72,9 +79,9 @@ def gather(table, rows, columns, out):
     cdef const Loops *loops = loops_for(table.dtype)
     cdef Space space = Space()
     cdef size_t k, count = len(rows), width = len(columns)
-    cdef void **starts = space.rows_of(table, integers(rows), count)
-    cdef const int64_t *picks = integers(columns)
-    cdef char *first = <char *> data(out, loops.itemsize)
+    cdef void **starts = space.rows_of(table, loops.itemsize, indices(rows, len(table)), count)
+    cdef const int64_t *picks = indices(columns, table.shape[1])
+    cdef char *first = <char *> data(out, loops.itemsize, "f", count * width)
     with nogil:
         for k in range(count):
             loops.pick(starts[k], picks, width, first + k * width * loops.itemsize)
@@ -88,6 +95,6 @@ def column_sums(out, int term, left, right):
     padded[:, :m] = right.T
     cdef void *rows = data(left, loops.itemsize)
     cdef void *transposed = data(padded, loops.itemsize)
-    cdef void *sums = data(out, loops.itemsize)
+    cdef void *sums = data(out, loops.itemsize, "f", n * m)
     with nogil:
         loops.column_sums(term, n, m, width, rows, transposed, stride, sums)
