@@ -28,6 +28,25 @@ def to_dense(x: Matrix) -> Floats:
     return x.toarray() if is_sparse(x) else x
 
 
+def on_columns(x: Matrix, columns: Ints) -> Matrix:
+    """x[:, columns] for ascending columns. SciPy's own indexing takes time and memory for every column of `x`."""
+    if not is_sparse(x):
+        return x[:, columns]
+    places = np.searchsorted(columns, x.indices)
+    is_kept = np.append(columns, -1)[places] == x.indices
+    starts = np.append(0, is_kept.cumsum())[x.indptr]
+    parts = x.data[is_kept], places[is_kept].astype(x.indices.dtype), starts.astype(x.indices.dtype)
+    return type(x)(parts, (x.shape[0], len(columns)))
+
+
+def without_empty_columns(x: Matrix) -> tuple[Matrix, Ints | None]:
+    """Sparse rows with more columns than entries, on only those that have any; and which those are, or None for all."""
+    if not is_sparse(x) or not 0 < x.nnz < x.shape[1]:
+        return x, None
+    columns = np.unique(x.indices)
+    return on_columns(x, columns), columns
+
+
 def bytes_of(x: Matrix) -> int:
     return 12 * x.nnz if is_sparse(x) else x.nbytes
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Matrix, to_dense
+from kernelcli.arrays import Floats, Matrix, on_columns, to_dense
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.kernels.expressions import syntax
 from kernelcli.kernels.points import squared_norms
 
+_WANTED = "arithmetic over norm, x1, x2, ..."
 _ELEMENTARY = ("exp", "log", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "ceil")
 _TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan")
 FUNCTIONS = {name: getattr(np, name) for name in _ELEMENTARY + _TRIGONOMETRIC}
@@ -41,18 +42,33 @@ class RowFunction:
             case ast.Name(id=name) if re.fullmatch(r"x[1-9][0-9]{0,9}", name):
                 column = int(name[1:])
                 self.last_column = max(self.last_column, column)
-                return lambda x: to_dense(x[:, [column - 1]])[:, 0]
+                return lambda x: to_dense(on_columns(x, np.array([column - 1])))[:, 0]
             case ast.UnaryOp(op=op, operand=operand) if type(op) in syntax.OPERATORS:
                 return self._applied(syntax.OPERATORS[type(op)], [operand])
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in syntax.OPERATORS:
-                return self._applied(syntax.OPERATORS[type(op)], [left, right])
+            case ast.BinOp():
+                return self._chained(*syntax.chain(node))
             case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
                 if name not in FUNCTIONS:
                     raise SettingError("", f"unknown function '{name}'; {suggestion(name, FUNCTIONS)}")
                 if len(operands) != (wanted := FUNCTIONS[name].nin):
                     raise SettingError("", f"{name} takes {wanted} argument(s), not {len(operands)}")
                 return self._applied(FUNCTIONS[name], operands)
-        raise syntax.not_allowed(node, "arithmetic over norm, x1, x2, ...")
+        raise syntax.not_allowed(node, _WANTED)
+
+    def _chained(self, first: ast.expr, steps: list[ast.BinOp]) -> Callable[[Matrix], Floats]:
+        for step in steps:
+            if type(step.op) not in syntax.OPERATORS:
+                raise syntax.not_allowed(step, _WANTED)
+        start = self._interpret(first)
+        operations = [(syntax.OPERATORS[type(step.op)], self._interpret(step.right)) for step in steps]
+
+        def evaluate(x: Matrix) -> Floats:
+            values = start(x)
+            for operation, right in operations:
+                values = operation(values, right(x))
+            return values
+
+        return evaluate
 
     def _applied(
         self, function: Callable[..., Floats], operands: list[ast.expr]

@@ -11,6 +11,7 @@ from kernelcli.errors import SettingError
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
+MAX_PARTS = 1000
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -29,42 +30,84 @@ _LEADING_ZEROS = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])0+(?=\d)""")
 def read(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise SettingError("", f"the expression is longer than the limit of {MAX_LENGTH:,} characters")
-    too_deep = SettingError("", f"the expression is nested deeper than the limit of {MAX_DEPTH} levels")
     source = _LEADING_ZEROS.sub(lambda match: match[1] or "", text.replace("\n", " ").strip())
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             root = ast.parse(source, mode="eval").body
     except (RecursionError, MemoryError):
-        raise too_deep from None
+        raise SettingError("", f"{too_deep().problem}, or has more than {MAX_PARTS:,} parts") from None
     except (SyntaxError, ValueError) as error:
         raise SettingError("", f"cannot read '{text:.80}': {getattr(error, 'msg', error)}") from None
     level: list[ast.AST] = [root]
     for _ in range(MAX_DEPTH):
         if any(isinstance(node, ast.BitXor) for node in level):
             raise SettingError("", "write a power as ** and not as ^")
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        level = [child for node in level for child in _children(node)]
     if level:
-        raise too_deep
+        raise too_deep()
     return root
 
 
-def not_allowed(node: ast.AST, wanted: str) -> SettingError:
-    return SettingError("", f"'{ast.unparse(node):.60}' is not {wanted}")
+def too_deep() -> SettingError:
+    return SettingError("", f"the expression is nested deeper than the limit of {MAX_DEPTH} levels")
 
 
-def number(node: ast.AST) -> float | None:
-    """The value of arithmetic on plain numbers, or None for anything else."""
+def chain(node: ast.expr) -> tuple[ast.expr, list[ast.BinOp]]:
+    """a + b * c + d as its first operand, and the operations that follow in order.
+
+    Python nests these to the left, a level for each, so recursion would fail on a long sum.
+    """
+    steps = []
+    while isinstance(node, ast.BinOp):
+        steps.append(node)
+        node = node.left
+    return node, steps[::-1]
+
+
+def _children(node: ast.AST) -> list[ast.AST]:
+    if not isinstance(node, ast.BinOp):
+        return list(ast.iter_child_nodes(node))
+    first, steps = chain(node)
+    return [first, *(part for step in steps for part in (step.op, step.right))]
+
+
+def excerpt(node: ast.AST) -> str:
     try:
-        match node:
-            case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
-                return float(value)
-            case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
-                operands = [number(operand)]
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
-                operands = [number(left), number(right)]
-            case _:
-                return None
-        return None if None in operands else float(OPERATORS[type(op)](*operands))
+        return f"'{ast.unparse(node):.60}'"
+    except RecursionError:
+        return "a long part of it"
+
+
+def not_allowed(node: ast.AST, wanted: str) -> SettingError:
+    return SettingError("", f"{excerpt(node)} is not {wanted}")
+
+
+def number(node: ast.expr) -> float | None:
+    """The value of arithmetic on plain numbers, or None for anything else."""
+    match node:
+        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+            return _computed(node, float, value)
+        case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
+            return _computed(node, OPERATORS[type(op)], number(operand))
+        case ast.BinOp():
+            first, steps = chain(node)
+            total = number(first)
+            for step in steps:
+                total = after(total, step)
+            return total
+    return None
+
+
+def after(left: float | None, step: ast.BinOp) -> float | None:
+    """`number` of an operation, given that of its left side."""
+    if left is None or type(step.op) not in OPERATORS:
+        return None
+    return _computed(step, OPERATORS[type(step.op)], left, number(step.right))
+
+
+def _computed(node: ast.expr, operation: Callable[..., Any], *operands: float | None) -> float | None:
+    try:
+        return None if None in operands else float(operation(*operands))
     except (ArithmeticError, TypeError):
         raise not_allowed(node, "a finite real number") from None

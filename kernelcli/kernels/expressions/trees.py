@@ -13,8 +13,6 @@ from kernelcli.kernels.expressions import syntax
 
 Tree = dict[str, Any]
 
-MAX_PARTS = 1000
-
 
 def parse(text: str) -> Tree:
     if text.isascii() and text.isalpha() and text.islower() and not iskeyword(text):
@@ -27,45 +25,69 @@ def parse(text: str) -> Tree:
 
 
 def _kernel(node: ast.expr) -> Tree:
-    if (value := syntax.number(node)) is not None:
-        return {"type": "constant", "value": value}
+    first, steps = syntax.chain(node)
+    value = syntax.number(first)
+    tree = _operand(first) if value is None else _constant(value)
+    for step in steps:
+        left_value = value
+        value = syntax.after(left_value, step)
+        tree = _operation(tree, left_value, step) if value is None else _constant(value)
+    return tree
+
+
+def _constant(value: float) -> Tree:
+    return {"type": "constant", "value": value}
+
+
+def _operand(node: ast.expr) -> Tree:
     match node:
         case ast.Name(id=name):
             return {"type": name}
         case ast.Call(func=ast.Name(id=name)):
             return _call(name, node)
-        case ast.BinOp(op=ast.Sub()) | ast.UnaryOp(op=ast.USub()):
-            problem = "subtracting or negating a kernel is refused"
-            raise SettingError("", f"{problem}: the result need not be positive semi-definite")
-        case ast.BinOp(op=ast.Add()):
-            return _chain("sum", node)
-        case ast.BinOp(left=left, op=ast.Mult(), right=right):
-            for scalar, other in ((left, right), (right, left)):
-                if (factor := syntax.number(scalar)) is not None:
-                    return {"type": "scale", "factor": factor, "kernel": _kernel(other)}
-            return _chain("product", node)
-        case ast.BinOp(left=left, op=ast.Div(), right=right):
-            if not (divisor := syntax.number(right)):
-                raise SettingError("", "a kernel can be divided only by a number above 0")
-            return {"type": "scale", "factor": 1 / divisor, "kernel": _kernel(left)}
-        case ast.BinOp(left=left, op=ast.Pow(), right=right):
-            power = syntax.number(right)
-            base = _kernel(left)
-            if power is None or power < 1 or not power.is_integer():
-                raise SettingError(
-                    "", "only a whole power of at least 1 keeps a kernel positive semi-definite"
-                )
-            _check_size(power * _count_parts(base))
-            return {"type": "product", "terms": [deepcopy(base) for _ in range(int(power))]}
+        case ast.UnaryOp(op=ast.USub()):
+            raise _refused_sign()
     raise syntax.not_allowed(node, "a kernel")
 
 
-def _chain(kind: str, node: ast.BinOp) -> Tree:
+def _operation(left: Tree, left_value: float | None, step: ast.BinOp) -> Tree:
+    """`left` is the tree of its left side, and `left_value` that side's value if it is a plain number."""
+    right_value = syntax.number(step.right)
+    match step.op:
+        case ast.Sub():
+            raise _refused_sign()
+        case ast.Add():
+            return _extended("sum", left, step)
+        case ast.Mult() if left_value is not None:
+            return {"type": "scale", "factor": left_value, "kernel": _kernel(step.right)}
+        case ast.Mult() if right_value is not None:
+            return {"type": "scale", "factor": right_value, "kernel": left}
+        case ast.Mult():
+            return _extended("product", left, step)
+        case ast.Div():
+            if not right_value:
+                raise SettingError("", "a kernel can be divided only by a number above 0")
+            return {"type": "scale", "factor": 1 / right_value, "kernel": left}
+        case ast.Pow():
+            if right_value is None or right_value < 1 or not right_value.is_integer():
+                raise SettingError(
+                    "", "only a whole power of at least 1 keeps a kernel positive semi-definite"
+                )
+            _check_size(right_value * _count_parts(left))
+            return {"type": "product", "terms": [deepcopy(left) for _ in range(int(right_value))]}
+    raise syntax.not_allowed(step, "a kernel")
+
+
+def _refused_sign() -> SettingError:
+    problem = "subtracting or negating a kernel is refused"
+    return SettingError("", f"{problem}: the result need not be positive semi-definite")
+
+
+def _extended(kind: str, left: Tree, step: ast.BinOp) -> Tree:
     """a + b + c is one sum of three terms."""
-    first = _kernel(node.left)
-    same_sign = isinstance(node.left, ast.BinOp) and type(node.left.op) is type(node.op)
-    earlier = first["terms"] if same_sign and first["type"] == kind else [first]
-    return {"type": kind, "terms": [*earlier, _kernel(node.right)]}
+    same_sign = isinstance(step.left, ast.BinOp) and type(step.left.op) is type(step.op)
+    earlier = left["terms"] if same_sign and left["type"] == kind else [left]
+    return {"type": kind, "terms": [*earlier, _kernel(step.right)]}
 
 
 def _call(name: str, node: ast.Call) -> Tree:
@@ -75,10 +97,10 @@ def _call(name: str, node: ast.Call) -> Tree:
     elif len(node.args) == 1 and syntax.number(node.args[0]) is None:
         tree["kernel"] = _kernel(node.args[0])
     if node.args and len(tree) == 1:
-        raise SettingError("", f"in '{ast.unparse(node):.60}', give parameters by name, as in rbf(gamma=0.5)")
+        raise SettingError("", f"in {syntax.excerpt(node)}, give parameters by name, as in rbf(gamma=0.5)")
     for argument in node.keywords:
         if argument.arg is None or argument.arg in tree:
-            raise SettingError("", f"'{ast.unparse(argument):.60}' is given twice, or is not a parameter")
+            raise SettingError("", f"{syntax.excerpt(argument)} is given twice, or is not a parameter")
         tree[argument.arg] = (_kernel if argument.arg == "kernel" else _value)(argument.value)
     return tree
 
@@ -96,14 +118,16 @@ def _value(node: ast.expr) -> Any:
     raise syntax.not_allowed(node, "a number, a word, quoted text or a list")
 
 
-def _count_parts(tree: Tree) -> int:
+def _count_parts(tree: Tree, depth: int = 1) -> int:
+    if depth > syntax.MAX_DEPTH:
+        raise syntax.too_deep()
     parts = [*tree["terms"]] if isinstance(tree.get("terms"), list) else [tree.get("kernel")]
-    return 1 + sum(_count_parts(part) for part in parts if isinstance(part, dict))
+    return 1 + sum(_count_parts(part, depth + 1) for part in parts if isinstance(part, dict))
 
 
 def _check_size(parts: float) -> None:
-    if parts > MAX_PARTS:
-        raise SettingError("", f"the kernel has more than the limit of {MAX_PARTS:,} parts")
+    if parts > syntax.MAX_PARTS:
+        raise SettingError("", f"the kernel has more than the limit of {syntax.MAX_PARTS:,} parts")
 
 
 def unparse(tree: Tree, digits: int | None = None) -> str:
