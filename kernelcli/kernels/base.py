@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, Random, RowForm, is_sparse
+from kernelcli.arrays import Floats, Matrix, Random, RowForm, is_sparse, on_columns
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
@@ -276,7 +276,8 @@ def _make(name: str, **fields: Any) -> Kernel:
 
 
 def take_columns(x: Matrix, numbers: Sequence[Any]) -> Matrix:
-    chosen = x[:, np.array(numbers) - 1]
+    columns, order = np.unique(np.array(numbers) - 1, return_inverse=True)
+    chosen = on_columns(x, columns)[:, order]
     return chosen if is_sparse(x) else np.ascontiguousarray(chosen)
 
 
@@ -286,6 +287,10 @@ def as_matrix(x: Any) -> Matrix:
         from scipy.sparse import csr_array
 
         x = csr_array(x, dtype=np.float64, copy=not getattr(x, "has_canonical_format", False))
+        try:
+            x.check_format()
+        except ValueError as error:
+            raise InputError(f"the sparse matrix is malformed: {error}") from None
         x.sum_duplicates()
         return x
     x = np.ascontiguousarray(x, np.float64)

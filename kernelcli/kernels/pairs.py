@@ -10,11 +10,12 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli import backends
-from kernelcli.arrays import Floats, Matrix, is_sparse
+from kernelcli.arrays import Floats, Matrix, is_sparse, on_columns, without_empty_columns
 from kernelcli.backends.reference import RUN, TERMS, Formula, Rows
 from kernelcli.kernels.points import Points, squared_norms
 
 _SPARSE_COLUMNS_AT_ONCE = 256
+_DENSE_W_UP_TO_COLUMNS = 200_000
 
 
 class Fused(Struct, frozen=True):
@@ -65,6 +66,9 @@ class Pairs:
         """The same pairs after a transform of the rows. `key` must identify the transform."""
         left, right = self.left, self.right
         return self._once(key, lambda: self._like(left.mapped(key, transform), right.mapped(key, transform)))
+
+    def with_right(self, right: Points) -> "Pairs":
+        return self._like(self.left, right)
 
     def each(self, key: Hashable, function: Callable[[Points], Floats]) -> tuple[Floats, Floats]:
         """A value for each row of both sides, shaped to broadcast against results."""
@@ -153,8 +157,9 @@ class Pairs:
             return sums(left, right)
         total = np.zeros(self.shape, self.dtype)
         used = np.union1d(left.indices, right.indices)  # Every term is 0 where both rows are.
+        left, right = on_columns(left, used), on_columns(right, used)
         for start in range(0, len(used), _SPARSE_COLUMNS_AT_ONCE):
-            columns = used[start : start + _SPARSE_COLUMNS_AT_ONCE]
+            columns = slice(start, start + _SPARSE_COLUMNS_AT_ONCE)
             total += sums(left[:, columns].toarray(), right[:, columns].toarray())
         return total
 
@@ -175,7 +180,11 @@ class SummingPairs(Pairs):
             Pairs(self.left[some], self.right).add_gaussian_rows(gamma, weights[some], out)
 
     def add_dot_rows(self, weights: Floats, out: Floats) -> None:
-        out += self.right.x @ (self.left.x.T @ weights)
+        left, right = self.left.x, self.right.x
+        if self.left.width > _DENSE_W_UP_TO_COLUMNS:
+            left, columns = without_empty_columns(left)
+            right = right if columns is None else on_columns(right, columns)
+        out += right @ (left.T @ weights)
 
 
 class RecallingPairs(Pairs):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,7 @@ class Points:
         self._centred = centred
         self._count: int = x.shape[0]
         self._derived: dict[Hashable, Any] = {"x": x}
-        self._products_lock: threading.Lock | None = None
+        self._of_kernel: dict[Hashable, Any] = {}
         self._frame: Points | None = None
         self._parent: Points | None = None
         self._index: slice | Ints = slice(None)
@@ -45,6 +46,7 @@ class Points:
         subset = Points.__new__(Points)
         subset.dtype, subset.exact, subset._centred = self.dtype, self.exact, self._centred
         subset._count = len(range(self._count)[index]) if isinstance(index, slice) else len(index)
+        subset._of_kernel = {}
         subset._derived, subset._frame, subset._parent, subset._index = {}, self.frame, self, index
         return subset
 
@@ -60,14 +62,24 @@ class Points:
         other._frame = self.frame
         return other
 
+    def for_another_kernel(self) -> "Points":
+        """The same whole set. It shares what depends on the rows alone, and nothing that a kernel's parameters made."""
+        other = copy(self)
+        other._of_kernel = {}
+        return other
+
     def derived(self, key: Hashable, compute: Callable[["Points"], Any]) -> Any:
-        """`compute` of the whole set, which must give one item a row, cut down to these rows."""
-        if key not in self._derived:
+        """`compute` of the whole set, which must give one item a row, cut down to these rows.
+
+        The key is a word if the result depends on the rows alone, and otherwise a tuple with the parameters.
+        """
+        known = self._derived if isinstance(key, str) else self._of_kernel
+        if key not in known:
             parent = self._parent
-            self._derived[key] = (
+            known[key] = (
                 compute(self) if parent is None else _taken(parent.derived(key, compute), self._index)
             )
-        return self._derived[key]
+        return known[key]
 
     def mapped(self, key: Hashable, transform: Callable[[Matrix], Matrix]) -> "Points":
         def compute(whole: Points) -> Points:
@@ -79,18 +91,18 @@ class Points:
 
     def keep_products(self) -> None:
         """Compute all dot products once, when first asked for, so that every kernel on these rows shares them."""
-        self._products_lock = threading.Lock()
+        self._derived["products_lock"] = threading.Lock()
 
     @property
     def keeps_products(self) -> bool:
-        return self._products_lock is not None
+        return "products_lock" in self._derived
 
     def products_with(self, other: "Points") -> Floats:
         """The dot products of the coordinates."""
-        if self.frame._products_lock is not None:
+        if self.frame.keeps_products:
             (whole, rows), (other_whole, columns) = self.origin(), other.origin()
             if whole is other_whole is self.frame:
-                with self.frame._products_lock:
+                with whole._derived["products_lock"]:
                     table = whole.derived("products", lambda w: dot_products(w.coordinates, w.coordinates))
                 out = np.empty((len(rows), len(columns)), self.dtype)
                 backends.core.gather(table, rows, columns, out)

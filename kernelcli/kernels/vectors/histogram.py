@@ -1,15 +1,16 @@
 """Kernels on counts and bins."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
+from kernelcli.arrays import Bools, Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, TrainingRows
-from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
@@ -105,17 +106,53 @@ class Tophat(HistogramKernel, frozen=True, kw_only=True):
     def hats(self, x: Matrix) -> Floats:
         """1 where a column's value lies under a hat, column by column."""
         if x.shape[0] * x.shape[1] * self.count > _MOST_HAT_ENTRIES:
-            raise InputError(
-                f"tophat with {self.count} hats on {x.shape[1]} columns is too large; use `columns`"
-            )
+            raise self._too_large(x)
         under = np.abs(to_dense(x)[:, :, None] - self.centres) < float(self.width) / 2
         return under.reshape(x.shape[0], -1).astype(np.float64)
 
+    def _runs(self, x: Matrix) -> Floats:
+        """A value lies under one run of hats. These are the runs' starts, column by column, and then their stops."""
+        if 2 * x.shape[0] * x.shape[1] > _MOST_HAT_ENTRIES or x.shape[1] * self.count > _MOST_HAT_ENTRIES:
+            raise self._too_large(x)
+        values = to_dense(x)
+        half = float(self.width) / 2
+        starts = self._count_centres(lambda centres: values - centres >= half, values.shape)
+        stops = self._count_centres(lambda centres: centres - values < half, values.shape)
+        return np.hstack([starts, stops]).astype(np.float64)
+
+    def _count_centres(self, holds: Callable[[Floats], Bools], shape: tuple[int, ...]) -> Ints:
+        """By bisection, for a condition that holds of the first centres and then of no more."""
+        centres = self.centres
+        counts = np.zeros(shape, np.int64)
+        for bit in reversed(range(self.count.bit_length())):
+            trial = np.minimum(counts + 2**bit, self.count)
+            counts = np.where(holds(centres[trial - 1]), trial, counts)
+        return counts
+
+    def _totals(self, runs: Points) -> Floats:
+        """How many hats each row lies under."""
+        starts, stops = np.hsplit(runs.x, 2)
+        return (stops - starts).sum(axis=1)
+
     def formula(self, pairs: Pairs) -> Floats:
-        return pairs.mapped(("hats", self), self.hats).dot()
+        # The runs [a, b) and [c, d) share min(a,c) + min(b,d) − min(a,d) − min(b,c) hats, however many there are.
+        runs = pairs.mapped(("runs", self), self._runs)
+        if isinstance(runs, SelfPairs):
+            return runs.each("totals", self._totals)[0]
+        crossed = runs.with_right(runs.right.mapped("swapped", lambda x: np.roll(x, x.shape[1] // 2, axis=1)))
+        return runs.column_sums("minimum") - crossed.column_sums("minimum")
 
     def _rounding(self, points: Points) -> Rounding:
-        return rounding.of_dot_product(points.mapped(("hats", self), self.hats))
+        # Whole numbers add exactly, until they outgrow the significand.
+        is_exact = 2 * points.width * self.count * rounding.roundoff(points.dtype) < 1
+        totals = points.mapped(("runs", self), self._runs).derived("totals", self._totals)
+        errors = np.full(len(points), 0.0 if is_exact else np.inf)
+        return Rounding(np.sqrt(totals), errors, points.dtype).times(1.0)
+
+    def _too_large(self, x: Matrix) -> InputError:
+        return InputError(
+            f"tophat with {self.count} hats on {x.shape[1]} columns is too large; use `columns`"
+        )
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         def names(inputs: features.Names) -> list[str]:
