@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.arrays import Floats, Ints
+from kernelcli.arrays import Bools, Floats, Ints
 from kernelcli.errors import warn
+from kernelcli.spilled import SpilledTable
 
 CLASSIFICATION = (
     "accuracy",
@@ -34,7 +35,7 @@ class Scores(Struct, frozen=True):
     metrics: Metrics
     confusion: Ints | None = None
     classes: list[str] | None = None
-    # The true and predicted values, and for classes the scores, of the rows scored.
+    # The true and predicted values, and for classes the scores. A class code below 0 marks a row with no label.
     rows: tuple[Any, ...] = ()
 
 
@@ -82,8 +83,11 @@ def _mean(values: list[float]) -> float:
     return sum(values) / len(values)
 
 
-def ranking_metrics(truth: Ints, scores: Floats) -> Metrics:
-    """`scores` has a column a class. Beyond two classes, the mean of each class against the rest."""
+def ranking_metrics(truth: Ints, scores: Floats | SpilledTable, rows: Bools | slice = slice(None)) -> Metrics:
+    """`scores` has a column a class, and `truth` is for these of its `rows`.
+
+    Beyond two classes, each metric is the mean of each class against the rest.
+    """
     counts = np.bincount(truth, minlength=scores.shape[1]).tolist()
     codes = [
         code
@@ -95,7 +99,8 @@ def ranking_metrics(truth: Ints, scores: Floats) -> Metrics:
     at_once = 1 + _SCORES_AT_ONCE // len(truth)
     for first in range(0, len(codes), at_once):
         some = np.array(codes[first : first + at_once])
-        areas = _areas(truth, some, scores.T[some])
+        columns = scores.columns(some) if isinstance(scores, SpilledTable) else scores.T[some]
+        areas = _areas(truth, some, columns[:, rows])
         roc_auc += areas[0].tolist()
         average_precision += areas[1].tolist()
     if not codes:
@@ -128,12 +133,22 @@ def _areas(truth: Ints, codes: Ints, scores: Floats) -> tuple[Floats, Floats]:
     return wins / (n_positive * (count - n_positive)), (positive * hits / (last + 1)).sum(axis=1) / n_positive
 
 
-def probability_metrics(truth: Ints, probabilities: Floats) -> Metrics:
+def probability_metrics(truth: Ints, probabilities: Floats, rows: Bools | slice = slice(None)) -> Metrics:
     """Brier's score is on the positive class for two classes, and summed over classes for more."""
-    happened = truth[:, None] == np.arange(probabilities.shape[1])
-    of_truth = np.clip((probabilities * happened).sum(axis=1), np.finfo(float).eps, 1)
-    brier = np.square(probabilities - happened).sum(axis=1).mean() / (2 if probabilities.shape[1] == 2 else 1)
-    return {"log_loss": float(-np.log(of_truth).mean()), "brier": float(brier)}
+    n_classes = probabilities.shape[1]
+    places = np.arange(len(probabilities))[rows]
+    of_truth = np.zeros(len(truth))
+    brier = 0.0
+    at_once = 1 + _SCORES_AT_ONCE // n_classes
+    for first in range(0, len(truth), at_once):
+        some = slice(first, first + at_once)
+        happened = truth[some, None] == np.arange(n_classes)
+        of_truth[some] = (probabilities[places[some]] * happened).sum(axis=1)
+        brier += np.square(probabilities[places[some]] - happened).sum()
+    return {
+        "log_loss": float(-np.log(of_truth.clip(np.finfo(float).eps, 1)).mean()),
+        "brier": float(brier / len(truth) / (2 if n_classes == 2 else 1)),
+    }
 
 
 def regression_metrics(truth: Floats, predicted: Floats) -> Metrics:
@@ -155,13 +170,11 @@ def score_classes(
     known = truth >= 0
     if not known.any():
         return None
-    if not known.all():
-        some = None if probabilities is None else probabilities[known]
-        return score_classes(truth[known], classes, predicted[known], scores[known], some)
-    confusion = confusion_matrix(truth, predicted, len(classes))
-    found = label_metrics(confusion, binary=scores.shape[1] == 2) | ranking_metrics(truth, scores)
+    rows = slice(None) if known.all() else known
+    confusion = confusion_matrix(truth[rows], predicted[rows], len(classes))
+    found = label_metrics(confusion, binary=scores.shape[1] == 2) | ranking_metrics(truth[rows], scores, rows)
     if probabilities is not None:
-        found |= probability_metrics(truth, probabilities)
+        found |= probability_metrics(truth[rows], probabilities, rows)
     return Scores(found, confusion, classes, (truth, predicted, scores))
 
 
@@ -188,32 +201,34 @@ def _summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
 
 
 def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
-    """Mean metrics with the confusion matrices added up, and the metrics' deviations.
+    """Mean metrics with one confusion matrix for all the folds, and the metrics' deviations.
 
     A fold that lacks a class, or has only a few values, gives no meaningful F1 or R². Such metrics are then
     taken over all held-out rows together, and have no deviation.
     """
     means, deviations = _summarise([fold.metrics for fold in folds])
-    matrices: Any = [fold.confusion for fold in folds]
-    confusion, classes = None if matrices[0] is None else np.sum(matrices, axis=0), folds[0].classes
-    if confusion is not None:
-        too_small = any(
-            ((matrix.sum(axis=1) == 0) & (confusion.sum(axis=1) > 0)).any() for matrix in matrices
-        )
+    if not all(fold.rows for fold in folds):
+        return Scores(means), deviations
+    classes = folds[0].classes
+    truth = np.concatenate([fold.rows[0] for fold in folds])
+    predicted = np.concatenate([fold.rows[1] for fold in folds])
+    confusion = None
+    if classes is not None:
+        confusion = confusion_matrix(truth[truth >= 0], predicted[truth >= 0], len(classes))
+        n_present = np.count_nonzero(confusion.sum(axis=1))
+        too_small = any(np.count_nonzero(np.bincount(fold.rows[0] + 1)[1:]) < n_present for fold in folds)
     else:
-        too_small = any(fold.rows and len(fold.rows[0]) < _LEAST_FOLD_ROWS for fold in folds)
+        too_small = any(len(fold.rows[0]) < _LEAST_FOLD_ROWS for fold in folds)
     if too_small:
         warn(
             "some folds are too small for metrics such as F1 and R², so those are taken over all held-out rows at once"
         )
-        truth, predicted, *scores = (
-            np.concatenate(parts) for parts in zip(*(fold.rows for fold in folds), strict=True)
-        )
-        whole = (
-            score_classes(truth, classes, predicted, scores[0], None)
-            if classes
-            else score_values(truth, predicted)
-        )
+        if classes:
+            whole = score_classes(
+                truth, classes, predicted, np.vstack([fold.rows[2] for fold in folds]), None
+            )
+        else:
+            whole = score_values(truth, predicted)
         for name in set(whole.metrics if whole else ()) - set(_MEANS_OVER_ROWS):
             means[name], deviations[name] = whole.metrics[name] if whole else None, None
     return Scores(means, confusion, classes), deviations

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from numbers import Real
 from os import PathLike, fspath
 from types import NoneType, UnionType
@@ -279,9 +279,11 @@ def _shown(value: Any) -> str:
 
 
 def json_safe(value: Any) -> Any:
-    """`value` as strict JSON holds it: arrays as lists, and infinities and NaN as text."""
+    """`value` as strict JSON holds it: arrays as lists, and infinities and NaN as text. A partial is called."""
     if value is None or type(value) in (str, int, bool):
         return value
+    if isinstance(value, partial):
+        return json_safe(value())
     if hasattr(value, "tolist"):
         finite = value.dtype.kind != "f" or math.isfinite(abs(value).max(initial=0))
         return value.tolist() if finite else json_safe(value.tolist())

@@ -11,7 +11,15 @@ from kernelcli.cli.flags import OutputFlags
 from kernelcli.config import Config
 from kernelcli.errors import InputError, KernelcliError, collect_warnings
 from kernelcli.files import check_outputs, replacing
-from kernelcli.report.documents.formats import Document, Rows, as_csv, as_json, finish, pick
+from kernelcli.report.documents.formats import (
+    Document,
+    Rows,
+    as_csv,
+    finish,
+    json_pieces,
+    pick,
+    with_common_keys,
+)
 from kernelcli.report.plots import check_plot_path
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.progress import ProgressDisplay
@@ -35,9 +43,9 @@ class Job:
         output = self.output
         pieces: Iterable[str]
         if output.get is not None:
-            pieces = [pick(finish(document(), self.warnings), output.get)]
+            pieces = [pick(with_common_keys(document(), self.warnings), output.get)]
         elif output.format == "json":
-            pieces = [as_json(finish(document(), self.warnings))]
+            pieces = json_pieces(finish(document(), self.warnings))
         elif output.format == "table":
             pieces = [terminal.render(screen())]
         elif rows is None:

@@ -8,7 +8,8 @@ from kernelcli.cli.options import FILES, argument, how_many, option
 from kernelcli.datasets import load_new
 from kernelcli.datasets.spec import FORMATS_OF_KEY
 from kernelcli.errors import InputError
-from kernelcli.report.documents.formats import as_json, finish
+from kernelcli.models.streaming import Wanted
+from kernelcli.report.documents.formats import finish, json_pieces
 from kernelcli.report.documents.predict import predict_document, predict_rows
 from kernelcli.report.screens.predict import predict_screen
 from kernelcli.store.model_file import load_model, warn_unless_converged
@@ -56,13 +57,21 @@ def predict(
         with draft.blaming():
             data = load_new(data_path, model.layout, config.dataset)
         progress = job.progress.stage("predicting", estimates=True)
-        predictions = model.predict(data, resources, progress, std=True)
+        is_json_out = bool(out and out.lower().endswith(".json"))
+        wanted: Wanted = "labels" if data.y is None else "metrics"
+        if is_json_out or _prints_decisions(output):
+            wanted = "decisions"
+        predictions = model.predict(data, resources, progress, std=True, wanted=wanted)
         scores = model.machine.score(predictions, data)
 
         document = partial(predict_document, model, predictions, data, scores)
         rows = partial(predict_rows, model, predictions, data)
-        if out and out.lower().endswith(".json"):
-            write_file(out, [as_json(finish(document(), job.warnings))])
+        if out and is_json_out:
+            write_file(out, json_pieces(finish(document(), job.warnings)))
         elif out:
             job.write_csv(out, rows())
         job.show(document, lambda: predict_screen(model, predictions, data, scores, shown), rows)
+
+
+def _prints_decisions(output: OutputFlags) -> bool:
+    return output.format == "json" if output.get is None else output.get.startswith("decision")

@@ -11,19 +11,21 @@ from functools import partial
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Ints
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold, Preprocessor
 from kernelcli.errors import warn
 from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
 from kernelcli.experiment.preparation import prepare
-from kernelcli.gram.tiled import Gram
+from kernelcli.gram.tiled import Gram, PointSets
 from kernelcli.kernels import Kernel
 from kernelcli.metrics import Scores
-from kernelcli.models.base import Training
+from kernelcli.models.base import Machine, Training
+from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide_rows
+from kernelcli.models.streaming import in_pieces
 from kernelcli.resources import Resources, single_threaded_blas
 from kernelcli.solvers.budget import Progress, Status, Tally, no_progress
 
@@ -47,21 +49,25 @@ class SharedRows:
         key = preprocessor.fingerprint(), frozenset(kernel.all_reads())
         with self._lock:
             if (kept := self._kept.get(key)) is not None:
-                return Gram(kernel, kept.x, kept.points)
+                return Gram(kernel, kept.x, _for_another_kernel(kept.points))
             tiled = Gram(kernel, preprocessor.transform(rows, memory=memory))
             if self._budget.admits_rows(tiled):
-                self._kept[key] = Gram(kernel, tiled.x, tiled.points)
+                self._kept[key] = Gram(kernel, tiled.x, _for_another_kernel(tiled.points))
             return tiled
 
     def keep_products(self, tiled: Gram, plan: Plan) -> None:
         with self._lock:
-            is_kept = any(kept.points is tiled.points for kept in self._kept.values())
+            is_kept = any(kept.x is tiled.x for kept in self._kept.values())
             if (
                 is_kept
                 and not tiled.points["float64"].keeps_products
                 and self._budget.admits_products(tiled, plan)
             ):
                 tiled.points["float64"].keep_products()
+
+
+def _for_another_kernel(points: PointSets) -> PointSets:
+    return {precision: rows.for_another_kernel() for precision, rows in points.items()}
 
 
 class _View(Struct, frozen=True):
@@ -87,7 +93,7 @@ class CrossValidation:
         """`shared` lasts over a sweep's kernels."""
         self.rows = rows
         self.folds = folds
-        self._held_out = [rows.take(fold.held_out) for fold in folds]
+        self._labels = structs.replace(rows, x=np.empty((len(rows), 0)))
         self.resources = resources
         self.fits_at_once = False
         self._trainings: list[Training] = []  # None are kept when each fit stands alone.
@@ -131,37 +137,48 @@ class CrossValidation:
         """`share` is this setting's part of `side_by_side`."""
         with single_threaded_blas():
             if self._trainings:
-                outcomes = self._on_shared_matrices(config, share, progress)
-            else:
-                outcomes = self._one_at_a_time(config, progress)
-        results = []
-        for fold, held_out, (status, predictions) in zip(self.folds, self._held_out, outcomes, strict=True):
-            scores = config.model.score(predictions, held_out)
-            assert scores is not None
-            results.append(FoldResult(fold, status, predictions, scores))
-        return results
+                return self._on_shared_matrices(config, share, progress)
+            return self._one_at_a_time(config, progress)
+
+    def _result(self, config: Config, fold: Fold, status: Status, predictions: Predictions) -> FoldResult:
+        scores = config.model.score(predictions, self._labels.take(fold.held_out))
+        assert scores is not None
+        # A confusion matrix for each of many folds would be large, and `pooled` needs none.
+        return FoldResult(fold, status, predictions, structs.replace(scores, confusion=None))
 
     def _on_shared_matrices(
         self, config: Config, share: Resources | None, progress: Progress
-    ) -> list[tuple[Status, Predictions]]:
+    ) -> list[FoldResult]:
         trainings = [structs.replace(training, progress=progress) for training in self._trainings]
         if share and self.fits_at_once:  # Settings finish in any order, so none is a start for the next.
             trainings = [structs.replace(training, resources=share, memo={}) for training in trainings]
-        outcomes = []
-        for fold, training, fit in zip(self.folds, trainings, config.model.fit_all(trainings), strict=True):
-            decision = decide_rows(fit, training.gram, fold.held_out, training.resources)
-            outcomes.append((fit.status, config.model.interpret(fit, decision)))
-        return outcomes
+        return [
+            self._result(
+                config, fold, fit.status, _predict_held_out(config.model, fit, training, fold.held_out)
+            )
+            for fold, training, fit in zip(
+                self.folds, trainings, config.model.fit_all(trainings), strict=True
+            )
+        ]
 
-    def _one_at_a_time(self, config: Config, progress: Progress) -> list[tuple[Status, Predictions]]:
+    def _one_at_a_time(self, config: Config, progress: Progress) -> list[FoldResult]:
         advance = Tally(len(self.folds), progress).advance
-        outcomes = []
-        for place, (fold, held_out) in enumerate(zip(self.folds, self._held_out, strict=True)):
+        results = []
+        for place, fold in enumerate(self.folds):
             prepared = prepare(config, self.rows.take(fold.train), self.resources)
             model = fit_model(config, prepared, self.resources, progress=partial(advance, place))
-            outcomes.append((model.fit.status, model.predict(held_out, self.resources)))
+            predictions = model.predict(self.rows.take(fold.held_out), self.resources, wanted="scores")
+            results.append(self._result(config, fold, model.fit.status, predictions))
+            del prepared, model  # Or they would still be held while the next fold is fitted.
             advance(place, 1.0)
-        return outcomes
+        return results
+
+
+def _predict_held_out(machine: Machine, fit: Fit, training: Training, rows: Ints) -> Predictions:
+    def predict(span: slice) -> Predictions:
+        return machine.interpret(fit, decide_rows(fit, training.gram, rows[span], training.resources))
+
+    return in_pieces(predict, len(rows), 0, fit, training.resources.memory, "scores")
 
 
 def cross_validate(

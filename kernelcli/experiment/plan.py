@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli import backends
-from kernelcli.arrays import Floats, Ints, Precision, bytes_of, is_sparse
+from kernelcli.arrays import Floats, Ints, Precision, bytes_of, is_sparse, without_empty_columns
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.gram.cached import CachedGram
@@ -56,6 +56,9 @@ _ONE_FUSED_BLOCK_UP_TO = {"float32": 2000, "float64": 1400}
 _POLISHED_UP_TO_VARIABLES = 100
 _BYTES_A_VARIABLE = 400  # In all the arrays of a batch, doubled for regression.
 _MOST_VARIABLES = 500_000
+# What each fold holds, when all are solved together and kept as warm starts.
+_KEPT_BYTES_A_VARIABLE = 150
+_KEPT_BYTES_A_PROBLEM = 1000
 
 # The primal solver needs this many rows in all, and for each column; or, without a preconditioner, the last.
 _PRIMAL_FROM_ROWS = 2000
@@ -158,7 +161,7 @@ class Plan(Struct, frozen=True, kw_only=True):
             case "gpu_stored":
                 return StoredDeviceGram(tiled, resources)
             case "linear":
-                return FactoredGram(tiled, HeldFeatures(tiled.points["float64"].x))
+                return FactoredGram(tiled, HeldFeatures(without_empty_columns(tiled.points["float64"].x)[0]))
         assert basis is not None
         streamed = StreamedFeatures.of(basis, tiled.x, resources)
         if self.form == "streamed_features":
@@ -297,7 +300,12 @@ def may_share_matrices(configs: Sequence[Config], rows: Dataset, folds: int, res
     if not all(config.shares_gram for config in configs) or is_large_and_linear(configs[0].kernel, rows.x):
         return False
     whole_bytes = max(config.model.least_memory(len(rows)) for config in configs)
-    return max(_COPIES_OF_ROWS * bytes_of(rows.x) * folds, whole_bytes) <= resources.memory // 3
+    sizes = configs[0].model.problem_sizes(rows.y, np.ones(len(rows)))
+    posed_bytes = _KEPT_BYTES_A_VARIABLE * max(int(sizes.sum()), len(rows)) + _KEPT_BYTES_A_PROBLEM * len(
+        sizes
+    )
+    fold_bytes = max(_COPIES_OF_ROWS * bytes_of(rows.x), posed_bytes)
+    return max(fold_bytes * folds, whole_bytes) <= resources.memory // 3
 
 
 class RowBudget:

@@ -83,7 +83,9 @@ def run(
         scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
         started = time.perf_counter()
-        predictions = model.predict(data.test, resources, stages("testing"), labels_only=True)
+        predictions = model.predict(
+            data.test, resources, stages("testing"), labels_only=True, wanted="metrics"
+        )
         seconds["predict"] = time.perf_counter() - started
         scores["test"] = config.model.score(predictions, data.test)
 

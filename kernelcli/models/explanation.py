@@ -49,7 +49,7 @@ def explain(model: TrainedModel, x: Matrix, resources: Resources) -> Explanation
                 tally(predictions.decision, fit.n_classes)[0][0],
             )
 
-    coefficients = fit.by_output()[:, output]
+    coefficients = fit.of_output(output)
     used = np.flatnonzero(coefficients)
     values: Floats = np.zeros(0)
     if len(used):

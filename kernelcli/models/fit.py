@@ -85,12 +85,20 @@ class Fit(Struct, frozen=True, kw_only=True):
     def blocks(self) -> Blocks:
         return Blocks(self.coefficients, self.block_ends, self.block_outputs)
 
-    def by_output(self) -> Floats:
-        """The coefficients with a column for each output."""
-        spread = np.zeros((len(self.support), len(self.bias)))
-        for span, outputs in self.blocks.each():
-            spread[span, outputs] = self.coefficients[span]
+    def by_output(self, chosen: Ints | None = None) -> Floats:
+        """The coefficients with a column for each output. With many classes that is large, so choose few rows."""
+        chosen = np.arange(len(self.support)) if chosen is None else chosen
+        spread = np.zeros((len(chosen), len(self.bias)))
+        outputs = self.block_outputs[self.block_ends.searchsorted(chosen, side="right")]
+        np.put_along_axis(spread, outputs, self.coefficients[chosen], axis=1)
         return spread
+
+    def of_output(self, output: int) -> Floats:
+        """Every support row's coefficient in one output."""
+        found = np.zeros(len(self.support))
+        for span, outputs in self.blocks.each():
+            found[span] = self.coefficients[span][:, outputs == output].sum(axis=1)
+        return found
 
 
 def plain_fit(support: Ints, coefficients: Floats, bias: Any, part: Part, **fields: Any) -> Fit:

@@ -10,8 +10,8 @@ from kernelcli.arrays import Floats
 
 class Predictions(Struct, frozen=True, kw_only=True):
     values: Any  # Class codes, or numbers.
-    decision: Floats
-    scores: Floats | None = None  # A column a class; higher is likelier.
+    decision: Floats  # A column for each output, or none if those of many class pairs were not wanted.
+    scores: Any = None  # A column a class; higher is likelier. Too many for memory are a SpilledTable.
     probabilities: Floats | None = None
     std: Floats | None = None
 

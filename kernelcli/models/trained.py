@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse
 from kernelcli.datasets import Dataset, Layout, Preprocessor
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram, PointSets, point_sets, quickest_layout
-from kernelcli.gram.tiles import slices
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
@@ -22,10 +21,11 @@ from kernelcli.models.base import Machine
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide
+from kernelcli.models.streaming import Wanted, in_pieces
+from kernelcli.models.weights import Weights
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress
 
-_BYTES_AT_ONCE = 16_000_000  # Of rows and their decision values. Memory that is used again is much quicker.
 _MOST_FEATURES_FOR_W = 200
 
 
@@ -71,26 +71,29 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         *,
         std: bool = False,
         labels_only: bool = False,
+        wanted: Wanted = "decisions",
     ) -> Predictions:
         """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy."""
-        rows_at_once = max(256, min(resources.memory // 4, _BYTES_AT_ONCE) // (8 * self._row_size(dataset)))
-        pieces = []
-        for span in slices(len(dataset), rows_at_once):
-            rows = dataset if rows_at_once >= len(dataset) else dataset.take(span)
+
+        def predict_span(span: slice) -> Predictions:
+            rows = dataset if span.stop - span.start == len(dataset) else dataset.take(span)
             x = self.preprocessor.transform(rows, memory=resources.memory)
-            pieces.append(self.predict_rows(x, resources, std=std, labels_only=labels_only))
-            progress(span.stop / len(dataset))
-        if len(pieces) == 1:
-            return pieces[0]
-        fields = (name for name in Predictions.__struct_fields__ if getattr(pieces[0], name) is not None)
-        return Predictions(
-            **{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in fields}
-        )
+            return self._predict_at_once(x, resources, std, labels_only)
+
+        row_size = self._row_size(dataset.x)
+        return in_pieces(predict_span, len(dataset), row_size, self.fit, resources.memory, wanted, progress)
 
     def predict_rows(
-        self, x: Matrix, resources: Resources, *, std: bool = False, labels_only: bool = False
+        self, x: Matrix, resources: Resources, *, std: bool = False, wanted: Wanted = "decisions"
     ) -> Predictions:
         """For rows that are already preprocessed."""
+
+        def predict_span(span: slice) -> Predictions:
+            return self._predict_at_once(x[span], resources, std, labels_only=False)
+
+        return in_pieces(predict_span, x.shape[0], self._row_size(x), self.fit, resources.memory, wanted)
+
+    def _predict_at_once(self, x: Matrix, resources: Resources, std: bool, labels_only: bool) -> Predictions:
         found = self.machine.interpret(self.fit, self.decide(x, resources, labels_only))
         if not std or not self.layout.has_features:  # A deviation needs K(x,x), which kernel values lack.
             return found
@@ -102,21 +105,30 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     def score(
         self, dataset: Dataset, resources: Resources, progress: Progress = no_progress
     ) -> Scores | None:
-        return self.machine.score(self.predict(dataset, resources, progress, labels_only=True), dataset)
+        predictions = self.predict(dataset, resources, progress, labels_only=True, wanted="metrics")
+        return self.machine.score(predictions, dataset)
 
-    def _row_size(self, dataset: Dataset) -> int:
-        stays_sparse = is_sparse(dataset.x) and is_sparse(self.vectors)
-        return len(self.fit.bias) + (
-            dataset.x.nnz // len(dataset) if stays_sparse else self.preprocessor.n_features
-        )
+    def _row_size(self, x: Matrix) -> int:
+        stays_sparse = is_sparse(x) and is_sparse(self.vectors)
+        return x.nnz // x.shape[0] if stays_sparse else self.preprocessor.n_features
 
     def decide(self, x: Matrix, resources: Resources, labels_only: bool = False) -> Floats:
         """The decision values of preprocessed rows."""
-        if is_large_and_linear(self.kernel, x):
+        if self._decides_by_w(x, resources):
             with np.errstate(all="ignore"):
-                w = to_dense(self.vectors_beside(x).T @ self.fit.by_output())
-                return self.kernel.finite(x @ w + self.fit.bias)
+                return self.kernel.finite(self._linear_weights.decide(x) + self.fit.bias)
         return self.kernel.finite(decide(self.machine, self.fit, self._pairing(x), resources, labels_only))
+
+    def _decides_by_w(self, x: Matrix, resources: Resources) -> bool:
+        """Forming w pays for many rows or many support vectors, if it is small enough to hold."""
+        if not (is_large_and_linear(self.kernel, x) or is_large_and_linear(self.kernel, self.vectors)):
+            return False
+        features = min(self.vectors.shape[1], self.vectors.size)  # A sparse matrix's size is its entries.
+        return 8 * features * len(self.fit.bias) <= resources.memory // 4
+
+    @cached_property
+    def _linear_weights(self) -> Weights:
+        return Weights.of(self.fit, self.vectors)
 
     @cached_property
     def _sources(self) -> PointSets:
@@ -149,10 +161,15 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         vectors = vectors if is_sparse(vectors) else to_sparse(vectors)
         return type(vectors)((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], x.shape[1]))
 
-    def feature_weights(self) -> Floats | None:
-        """w = Σ coefficientᵢ·Φ(xᵢ), a column an output: for the linear kernel, and wherever Φ is small."""
-        if self.kernel.is_linear and self.kernel.columns is None:
-            return to_dense(self.vectors.T @ self.fit.by_output())
+    @property
+    def is_plainly_linear(self) -> bool:
+        """Whether w has a weight for each of the rows' own features."""
+        return self.kernel.is_linear and self.kernel.columns is None
+
+    def feature_weights(self) -> Weights | None:
+        """For the linear kernel, and wherever Φ is small."""
+        if self.is_plainly_linear:
+            return self._linear_weights
         try:
             phi = self.kernel.feature_map(self.vectors.shape[1])
         except NoFeatureMapError:
@@ -160,6 +177,6 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         if phi.dimension > _MOST_FEATURES_FOR_W and not self.kernel.is_linear:
             return None
         if not len(self.row_numbers):
-            return np.zeros((phi.dimension, len(self.fit.bias)))
+            return Weights.of(self.fit, np.zeros((0, phi.dimension)))
         with np.errstate(all="ignore"):
-            return phi.build(self.vectors).T @ self.fit.by_output()
+            return Weights.of(self.fit, phi.build(self.vectors))

@@ -87,6 +87,7 @@ def load_model(path: str) -> TrainedModel:
                     f"{path}: needs the kernel '{name!s:.40}', which is not built in; "
                     "in Python, import the module that defines its class, then load the model"
                 )
+        del header  # With many classes it is large.
         return _model(archive.tree())
     except DAMAGE as error:
         if type(error) is InputError and str(error).startswith(f"{path}:"):

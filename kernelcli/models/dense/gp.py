@@ -171,7 +171,8 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         explain = fit.details.explainer(support, resources)
         targets = pairing.targets("float64", None)
         variance = support.kernel.diagonal(support.kernel.points(x)).copy()
-        for span in slices(len(targets), max(1, _ENTRIES_AT_ONCE // len(support))):
+        entries_at_once = min(_ENTRIES_AT_ONCE, resources.memory // 100)
+        for span in slices(len(targets), max(1, entries_at_once // len(support))):
             cross = np.empty((len(support), span.stop - span.start))
             tiles_for(pairing.kernel, targets[span], resources).fill(pairing.sources["float64"], cross)
             with resources.blas():

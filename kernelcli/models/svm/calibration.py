@@ -77,7 +77,8 @@ def calibrated(
 
 def _decide_against_rivals(fit: Fit, training: Training, rows: Ints, out: Floats) -> None:
     """Each row's decision values in the pairs of its own class."""
-    for span in slices(len(rows), 1 + _DECISIONS_AT_ONCE // len(fit.bias)):
+    at_once = min(_DECISIONS_AT_ONCE, training.resources.memory // 64)
+    for span in slices(len(rows), 1 + at_once // len(fit.bias)):
         some = rows[span]
         decision = decide_rows(fit, training.gram, some, training.resources)
         out[some] = np.take_along_axis(

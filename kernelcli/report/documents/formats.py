@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,41 +14,59 @@ from kernelcli.schema import json_safe
 
 SCHEMA = 1
 
-Document = dict[str, Any]
+Document = dict[str, Any]  # A large value may be a `partial`, which is called only if the value is printed.
 Rows = Iterable[Sequence[Any]]  # The header first.
+
+
+def with_common_keys(body: Document, warnings: list[str]) -> Document:
+    return {"schema": SCHEMA, **body, "warnings": warnings}
 
 
 def finish(body: Document, warnings: list[str]) -> Document:
     """Adds the keys that every document has, and turns arrays and infinities into what JSON holds."""
-    return json_safe({"schema": SCHEMA, **body, "warnings": warnings})
+    return json_safe(with_common_keys(body, warnings))
+
+
+def json_pieces(document: Document) -> Iterator[str]:
+    chunks = json.JSONEncoder(indent=2, allow_nan=False).iterencode(document)
+    while piece := "".join(islice(chunks, 10_000)):
+        yield piece
+    yield "\n"
 
 
 def as_json(document: Document) -> str:
-    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+    return "".join(json_pieces(document))
 
 
 def pick(document: Document, path: str) -> str:
-    """The value at a dotted path, bare; a list has one item a line."""
+    """The value at a dotted path, bare; a list has one item a line. No other part of the document is computed."""
     value: Any = document
     steps = path.split(".")
     while steps:
+        while isinstance(value, partial):
+            value = value()
         rest = ".".join(steps)  # A key may hold dots, as the label 1.5 does.
         step = rest if isinstance(value, dict) and rest in value else steps[0]
         if isinstance(value, dict) and step in value:
             value = value[step]
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        elif _is_list(value) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         else:
             raise InputError(f"--get {path}: the result has no '{step}' there; {_hint(value, step)}")
         steps = steps[step.count(".") + 1 :]
+    value = json_safe(value)
     items = value if isinstance(value, list) else [value]
     return "".join(f"{safe(item) if isinstance(item, str) else json.dumps(item)}\n" for item in items)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
 def _hint(value: Any, step: str) -> str:
     if isinstance(value, dict):
         return suggestion(step, value) if value else "that part is empty"
-    return f"that list has {len(value)} items, from 0" if isinstance(value, list) else "it has no parts"
+    return f"that list has {len(value)} items, from 0" if _is_list(value) else "it has no parts"
 
 
 def as_csv(rows: Rows) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The result of `predict` as JSON and CSV."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from kernelcli.arrays import Ints
@@ -10,6 +11,8 @@ from kernelcli.models import TrainedModel
 from kernelcli.models.outputs import Predictions
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.scores import details_document
+
+_ROWS_AT_ONCE = 256
 
 
 def decode_targets(values: Any, classes: Sequence[str] | None) -> list[Any]:
@@ -30,27 +33,32 @@ def predicted(model: TrainedModel, predictions: Predictions) -> list[Any]:
     return decode_targets(predictions.values, model.classes)
 
 
-def prediction_columns(model: TrainedModel, predictions: Predictions, rows: Dataset) -> dict[str, list[Any]]:
-    columns = {"row": rows.row_numbers.tolist()}
+def _columns(
+    model: TrainedModel, predictions: Predictions, rows: Dataset, span: slice
+) -> dict[str, list[Any]]:
+    values = predictions.values[span]
+    columns = {"row": rows.row_numbers[span].tolist()}
     if rows.y is not None:
-        columns["label" if rows.classes else "target"] = decode_targets(rows.y, rows.classes)
-    if predictions.values.ndim == 2:
-        return columns | {f"pc{k}": values for k, values in enumerate(predictions.values.T.tolist(), 1)}
-    columns["prediction"] = predicted(model, predictions)
+        columns["label" if rows.classes else "target"] = decode_targets(rows.y[span], rows.classes)
+    if values.ndim == 2:
+        return columns | {f"pc{k}": component for k, component in enumerate(values.T.tolist(), 1)}
+    columns["prediction"] = decode_targets(values, model.classes)
     if model.classes and predictions.decision.shape[1] == 1:
-        columns["decision"] = predictions.decision[:, 0].tolist()
+        columns["decision"] = predictions.decision[span, 0].tolist()
     if predictions.probabilities is not None:
         for code, label in enumerate(model.classes or []):
-            columns[f"p({label})"] = predictions.probabilities[:, code].tolist()
+            columns[f"p({label})"] = predictions.probabilities[span, code].tolist()
     if predictions.std is not None:
-        columns["std"] = predictions.std.tolist()
+        columns["std"] = predictions.std[span].tolist()
     return columns
 
 
 def predict_rows(model: TrainedModel, predictions: Predictions, rows: Dataset) -> Rows:
-    columns = prediction_columns(model, predictions, rows)
-    yield list(columns)
-    yield from zip(*columns.values(), strict=True)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        columns = _columns(model, predictions, rows, slice(first, first + _ROWS_AT_ONCE))
+        if first == 0:
+            yield list(columns)
+        yield from zip(*columns.values(), strict=True)
 
 
 def predict_document(
@@ -59,7 +67,7 @@ def predict_document(
     decision = predictions.decision
     document = {
         "rows": rows.row_numbers,
-        "predictions": predicted(model, predictions),
+        "predictions": partial(predicted, model, predictions),
         "decision": decision[:, 0] if decision.shape[1] == 1 else decision,
         "classes": model.classes,
         "probabilities": predictions.probabilities,
@@ -68,6 +76,9 @@ def predict_document(
         "details": details_document(scores) if scores else None,
     }
     if len(model.fit.parts) > 1 and model.classes:
-        pairs = [part.classes or () for part in model.fit.parts]
-        document["pairs"] = [{"classes": [model.classes[code] for code in pair]} for pair in pairs]
+        document["pairs"] = partial(_pairs, model, model.classes)
     return document
+
+
+def _pairs(model: TrainedModel, classes: list[str]) -> list[Document]:
+    return [{"classes": [classes[code] for code in part.classes or ()]} for part in model.fit.parts]

@@ -27,7 +27,7 @@ def sweep_document(standings: Standings, config: Document | None = None) -> Docu
         document["metrics"] |= refit.metrics
         document["resolved"] = resolved_document(refit)
         document["solver"] = solver_summary(refit.model.fit)
-        document["model"] = model_summary(refit.model.fit, refit.model.feature_weights())
+        document["model"] = model_summary(refit.model)
     if outer := standings.nested:
         folds = zip(outer.choices, outer.scores, strict=True)
         document["metrics"]["nested"] = outer.metrics

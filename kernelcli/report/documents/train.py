@@ -1,6 +1,7 @@
 """The result of `train` as JSON and CSV."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import TrainedModel
 from kernelcli.models.fit import Fit
+from kernelcli.models.weights import Weights
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.predict import decode_targets, predict_rows, support_targets
 from kernelcli.report.documents.scores import details_document
 from kernelcli.schema import to_tree
 
+_LISTED_UP_TO_FEATURES = 10_000_000  # Past this, w is given by its nonzero weights.
 _CSV_COLUMNS = (
     *("dataset", "model", "kernel", "C", "gamma", "degree", "coef0", "seed", "status", "n_support_vectors"),
     *("metric", "train", "test", "cv", "cv_std", "fit_seconds", "overrides"),
@@ -27,7 +30,6 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     data = result.data
     model = result.model
     fit = model.fit
-    weights = model.feature_weights()
     document: Document = {
         "config": result.config.tree(),
         "resolved": resolved_document(result),
@@ -42,7 +44,7 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
             "left_out": data.left_out,
         },
         "solver": {**solver_summary(fit), "backend": result.backend, "verified": result.verified},
-        "model": model_summary(fit, weights),
+        "model": model_summary(model),
         "metrics": result.metrics,
         "details": {name: details_document(scores) for name, scores in result.scores.items()},
         "folds": [
@@ -54,7 +56,7 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     if result.approximation:
         document["approximation"] = structs.asdict(result.approximation)
     if len(fit.parts) > 1:
-        document["pairs"] = list(_pairs(model, weights, result.backend))
+        document["pairs"] = partial(_pairs, model, result.backend)
     if listed is not None:
         document["support_vectors"] = _support_vectors(model, listed)
     return document
@@ -86,27 +88,43 @@ def solver_summary(fit: Fit) -> Document:
     }
 
 
-def model_summary(fit: Fit, weights: Any) -> Document:
+def model_summary(model: TrainedModel) -> Document:
     """A model of several class pairs has its bias, margin and w under each pair instead."""
+    fit = model.fit
     is_single = len(fit.parts) == 1
     return {
         "n_support_vectors": len(fit.support),
         "n_at_bound": None if fit.parts[0].n_at_bound is None else int(fit.at_bound.sum()),
         "bias": _unwrap_single(fit.bias) if is_single else None,
         "margin": fit.parts[0].margin if is_single else None,
-        "w": _unwrap_single(weights.T) if is_single and weights is not None else None,
+        **(_w_keys(model, model.feature_weights, range(len(fit.bias))) if is_single else {"w": None}),
         **fit.details.figures(),  # Under an approximation, these have the true counts of support vectors.
     }
 
 
-def _unwrap_single(by_output: Floats) -> Any:
+def _w_keys(model: TrainedModel, weights: Callable[[], Weights | None], outputs: Sequence[int]) -> Document:
+    def listed(form: Callable[[Weights, int], Any]) -> Any:
+        found = weights()
+        return None if found is None else _unwrap_single([form(found, output) for output in outputs])
+
+    def by_name(found: Weights, output: int) -> Document:
+        features, values = found.nonzero(output)
+        return dict(zip(map(model.layout.column_name, features.tolist()), values.tolist(), strict=True))
+
+    if model.is_plainly_linear and model.vectors.shape[1] > _LISTED_UP_TO_FEATURES:
+        return {"w": None, "w_nonzero": partial(listed, by_name)}
+    return {"w": partial(listed, Weights.dense)}
+
+
+def _unwrap_single(by_output: Any) -> Any:
     """A value for each output; or the bare value, if there is one output."""
     return by_output[0] if len(by_output) == 1 else by_output
 
 
-def _pairs(model: TrainedModel, weights: Any, backend: str) -> Iterator[Document]:
-    for output, part in enumerate(model.fit.parts):
-        yield {
+def _pairs(model: TrainedModel, backend: str) -> list[Document]:
+    weights = cache(model.feature_weights)
+    return [
+        {
             "classes": decode_targets(np.array(part.classes), model.classes),
             "solver": {**structs.asdict(part.solver), "backend": backend},
             "model": {
@@ -114,25 +132,28 @@ def _pairs(model: TrainedModel, weights: Any, backend: str) -> Iterator[Document
                 "n_at_bound": part.n_at_bound,
                 "bias": model.fit.bias[output],
                 "margin": part.margin,
-                "w": None if weights is None else weights[:, output],
+                **_w_keys(model, weights, [output]),
             },
         }
+        for output, part in enumerate(model.fit.parts)
+    ]
 
 
-def alphas(model: TrainedModel) -> Floats:
-    """A row a support vector. A classifier's α is never negative: the label gives the sign."""
-    coefficients = model.fit.by_output()
+def alphas(model: TrainedModel, coefficients: Floats) -> Floats:
+    """A classifier's α is never negative: the label gives the sign."""
     return np.abs(coefficients) if model.sign_is_label else coefficients
 
 
 def _support_vectors(model: TrainedModel, listed: int) -> list[Document]:
-    values = alphas(model)
+    def alpha(index: int) -> Any:
+        return _unwrap_single(alphas(model, model.fit.by_output(np.array([index]))[0]))
+
     chosen = np.argsort(model.row_numbers, kind="stable")[:listed]
     return [
         {
             "row": model.row_numbers[index],
             "label": label,
-            "alpha": _unwrap_single(values[index]),
+            "alpha": partial(alpha, index),
             "at_bound": model.fit.at_bound[index],
         }
         for index, label in zip(chosen, support_targets(model, chosen), strict=True)
@@ -159,7 +180,7 @@ def train_rows(result: TrainingRun, overrides: Sequence[str]) -> Rows:
         "C": getattr(result.config.model, "C", None),
         "seed": result.config.seed,
         "status": result.status,
-        "n_support_vectors": model_summary(result.model.fit, None)["n_support_vectors"],
+        "n_support_vectors": model_summary(result.model)["n_support_vectors"],
         "metric": metric,
         **{column: values.get(metric) for column, values in result.metrics.items()},
         "fit_seconds": round(result.seconds["fit"] or 0, 6),

@@ -72,7 +72,7 @@ def _decision_histogram(axes: Any, result: TrainingRun, resources: Resources) ->
 def _regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
     model = result.model
     across, up = np.meshgrid(*plane.ticks(160))
-    predictions = model.predict_rows(plane.rows_at(across, up), resources)
+    predictions = model.predict_rows(plane.rows_at(across, up), resources, wanted="labels")
     classes = model.classes or []
     colours = ListedColormap([canvas.colour(code) for code in range(len(classes))])
     extent = (across.min(), across.max(), up.min(), up.max())

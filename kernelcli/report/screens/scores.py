@@ -14,7 +14,8 @@ from kernelcli.report.screens.terminal import Cell, Lines, heading, paragraphs, 
 from kernelcli.report.text import fixed, shorten
 
 _COLUMN_TITLES = {"train": "training", "cv": "cv mean"}
-_MOST_MISTAKES = 8
+MANY_CLASSES = 12  # With more, only the weakest classes and the commonest mistakes are shown.
+_MOST_LISTED = 6
 
 
 def scores_screen(scores: Mapping[str, Scores], cv_std: metrics.Metrics | None = None) -> Lines:
@@ -44,18 +45,26 @@ def scores_screen(scores: Mapping[str, Scores], cv_std: metrics.Metrics | None =
 
 
 def _by_class(scores: Scores, split: str) -> Lines:
+    classes = list(per_class(scores).items())
+    title = heading("By class", f"on {ROWS_OF[split]}")
+    if len(classes) > MANY_CLASSES:
+        title = heading("Weakest classes", f"of {len(classes):,}, on {ROWS_OF[split]}")
+        present = (entry for entry in classes if entry[1]["rows"])
+        classes = sorted(present, key=lambda entry: entry[1]["f1"])[:_MOST_LISTED]
     rows = []
-    for label, values in per_class(scores).items():
+    for label, values in classes:
         figures = [fixed(values[key]) for key in ("precision", "recall", "f1")]
         rows.append([shorten(label, 20), *figures, str(values["rows"])])
     header = ["class", "precision", "recall", "F1", "rows"]
-    return [heading("By class", f"on {ROWS_OF[split]}"), *table(header, rows, left=[0])]
+    return [title, *table(header, rows, left=[0])]
 
 
 def _confusion(scores: Scores) -> Lines:
     """The whole matrix if it fits with labels that stay distinct, and otherwise the commonest mistakes."""
     confusion = scores.confusion
     assert confusion is not None and scores.classes is not None
+    if len(confusion) > MANY_CLASSES:
+        return _most_confused(confusion, scores.classes)
     shares = confusion / confusion.sum(axis=1, keepdims=True).clip(1)
     for longest in (16, 10, 6):
         names = [shorten(label, longest) for label in scores.classes]
@@ -73,8 +82,8 @@ def _confusion(scores: Scores) -> Lines:
 
 
 def _most_confused(confusion: Ints, classes: Sequence[str]) -> Lines:
-    mistakes = [(i, j) for i, j in np.argwhere(confusion) if i != j]
-    commonest = sorted(mistakes, key=lambda pair: -confusion[pair])[:_MOST_MISTAKES]
+    mistakes = np.argwhere((confusion > 0) & ~np.eye(len(confusion), dtype=np.bool_))
+    commonest = mistakes[np.argsort(-confusion[tuple(mistakes.T)], kind="stable")[:_MOST_LISTED]]
     rows = [[shorten(classes[i], 30), shorten(classes[j], 30), str(confusion[i, j])] for i, j in commonest]
     title = heading("Most confused", "(all in the JSON)")
     return [title, *table(["true", "predicted", "rows"], rows, left=[0, 1])] if rows else []

@@ -13,7 +13,7 @@ from kernelcli.report.documents.train import alphas, solver_summary
 from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.matrices import shaded_table
-from kernelcli.report.screens.scores import scores_screen
+from kernelcli.report.screens.scores import MANY_CLASSES, scores_screen
 from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines, variant_text
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, side_by_side, table
 from kernelcli.report.text import count, number, seconds, shorten
@@ -44,7 +44,7 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
 def _solver(result: TrainingRun) -> Lines:
     fit = result.model.fit
     solver = solver_summary(fit)
-    work = [f"{len(fit.parts)} class pairs"] if len(fit.parts) > 1 else []
+    work = [f"{len(fit.parts):,} class pairs"] if len(fit.parts) > 1 else []
     work += [count(solver["iterations"], "step")] if solver["iterations"] else []
     work += [seconds(result.seconds["fit"] or 0), solver["precision"]]
     style = "" if fit.status == "converged" else "bold red"
@@ -86,17 +86,25 @@ def _components(model: TrainedModel) -> Lines:
 
 def _weights(model: TrainedModel) -> Lines:
     weights = model.feature_weights() if len(model.fit.bias) == 1 else None
-    if weights is None or (len(weights) > _MOST_WEIGHTS and not model.kernel.is_linear):
+    if weights is None or (weights.dimension > _MOST_WEIGHTS and not model.kernel.is_linear):
         return []
-    w = np.where(np.abs(weights[:, 0]) > 1e-12 * np.abs(weights).max(), weights[:, 0], 0)
-    names = model.kernel.feature_map(model.vectors.shape[1]).names(model.preprocessor.feature_names())
-    largest_first = np.argsort(-np.abs(w), kind="stable")
-    shown = np.arange(len(w)) if len(w) <= _MOST_WEIGHTS else largest_first[:_MOST_WEIGHTS]
-    terms = ", ".join(f"{shorten(names[at], 24)}:\xa0{number(w[at], 4)}" for at in shown)
-    lines = fact("w", terms + (f" (largest of {len(w):,})" if len(w) > _MOST_WEIGHTS else ""))
+    is_cut = weights.dimension > _MOST_WEIGHTS
+    features, w = weights.nonzero(0) if is_cut else (np.arange(weights.dimension), weights.dense(0))
+    w = np.where(np.abs(w) > 1e-12 * np.abs(w).max(initial=0), w, 0)
+    shown = np.argsort(-np.abs(w), kind="stable")[:_MOST_WEIGHTS] if is_cut else features
+    names = _feature_names(model, features[shown].tolist())
+    terms = [f"{shorten(name, 24)}:\xa0{number(w[at], 4)}" for name, at in zip(names, shown, strict=True)]
+    lines = fact("w", (", ".join(terms) or "0") + (f" (largest of {weights.dimension:,})" if is_cut else ""))
     for text in lines:
         text.plain = text.plain.replace("\xa0", " ")  # It only kept each name with its value.
     return lines
+
+
+def _feature_names(model: TrainedModel, features: list[int]) -> list[str]:
+    names = model.preprocessor.feature_names()
+    if not model.is_plainly_linear:
+        names = model.kernel.feature_map(model.vectors.shape[1]).names(names)
+    return [names[feature] for feature in features]
 
 
 def _gram(result: TrainingRun) -> Lines:
@@ -114,7 +122,8 @@ def _support_vectors(result: TrainingRun, listed: int | None) -> Lines:
     model = result.model
     n_support = len(model.fit.support)
     if listed is None:
-        listed = SHOWN_SUPPORT_VECTORS if model.has_support_vectors or n_support <= _SMALL_PROBLEM else 0
+        has_room = model.has_support_vectors and model.fit.n_classes <= MANY_CLASSES
+        listed = SHOWN_SUPPORT_VECTORS if has_room or n_support <= _SMALL_PROBLEM else 0
     share = f"{n_support:,} of {len(result.data.train):,}"
     if model.has_support_vectors:
         lines = [heading("Support vectors", f"{share}, {model.fit.at_bound.sum():,} at bound")]
@@ -130,7 +139,7 @@ def _support_vectors(result: TrainingRun, listed: int | None) -> Lines:
 def _coefficient_table(result: TrainingRun, chosen: Ints) -> Lines:
     """With each row's own values, where they fit."""
     model = result.model
-    values = alphas(model)[chosen]
+    values = alphas(model, model.fit.coefficients[chosen])
     columns = {"row": [str(row) for row in model.row_numbers[chosen]]}
     if model.labels is not None:
         targets = [shorten(target_text(target), 16) for target in support_targets(model, chosen)]

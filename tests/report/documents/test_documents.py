@@ -4,6 +4,7 @@ from pytest import approx
 
 from kernelcli.report.documents.explain import explain_document, explain_rows
 from kernelcli.report.documents.features import features_rows
+from kernelcli.report.documents.formats import finish
 from kernelcli.report.documents.gram import gram_document, gram_rows, write_matrix
 from kernelcli.report.documents.predict import predict_document, predict_rows
 from kernelcli.report.documents.sweep import sweep_document, sweep_rows
@@ -14,18 +15,18 @@ XOR_GRAM = [[4, 4, 0, 0], [4, 4, 0, 0], [0, 0, 4, 4], [0, 0, 4, 4]]
 
 
 def test_train(xor):
-    document = train_document(xor, listed=4)
+    document = finish(train_document(xor, listed=4), [])
     assert document["dataset"]["classes"] == ["-1", "1"]
     assert document["resolved"]["dataset"]["positive"] == "1"
     assert document["solver"]["objective"] == approx(0.25)
     assert (document["model"]["bias"], document["model"]["margin"]) == approx((0, 2**0.5))
-    assert document["details"]["train"]["confusion"]["matrix"].tolist() == [[2, 0], [0, 2]]
+    assert document["details"]["train"]["confusion"]["matrix"] == [[2, 0], [0, 2]]
     assert sum(vector["alpha"] for vector in document["support_vectors"]) == approx(0.5)
     assert "support_vectors" not in train_document(xor)
 
 
 def test_many_classes_have_their_solution_under_each_pair(train):
-    document = train_document(train(dataset="iris", kernel="linear"))
+    document = finish(train_document(train(dataset="iris", kernel="linear")), [])
     pairs = document["pairs"]
     assert [pair["classes"] for pair in pairs][1] == ["setosa", "virginica"]
     assert [len(pair["model"]["w"]) for pair in pairs] == [4, 4, 4]
@@ -67,7 +68,12 @@ def test_predict(xor):
     assert rows == [
         (row, label, label, approx(int(label))) for row, label in enumerate(["1", "1", "-1", "-1"], 1)
     ]
-    assert predict_document(xor.model, predictions, data, None)["predictions"] == ["1", "1", "-1", "-1"]
+    assert finish(predict_document(xor.model, predictions, data, None), [])["predictions"] == [
+        "1",
+        "1",
+        "-1",
+        "-1",
+    ]
 
 
 def test_explain(xor, xor_explained):
