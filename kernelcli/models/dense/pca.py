@@ -1,6 +1,6 @@
 """Kernel principal component analysis."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from kernelcli.schema import Count, about
 from kernelcli.solvers.linear.features import Features
 
 _LEAST_EIGENVALUE = 1e-13  # As a share of the trace before centring; a smaller one is rounding.
+# `all` goes nearer to the rounding, and stops at a share of the largest eigenvalue, as scikit-learn does.
+_LEAST_OF_ALL = 1e-14
+_LEAST_BESIDE_LARGEST = 1e-12
 _TIE = 1e-9  # Projections this close, relatively, are equally far out.
 
 
@@ -31,7 +34,9 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
     aliases: ClassVar = ("kpca", "kernel_pca")
     title: ClassVar = "principal components"
     details_type: ClassVar = Components
-    components: Annotated[Count, about("How many to keep.")] = 2
+    components: Annotated[
+        Count | Literal["all"], about("How many to keep; all keeps each that has some variance.")
+    ] = 2
 
     @property
     def data_task(self) -> Task:
@@ -43,8 +48,11 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
     def output_classes(self, classes: list[str] | None) -> None:
         return None
 
+    def _most(self, rows: int) -> int:
+        return rows if self.components == "all" else self.components
+
     def least_memory(self, rows: int) -> int:
-        matrices = 3 if self.components > rows // 10 else 1  # Lanczos iteration needs no copies.
+        matrices = 3 if self._most(rows) > rows // 10 else 1  # Lanczos iteration needs no copies.
         return matrices * super().least_memory(rows)
 
     def fit(self, training: Training) -> Fit:
@@ -62,7 +70,7 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
                 row -= halves + half
                 row *= root * roots[:, 0]
             total = float(matrix.trace())
-            values, vectors = leading_eigen(matrix, self.components, training.seed)
+            values, vectors = leading_eigen(matrix, self._most(len(rows)), training.seed)
         size = float(weights @ np.abs(training.gram.diagonal[rows]))
         values, details = self._kept(values, total, size, complete=len(values) == len(rows))
         vectors = vectors[:, : len(values)]
@@ -87,22 +95,29 @@ class Pca(WholeMatrix, frozen=True, kw_only=True):
 
     def _kept(self, values: Floats, total: float, size: float, complete: bool) -> tuple[Floats, Components]:
         """The eigenvalues to keep, and the report. `size` is the trace before centring, which sets the rounding."""
-        values = np.where(np.abs(values) > _LEAST_EIGENVALUE * size, values, 0.0)
+        least = _LEAST_OF_ALL if self.components == "all" else _LEAST_EIGENVALUE
+        values = np.where(np.abs(values) > least * size, values, 0.0)
         negative = float(-values[values < 0].sum()) + 0.0  # Adding 0 turns −0 into 0.
-        count = min(self.components, max(int((values > 0).sum()), 1) if negative else len(values))
         if negative:
             warn(
                 f"the centred Gram matrix has negative eigenvalues that sum to -{negative:.6g}; they are left out"
             )
-        if count < self.components:
-            warn(f"these rows give only {count} of the {self.components} components asked for")
-        values = np.maximum(values[:count], 0)
+        values = np.maximum(values[: self._count(values)], 0)
         explained = values / (total + negative) if values.any() else values
         return values, Components(
             eigenvalues=values.tolist(),
             explained_variance=explained.tolist(),
             negative_mass=negative if complete else None,
         )
+
+    def _count(self, values: Floats) -> int:
+        """How many of these eigenvalues to keep. A model needs one output, even if the rows are all alike."""
+        if self.components == "all":
+            return max(int((values > _LEAST_BESIDE_LARGEST * max(values[0], 0)).sum()), 1)
+        usable = max(int((values > 0).sum()), 1) if values.min() < 0 else len(values)
+        if usable < self.components:
+            warn(f"these rows give only {usable} of the {self.components} components asked for")
+        return min(self.components, usable)
 
     def accepts(self, fit: Fit) -> bool:
         return not fit.n_classes

@@ -21,6 +21,13 @@ def test_pca_matches_scikit_learn_with_either_eigensolver(cli, rows):
     )
 
 
+def test_all_components_are_those_with_some_variance(cli):
+    x = blobs(2, rows=40, columns=3)[0]
+    found = cli.train(x, None, "--model pca --kernel linear --set model.components=all")
+    assert found["model"]["eigenvalues"] == approx(KernelPCA().fit(x).eigenvalues_)
+    assert np.shape(cli.predict("m", x[:5])["predictions"]) == (5, 3)
+
+
 def test_pca_edge_cases(cli):
     assert cli.train([1, 2, 3], None, "--model pca --kernel linear")["model"]["eigenvalues"] == [
         approx(2),
