@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.columns.levels import find_level
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.models.base import Training
@@ -15,11 +15,23 @@ ClassWeight = Annotated[
     about("A weight for each label, or balanced to give every class the same total."),
 ]
 
+_BITS = ["0", "1"]
+_TRUTHS = ["false", "true"]
+
+
+def _code_of(classes: list[str], label: str) -> int | None:
+    """As in Python, false and true are 0 and 1, where the data has no label that is spelled as this one."""
+    code = find_level(classes, label, True)
+    for spellings, twins in ((_BITS, _TRUTHS), (_TRUTHS, _BITS)):
+        if code is None and (bit := find_level(spellings, label, True)) is not None:
+            code = find_level(classes, twins[bit], True)
+    return code
+
 
 def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
     factors = np.ones(len(classes))
     for label, weight in class_weight.items():
-        if (code := find_level(classes, label, True)) is None:
+        if (code := _code_of(classes, label)) is None:
             raise SettingError(
                 f"model.class_weight.{label}", f"the data has no such label; {suggestion(label, classes)}"
             )
@@ -29,13 +41,14 @@ def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
     return factors
 
 
+def balancing_factors(totals: Floats | Ints) -> Floats:
+    """From each class's total weight, the factors that make those totals equal."""
+    return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
+
+
 def weights_with_classes(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
     if not class_weight:
         return training.weights
     if isinstance(class_weight, dict):
         return training.weights * class_factors(training.classes or [], class_weight)[training.y]
-    totals = np.bincount(training.y, training.weights)
-    return (
-        training.weights
-        * (totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))[training.y]
-    )
+    return training.weights * balancing_factors(np.bincount(training.y, training.weights))[training.y]
