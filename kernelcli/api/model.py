@@ -11,6 +11,7 @@ from kernelcli.api.calls import relayed_warnings, resources_of
 from kernelcli.api.rows import new_rows
 from kernelcli.arrays import Floats
 from kernelcli.datasets import load_new
+from kernelcli.errors import InputError
 from kernelcli.files import check_outputs
 from kernelcli.kernels import Kernel
 from kernelcli.models import trained
@@ -80,6 +81,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `--save` writes."""
+        if not self._model.machine.accepts(self._model.fit):  # Or `load` would call the file damaged.
+            raise InputError("save: a model file holds one target; fit a model for each column of y")
         check_outputs({"save": os.fspath(path)}, ())
         save_model(self._model, os.fspath(path))
 

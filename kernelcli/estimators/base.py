@@ -1,8 +1,8 @@
 """What the estimators share. Each is a dataclass, whose fields scikit-learn finds in its `__init__`."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import structs
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcli import backends
@@ -21,18 +21,22 @@ from kernelcli.config import Config, Draft
 from kernelcli.datasets import Dataset, dataset_of
 from kernelcli.datasets.cells import Place, RawMatrix
 from kernelcli.datasets.columns.precomputed import new_kernel, training_kernel
-from kernelcli.datasets.prepare.gaps import is_all_finite
-from kernelcli.errors import InputError, KernelcliWarning, SettingError, collect_warnings
+from kernelcli.errors import KernelcliWarning, SettingError, collect_warnings
+from kernelcli.estimators.arrays import checked_weights, is_clean
+from kernelcli.estimators.functions import KernelFunction, function_of
+from kernelcli.estimators.overrides import overridden
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import prepare
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.base import as_matrix
+from kernelcli.models import KINDS, TrainedModel
 from kernelcli.models.outputs import Predictions
-from kernelcli.schema import to_tree
+from kernelcli.resources import Resources
+from kernelcli.schema import keys_of, to_tree, under
 
-# A trailing underscore marks fitted state in scikit-learn, so `lambda_` cannot be a parameter.
-_CONFIG_KEYS = {"alpha": "lambda", "n_components": "components"}
+# The parameters that are not named as their config keys are.
+_PARAMETERS = {"lambda": "alpha", "components": "n_components", "seed": "random_state"}
 
 
 class NotConvergedWarning(ConvergenceWarning, KernelcliWarning):
@@ -44,8 +48,9 @@ class KernelEstimator(BaseEstimator):
     """`gamma`, `degree` and `coef0` override the kernel's own values, so that a search can vary them."""
 
     _machine: ClassVar[dict[str, Any]]
+    _takes_many_targets: ClassVar[bool] = False
 
-    kernel: str | Kernel | Mapping[str, Any] = "rbf"
+    kernel: str | Kernel | Mapping[str, Any] | Callable[..., Any] = "rbf"
     gamma: float | str | None = None
     degree: int | None = None
     coef0: float | None = None
@@ -56,19 +61,25 @@ class KernelEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self._takes_many_targets
         # scikit-learn asks at every call, and before `fit` may refuse a bad kernel, so nothing is parsed.
         name = self.kernel.get("type") if isinstance(self.kernel, Mapping) else self.kernel
         tags.input_tags.pairwise = isinstance(name, str) and name.strip().casefold() == "precomputed"
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        config, resources = self._config(), resources_of(self.threads, self.memory)
-        x, y = self._checked_training_data(X, y)
-        weights = None if sample_weight is None else _checked_weights(sample_weight, x.shape[0])
+        self.__dict__.pop("model_", None)  # A refused fit must not pair the old model with the new classes.
+        resources = self._resources()
+        x, y = self._training_data(X, y)
+        weights = None if sample_weight is None else checked_weights(sample_weight, x.shape[0])
         rows = dataset_of(as_matrix(x), *self._targets(y, weights), weights)
+        config = self._config()
         if config.kernel.row_form != "vectors":
             layout = structs.replace(rows.layout, precomputed=True, sparse=False)
-            rows = structs.replace(rows, x=training_kernel(_points(rows.x))[0], layout=layout)
+            rows = structs.replace(rows, x=training_kernel(self._points(rows.x))[0], layout=layout)
 
         with relayed_warnings():
             backends.warn_if_not_as_expected()
@@ -76,66 +87,120 @@ class KernelEstimator(BaseEstimator):
             prepared = prepare(config, rows, resources)
             warn_if_indefinite(prepared)
             self._fitted = fit_model(config, prepared, resources)
-        self.model_, self.status_ = Model(self._fitted), self._fitted.fit.status
+        self.model_ = Model(self._fitted)
+        self.status_ = self._fitted.fit.status
         with collect_warnings() as messages:
             warn_of_status(self._fitted)
         for message in messages:
-            warnings.warn(message, NotConvergedWarning, stacklevel=2)
+            advice = message.replace("model.", "").replace("--scale standard", "StandardScaler")
+            warnings.warn(advice, NotConvergedWarning, stacklevel=2)
+        self._finish(x, weights)
         return self
 
+    def _finish(self, x: Any, weights: Floats | None) -> None:
+        """What a subclass does after a fit, given the checked X; or the matrix, if the kernel is a function."""
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """X and y, checked. If the kernel is a function, its matrix takes the place of X."""
+        function = function_of(self.kernel)
+        if function is None:
+            self._function: KernelFunction | None = None
+            return self._checked_training_data(X, y)
+        return self._training_matrix(function, X, y)
+
+    def _training_matrix(self, function: Callable[..., Any], X: Any, y: Any) -> tuple[Floats, Any]:
+        """The function takes two whole sets of rows as they were given, which may be texts or graphs."""
+        self._function = KernelFunction(function, X)
+        matrix, y = self._checked_training_data(self._function.against(X), y)
+        del self.n_features_in_
+        if len(getattr(X, "shape", ())) == 2:
+            validate_data(self, X, skip_check_array=True)
+        return matrix, y
+
     def _checked_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        if _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "iub":
+        if is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "iub":
             self.n_features_in_ = X.shape[1]
             if hasattr(self, "feature_names_in_"):
                 del self.feature_names_in_
             return X, y
-        return validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        many = self._takes_many_targets
+        return validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=many)
 
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Any, list[str] | None]:
         """Class codes and their labels, or values and None."""
         raise NotImplementedError
 
+    def _resources(self) -> Resources:
+        return resources_of(self.threads, self.memory)
+
+    def _model_keys(self) -> dict[str, Any]:
+        """The config's `model` block: each parameter that the machine has a key for."""
+        names = ((key, _PARAMETERS.get(key, key)) for key in keys_of(KINDS[self._machine["type"]]))
+        return self._machine | {key: getattr(self, name) for key, name in names if hasattr(self, name)}
+
+    def _kernel_keys(self) -> Any:
+        if function_of(self.kernel) is not None:
+            return "precomputed"
+        given = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
+        values = {key: value for key, value in given.items() if value is not None}
+        with under("kernel"):
+            return overridden(to_tree(self.kernel), values)
+
     def _config(self) -> Config:
-        shared = {field.name for field in fields(KernelEstimator)}
-        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in shared}
         seed: Any = self.random_state
         tree = {
-            "kernel": to_tree(self.kernel),
-            "approximation": own.pop("approximation", None),
-            "model": self._machine | {_CONFIG_KEYS.get(name, name): value for name, value in own.items()},
+            "kernel": self._kernel_keys(),
+            "approximation": getattr(self, "approximation", None),
+            "model": self._model_keys(),
             "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1),
         }
-        draft = Draft(tree)
-        for key in ("gamma", "degree", "coef0"):
-            if (value := getattr(self, key)) is not None:
-                draft.set(f"kernel.{key}", value, key)
         try:
-            return draft.build()
+            return Draft(tree).build()
         except SettingError as error:
-            parameters = {f"model.{key}": name for name, key in _CONFIG_KEYS.items()} | {
-                "seed": "random_state"
-            }
-            raise SettingError(
-                parameters.get(error.key, error.key.removeprefix("model.")), error.problem
-            ) from None
+            key = error.key.removeprefix("model.")
+            raise SettingError(_PARAMETERS.get(key, key), error.problem) from None
+
+    @property
+    def _model(self) -> TrainedModel:
+        """Before a fit this raises NotFittedError, which `hasattr` takes for a missing attribute."""
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        return self._fitted
+
+    def _exact_model(self, attribute: str) -> TrainedModel:
+        """For an attribute that describes the training rows."""
+        if self._model.approximation:
+            raise AttributeError(f"{attribute}: a fit with an approximation keeps no training rows")
+        return self._fitted
+
+    def _points(self, x: Matrix) -> RawMatrix:
+        return RawMatrix(format="npy", place=Place("X" if self._function is None else "kernel"), x=x)
+
+    def _checked_rows(self, X: Any) -> Any:
+        if is_clean(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
+            return X
+        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+
+    def _new_matrix(self, function: KernelFunction, X: Any) -> Floats:
+        if hasattr(self, "n_features_in_"):
+            validate_data(self, X, skip_check_array=True, reset=False)
+        return function.against(X)
 
     def _predictions(self, X: Any, std: bool = False, labels_only: bool = False) -> Predictions:
         if not hasattr(self, "model_"):
-            check_is_fitted(self, "model_")
-        if not (
-            _is_clean(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
-        ):
-            X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        x = as_matrix(X)
-        layout = self._fitted.layout
+            check_is_fitted(self)
+        function = self._function
+        x = self._checked_rows(X) if function is None else self._new_matrix(function, X)
+        return self._predictions_of(as_matrix(x), std, labels_only)
+
+    def _predictions_of(self, x: Matrix, std: bool = False, labels_only: bool = False) -> Predictions:
+        model = self._fitted
         rows = Dataset(
-            x=x if layout.has_features else new_kernel(_points(x), layout),
-            layout=layout,
+            x=x if model.layout.has_features else new_kernel(self._points(x), model.layout),
+            layout=model.layout,
             row_numbers=np.arange(1, x.shape[0] + 1),
         )
-        return self._fitted.predict(
-            rows, resources_of(self.threads, self.memory), std=std, labels_only=labels_only
-        )
+        return model.predict(rows, self._resources(), std=std, labels_only=labels_only)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -148,29 +213,3 @@ class IterativeEstimator(KernelEstimator):
 @dataclass(kw_only=True, repr=False, eq=False)
 class Approximable(KernelEstimator):
     approximation: Mapping[str, Any] | None = None
-
-
-def _is_clean(X: Any) -> bool:
-    """Whether scikit-learn's checks would change nothing. They take as long as a small fit."""
-    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0 and is_all_finite(X)
-
-
-def _points(x: Matrix) -> RawMatrix:
-    return RawMatrix(format="npy", place=Place("X"), x=x)
-
-
-def _checked_weights(sample_weight: Any, count: int) -> Floats:
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(count, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-    )
-    if weights.shape != (count,):
-        raise InputError(
-            f"sample_weight: has the shape {weights.shape}; give one weight for each of {count} rows"
-        )
-    if weights.min() < 0:
-        raise InputError(f"sample_weight: {weights.min():g} is negative; give weights of 0 or more")
-    if not weights.any():
-        raise InputError("sample_weight: every weight is zero; give some rows a positive weight")
-    return weights

@@ -57,7 +57,7 @@ def test_weights_are_repeats_for_a_feasible_nu():
 
 
 def test_every_machine_has_an_estimator_with_its_defaults():
-    machines = [getattr(estimators, name)()._config().model for name in estimators.__all__]
+    machines = [getattr(estimators, name)().fit(X, CODES)._fitted.machine for name in estimators.__all__]
     assert {machine.name for machine in machines} == set(KINDS)
     for machine in machines:
         fixed = {"task": machine.task, "loo": False} if machine.name == "ridge" else {}
@@ -165,7 +165,20 @@ def test_a_fit_that_does_not_converge_warns():
         (SVC(C=-1), "^C: must be above 0"),
         (KernelRidge(alpha=-1), "^alpha: must be at least 0"),
         (SVC(kernel="rfb"), "did you mean 'rbf'"),
-        (SVC(kernel="linear", gamma=1), "gamma: unknown key for linear"),
+        (SVC(kernel="rfb", gamma=1), "did you mean 'rbf'"),
+        (SVC(kernel=Rbf), r"give an instance, Rbf\(\)"),
+        (SVC(gamma=0), "gamma: must be above 0"),
+        (SVC(max_iter=0), "^max_iter: expected a whole number from 1"),
+        (SVC(max_iter=5, max_iterations=6), "^max_iter: says the same"),
+        (SVC(cache_size=0), "^cache_size: expected a number"),
+        (SVC(decision_function_shape="ova"), "^decision_function_shape: expected"),
+        (SVC(break_ties="first"), "^break_ties: expected"),
+        (KernelRidge(alpha=[1, 2]), "^alpha: has 2 values for 1 target;"),
+        (KernelRidge(kernel="poly", degree=2.5), "degree: expected a whole number"),
+        (KernelRidge(kernel="additive_chi2"), "^X: has negative values"),
+        (KernelPCA(0), "^n_components: must be at least 1"),
+        (KernelPCA(n_jobs=0), "^n_jobs: expected"),
+        (KernelPCA(kernel="precomputed", fit_inverse_transform=True), "needs dense rows"),
         (SVC(kernel="precomputed"), "must be square"),
         (SVC(class_weight={7: 2}), "no such label"),
     ],

@@ -1,0 +1,51 @@
+"""What KernelRidge and KernelPCA share: every training row has a coefficient."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelcli.arrays import Floats, is_sparse
+from kernelcli.estimators.arrays import sparse_result
+from kernelcli.estimators.base import Approximable
+from kernelcli.estimators.functions import KernelFunction, PairByPair
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseDense(Approximable):
+    kernel_params: Mapping[str, Any] | None = None
+
+    def _training_matrix(self, function: Callable[..., Any], X: Any, y: Any) -> tuple[Floats, Any]:
+        """scikit-learn calls a function on two single rows here, unless it is a Gaussian process's kernel."""
+        from sklearn.gaussian_process.kernels import Kernel as ProcessKernel
+
+        if not isinstance(self.kernel, str | ProcessKernel):
+            function = PairByPair(function, dict(self.kernel_params or {}))
+        x, y = self._checked_training_data(X, y)
+        self._function = KernelFunction(function, x.copy())
+        return self._function.against(self._function.rows), y
+
+    def _new_matrix(self, function: KernelFunction, X: Any) -> Floats:
+        return function.against(self._checked_rows(X))
+
+    def _finish(self, x: Any, weights: Floats | None) -> None:
+        self._n_rows = x.shape[0]
+        self._rows = None  # The model holds them, unless some have no weight or it saw only their matrix.
+        if self._function is not None:
+            self._rows = self._function.rows
+        elif len(self._fitted.fit.support) < self._n_rows and not self._fitted.approximation:
+            self._rows = x.copy()
+
+    @property
+    def X_fit_(self) -> Any:
+        model = self._exact_model("X_fit_")
+        rows = model.vectors[:, model.layout.n_position_columns :] if self._rows is None else self._rows
+        return sparse_result(rows) if is_sparse(rows) else rows.copy()
+
+    def _coefficients(self, attribute: str) -> Floats:
+        """A row for each training row, which is 0 where its weight was."""
+        fit = self._exact_model(attribute).fit
+        coefficients = np.zeros((self._n_rows, len(fit.bias)))
+        coefficients[fit.support] = fit.coefficients
+        return coefficients
