@@ -186,21 +186,22 @@ class KernelEstimator(BaseEstimator):
             validate_data(self, X, skip_check_array=True, reset=False)
         return function.against(X)
 
-    def _predictions(self, X: Any, std: bool = False, labels_only: bool = False) -> Predictions:
+    def _predictions(self, X: Any, **options: Any) -> Predictions:
+        """`options` are those of TrainedModel.predict."""
         if not hasattr(self, "model_"):
             check_is_fitted(self)
         function = self._function
         x = self._checked_rows(X) if function is None else self._new_matrix(function, X)
-        return self._predictions_of(as_matrix(x), std, labels_only)
+        return self._predictions_of(as_matrix(x), **options)
 
-    def _predictions_of(self, x: Matrix, std: bool = False, labels_only: bool = False) -> Predictions:
+    def _predictions_of(self, x: Matrix, **options: Any) -> Predictions:
         model = self._fitted
         rows = Dataset(
             x=x if model.layout.has_features else new_kernel(self._points(x), model.layout),
             layout=model.layout,
             row_numbers=np.arange(1, x.shape[0] + 1),
         )
-        return model.predict(rows, self._resources(), std=std, labels_only=labels_only)
+        return model.predict(rows, self._resources(), **options)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -15,6 +15,8 @@ from kernelcli.errors import InputError
 from kernelcli.estimators.base import Approximable, IterativeEstimator, KernelEstimator
 from kernelcli.estimators.svm import BaseSvm
 from kernelcli.models.class_weights import balancing_factors, class_factors
+from kernelcli.models.fit import Fit
+from kernelcli.models.outputs import Predictions
 from kernelcli.models.svm.one_vs_one import tally
 from kernelcli.models.svm.svc import sigmoids_of
 
@@ -44,7 +46,8 @@ class BaseClassifier(ClassifierMixin, KernelEstimator):
         return keys
 
     def predict(self, X: Any) -> NDArray[Any]:
-        codes = self._predictions(X, labels_only=True).values  # First, since it checks that there is a fit.
+        # First, since it checks that there is a fit.
+        codes = self._predictions(X, labels_only=True, wanted="labels").values
         return self.classes_[codes]
 
     def decision_function(self, X: Any) -> Floats:
@@ -57,7 +60,7 @@ class BaseClassifier(ClassifierMixin, KernelEstimator):
 
     @available_if(lambda self: self._gives_probabilities())
     def predict_proba(self, X: Any) -> Floats:
-        probabilities = self._predictions(X).probabilities
+        probabilities = self._predictions(X, wanted="labels").probabilities
         if probabilities is None:
             raise InputError("the model was fitted without probability=True; fit it again")
         return probabilities
@@ -98,20 +101,18 @@ class BaseSvc(BaseClassifier, BaseSvm):
         if self.break_ties is None:
             return super().predict(X)
         self._check_outputs()
-        decision = self._predictions(X, labels_only=True).decision
-        count = len(self.classes_)
-        scores = _class_scores(decision, count) if self.break_ties else tally(decision, count)[0]
-        return self.classes_[scores.argmax(axis=1)]
+        interpret = _by_votes_and_sums if self.break_ties else _by_votes
+        codes = self._predictions(X, labels_only=True, wanted="labels", interpret=interpret).values
+        return self.classes_[codes]
 
     def decision_function(self, X: Any) -> Floats:
         """With two classes f(x), positive for the second. With more, a column for each class or each pair."""
         self._check_outputs()
-        decision = super().decision_function(X)
-        if len(self.classes_) == 2:
-            return decision
+        if self._model.fit.n_classes == 2:
+            return super().decision_function(X)
         if self.decision_function_shape == "ovo":
-            return self._sign * decision
-        return _class_scores(decision, len(self.classes_))
+            return self._sign * super().decision_function(X)
+        return self._predictions(X, wanted="scores", interpret=_by_votes_and_sums).scores
 
     @property
     def class_weight_(self) -> Floats:
@@ -132,10 +133,16 @@ class BaseSvc(BaseClassifier, BaseSvm):
         return np.empty(0) if sigmoids is None else sigmoids[:, 1].copy()
 
 
-def _class_scores(decision: Floats, n_classes: int) -> Floats:
-    """Each class's votes, plus its summed decision values squeezed to within a third of a vote."""
-    votes, sums = tally(decision, n_classes)
-    return votes + sums / (np.abs(sums) + 1) / 3
+def _by_votes(fit: Fit, decision: Floats) -> Predictions:
+    """A tie goes to the earlier class."""
+    return Predictions(values=tally(decision, fit.n_classes)[0].argmax(axis=1), decision=decision)
+
+
+def _by_votes_and_sums(fit: Fit, decision: Floats) -> Predictions:
+    """A class's score is its votes, plus its summed decision values squeezed to within a third of a vote."""
+    votes, sums = tally(decision, fit.n_classes)
+    scores = votes + sums / (np.abs(sums) + 1) / 3
+    return Predictions(values=scores.argmax(axis=1), decision=decision, scores=scores)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

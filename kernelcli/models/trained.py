@@ -1,5 +1,6 @@
 """A finished model: preprocessing, kernel, support vectors and coefficients, ready for new rows."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -72,12 +73,18 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         std: bool = False,
         labels_only: bool = False,
         wanted: Wanted = "decisions",
+        interpret: Callable[[Fit, Floats], Predictions] | None = None,
     ) -> Predictions:
-        """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy."""
+        """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy.
+
+        `interpret` reads the decision values in place of the machine.
+        """
 
         def predict_span(span: slice) -> Predictions:
             rows = dataset if span.stop - span.start == len(dataset) else dataset.take(span)
             x = self.preprocessor.transform(rows, memory=resources.memory)
+            if interpret:
+                return interpret(self.fit, self.decide(x, resources, labels_only))
             return self._predict_at_once(x, resources, std, labels_only)
 
         row_size = self._row_size(dataset.x)
