@@ -1,14 +1,13 @@
 """Writing files so that nothing is lost: never over an input, and never half way."""
 
 import os
-import signal
 import stat
-import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from kernelcli.errors import InputError, KernelcliError
+from kernelcli.signals import cleaning_up
 
 
 def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) -> None:
@@ -54,31 +53,13 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             return
         final = os.path.realpath(path)
         temporary = os.path.join(os.path.dirname(final), f".kernelcli-{os.urandom(6).hex()}.tmp")
-        with unwinding_on_interrupt():
-            try:
-                with open(temporary, "xb") as stream:
-                    yield stream
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                if os.path.exists(final):
-                    os.chmod(temporary, stat.S_IMODE(os.stat(final).st_mode))
-                os.replace(temporary, final)
-            finally:
-                with suppress(FileNotFoundError):
-                    os.unlink(temporary)
+        with cleaning_up(lambda: os.unlink(temporary)):
+            with open(temporary, "xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if os.path.exists(final):
+                os.chmod(temporary, stat.S_IMODE(os.stat(final).st_mode))
+            os.replace(temporary, final)
     except OSError as error:
         raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None
-
-
-@contextmanager
-def unwinding_on_interrupt() -> Iterator[None]:
-    """The command line lets Ctrl-C end the process at once. Inside this block, cleanup runs first."""
-    main = threading.current_thread() is threading.main_thread()
-    if not main or signal.getsignal(signal.SIGINT) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)

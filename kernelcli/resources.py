@@ -11,6 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kernelcli.errors import InputError
+from kernelcli.host import available_threads, memory_limits, usable_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +32,7 @@ class Resources:
 
     def __init__(self, threads: int | None = None, memory: int | None = None, device: Any = None) -> None:
         self.threads = threads or available_threads()
-        self.memory = memory or DEFAULT_MEMORY
+        self.memory = memory or default_memory()
         self.device = device  # A backends.gpu.device.Device, or None for the CPU.
         self._cancelled: tuple[threading.Event, ...] = ()
 
@@ -46,13 +47,13 @@ class Resources:
         return other
 
     def on_host(self) -> "Resources":
-        other = self.with_threads(min(self.threads, available_threads()))
+        other = self.with_threads(min(self.threads, usable_cores()))
         other.device = None
         return other
 
     def blas(self) -> AbstractContextManager[None]:
         """Lends these threads to BLAS, for one large factorisation or product."""
-        return _blas_threads(1 if self._cancelled else min(self.threads, available_threads()))
+        return _blas_threads(1 if self._cancelled else min(self.threads, usable_cores()))
 
     def check_cancelled(self) -> None:
         if any(flag.is_set() for flag in self._cancelled):
@@ -66,7 +67,7 @@ class Resources:
     def with_helpers(self, help_out: Callable[[], None], dismiss: Callable[[], None]) -> Iterator[None]:
         """Meanwhile, run `help_out` on each of the other threads. It must return once `dismiss` is called."""
         try:
-            for _ in range(min(self.threads, available_threads()) - 1):
+            for _ in range(min(self.threads, usable_cores()) - 1):
                 _pool().submit(help_out)
             yield
         finally:
@@ -116,8 +117,9 @@ def block_limit(memory: int) -> int:
     return max(8, int((memory / 48) ** 0.5))
 
 
-def available_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_memory() -> int:
+    """At most half of any limit, which leaves the rest for the data and the model."""
+    return max(LEAST_MEMORY, min([DEFAULT_MEMORY, *(limit // 2 for limit in memory_limits())]))
 
 
 def parse_memory(text: str) -> int:

@@ -74,10 +74,12 @@ _DEVICE_HELP = "Where to compute; auto is the CPU. Or set KERNELCLI_DEVICE."
 @dataclass(frozen=True, kw_only=True)
 class ResourceFlags:
     threads: Annotated[
-        int | None, option("--threads N", "By default, all.", RESOURCES, parser=whole_number(1, 1024))
+        int | None,
+        option("--threads N", "By default, all that it may use.", RESOURCES, parser=whole_number(1, 1024)),
     ] = None
     memory: Annotated[
-        str | None, option("--memory SIZE", "Working memory beyond the data; 2GB by default.", RESOURCES)
+        str | None,
+        option("--memory SIZE", "Working memory beyond the data; by default up to 2GB.", RESOURCES),
     ] = None
     device: Annotated[
         Literal["auto", "cpu", "gpu"],

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import queue
+import time
 import uuid
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,14 +17,17 @@ from msgspec import structs
 from kernelcli import __version__
 from kernelcli.datasets import Dataset
 from kernelcli.errors import InputError, KernelcliError, collect_warnings, missing_extra, warn
-from kernelcli.files import unwinding_on_interrupt
 from kernelcli.resources import Resources
 from kernelcli.sweep.chains import Chain, Scorer
 from kernelcli.sweep.executors import Executor, Finished
+from kernelcli.sweep.local_cluster import local_cluster
 from kernelcli.sweep.records import Record
 
 CONNECT_SECONDS = 10
-WORKER_SECONDS = 600
+WORKER_SECONDS = 600  # For the first worker, which may be in a job queue.
+REPLACEMENT_SECONDS = 60
+_ANSWER_SECONDS = 60  # A scheduler with a large sweep to place can be slow.
+_ROLL_CALL_SECONDS = 1
 _POLL_SECONDS = 0.05
 _KILLED = "it killed each worker that ran it; lower --memory"
 
@@ -35,7 +39,7 @@ _scorers: dict[str, Scorer] = {}
 def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
     if find_spec("distributed") is None:
         raise missing_extra("--scheduler", "dask[distributed]", "cluster")
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
     for name in ("distributed", "distributed.client"):  # Failures reach the user as our own errors.
         logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -44,17 +48,7 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
         target: Any = address
         memory = resources.memory
         if address == "local":
-            stack.enter_context(unwinding_on_interrupt())
-            cluster = LocalCluster(
-                n_workers=resources.threads,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=None,
-                silence_logs=logging.CRITICAL,
-            )
-            target = stack.enter_context(cluster)
+            target = stack.enter_context(local_cluster(resources.threads))
             memory //= resources.threads
         try:
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
@@ -73,10 +67,6 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
 def _execute(
     client: Any, memory: int, datasets: dict[str, Dataset], chains: Sequence[Chain], finished: Finished
 ) -> None:
-    from distributed import KilledWorker
-
-    sweep = f"kernelcli-{uuid.uuid4().hex}"
-    arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()
     waiting = {blank.key for chain in chains for _, blank in chain.cells}
 
     def take(record: Record) -> None:
@@ -84,8 +74,32 @@ def _execute(
             waiting.remove(record.key)
             finished(record)
 
+    workers = _workers(client, "the scheduler has no workers yet", WORKER_SECONDS)
+    # Dask blames every chain that was queued on a few workers as they died, so each gets a second chance.
+    for _ in range(2):
+        chains = _attempt(client, workers, memory, datasets, chains, take)
+        if not chains:
+            return
+        workers = _surviving_workers(client)
+    for chain in chains:
+        for _, blank in chain.cells:
+            take(structs.replace(blank, status="failed", error=_KILLED))
+
+
+def _attempt(
+    client: Any,
+    workers: list[str],
+    memory: int,
+    datasets: dict[str, Dataset],
+    chains: Sequence[Chain],
+    take: Finished,
+) -> list[Chain]:
+    """Runs the chains, and gives those that Dask blames for the deaths of workers."""
+    from distributed import KilledWorker
+
+    sweep = f"kernelcli-{uuid.uuid4().hex}"
+    arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with _connected():
-        workers = _workers(client)
         client.subscribe_topic(sweep, lambda event: arrivals.put(event[1]))
         # As a task's result, the data reaches each worker once, and is remade if every copy dies.
         data = client.submit(bytes, pickle.dumps(datasets), key=f"{sweep}-data")
@@ -104,33 +118,50 @@ def _execute(
             ): chain
             for number, chain in enumerate(chains)
         }
+    blamed = []
+    roll_called = time.monotonic()
     while running:
         try:
             take(pickle.loads(arrivals.get(timeout=_POLL_SECONDS)))
         except queue.Empty:
             if client.status != "running":
                 raise _lost("the connection closed") from None
+            if time.monotonic() > roll_called + _ROLL_CALL_SECONDS:
+                _surviving_workers(client)
+                roll_called = time.monotonic()
         for future in [future for future in running if future.done()]:
-            chain = running.pop(future)
             with _connected():
                 try:
-                    records, messages = pickle.loads(future.result())
+                    records, messages = pickle.loads(future.result(timeout=CONNECT_SECONDS))
+                except TimeoutError:  # The worker died with the result, which Dask will make again.
+                    break
                 except KilledWorker:
-                    records = [
-                        structs.replace(blank, status="failed", error=_KILLED) for _, blank in chain.cells
-                    ]
-                    messages = []
+                    blamed.append(running.pop(future))
+                    continue
+            del running[future]
             for message in messages:
                 warn(message)
             for record in records:
                 take(record)
+    return blamed
 
 
-def _workers(client: Any) -> list[str]:
-    if not client.nthreads():
-        warn(f"the scheduler has no workers yet; waiting up to {WORKER_SECONDS} s for `dask worker`")
-        client.wait_for_workers(1, timeout=WORKER_SECONDS)
-    return [address for address, threads in client.nthreads().items() for _ in range(threads)]
+def _surviving_workers(client: Any) -> list[str]:
+    return _workers(client, "every Dask worker has gone", REPLACEMENT_SECONDS)
+
+
+def _workers(client: Any, if_none: str, seconds: float) -> list[str]:
+    """An address for each thread, once there is any."""
+    deadline = None
+    with _connected():
+        while not (threads := client.nthreads(callback_timeout=_ANSWER_SECONDS)):
+            if deadline is None:
+                warn(f"{if_none}; waiting up to {seconds} s for `dask worker`")
+                deadline = time.monotonic() + seconds
+            if time.monotonic() > deadline:
+                raise _lost(f"no worker came within {seconds} s")
+            time.sleep(_POLL_SECONDS)
+    return [address for address, count in threads.items() for _ in range(count)]
 
 
 def _lost(cause: object) -> KernelcliError:

@@ -7,8 +7,8 @@ from msgspec import structs
 from kernelcli import __version__, backends, kernels, models
 from kernelcli.backends.gpu import gpu_name
 from kernelcli.datasets import BUILTIN_SETS
+from kernelcli.host import available_threads
 from kernelcli.report.documents.formats import Document
-from kernelcli.resources import available_threads
 from kernelcli.schema import to_tree
 
 
