@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import stat
 import sys
 from codecs import BOM_UTF8
 from contextlib import suppress
@@ -10,47 +12,49 @@ import msgspec
 
 from kernelcli.errors import InputError, KernelcliError, warn
 from kernelcli.schema import json_safe
-from kernelcli.sweep.records import SCHEMA, Record
+from kernelcli.sweep.records import SCHEMA, Record, checked_record
 
 _START = b'{"schema":'
+_HEAD = 1 << 20  # A journal shows what it is within this many bytes.
+_LINE = re.compile(rb"[^\0\r\n]+")  # A crash can leave NUL bytes where a line was, line end and all.
 
 
 def read_journal(path: str, missing_ok: bool = False) -> list[Record]:
-    try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
-            _lock(stream.fileno(), exclusive=False)
-            lines = stream.read().removeprefix(BOM_UTF8).splitlines()
-    except OSError as error:
-        if missing_ok and isinstance(error, FileNotFoundError):
-            return []
-        raise InputError(f"{path}: cannot read the journal: {error.strerror}") from None
+    if missing_ok and not os.path.exists(path):
+        return []
     records = []
-    torn = []  # The numbers of lines that a killed process left unfinished.
-    for number, line in enumerate(lines, 1):
+    faults: dict[int, str] = {}  # By line: the cause, where it is more than a tear.
+    newer = None
+    for number, whole_line in enumerate(_content(path, whole=True).splitlines(), 1):
+        _, zeroed, line = whole_line.rpartition(b"\0")
+        if zeroed:
+            faults[number] = ""
         try:
             entry = json.loads(line)
             if entry["schema"] > SCHEMA:
-                raise InputError(f"{path}, line {number}: is from a newer kernelcli; upgrade to read it")
-            records.append(msgspec.convert(entry, Record, strict=False))
-        except InputError:
-            raise
-        except (ValueError, TypeError, KeyError, RecursionError):
+                newer = f"{path}, line {number}: is from a newer kernelcli; upgrade to read it"
+                break
+            records.append(checked_record(entry))
+        except (InputError, msgspec.ValidationError) as error:
+            faults[number] = f" ({error!s:.200})"
+        except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
             if line.strip():
-                torn.append(number)
-    if torn and not records and not all(_may_be_torn(lines[number - 1]) for number in torn):
-        raise _foreign(path)
-    if torn:
-        warn(f"{path}: skipped {len(torn)} incomplete line(s), the first being line {torn[0]}")
+                faults[number] = ""
+    if newer:
+        raise InputError(newer)
+    if faults:
+        first = f"line {min(faults)}{faults[min(faults)]}"
+        warn(f"{path}: skipped {len(faults)} damaged or incomplete line(s), the first being {first}")
     return records
 
 
 def check_journal(path: str) -> None:
     """Refuse to append to a file that is something else."""
-    if os.path.isfile(path):
-        with open(path, "rb") as stream:
-            head = stream.read(64).removeprefix(BOM_UTF8).lstrip()
-        if not _may_be_torn(head.partition(b"\n")[0]):
-            raise _foreign(path)
+    if not os.path.exists(path):
+        return
+    if stat.S_ISFIFO(os.stat(path).st_mode):
+        raise InputError(f"{path}: is a pipe, and a journal must be read back; name a file")
+    _content(path, whole=False)
 
 
 def append(path: str, record: Record | None) -> None:
@@ -70,12 +74,38 @@ def append(path: str, record: Record | None) -> None:
         raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def _may_be_torn(line: bytes) -> bool:
-    return line.startswith(_START) or _START.startswith(line)
+def _content(path: str, whole: bool) -> bytes:
+    """Every command decides here what a journal is, so that they agree."""
+    try:
+        source = sys.stdin.fileno() if path == "-" else path
+        status = os.stat(source)
+        is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
+        if is_device and not os.path.samestat(status, os.stat(os.devnull)):
+            raise InputError(f"{path}: is a device, not a journal; name a file")
+        with open(source, "rb", closefd=path != "-") as stream:
+            _lock(stream.fileno(), exclusive=False)
+            head = stream.read(_HEAD)
+            if not _starts_a_journal(head):
+                raise InputError(
+                    f"{path}: is not a kernelcli journal; name a new file, or one that --journal wrote"
+                )
+            return head.removeprefix(BOM_UTF8) + (stream.read() if whole else b"")
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the journal: {error.strerror}") from None
 
 
-def _foreign(path: str) -> InputError:
-    return InputError(f"{path}: is not a kernelcli journal; name a new file, or one that --journal wrote")
+def _starts_a_journal(head: bytes) -> bool:
+    """It has a record, or else nothing but what a crash leaves of one."""
+    only_scraps = len(head) < _HEAD
+    for match in _LINE.finditer(head.removeprefix(BOM_UTF8)):
+        line = match[0].strip()
+        if line.startswith(_START):
+            return True
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            msgspec.json.decode(line, type=Record, strict=False)  # Another tool may have reordered its keys.
+            return True
+        only_scraps &= _START.startswith(line)
+    return only_scraps
 
 
 def _lock(descriptor: int, exclusive: bool) -> None:

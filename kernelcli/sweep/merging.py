@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from kernelcli.datasets import PATH_KEYS
 from kernelcli.errors import InputError, suggestion, warn
 from kernelcli.schema import leaves_of
 from kernelcli.sweep.journal import read_journal
@@ -15,28 +16,56 @@ from kernelcli.sweep.standings import Standings
 
 
 def merge(paths: Sequence[str], metric: str | None) -> Standings:
-    """Of two records of one cell, the later counts."""
-    found = (record for path in paths for record in read_journal(path) if record.kind != "inner")
-    records = list({record.key: record for record in found}.values())
+    records = _latest([record for path in paths for record in read_journal(path) if record.kind != "inner"])
     if not records:
         raise InputError(f"{', '.join(paths)}: no finished cell is recorded there yet")
-    scored = {split for record in records for split in record.metrics}
+    scored = {split for record in records for split, scores in record.metrics.items() if scores}
     split = next((split for split in ("cv", "test", "train") if split in scored), "cv")
     if split != "cv":
         ranking = f"they are ranked by their {split} scores, which flatters the best"
         warn(f"these runs have no cross-validation, so {ranking}")
-    if len({record.data for record in records}) > 1:
+    if len({record.data for record in records}) > 1 or (split == "test" and _tests_differ(records)):
         warn("these runs were not all on the same rows, so their scores may not compare")
     available = list(dict.fromkeys(name for record in records for name in record.metrics.get(split, {})))
-    metric = (metric or str(records[-1].config.get("metric"))).casefold()
+    usual = [name for record in records if (name := record.config.get("metric")) in available]
+    metric = (metric or (usual or available or [str(records[-1].config.get("metric"))])[-1]).casefold()
     if available and metric not in available:
         raise InputError(f"--metric: these runs have no '{metric}'; {suggestion(metric, available)}")
-    records = ranked(_with_settings(records), metric, split)
+    records = ranked(_told_apart(_with_settings(records)), metric, split)
     return Standings(records=records, metric=metric, split=split, n_resumed=len(records))
 
 
+def _latest(records: list[Record]) -> list[Record]:
+    """Of two records of one run, the later counts. A key leaves out the test rows, so they count besides."""
+    runs = [(record.key, _test_source(record)) for record in records]
+    # An older line has no hash of its test rows, so it stands for the same run as a line that has.
+    hashes = {run: record.test_data for run, record in zip(runs, records, strict=True) if record.test_data}
+    tested = {(record.key, record.status) for record in records if record.metrics.get("test")}
+    latest = {}
+    for run, record in zip(runs, records, strict=True):
+        if record.kind == "train" or (record.key, record.status) not in tested:  # Or the cell adds nothing.
+            latest[run, record.test_data or hashes.get(run)] = record
+    return list(latest.values())
+
+
+def _test_source(record: Record) -> str | None:
+    """The test file that a run scored, and how it was read."""
+    data = record.config["dataset"]
+    if record.kind != "train" or "test" not in data:
+        return None
+    return json.dumps({key: value for key, value in data.items() if key not in ("train", "labels", "x", "y")})
+
+
+def _tests_differ(records: list[Record]) -> bool:
+    """By content; or by name, if some lines are too old to hold a hash."""
+    tested = [record for record in records if record.metrics.get("test")]
+    if all(record.test_data for record in tested):
+        return len({record.test_data for record in tested}) > 1
+    return len({record.config["dataset"].get("test") for record in tested}) > 1
+
+
 def _with_settings(records: list[Record]) -> list[Record]:
-    """Add to each record's swept paths whatever else tells it from the others."""
+    """Add to each record's swept paths the other values that vary."""
     flat = [_flat(record.config) for record in records]
     paths = dict.fromkeys(path for one in flat for path in one)
     varying = [path for path in paths if len({json.dumps(one[path]) for one in flat if path in one}) > 1]
@@ -45,10 +74,54 @@ def _with_settings(records: list[Record]) -> list[Record]:
     for record, own in zip(records, flat, strict=True):
         telling = {block: record.config.get(block) for block in blocks}
         telling |= {path: own[path] for path in varying if path in own and not path.endswith(".type")}
-        swept = tuple(f"{path}." for path in record.settings)
-        added = {path: value for path, value in telling.items() if not f"{path}.".startswith(swept)}
-        completed.append(structs.replace(record, settings=added | record.settings))
+        completed.append(_adding(record, telling))
     return completed
+
+
+def _told_apart(records: list[Record]) -> list[Record]:
+    """Where runs still look alike, add what else differs: other keys, then whole paths, then content."""
+    for details_of in (_keys, _files, _hashes):
+        alike: dict[str, list[Record]] = {}
+        for record in records:
+            alike.setdefault(json.dumps(record.settings, sort_keys=True), []).append(record)
+        groups = [list(map(details_of, group)) for group in alike.values() if len(group) > 1]
+        paths = {
+            path
+            for group in groups
+            for path in set().union(*group)
+            if any(details.get(path) != group[0].get(path) for details in group)
+        }
+        if paths:
+            records = [_with_details(record, details_of(record), sorted(paths)) for record in records]
+    return records
+
+
+def _with_details(record: Record, details: dict[str, Any], paths: list[str]) -> Record:
+    kept = {path: value for path, value in record.settings.items() if path not in paths}
+    return _adding(structs.replace(record, settings=kept), {path: details.get(path) for path in paths})
+
+
+def _keys(record: Record) -> dict[str, Any]:
+    config = record.config
+    keys = {name: config.get(name) for name in ("kernel", "approximation", "cv")}
+    for block in ("model", "dataset"):
+        keys |= {f"{block}.{key}": value for key, value in config[block].items() if key not in ("x", "y")}
+    return keys | {path: os.path.basename(file) for path, file in _files(record).items()}
+
+
+def _files(record: Record) -> dict[str, Any]:
+    return {f"dataset.{key}": file for key in PATH_KEYS if (file := record.config["dataset"].get(key))}
+
+
+def _hashes(record: Record) -> dict[str, Any]:
+    return {"data": record.data[:8], "test_data": record.test_data and record.test_data[:8]}
+
+
+def _adding(record: Record, settings: dict[str, Any]) -> Record:
+    """Leaves out what a swept block holds already."""
+    swept = tuple(f"{path}." for path in record.settings)
+    added = {path: value for path, value in settings.items() if not f"{path}.".startswith(swept)}
+    return structs.replace(record, settings=added | record.settings)
 
 
 def _flat(config: dict[str, Any]) -> dict[str, Any]:

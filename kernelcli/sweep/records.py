@@ -2,17 +2,19 @@
 
 import json
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, convert, structs
 
 from kernelcli import metrics
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.datasets.dataset import content_hash
+from kernelcli.errors import SettingError
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.schema import json_safe, leaves_of
+from kernelcli.schema import build, json_safe, leaves_of
+from kernelcli.solvers.budget import Status
 
 SCHEMA = 1
 DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
@@ -38,12 +40,13 @@ class Record(Struct, kw_only=True):
     kind: Kind = "cell"
     key: str
     data: str  # A hash of the training rows.
+    test_data: str | None = None  # The same of the test rows, if they were scored.
     config: dict[str, Any]
     settings: dict[str, Any] = {}
     status: str
     error: str | None = None
     metrics: dict[str, dict[str, float | None]] = {}  # Under cv, cv_std, test and train.
-    seconds: float = 0.0
+    seconds: Annotated[float, Meta(ge=0)] = 0.0
 
     def score(self, metric: str, split: str = "cv") -> float | None:
         value = self.metrics.get(split, {}).get(metric)
@@ -67,7 +70,47 @@ def blank_record(kind: Kind, config: Config, data: str, settings: dict[str, Any]
 def train_record(result: TrainingRun) -> Record:
     blank = blank_record("train", result.config, data_key(result.data.train), {})
     seconds = sum(result.seconds.get(stage) or 0 for stage in ("fit", "cv"))
-    return structs.replace(blank, status=result.status, metrics=result.metrics, seconds=seconds)
+    test_data = None if result.data.test is None else data_key(result.data.test)
+    return structs.replace(
+        blank, test_data=test_data, status=result.status, metrics=result.metrics, seconds=seconds
+    )
+
+
+def checked_record(entry: Any) -> Record:
+    """A journal's line, as sound as a record that was just made. Anything else raises."""
+    record = convert(entry, Record, strict=False)
+    if record.status != "failed":
+        convert(record.status, Status)
+    config = build(Config, record.config)
+    for block in ("kernel", "model"):  # A config may leave these to defaults, but a record never does.
+        if "type" not in record.config[block]:
+            raise SettingError(block, "needs a 'type'")
+    if config.dataset.train is None and config.dataset.x is None:
+        raise SettingError("dataset", "names no data")
+    if config.cv and record.status != "failed" and not record.metrics.get("cv"):
+        raise SettingError("metrics", "lacks the scores of the folds")
+    if any(value and value < 0 for value in record.metrics.get("cv_std", {}).values()):
+        raise SettingError("metrics", "has a negative deviation")
+    tree = json_safe(config.tree())
+    return structs.replace(record, config=tree, settings=_settings_in(tree, list(record.settings)))
+
+
+def _settings_in(tree: dict[str, Any], paths: list[str]) -> dict[str, Any]:
+    """The checked config's values at these paths. A key that it leaves unset is None."""
+    values = dict(_nodes(tree)) | {"": tree}
+    settings = {}
+    for path in filter(None, paths):
+        block, _, key = path.rpartition(".")
+        if path in values or (key.isidentifier() and isinstance(values.get(block), dict)):
+            settings[path] = values.get("dataset.train" if path == "dataset" else path)
+    return settings
+
+
+def _nodes(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield f"{prefix}{key}", value
+        if isinstance(value, dict | list):
+            yield from _nodes(value, f"{prefix}{key}.")
 
 
 def ranked(records: Sequence[Record], metric: str, split: str = "cv") -> list[Record]:
