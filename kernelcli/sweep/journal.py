@@ -4,7 +4,6 @@ import json
 import os
 import re
 import stat
-import sys
 from codecs import BOM_UTF8
 from contextlib import suppress
 
@@ -77,7 +76,7 @@ def append(path: str, record: Record | None) -> None:
 def _content(path: str, whole: bool) -> bytes:
     """Every command decides here what a journal is, so that they agree."""
     try:
-        source = sys.stdin.fileno() if path == "-" else path
+        source = 0 if path == "-" else path
         status = os.stat(source)
         is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
         if is_device and not os.path.samestat(status, os.stat(os.devnull)):

@@ -111,6 +111,11 @@ def test_what_any_config_journals_reads_back_unchanged(cli):
     ]
 
 
+def test_the_data_and_one_of_its_keys_may_both_be_swept(cli):
+    cli.ok(f"{SWEEP} --grid dataset=wine --grid dataset.scale=standard --journal j")
+    assert cli.json("report j")["best"]["params"]["dataset"] == {"train": "wine", "scale": "standard"}
+
+
 def changed(line, path, value):
     line = holder = copy.deepcopy(line)
     *steps, last = path
@@ -228,8 +233,10 @@ def test_the_null_device_discards_the_journal(cli):
     assert cli.json(f"{SWEEP} --journal {os.devnull}")["n_computed"] == 2
 
 
+@pytest.mark.slow
 def test_only_report_takes_a_pipe(cli, shell):
     cli.ok(f"{SWEEP} --journal j")
     assert shell("cat j | kernelcli report - <(cat j) --get n_resumed").stdout == "2\n"
+    assert shell("kernelcli report - <&-").returncode == 2
     done = shell(f"kernelcli {SWEEP} --journal <(cat j)")
     assert (done.returncode, "is a pipe" in done.stderr) == (2, True)
