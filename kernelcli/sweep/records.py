@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal
+from functools import lru_cache
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, convert, structs
 
@@ -79,20 +80,26 @@ def train_record(result: TrainingRun) -> Record:
 def checked_record(entry: Any) -> Record:
     """A journal's line, as sound as a record that was just made. Anything else raises."""
     record = convert(entry, Record, strict=False)
-    if record.status != "failed":
-        convert(record.status, Status)
-    config = build(Config, record.config)
-    for block in ("kernel", "model"):  # A config may leave these to defaults, but a record never does.
-        if "type" not in record.config[block]:
-            raise SettingError(block, "needs a 'type'")
-    if config.dataset.train is None and config.dataset.x is None:
-        raise SettingError("dataset", "names no data")
-    if config.cv and record.status != "failed" and not record.metrics.get("cv"):
+    if record.status not in (*get_args(Status), "failed"):
+        raise SettingError("status", "is unknown")
+    written = {name: block for name, block in record.config.items() if block is not None}
+    # A config may leave these to defaults, but a record never does.
+    for name, keys in {"kernel": {"type"}, "model": {"type"}, "dataset": {"train", "x"}}.items():
+        if not any(written[name][key] for key in keys.intersection(written[name])):
+            raise SettingError(name, "is incomplete")
+    tree = {name: _checked_block(name, json.dumps(block)) for name, block in written.items()}
+    if "cv" in tree and record.status != "failed" and not record.metrics.get("cv"):
         raise SettingError("metrics", "lacks the scores of the folds")
     if any(value and value < 0 for value in record.metrics.get("cv_std", {}).values()):
         raise SettingError("metrics", "has a negative deviation")
-    tree = json_safe(config.tree())
     return structs.replace(record, config=tree, settings=_settings_in(tree, list(record.settings)))
+
+
+@lru_cache(maxsize=1024)  # A sweep's lines repeat a few blocks many times.
+def _checked_block(name: str, text: str) -> Any:
+    if name == "metric":  # Config would check it against the default model.
+        return convert(json.loads(text), str)
+    return json_safe(build(Config, {name: json.loads(text)}).tree()[name])
 
 
 def _settings_in(tree: dict[str, Any], paths: list[str]) -> dict[str, Any]:
