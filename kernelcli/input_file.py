@@ -97,6 +97,11 @@ class InputFile:
         """None for content that was piped in or unpacked."""
         return self._path if self._content is None else None
 
+    @property
+    def is_model(self) -> bool:
+        """Whether `--save` wrote it."""
+        return "model.json" in self.members
+
     def open(self) -> IO[bytes]:
         return open(self._path, "rb") if self._content is None else io.BytesIO(self._content)
 
@@ -137,7 +142,7 @@ class TextFile:
                     if "\0" in passage:
                         raise InputError(
                             f"{self.origin}: holds binary data, not text; kernelcli reads delimited text, "
-                            "LIBSVM, ARFF, .npy, .npz, .xlsx and Parquet"
+                            "LIBSVM, ARFF, .npy, .npz, .mat, .xlsx and Parquet"
                         )
                     if len(rest_of_line) == limits.MAX_LINE_BYTES:
                         limit = format_bytes(limits.MAX_LINE_BYTES)

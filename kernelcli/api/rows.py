@@ -44,7 +44,7 @@ def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
         )
     if x.dtype.kind in "iuf" or sparse:
         # Gaps are marked in place, so the caller's array must not be the one that is read.
-        return RawMatrix(format="npy", place=_PLACE, x=as_matrix(x).copy())
+        return RawMatrix(format="npy", place=_PLACE, x=as_matrix(x).copy(), is_single=x.dtype == np.float32)
     return make_table("csv", _PLACE, [_cells(column) for column in x.T], None)
 
 
@@ -59,7 +59,7 @@ def _array(values: Any) -> np.ndarray:
 
 def _cells(column: np.ndarray) -> Cells:
     if column.dtype.kind in "iuf":
-        return column.astype(np.float64)
+        return column.astype(np.float32 if column.dtype == np.float32 else np.float64)
     if column.dtype.kind == "M":
         return np.where(np.isnat(column), "", np.datetime_as_string(column, "s")).tolist()
     values = column.tolist()

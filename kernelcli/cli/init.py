@@ -11,6 +11,7 @@ from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec, profile
 from kernelcli.errors import InputError, warn
 from kernelcli.report.documents.formats import as_json
 from kernelcli.schema import to_tree
+from kernelcli.wording import listed
 
 
 def init(
@@ -52,6 +53,8 @@ def _starter(data: str, spec: DataSpec, out: str | None) -> str:
     found = profile(data, spec)
     if found.target and "target" not in given:
         warn(f"the target is guessed to be the column '{found.target}'; choose another with --target")
+    if rare := found.rare_labels:
+        warn(f"very few rows have the label {listed(rare)}; correct any that is mistyped")
     return starter_config(found, given["train"], given)
 
 

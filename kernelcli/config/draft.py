@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from kernelcli.arrays import format_bytes
+from kernelcli.config.mistaken import refuse_other_file, refuse_result
 from kernelcli.config.settings import Config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec
 from kernelcli.errors import InputError, SettingError
@@ -54,6 +55,7 @@ class Draft:
         if path in BUILTIN_SETS and not os.path.exists(path):
             raise InputError(f"{path} is a data set and not a config; write --dataset {path}")
         file = InputFile(path, BUILTIN_SETS)
+        refuse_other_file(file)
         hint = "a config holds keys such as dataset and kernel; pass a data file with --dataset"
         content = io.StringIO()
         for line in TextFile(file).lines():
@@ -61,6 +63,7 @@ class Draft:
             if content.tell() > MAX_BYTES:
                 raise InputError(f"{file.origin}: is over the limit of {format_bytes(MAX_BYTES)}; {hint}")
         tree, lines = read_yaml(content.getvalue(), file.origin)
+        refuse_result(tree, file.origin)
         if not isinstance(tree, dict):
             raise InputError(f"{file.origin}: is {'empty' if tree is None else 'not a config'}; {hint}")
         origins = {key: f"{file.origin}, line {line}" for key, line in lines.items()}

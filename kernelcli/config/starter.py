@@ -40,6 +40,8 @@ def _dataset(found: Profile, source: str, given: dict[str, Any]) -> Iterator[str
         yield _entry("missing", rule, f"or drop, or error; gaps in {_some(found.with_gaps)}")
         written.append("missing")
     yield from (_entry(key, value) for key, value in given.items() if key not in written)
+    if found.rare_labels:
+        yield f"  # Labels with very few rows, perhaps mistyped: {_plain(_some(found.rare_labels))}"
     if found.categorical:
         yield f"  # One-hot encoded: {_plain(_some(found.categorical))}"
     yield from (_entry(f"# {key}", word, "guessed") for key, word in found.guesses.items() if key != "target")
@@ -70,7 +72,7 @@ def _evaluation(found: Profile) -> Iterator[str]:
     if found.task == "unlabelled" or found.n_rows < 6:
         yield "# cv: 5  # needs a target and more rows"
     else:
-        rarest = min(found.class_counts.values(), default=found.n_rows)
+        rarest = min(found.class_sizes, default=found.n_rows)
         folds = max(2, min(3 if found.n_rows > _LARGE_ROWS else 5, rarest))
         yield _entry("cv", folds, "folds; or hold rows out with dataset.test_size", indent=0)
     if _is_imbalanced(found):
@@ -79,7 +81,7 @@ def _evaluation(found: Profile) -> Iterator[str]:
 
 
 def _is_imbalanced(found: Profile) -> bool:
-    counts = found.class_counts.values()
+    counts = found.class_sizes
     return bool(counts) and max(counts) > 4 * min(counts)
 
 
@@ -97,7 +99,9 @@ def _yaml(value: Any) -> str:
         return f"[{', '.join(map(_yaml, value))}]"
     if isinstance(value, str) and re.fullmatch(r"[\w./][\w./-]*", value) and value.casefold() != "null":
         return value
-    return json.dumps(value, ensure_ascii=not str(value).isprintable())
+    # JSON's own escapes would split an emoji into surrogates, which YAML refuses.
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
 
 
 def _plain(comment: str) -> str:

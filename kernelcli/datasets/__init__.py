@@ -11,10 +11,11 @@ from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.ranges import warn_of_unscaled_ranges
 from kernelcli.datasets.prepare.splits import Fold, make_folds
 from kernelcli.datasets.profiling import Profile, profile
+from kernelcli.datasets.readers import binary_format
 from kernelcli.datasets.spec import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Task
 
 __all__ = [
     "BUILTIN_SETS", "PATH_KEYS", "CvSpec", "Data", "DataSpec", "Dataset", "Fold", "Layout", "Preprocessor",
-    "Profile", "Task", "class_index", "dataset_of", "load", "load_new", "make_folds", "parse_point", "profile",
-    "warn_of_unscaled_ranges",
+    "Profile", "Task", "binary_format", "class_index", "dataset_of", "load", "load_new", "make_folds",
+    "parse_point", "profile", "warn_of_unscaled_ranges",
 ]  # fmt: skip

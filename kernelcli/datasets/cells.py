@@ -1,20 +1,25 @@
 """What a reader returns: the cells of a file, before any is given a type or a role."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from kernelcli.arrays import Floats, Matrix, is_sparse
-from kernelcli.errors import SettingError, suggestion, warn
+from kernelcli.arrays import Matrix, is_sparse
+from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.wording import counted, listed, quoted
 
-Cells: TypeAlias = Floats | list[str]
+Cells: TypeAlias = (
+    NDArray[np.floating[Any]] | list[str]
+)  # Numbers keep the precision that they were stored in.
 
 TARGET_NAMES = ("target", "label", "class", "y")
+IDENTIFIER = "an identifier"
 
 
 class Place(Struct, frozen=True):
@@ -22,11 +27,15 @@ class Place(Struct, frozen=True):
 
     origin: str
     lines: Sequence[int] | None = None
+    blank_lines: Sequence[int] = ()  # Rows of empty cells that were passed over, but count in the numbering.
+
+    def number(self, index: int) -> int:
+        return index + 1 + (bisect(self.blank_lines, self.lines[index]) if self.lines else 0)
 
     def row(self, index: int) -> str:
         if self.lines is None:
             return f"{self.origin}, row {index + 1}"
-        return f"{self.origin}, line {self.lines[index]} (row {index + 1})"
+        return f"{self.origin}, line {self.lines[index]} (row {self.number(index)})"
 
 
 class Field(Struct, eq=False):
@@ -37,7 +46,15 @@ class Field(Struct, eq=False):
     place: Place
     named: bool = True  # Otherwise `name` is made up: x1, x2...
     position: int = 0
-    declared: Literal["number", "category"] | None = None  # Where the format states a type.
+    alias: str | None = None  # Its key, where the usual one would mean something else.
+    # The rest is what the format itself states, which outranks any guess.
+    declared: Literal["number", "category", "date"] | None = None
+    levels: frozenset[str] = frozenset()  # Categories that are each meant exactly as spelled.
+    marks_gaps: bool = False  # Every gap is an empty cell, so NA and ? are values.
+    date_format: str | None = None  # For strptime.
+    is_target: bool = False
+    aside: str | None = None  # Why it is no feature.
+    unreadable: str | None = None  # Its type, if that is neither number nor text. The cells are then empty.
 
     @property
     def title(self) -> str:
@@ -46,7 +63,7 @@ class Field(Struct, eq=False):
     @property
     def key(self) -> str:
         """How a config refers to this column."""
-        return self.name if self.named else str(self.position + 1)
+        return self.alias or (self.name if self.named else str(self.position + 1))
 
     def at(self, row: int) -> str:
         return f"{self.place.row(row)}, {self.title}"
@@ -55,8 +72,17 @@ class Field(Struct, eq=False):
         if isinstance(self.cells, list):
             return self.cells
         values, codes = np.unique(self.cells, return_inverse=True)
+        if values.dtype != np.float64:  # Through text, so that a float32 0.1 is the label 0.1.
+            values = values.astype(str).astype(np.float64)
         spelled = [spell_number(value) for value in values.tolist()]
         return [spelled[code] for code in codes.tolist()]
+
+    def check_readable(self) -> None:
+        if self.unreadable:
+            raise InputError(
+                f"{self.place.origin}: {self.title} holds {self.unreadable}; save one number or word a cell, "
+                "or list the column under dataset.ignore"
+            )
 
 
 class Table(Struct, kw_only=True, eq=False):
@@ -67,6 +93,7 @@ class Table(Struct, kw_only=True, eq=False):
     fields: list[Field]
     header: list[str] | None = None
     delimiter: str | None = None
+    weights: Field | None = None  # Where the format states them.
     guesses: dict[str, str] = {}
 
     @property
@@ -89,6 +116,7 @@ class RawMatrix(Struct, eq=False):
     labels: Field | None = None
     extras: dict[str, Field] = {}
     index_base: int | None = None
+    is_single: bool = False  # The file holds float32.
     guesses: dict[str, str] = {}
 
     @property
@@ -101,7 +129,8 @@ class RawMatrix(Struct, eq=False):
         return self.format == "libsvm" or is_sparse(self.x)
 
     def as_table(self) -> Table:
-        table = make_table(self.format, self.place, list(self.x.T), None)
+        x = self.x.astype(np.float32) if self.is_single else self.x
+        table = make_table(self.format, self.place, list(x.T), None)
         table.guesses = self.guesses
         return table
 
@@ -129,6 +158,13 @@ def _name_fields(fields: list[Field], names: Sequence[str]) -> None:
             taken.add(name)
             field.name = name
             field.named = True
+    folded = {fold_name(field.name) for field in fields if field.named}
+    for field in fields:
+        field.alias = None
+        if field.key in folded if not field.named else field.name.casefold() == "none":
+            field.alias = f"column {field.position + 1}"
+        if not field.named and field.name in folded:
+            field.name = field.title
     if repeated:
         warn(
             f"{fields[0].place.origin}: more than one column is called {listed(dict.fromkeys(repeated))}; "
@@ -138,6 +174,12 @@ def _name_fields(fields: list[Field], names: Sequence[str]) -> None:
 
 def fold_name(name: str) -> str:
     return " ".join(normalize("NFKC", name).split()).casefold()
+
+
+def column_number(reference: str) -> int | None:
+    """Of `3`, or of `column 3`, which serves where another column is called 3."""
+    digits = fold_name(reference).removeprefix("column ")
+    return int(digits) if digits.isdecimal() and len(digits) < 20 else None
 
 
 class FieldIndex:
@@ -156,14 +198,21 @@ class FieldIndex:
 
     def require(self, key: str, reference: str) -> Field:
         """The column that the config's `key` refers to, by name or by number."""
-        if field := self.named(reference):
-            return field
         origin = self.fields[0].place.origin
         count = len(self.fields)
-        if reference.strip().isdecimal() and len(reference) < 20:
-            if 1 <= int(reference) <= count:
-                return self.fields[int(reference) - 1]
-            problem = f"{origin} has columns 1 to {count}, so no column {reference}"
+        number = column_number(reference)
+        numbered = self.fields[number - 1] if number and number <= count else None
+        if field := self.named(reference):
+            if numbered and numbered is not field and not numbered.name.isdecimal():
+                warn(
+                    f"dataset.{key}: {reference} is taken as the name of column {field.position + 1}; "
+                    f"write 'column {number}' for the column of that number"
+                )
+            return field
+        if numbered:
+            return numbered
+        if number is not None:
+            problem = f"{origin} has columns 1 to {count}, so no column {number}"
             raise SettingError(f"dataset.{key}", problem)
         for field in self.fields:
             if field.name == reference:

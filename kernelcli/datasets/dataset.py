@@ -20,8 +20,10 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     name: str
     position: int  # Among all the columns of the training file, from 0.
     kind: Literal["number", "category", "date"] = "number"
-    levels: list[str] = []
+    levels: list[str] = []  # With "" among them, a gap is a category too.
     date_order: DateOrder | None = None
+    date_format: str | None = None  # For strptime, where the training file declared one.
+    unit: str | None = None  # As it followed each number in the training file.
 
 
 class Layout(Struct, frozen=True, kw_only=True):
@@ -34,6 +36,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     header: list[str] | None = None  # As the file had it, before `names` replaced it.
     target: str | None = None
     target_position: int | None = None
+    target_unit: str | None = None
     classes: list[str] | None = None
     sparse: bool = False
     index_base: int | None = None

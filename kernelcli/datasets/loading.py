@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import RowForm
@@ -10,11 +11,13 @@ from kernelcli.datasets.columns.matching import match_features
 from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
 from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.dataset import Data, Dataset, Layout
+from kernelcli.datasets.folding import folded_warnings
 from kernelcli.datasets.prepare.classes import check_classes, with_categories_of, without_empty_classes
 from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, refuse_gaps, settle_gaps
 from kernelcli.datasets.prepare.preprocessing import refuse_scaling
 from kernelcli.datasets.prepare.splits import split_rows
-from kernelcli.datasets.readers import read_labels, read_new, read_training, read_training_labels
+from kernelcli.datasets.readers import read_new, read_training, read_training_labels
+from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.point import read_point
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError
@@ -34,6 +37,7 @@ _STEPS: dict[RowForm, _Steps] = {
 }
 
 
+@folded_warnings()
 def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vectors") -> Data:
     """The training rows, and the test rows if the spec has a test file or a split."""
     if row_form != "vectors":
@@ -62,6 +66,7 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vect
     return data
 
 
+@folded_warnings()
 def load_new(source: str, layout: Layout, spec: DataSpec | None = None, *, seed: int = 0) -> Dataset:
     """Every row of a file to predict. A row with no target has y = -1, or NaN for a quantity."""
     spec = spec or DataSpec()
@@ -74,6 +79,7 @@ def parse_point(text: str, layout: Layout) -> Dataset:
     return load_cells(read_point(text, layout), layout)
 
 
+@folded_warnings()
 def load_cells(raw: Raw, layout: Layout) -> Dataset:
     """Rows to predict that come from no file. Any names in them must be those of the training columns."""
     if isinstance(raw, Table) and raw.header is not None:
@@ -103,4 +109,8 @@ def _matched(raw: Raw, labels_path: str | None, layout: Layout, spec: DataSpec) 
 def _settled(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
     if dataset.layout.row_form == "kernel_values":
         refuse_gaps(dataset, place, "a kernel matrix must be finite")
-    return settle_gaps(dataset, place, may_drop)
+    dataset, gaps = settle_gaps(dataset, place, may_drop)
+    if place.blank_lines:
+        numbers = [place.number(row - 1) for row in dataset.row_numbers.tolist()]
+        dataset = structs.replace(dataset, row_numbers=np.array(numbers))
+    return dataset, gaps

@@ -1,7 +1,7 @@
 """One cell as people write it: a number with any marks or currency, a date, or a mark for a gap."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice
@@ -19,6 +19,8 @@ GAPS_AMONG_NUMBERS = frozenset(
 SEPARATORS = {"comma": ",", "point": ".", "space": " \xa0\u202f\u2009", "apostrophe": "'’", "none": ""}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("%"), ord("9") + 1)}
 _PLAIN = {**_FULL_WIDTH, **str.maketrans("−–", "--", "$€£¥₹")}
+
+_QUANTITY = re.compile(r"(.{0,40}?\d) ?((?:[^\W\d_]|[°℃℉‰])\S{0,15})")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = "january february march april may june july august september october november december"
@@ -85,6 +87,26 @@ def looks_numeric(cell: str) -> bool:
     return may_be_continental(cell) and parse_number(cell, ",") is not None
 
 
+def split_unit(cell: str) -> tuple[str, str] | None:
+    """The number and the unit of a cell such as 42.5 mm. A plural counts as its singular."""
+    cell = " ".join(cell.split())
+    number, _, unit = cell.rpartition(" ")
+    match = _QUANTITY.fullmatch(cell)
+    if not match or looks_numeric(cell):
+        return None
+    if not looks_numeric(number):  # Otherwise the space shows where 1e3 mm splits.
+        number, unit = match.groups()
+    if not looks_numeric(number):
+        return None
+    return number, unit.removesuffix("s") if len(unit) > 2 else unit
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether the cells run 0, 1, 2... or 1, 2, 3..., as a data frame's row index does."""
+    start = int(len(cells) > 0 and cells[0].strip() == "1")
+    return len(cells) > 0 and all(cell.strip() == str(at) for at, cell in enumerate(cells, start))
+
+
 def _month_number(word: str) -> int:
     """From 1; 0, which no date accepts, for a word that is no month."""
     return next((at for at, name in enumerate(_MONTHS.split(), 1) if name.startswith(word.lower())), 0)
@@ -133,8 +155,21 @@ def parse_date(cell: str, order: DateOrder) -> float | None:
     return ((moment - _EPOCH - zone).total_seconds() + float((seconds or "0").replace(",", "."))) / 86400
 
 
+def parse_formatted_date(cell: str, date_format: str) -> float | None:
+    """As `parse_date`, for a format of strptime's."""
+    try:
+        moment = datetime.strptime(cell.strip(), date_format)
+    except (ValueError, re.error):
+        return None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86400
+
+
 def looks_like_date(cell: str) -> bool:
     return parse_date(cell, "dmy") is not None or parse_date(cell, "mdy") is not None
+
+
+def is_value(cell: str) -> bool:
+    return looks_numeric(cell) or looks_like_date(cell)
 
 
 def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:

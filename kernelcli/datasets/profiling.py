@@ -10,6 +10,9 @@ from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.ranges import wild_ranges
 from kernelcli.datasets.spec import DataSpec, Scale
 
+_FEW_ROWS = 5
+_RARITY = 8
+
 
 class Profile(Struct, frozen=True, kw_only=True):
     name: str
@@ -24,6 +27,19 @@ class Profile(Struct, frozen=True, kw_only=True):
     scale: Scale  # What is advisable.
     wild_ranges: str | None
     guesses: dict[str, str]
+
+    @property
+    def rare_labels(self) -> list[str]:
+        """Those so much rarer than the commonest that they may be slips of the hand."""
+        most = max(self.class_counts.values(), default=0)
+        return [label for label, size in self.class_counts.items() if size < min(_FEW_ROWS, most / _RARITY)]
+
+    @property
+    def class_sizes(self) -> list[int]:
+        """Without the rare labels, if two classes remain."""
+        rare = set(self.rare_labels)
+        sizes = [size for label, size in self.class_counts.items() if label not in rare]
+        return sizes if len(sizes) > 1 else list(self.class_counts.values())
 
 
 def profile(source: str, spec: DataSpec | None = None) -> Profile:

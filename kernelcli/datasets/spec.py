@@ -100,7 +100,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     rows: Annotated[int | None, about("How many rows a generated set has.")] = None
     noise: Annotated[float | None, about("Standard deviation of a generated set's noise.")] = None
     format: Annotated[
-        Literal["csv", "libsvm", "arff", "npy", "npz", "xlsx", "parquet"] | None,
+        Literal["csv", "libsvm", "arff", "npy", "npz", "mat", "xlsx", "parquet"] | None,
         about("The file format; csv stands for any delimited text."),
     ] = None
     encoding: Annotated[str | None, about("The text encoding, such as utf-8 or cp1250.")] = None
@@ -134,6 +134,12 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     @property
     def wants_no_target(self) -> bool:
         return self.target is not None and self.target.casefold() == "none"
+
+    @property
+    def references(self) -> list[str]:
+        """Every column that a key names or numbers."""
+        single = [None if self.wants_no_target else self.target, self.weight, self.group]
+        return [*filter(None, single), *self.ignore, *self.keep, *self.categorical]
 
     @property
     def decimal_mark(self) -> DecimalMark | None:

@@ -1,8 +1,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+
+from kernelcli.datasets import DataSpec, profile
+from kernelcli.errors import collect_warnings
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -35,3 +39,48 @@ def test_awkward_names_are_quoted(cli):
     Path("a: b.csv").write_text("size,#kind: [x]\n" + "".join(f"{n},{'pq'[n > 4]}\n" for n in range(10)))
     cli.ok("init 'a: b.csv' --out c.yaml")
     assert cli.json("train c.yaml")["dataset"]["target"] == "#kind: [x]"
+
+
+def started(cli, text, flags=""):
+    """What `init` says and writes, and the result of running that."""
+    Path("t.csv").write_text(text)
+    said = cli(f"init t.csv --out c.yaml {flags}").err
+    return said, yaml.safe_load(Path("c.yaml").read_text()), cli.json("train c.yaml")
+
+
+@pytest.mark.parametrize(
+    "header", [",0,1,label", ",x1,1,label", ",0,1,2", ",u,v,none", ",u,v,null", ",u,v,🙂\x07"]
+)
+def test_columns_read_back_as_meant(cli, header):
+    _, _, result = started(cli, f"{header}\n0,0.5,0.1,a\n1,0.4,0.2,a\n2,0.5,5.1,b\n3,0.4,5.2,b\n")
+    data = result["dataset"]
+    assert (data["train_rows"], data["n_features"], data["classes"]) == (4, 2, ["a", "b"])
+    assert result["warnings"] == []
+
+
+def test_row_numbers_that_leak_are_ignored(cli):
+    rows = "".join(f"{n},{n % 3},{'pq'[n > 5]}\n" for n in range(1, 11))
+    said, config, result = started(cli, "plot,u,y\n" + rows)
+    assert "numbers the rows" in said
+    assert (config["dataset"]["ignore"], result["dataset"]["n_features"]) == (["plot"], 1)
+
+
+@pytest.mark.parametrize(
+    ("relation", "task"), [("trend", "regression"), ("none", "regression"), ("codes", "classification")]
+)
+def test_many_whole_numbers_are_a_quantity_unless_their_order_is_arbitrary(tmp_path, relation, task):
+    random = np.random.default_rng(0)
+    y = np.arange(1000) % 50
+    centres = {"trend": np.outer(range(50), [1, -0.1]), "none": np.zeros((50, 2))}
+    x = centres.get(relation, random.normal(0, 2, (50, 2)))[y] + random.normal(size=(1000, 2))
+    np.savetxt(tmp_path / "t", np.column_stack([x, y]), "%g")
+    with collect_warnings():
+        assert profile(str(tmp_path / "t")).task == task
+        assert profile(str(tmp_path / "t"), DataSpec(categorical=["3"])).task == "classification"
+
+
+def test_one_mistyped_label_is_named_and_decides_nothing(cli):
+    rows = "".join(f"{n % 2 + n / 500},{['cat', 'dog'][n % 2]}\n" for n in range(99))
+    said, config, _ = started(cli, f"u,y\n{rows}1.1,dgo\n")
+    assert "'dgo'" in said
+    assert (config["cv"], config["model"].get("class_weight")) == (5, None)

@@ -4,7 +4,8 @@ import numpy as np
 
 from kernelcli.arrays import Floats
 from kernelcli.datasets.cells import Field
-from kernelcli.datasets.parsing import is_gap, looks_like_date, mostly, parse_date
+from kernelcli.datasets.dataset import Feature
+from kernelcli.datasets.parsing import is_gap, looks_like_date, mostly, parse_date, parse_formatted_date
 from kernelcli.datasets.spec import DateOrder
 from kernelcli.errors import InputError
 from kernelcli.wording import quoted
@@ -15,11 +16,16 @@ def holds_dates(field: Field) -> bool:
 
 
 def read_dates(
-    field: Field, stated: DateOrder | None, trained: DateOrder | None, gaps: list[str] | None
+    field: Field, stated: DateOrder | None, feature: Feature | None, gaps: list[str] | None
 ) -> tuple[Floats, DateOrder | None]:
-    """The column in days, and the order that it was read in if that mattered."""
+    """The column in days, and the order that it was read in if that mattered. `feature` is from training."""
     cells = field.texts()
     distinct = [cell for cell in dict.fromkeys(cells) if not (is_gap(cell) or cell.strip() in (gaps or ()))]
+    if date_format := field.date_format or (feature.date_format if feature else None):
+        formatted = {cell: parse_formatted_date(cell, date_format) for cell in distinct}
+        if None not in formatted.values():
+            return np.array([formatted.get(cell, np.nan) for cell in cells], dtype=np.float64), None
+    trained = feature.date_order if feature else None
     orders: list[DateOrder] = [stated] if stated else ["dmy", "mdy"]
     if trained == "ymd" and not stated:
         orders.append(trained)

@@ -1,26 +1,30 @@
 """Decides whether each feature of a training table is a number, a date or a category, or is of no use."""
 
 import re
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.cells import Field, FieldIndex, Table
+from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
+from kernelcli.datasets.columns.units import mixed_units
 from kernelcli.datasets.dataset import Feature
 from kernelcli.datasets.parsing import GAPS_IN_TEXT
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
-from kernelcli.wording import quoted
+from kernelcli.wording import listed, quoted
 
 _WORD_ADVICE = (
     "correct it, list it under dataset.missing_values, or list the column under dataset.categorical"
 )
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_ID_NAMES = {"index", "idx", "row", "rownames", "rownumber", "key", "no", "nr", "serial", "unnamed0"}
+_ID_NAMES = {"index", "idx", "row", "rownames", "rownumber", "key", "no", "nr", "serial"}
 _ID_NAMES |= {f"{thing}id" for thing in ("row", "user", "customer", "patient", "passenger", "sample")}
+_INDEX_NAME = r"Unnamed: 0(\.\d+)*|\.\.\.1"  # What pandas and readr call a row index that they read back.
 _FREE_TEXT = "free text (most of its values are distinct)"
 _FEW_ROWS = 20
 _STACKED_ROWS = 4096
@@ -28,17 +32,22 @@ _STACKED_ROWS = 4096
 
 def is_empty(field: Field) -> bool:
     if isinstance(field.cells, list):
-        return all(cell.strip() in GAPS_IN_TEXT for cell in field.cells)
+        gaps = {""} if field.marks_gaps else GAPS_IN_TEXT - field.levels
+        return all(cell.strip() in gaps for cell in field.cells)
     return _is_all_nan(field.cells)
 
 
-def _is_all_nan(values: Floats) -> bool:
+def _is_all_nan(values: NDArray[np.floating[Any]]) -> bool:
     return bool(np.isnan(values[0]) and np.isnan(values).all())  # The first value usually settles it.
 
 
-def _has_id_name(field: Field, table: Table) -> bool:
+def _has_index_name(field: Field, table: Table) -> bool:
     if not field.named:  # Data frames write their row index first, under an empty name.
         return table.header is not None and field.position == 0
+    return bool(re.fullmatch(_INDEX_NAME, field.name))
+
+
+def _has_id_name(field: Field) -> bool:
     name = field.name.casefold()
     if "".join(filter(str.isalnum, name)) in _ID_NAMES or name == "#":
         return True
@@ -52,6 +61,15 @@ def _are_distinct_integers(values: Floats) -> bool:
     present = np.sort(values[np.isfinite(values)])
     are_whole = (present == np.floor(present)).all()
     return bool(len(present) > 1 and are_whole and (present[1:] > present[:-1]).all())
+
+
+def _is_index_with_repeats(values: Floats) -> bool:
+    """As joining or resampling data frames leaves it."""
+    if len(values) < 4 or not (values == np.floor(values)).all():
+        return False
+    with np.errstate(invalid="ignore"):
+        steps = int((np.diff(values) == 1).sum())
+    return 2 * max(steps, len(set(values.tolist()))) > len(values)
 
 
 def is_free_text(field: Field, spec: DataSpec) -> bool:
@@ -68,13 +86,13 @@ class FeatureFitter:
         self._numbers = numbers
         index = FieldIndex(table.fields)
         self._categorical = {index.require("categorical", reference) for reference in spec.categorical}
-        self._kept = self._categorical | {index.require("keep", reference) for reference in spec.keep}
+        self.kept = self._categorical | {index.require("keep", reference) for reference in spec.keep}
         self.guesses: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
 
     def fit(self, candidates: list[Field]) -> tuple[list[Feature], Floats]:
         origin = self._table.place.origin
-        outcomes = {field: self._type(field, field in self._kept) for field in candidates}
+        outcomes = {field: self._type(field, field in self.kept) for field in candidates}
         if all(isinstance(outcome, str) for outcome in outcomes.values()):
             outcomes = {field: self._type(field, keep=True) for field in candidates}
         typed = [outcome for outcome in outcomes.values() if not isinstance(outcome, str)]
@@ -94,27 +112,40 @@ class FeatureFitter:
         """The feature and its values, or the reason to leave the column out."""
         if is_empty(field):
             return "empty"
+        if field.aside and not keep:
+            return field.aside
+        may_be_index = not keep and _has_index_name(field, self._table)
+        may_be_id = may_be_index or (not keep and _has_id_name(field))
         if field in self._categorical or field.declared == "category":
+            if may_be_id and len(set(field.texts())) == len(field.cells) > 1:
+                return IDENTIFIER
             return _FREE_TEXT if not keep and is_free_text(field, self._spec) else self._as_category(field)
-        may_be_id = not keep and _has_id_name(field, self._table)
+        if field.declared == "date":
+            return self._as_date(field)
         values, words = self._numbers.read(field)
         if not words:
             if _is_all_nan(values):  # Words such as "none", and no number.
                 return self._as_category(field)
             if may_be_id and _are_distinct_integers(values):
-                return "an identifier"
-            return Feature(field.name, field.position), values
+                return IDENTIFIER
+            if may_be_index and _is_index_with_repeats(values):
+                return IDENTIFIER
+            if self._may_hold_ticks(field) and _are_ones_and_gaps(values):
+                return self._as_ticks(field, ["1"], values - 1)
+            return Feature(field.name, field.position, unit=self._numbers.units.get(field)), values
         counts = present_spellings(field, self._spec.missing_values)
         if may_be_id and len(counts) == counts.total() > 1:
-            return "an identifier"
+            return IDENTIFIER
         if field.declared == "number" or has_stray_words(field, values, words):
             raise not_a_number(field, words, _WORD_ADVICE)
         if holds_dates(field):
-            days, order = read_dates(field, self._spec.date_order, None, self._spec.missing_values)
-            if order and not self._spec.date_order:
-                self.guesses["date_order"] = order
-            return Feature(field.name, field.position, "date", date_order=order), days
-        mostly_numbers = 2 * len(words) < counts.total()
+            return self._as_date(field)
+        mostly_numbers = np.count_nonzero(~np.isnan(values)) > len(words)
+        if units := mixed_units(list(counts)):
+            warn(
+                f"{field.place.origin}, {field.title}: mixes the units {listed(units)}, so it is read as text; "
+                "convert it to one unit"
+            )
         if not keep and is_free_text(field, self._spec):
             mixed = f", with numbers and words such as {quoted(field.texts()[words[0]])}"
             return _FREE_TEXT + (mixed if mostly_numbers else "")
@@ -129,7 +160,33 @@ class FeatureFitter:
         levels, codes = fit_levels(field, self._spec.merge_labels, self._spec.missing_values)
         if not levels:
             return "empty"
+        if self._may_hold_ticks(field) and len(set(map(str.casefold, levels))) == 1 and (codes < 0).any():
+            return self._as_ticks(field, levels, code_values(codes))
         return Feature(field.name, field.position, "category", levels), code_values(codes)
+
+    def _may_hold_ticks(self, field: Field) -> bool:
+        return self._spec.missing == "impute" and len(field.levels) < 2 and field.declared != "number"
+
+    def _as_ticks(self, field: Field, levels: list[str], codes: Floats) -> tuple[Feature, Floats]:
+        """Imputing would make the column a constant."""
+        warn(
+            f"{field.place.origin}, {field.title}: holds only {quoted(levels[0])} and gaps, so a gap is read "
+            "as a category; if the gaps are unknown values, set dataset.missing to drop"
+        )
+        return Feature(field.name, field.position, "category", ["", *levels]), np.nan_to_num(codes + 1)
+
+    def _as_date(self, field: Field) -> tuple[Feature, Floats]:
+        days, order = read_dates(field, self._spec.date_order, None, self._spec.missing_values)
+        if order and not self._spec.date_order:
+            self.guesses["date_order"] = order
+        return Feature(field.name, field.position, "date", [], order, field.date_format), days
+
+
+def _are_ones_and_gaps(values: Floats) -> bool:
+    if len(values) < 4 or not (values[0] == 1 or np.isnan(values[0])):
+        return False
+    gaps = np.isnan(values)
+    return bool(gaps.any() and (gaps | (values == 1)).all())
 
 
 def stack_columns(columns: list[Floats]) -> Floats:

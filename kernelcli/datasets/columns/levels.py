@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from typing import TypeAlias
 
 import numpy as np
@@ -49,9 +50,19 @@ def find_level(levels: list[str], label: str, merge: bool = True) -> int | None:
     return keys.index(wanted) if wanted in keys else None
 
 
+def _gap_marks(missing_values: list[str] | None, values: Collection[str]) -> Collection[str]:
+    """`values` are spellings that are known to be no gaps, unless the config says so."""
+    if missing_values is None:
+        return GAPS_IN_TEXT.difference(values) | {""}
+    return {"", *(gap.strip() for gap in missing_values)}
+
+
 def present_spellings(field: Field, missing_values: list[str] | None) -> Counter[str]:
-    """How often each spelling occurs, gaps aside."""
-    gaps = GAPS_IN_TEXT if missing_values is None else {"", *(gap.strip() for gap in missing_values)}
+    """How often each spelling occurs in a training column, gaps aside."""
+    return _counts(field, _gap_marks(missing_values, GAPS_IN_TEXT if field.marks_gaps else field.levels))
+
+
+def _counts(field: Field, gaps: Collection[str]) -> Counter[str]:
     counts = Counter(field.texts())
     for cell in [cell for cell in counts if cell.strip() in gaps]:
         del counts[cell]
@@ -71,6 +82,9 @@ def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> t
     """The sorted levels, each in its commonest spelling, and every row's code (-1 for a gap)."""
     spellings = [cell for cell, _ in present_spellings(field, missing_values).most_common()]
     numeric = _all_numbers(spellings)
+    if field.levels.issuperset(spellings):
+        levels = sorted(spellings, key=lambda cell: (_number(cell) if numeric else 0, cell))
+        return levels, _codes(field, {level: code for code, level in enumerate(levels)})
     variants: dict[Key, list[str]] = {}
     for key, cell in zip(_keys(spellings, merge, numeric), spellings, strict=True):
         variants.setdefault(key, []).append(cell)
@@ -105,14 +119,20 @@ def match_levels(
     field: Field, known: list[str], merge: bool, missing_values: list[str] | None
 ) -> tuple[list[str], Ints]:
     """`known` followed by the levels that it lacks, and every row's code (-1 for a gap)."""
-    spellings = list(present_spellings(field, missing_values))
-    numeric = _all_numbers(known)
+    spellings = list(_counts(field, _gap_marks(missing_values, known)))
+    numeric = _all_numbers(list(filter(None, known)))
     levels = list(known)
     code_of_key = {key: code for code, key in enumerate(_keys(known, merge, numeric))}
-    code_of = {}
+    if numeric and not isinstance(field.cells, list) and field.cells.dtype != np.float64:
+        # Training may have seen the same float32 values with all their digits.
+        with np.errstate(over="ignore"):
+            for code, level in enumerate(known):
+                code_of_key.setdefault(float(str(np.float32(_number(level)))), code)
+    code_of = {level: code for code, level in enumerate(known)}  # Declared levels may share a key.
     for key, cell in zip(_keys(spellings, merge, numeric), spellings, strict=True):
-        if key not in code_of_key:
+        if cell not in code_of and key not in code_of_key:
             code_of_key[key] = len(levels)
             levels.append(cell.strip() if merge else cell)
-        code_of[cell] = code_of_key[key]
-    return levels, _codes(field, code_of)
+        code_of.setdefault(cell, code_of_key[key])
+    codes = _codes(field, {cell: code_of[cell] for cell in spellings})
+    return levels, np.where(codes < 0, code_of.get("", -1), codes)

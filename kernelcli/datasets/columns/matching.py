@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
-from kernelcli.datasets.cells import Field, FieldIndex, Raw, RawMatrix, Table
+from kernelcli.datasets.cells import Field, FieldIndex, Raw, RawMatrix, Table, column_number
 from kernelcli.datasets.columns.dates import read_dates
 from kernelcli.datasets.columns.features import stack_columns
 from kernelcli.datasets.columns.levels import code_values, match_levels
@@ -33,14 +33,18 @@ def match_features(raw: Raw, labels: Field | None, layout: Layout, spec: DataSpe
 
 def match_matrix(x: Matrix, roles: Roles, layout: Layout, spec: DataSpec) -> Dataset:
     """The matrix is taken as it is, so only the arrays beside it need types."""
-    numbers = NumberReader([roles.target] if roles.target else [], spec, layout.missing_values)
+    fields = [roles.target] if roles.target else []
+    numbers = NumberReader(fields, spec, layout.missing_values, units=_target_unit(roles.target, layout))
     return _match_roles(x, {}, roles, layout, numbers)
 
 
 def _match_table(table: Table, outside: Roles, layout: Layout, spec: DataSpec) -> Dataset:
-    numbers = NumberReader(table.fields, spec, layout.missing_values, table.delimiter, layout.decimal)
     features = layout.features or _numbered_features(table, layout)
     found = _find_columns(table, layout, features)
+    target = outside.target or found.get(_target_position(layout))
+    units = {found[feature.position]: feature.unit for feature in features if feature.unit}
+    units |= _target_unit(target, layout)
+    numbers = NumberReader(table.fields, spec, layout.missing_values, table.delimiter, layout.decimal, units)
     columns = []
     levels = {}
     for at, feature in enumerate(features):
@@ -49,7 +53,6 @@ def _match_table(table: Table, outside: Roles, layout: Layout, spec: DataSpec) -
         if feature.kind == "category":
             levels[at] = known
     x = _in_training_form(stack_columns(columns), layout, table.place.origin)
-    target = outside.target or found.get(_target_position(layout))
     weight = outside.weight or _find_weight(found, layout, spec.weight)
     return _match_roles(x, levels, Roles(target, weight), layout, numbers)
 
@@ -67,6 +70,10 @@ def _match_roles(
     rows = np.arange(1, x.shape[0] + 1)
     weights = read_weights(roles.weight, numbers) if roles.weight else None
     return Dataset(x=x, layout=layout, row_numbers=rows, y=y, classes=classes, weights=weights, levels=levels)
+
+
+def _target_unit(target: Field | None, layout: Layout) -> dict[Field, str]:
+    return {target: layout.target_unit} if target and layout.target_unit else {}
 
 
 def _target_position(layout: Layout) -> int:
@@ -142,18 +149,18 @@ def _wrong_width(origin: str, width: int, layout: Layout) -> InputError:
 def _find_weight(found: dict[int, Field], layout: Layout, reference: str | None) -> Field | None:
     if reference is None:
         return None
-    numbered = {str(at + 1): field for at, field in found.items()}
     named = {name.casefold(): found[at] for at, name in enumerate(layout.file_columns) if at in found}
-    return (numbered | named).get(reference.strip().casefold())
+    return named.get(reference.strip().casefold()) or found.get((column_number(reference) or 0) - 1)
 
 
 def _read_feature(
     field: Field, feature: Feature, layout: Layout, spec: DataSpec, numbers: NumberReader
 ) -> tuple[Floats, list[str]]:
+    field.check_readable()
     if feature.kind == "number":
         return numbers.require(field, _NUMBER_ADVICE), []
     if feature.kind == "date":
-        return read_dates(field, spec.date_order, feature.date_order, layout.missing_values)[0], []
+        return read_dates(field, spec.date_order, feature, layout.missing_values)[0], []
     levels, codes = match_levels(field, feature.levels, layout.merge_labels, layout.missing_values)
     warn_of_new_categories(field.place.origin, feature.name, levels[len(feature.levels) :])
     return code_values(codes), levels

@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.datasets.cells import Field
+from kernelcli.datasets.columns.units import find_unit, without_unit
 from kernelcli.datasets.parsing import (
     SEPARATORS,
     is_gap,
@@ -28,7 +29,7 @@ class NumberReader:
     """Reads the numeric columns of one file.
 
     1,234 and 1.234 each have two readings. The config settles them, else the other cells of the column,
-    else the other columns, else the training file.
+    else the other columns, else the training file. `units` are those of training; without them they are found.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class NumberReader:
         missing_values: list[str] | None,
         delimiter: str | None = None,
         trained: DecimalMark | None = None,
+        units: dict[Field, str] | None = None,
     ) -> None:
         self.guesses: dict[str, str] = {}
         self._stated = spec.decimal_mark
@@ -47,9 +49,14 @@ class NumberReader:
         self._delimiter = delimiter
         self._marks: dict[Field, DecimalMark | None] = {}
         self.decimal: DecimalMark | None = self._stated
+        texts = {field: field.cells for field in fields if isinstance(field.cells, list)}
+        if units is None:
+            units = {field: unit for field, cells in texts.items() if (unit := find_unit(cells, self._gaps))}
+        self.units = units
+        texts |= {field: without_unit(texts[field], unit) for field, unit in units.items() if field in texts}
+        self._texts = texts
         if self._stated:
             return
-        texts = {field: field.cells for field in fields if isinstance(field.cells, list)}
         if trained == "," or delimiter == ";" or any(map(may_be_continental, chain(*texts.values()))):
             self._marks = {field: _proven_decimal(cells) for field, cells in texts.items()}
             proven = {mark for mark in self._marks.values() if mark}
@@ -62,18 +69,22 @@ class NumberReader:
         """The column's values, with NaN for each gap and word, and the rows that hold the words."""
         values, words = (field.cells, []) if isinstance(field.cells, np.ndarray) else self._parse(field)
         if self._gap_values:
-            values = np.where(np.isin(values, self._gap_values), np.nan, values)
-        return values, words
+            with np.errstate(over="ignore"):
+                values = np.where(np.isin(values, np.array(self._gap_values, values.dtype)), np.nan, values)
+        return values.astype(np.float64, copy=False), words
 
     def require(self, field: Field, advice: str) -> Floats:
         values, words = self.read(field)
         if words:
-            raise not_a_number(field, words, advice)
+            unit = self.units.get(field)
+            raise not_a_number(
+                field, words, f"give it in {unit}, as the rest of the column" if unit else advice
+            )
         return values
 
     def _parse(self, field: Field) -> tuple[Floats, list[int]]:
-        cells = field.texts()
-        decimal = self._stated or self._marks.get(field) or self.decimal or self._assume_decimal(field)
+        cells = self._texts.get(field) or field.texts()
+        decimal = self._stated or self._marks.get(field) or self.decimal or self._assume_decimal(field, cells)
         joined = "".join(cells)
         if decimal == "." and "_" not in joined:
             with suppress(ValueError):
@@ -95,11 +106,10 @@ class NumberReader:
                 if pattern != decimal and pattern in numbers:
                     self.guesses["thousands"] = name
 
-    def _assume_decimal(self, field: Field) -> DecimalMark:
+    def _assume_decimal(self, field: Field, cells: list[str]) -> DecimalMark:
         """Nothing in the file proves the mark, so go by the delimiter where that is telling."""
-        if field not in self._marks or not mostly(looks_numeric, field.texts()):
+        if field not in self._marks or not mostly(looks_numeric, cells):
             return "."
-        cells = field.texts()
         for row, cell in enumerate(cells):
             if "," in cell and looks_numeric(cell):
                 ambiguity = f"{field.at(row)}: the comma in {quoted(cell)} may mark decimals or thousands"

@@ -54,7 +54,7 @@ def _as_matrix(table: Table, spec: DataSpec, layout: Layout | None) -> RawMatrix
     target = index.named(layout.target or "") if layout else None
     if layout is None and spec.target and not spec.wants_no_target:
         target = index.require("target", spec.target)
-    aside = {target, *ignored, *extras.values()}
+    aside = {target, *ignored, *extras.values(), *(field for field in table.fields if field.aside)}
     if table.header and not table.header[0]:  # A data frame's row index.
         aside.add(table.fields[0])
     fields = [field for field in table.fields if field not in aside]

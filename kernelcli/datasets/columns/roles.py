@@ -21,7 +21,7 @@ class Roles(Struct):
 def outside_roles(raw: Raw, labels: Field | None, spec: DataSpec) -> Roles:
     """The roles that are filled from outside the columns: by separate labels, or arrays beside a matrix."""
     if isinstance(raw, Table):
-        return Roles(labels)
+        return Roles(labels, None if spec.weight else raw.weights)
     weight = raw.extras.get((spec.weight or "").casefold())
     group = raw.extras.get((spec.group or "").casefold())
     return Roles(labels or raw.labels, weight, group)
@@ -48,8 +48,15 @@ def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbe
         )
 
     taken = {target, weight, group, *ignored}
+    for field in table.fields:
+        if field not in ignored and not field.aside:
+            field.check_readable()
+        if table.header and _is_margin(field):
+            field.aside = "mostly empty and has no name"
     free = [field for field in table.fields if field not in taken and (field.named or not is_empty(field))]
-    is_matrix = table.header is None and table.format in ("inline", "npy", "npz") and spec.names is None
+    is_matrix = (
+        table.header is None and table.format in ("inline", "npy", "npz", "mat") and spec.names is None
+    )
     if free and spec.target is None and outside.target is None and not is_matrix:
         is_known = table.format == "builtin" and free[-1] is table.fields[-1]
         target = free[-1] if is_known else _default_target(free, spec, task, numbers)
@@ -59,11 +66,13 @@ def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbe
 
 
 def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader) -> Field | None:
-    """A column with a usual name, else the last. A task that needs no labels takes only class names."""
+    """The one declared, else a usual name, else the last. A task that needs no labels takes only class names."""
+    if declared := next((field for field in free if field.is_target), None):
+        return declared
     if task in ("unlabelled", "suggest") and len(free) == 1:
         return None
     index = FieldIndex(free)
-    last = free[-1]
+    last = next((field for field in reversed(free) if not field.aside), free[-1])
     if named := index.usual_target():
         if named.name.casefold() == "y" and index.named("x") and named is not last:
             warn(
@@ -71,9 +80,18 @@ def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: Numb
                 f"coordinate, set dataset.target (the last column is {quoted(last.key)})"
             )
         return named
-    if task != "unlabelled" or last.declared == "category":
+    if task != "unlabelled":
         return last
+    if last.declared == "category":
+        return None if is_free_text(last, spec) else last
     values, words = numbers.read(last)
     if not words or has_stray_words(last, values, words) or holds_dates(last) or is_free_text(last, spec):
         return None
     return last
+
+
+def _is_margin(field: Field) -> bool:
+    """A column with no name that is mostly empty holds notes beside the table."""
+    if field.named or not isinstance(field.cells, list):
+        return False
+    return 2 * field.cells.count("") > len(field.cells)

@@ -7,13 +7,14 @@ from msgspec import structs
 
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets.cells import Field, Raw, RawMatrix, Table
+from kernelcli.datasets.columns.counters import leaking_counters
 from kernelcli.datasets.columns.features import FeatureFitter
 from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
 from kernelcli.datasets.columns.roles import Roles, assign_roles, outside_roles
-from kernelcli.datasets.columns.targets import fit_target, read_groups, read_weights
+from kernelcli.datasets.columns.targets import fit_target, is_ordered, read_groups, read_weights
 from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.spec import DataSpec, Task
-from kernelcli.errors import InputError, SettingError
+from kernelcli.errors import InputError, SettingError, warn
 
 
 def fit_features(raw: Raw, labels: Field | None, spec: DataSpec, task: Task) -> Data:
@@ -55,6 +56,17 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task) -> Data
         decimal=numbers.decimal,
     )
     train = _fit_roles(table, x, layout, roles, spec, task, numbers)
+    counters = [table.fields[position] for position in leaking_counters(train)]
+    counters = [field for field in counters if field not in fitter.kept]
+    for field in counters:
+        warn(
+            f"{table.place.origin}: {field.title} numbers the rows, which are in order of the target, so it "
+            "gives the answer away; list it under dataset.ignore, or under dataset.keep if it is a measurement"
+        )
+    if counters and task == "suggest":
+        for field in counters:
+            field.aside = "a row number"
+        return _fit_table(table, outside, spec, task)
     guesses = table.guesses | fitter.guesses
     if target and spec.target is None and table.format != "builtin":
         guesses["target"] = target.key
@@ -68,6 +80,12 @@ def _fit_roles(
     """The rows `x` with their target, weights and groups."""
     target = roles.target
     y, classes = fit_target(target, spec, task, numbers) if target else (None, None)
+    if task == "suggest" and target and y is not None and is_ordered(target, x, y, classes or []):
+        warn(
+            f"{raw.place.origin}: the whole numbers of the target are taken as a quantity; "
+            "if they are classes, use the model svc"
+        )
+        y, classes = fit_target(target, spec, "regression", numbers)
     if task == "unlabelled" and classes == []:  # The column is empty.
         target = y = classes = None
     if target is None and task not in ("unlabelled", "suggest"):
@@ -78,6 +96,7 @@ def _fit_roles(
         layout,
         target=_target_name(target) if target else None,
         target_position=layout.target_position if target else None,
+        target_unit=numbers.units.get(target) if target and classes is None else None,
         classes=classes,
         missing=spec.missing,
         missing_values=spec.missing_values,

@@ -251,7 +251,7 @@ def _scaling(scale: Scale, found: Statistics) -> tuple[Floats, Floats]:
     else:
         shift = found.low
         divisor = (found.high - found.low) / (2 if scale == "symmetric" else 1)
-    return shift.copy(), np.where(found.low == found.high, 0, divisor)
+    return shift.copy(), np.where(found.is_constant, 0, divisor)
 
 
 def _check_room_to_fill(x: Matrix, scale: Scale, memory: int) -> None:

@@ -19,7 +19,7 @@ def wild_ranges(x: Matrix, preprocessor: Preprocessor) -> str | None:
         return None
     sample = x[:: max(1, x.shape[0] // _RANGE_SAMPLE_ROWS)]
     found = column_statistics(sample, None, extremes=True, deviation=False)
-    varying = found.high > found.low
+    varying = ~found.is_constant
     if not varying.any():
         return None
     columns = found.columns[varying]

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
 
 _BAND_CELLS = 1 << 17
 _MAX_COUNTED_WIDTH = 1 << 22
+_ROUNDING = 64 * np.finfo(np.float64).eps  # Covers a long sum, and the 15 digits that spreadsheets write.
 _NOT_ASKED = np.empty(0)
 
 
@@ -23,6 +25,14 @@ class Statistics(Struct, frozen=True, eq=False):
     low: Floats = _NOT_ASKED
     high: Floats = _NOT_ASKED
     deviation: Floats = _NOT_ASKED
+
+    @property
+    def is_constant(self) -> NDArray[np.bool_]:
+        """Apart from rounding, as 0.3 and 0.1 + 0.2 are. Whole numbers are exact, however large."""
+        with np.errstate(over="ignore"):
+            is_close = self.high - self.low <= _ROUNDING * np.maximum(-self.low, self.high)
+        are_whole = (self.low == np.floor(self.low)) & (self.high == np.floor(self.high))
+        return np.where(are_whole, self.low == self.high, is_close)
 
 
 @np.errstate(all="ignore")

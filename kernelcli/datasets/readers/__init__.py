@@ -2,19 +2,33 @@
 
 import numpy as np
 
-from kernelcli.datasets.cells import Cells, Field, Place, Raw, RawMatrix, Table
+from kernelcli.datasets.cells import Field, Place, Raw, RawMatrix, Table
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.readers.arrays import cells_of, load_array, read_npy, read_npz
+from kernelcli.datasets.readers.arrays import NPY_MAGIC, read_mat, read_npy, read_npz
 from kernelcli.datasets.readers.builtin import read_builtin
-from kernelcli.datasets.readers.sheets import read_parquet, read_workbook
-from kernelcli.datasets.readers.text import read_text, split_labels
+from kernelcli.datasets.readers.labels import read_labels
+from kernelcli.datasets.readers.parquet import read_parquet
+from kernelcli.datasets.readers.summaries import drop_summary_rows
+from kernelcli.datasets.readers.text import read_text
+from kernelcli.datasets.readers.workbook import read_workbook
 from kernelcli.datasets.spec import BUILTIN_SETS, DataSpec
 from kernelcli.errors import InputError, SettingError
-from kernelcli.input_file import InputFile, TextFile
-from kernelcli.wording import counted
+from kernelcli.input_file import InputFile
 
-_NPY_MAGIC = b"\x93NUMPY"
-_MAGIC = {_NPY_MAGIC: "npy", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": "xlsx", b"PAR1\x15": "parquet"}
+_MAGIC = {
+    NPY_MAGIC: "npy",
+    b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": "xlsx",
+    b"PAR1\x15": "parquet",
+    b"MATLAB 5.0 MAT-file": "mat",
+}
+_FOREIGN_MAGIC = {
+    (b"MATLAB 7.3 MAT-file",): "a MATLAB 7.3 file; save it again with save(FILE, 'X', 'y', '-v7')",
+    (b"\x89HDF\r\n",): "an HDF5 file; save the table as CSV, or the arrays as .npz",
+    (b"RDX2\n", b"RDX3\n", b"X\n\0\0\0"): "an R data file; save the table with write.csv",
+    (b"\x80\x04\x95", b"\x80\x05\x95"): "a pickle, which is never loaded; save the table as CSV or Parquet",
+    (b"ARROW1\0",): "an Arrow or Feather file; save the table as Parquet",
+    (b"SQLite format 3\0",): "an SQLite database; export the table as CSV",
+}
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -47,31 +61,48 @@ def _read(path: str, spec: DataSpec, layout: Layout | None, seed: int, index_bas
     if not file.size:
         raise InputError(f"{file.origin}: is empty, so it has no rows")
     raw: Raw
-    match spec.format or _binary_format(file):
+    per_row = [name for name in (spec.weight, spec.group) if name]
+    match spec.format or _checked_format(file):
         case "npy":
             raw = read_npy(file)
         case "npz":
-            raw = read_npz(file, [name for name in (spec.weight, spec.group) if name])
+            raw = read_npz(file, per_row)
+        case "mat":
+            raw = read_mat(file, per_row)
         case "xlsx":
             raw = read_workbook(file, spec, layout)
         case "parquet":
             raw = read_parquet(file)
         case _:
             raw = read_text(file, spec, layout, index_base)
+    if isinstance(raw, Table) and raw.format in ("csv", "xlsx", "parquet"):
+        drop_summary_rows(raw)
     if not spec.format:
         raw.guesses = {"format": raw.format, **raw.guesses}
     return raw
 
 
-def _binary_format(file: InputFile) -> str | None:
+def binary_format(file: InputFile) -> str | None:
+    """None for text, and for anything else that is not a data format."""
     if not file.members:
         return next((format for magic, format in _MAGIC.items() if file.head.startswith(magic)), None)
     if _WORKBOOK_MEMBERS.intersection(file.members):
         return "xlsx"
-    if all(member.endswith(".npy") for member in file.members):
-        return "npz"
-    count = len(file.members)
-    raise InputError(f"{file.origin}: is a zip archive of {count} files; unpack the one that holds the data")
+    return "npz" if all(member.endswith(".npy") for member in file.members) else None
+
+
+def _checked_format(file: InputFile) -> str | None:
+    if format := binary_format(file):
+        return format
+    if file.is_model:
+        raise InputError(f"{file.origin}: is a saved model, not data; run `kernelcli predict MODEL DATA`")
+    if count := len(file.members):
+        problem = f"is a zip archive of {count} files"
+        raise InputError(f"{file.origin}: {problem}; unpack the one that holds the data")
+    for magic, what in _FOREIGN_MAGIC.items():
+        if file.head.startswith(magic):
+            raise InputError(f"{file.origin}: is {what}")
+    return None
 
 
 def read_training_labels(spec: DataSpec, raw: Raw) -> Field | None:
@@ -82,19 +113,3 @@ def read_training_labels(spec: DataSpec, raw: Raw) -> Field | None:
         problem = f"has {len(spec.y)} labels for {raw.n_rows} rows of {raw.place.origin}"
         raise SettingError("dataset.y", problem)
     return Field("y", [str(label) for label in spec.y], Place("dataset.y"))
-
-
-def read_labels(path: str | None, n_rows: int) -> Field | None:
-    """A file of labels: a .npy vector, or text with one label a line or all of them on one line."""
-    if path is None:
-        return None
-    file = InputFile(path, BUILTIN_SETS)
-    cells: Cells
-    if file.head.startswith(_NPY_MAGIC):
-        cells = cells_of(load_array(file), file.origin)
-    else:
-        cells = split_labels(TextFile(file), n_rows)
-    if len(cells) != n_rows:
-        problem = f"has {counted(len(cells), 'label')} for {counted(n_rows, 'row')}"
-        raise InputError(f"{file.origin}: {problem}; give one each")
-    return Field("label", cells, Place(file.origin))

@@ -1,4 +1,4 @@
-"""Weka's ARFF format, with dense or sparse rows. SciPy's reader takes neither strings nor sparse rows."""
+"""Weka's ARFF format, and KEEL's dialect of it. SciPy's reader takes neither strings nor sparse rows."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,26 +6,46 @@ from typing import Literal
 
 from msgspec import Struct
 
-from kernelcli.datasets.cells import Place, Table, make_table
+from kernelcli.datasets.cells import Field, FieldIndex, Place, Table, make_table
 from kernelcli.errors import InputError
 from kernelcli.wording import counted, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)"
+_KEEL_ROLE = r"(?i)@(input|output)s?\s+(.*)"
 _CELL = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_WEIGHT = re.compile(r"(?<=[\s,}])\{\s*([-+.\d][^\s{},]*)\s*\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_GAPS = ("?", "<null>")  # Unquoted. The second is KEEL's.
+
+# Java's date patterns in strptime's terms. A run of a letter that is not listed goes by the letter alone.
+_DATE_FIELDS = {
+    "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j", "EEEE": "%A", "E": "%a",
+    "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "z": "%Z", "Z": "%z", "X": "%z",
+}  # fmt: skip
 
 
 class _Attribute(Struct, frozen=True):
     name: str
-    declared: Literal["number", "category"] | None
-    default: str  # What a sparse row means by leaving the attribute out.
+    declared: Literal["number", "category", "date"]
+    default: str = ""  # What a sparse row means by leaving the attribute out.
+    levels: frozenset[str] = frozenset()
+    date_format: str | None = None
 
 
 def read_arff(lines: Iterable[str], origin: str) -> Table:
     content = ((at, text) for at, line in enumerate(lines, 1) if (text := line.strip()) and text[0] != "%")
-    attributes = _read_attributes(content, origin)
-    rows = {number: _read_row(line, attributes, f"{origin}, line {number}") for number, line in content}
+    attributes, roles = _read_header(content, origin)
+    rows = {}
+    weights = {}
+    for number, line in content:
+        if "{" in line:
+            line = _without_comment(line)
+            if weight := _WEIGHT.search(line):
+                weights[number] = weight[1]
+                line = line[: weight.start()].rstrip().removesuffix(",").rstrip()
+        rows[number] = _read_row(line, attributes, f"{origin}, line {number}")
     if not rows:
         raise InputError(f"{origin}: has no rows after @data")
     columns = [list(cells) for cells in zip(*rows.values(), strict=True)]
@@ -33,31 +53,78 @@ def read_arff(lines: Iterable[str], origin: str) -> Table:
     table = make_table("arff", Place(origin, list(rows)), columns, names)
     for field, attribute in zip(table.fields, attributes, strict=True):
         field.declared = attribute.declared
+        field.levels = attribute.levels
+        field.date_format = attribute.date_format
+        field.marks_gaps = attribute.declared == "category"
+    if weights:
+        table.weights = Field("{weight}", [weights.get(number, "1") for number in rows], table.place)
+    _assign_keel_roles(table, roles)
     return table
 
 
-def _read_attributes(content: Iterator[tuple[int, str]], origin: str) -> list[_Attribute]:
+def _without_comment(line: str) -> str:
+    match = _BEFORE_COMMENT.match(line)
+    return match[0].rstrip() if match else line
+
+
+def _read_header(
+    content: Iterator[tuple[int, str]], origin: str
+) -> tuple[list[_Attribute], dict[str, list[str]]]:
+    """The attributes, and the names that KEEL lists as "input" and "output"."""
     attributes: list[_Attribute] = []
+    roles: dict[str, list[str]] = {}
     for number, line in content:
         where = f"{origin}, line {number}"
         if line.lower().startswith("@data") and attributes:
-            return attributes
-        if line.lower().startswith(("@relation", "#")):
-            continue
-        if not (match := re.fullmatch(_ATTRIBUTE, line)):
+            return attributes, roles
+        if match := re.fullmatch(_ATTRIBUTE, line):
+            attributes.append(_attribute(_unquoted(match[1]), match[2], where))
+        elif match := re.fullmatch(_KEEL_ROLE, line):
+            roles.setdefault(match[1].lower(), []).extend(
+                map(_unquoted, filter(None, _split(match[2], where)))
+            )
+        elif not line.lower().startswith(("@relation", "#")):
             raise InputError(f"{where}: expected `@attribute NAME TYPE`, not {quoted(line)}")
-        name = _unquoted(match[1])
-        kind = match[2]
-        if kind.startswith("{"):
-            first = _split(kind[1:].rpartition("}")[0] or kind[1:], where)[0]
-            attributes.append(_Attribute(name, "category", _unquoted(first)))
-        elif kind.lower().startswith(("numeric", "real", "integer")):
-            attributes.append(_Attribute(name, "number", "0"))
-        elif kind.lower().startswith(("string", "date")):
-            attributes.append(_Attribute(name, None, ""))
-        else:
-            raise InputError(f"{where}: the type {quoted(kind)} is not numeric, string, date or a {{list}}")
     raise InputError(f"{origin}: has no @data line after its attributes")
+
+
+def _attribute(name: str, kind: str, where: str) -> _Attribute:
+    if kind.startswith("{"):
+        levels = [_value(cell) for cell in _split(kind[1:].rpartition("}")[0] or kind[1:], where)]
+        return _Attribute(name, "category", levels[0], frozenset(filter(None, levels)))
+    if kind.lower().startswith(("numeric", "real", "integer")):
+        return _Attribute(name, "number", "0")
+    if kind.lower().startswith("string"):
+        return _Attribute(name, "category")
+    if kind.lower().startswith("date"):
+        return _Attribute(
+            name, "date", date_format=_date_format(_unquoted(_without_comment(kind[4:]).strip()))
+        )
+    raise InputError(f"{where}: the type {quoted(kind)} is not numeric, string, date or a {{list}}")
+
+
+def _date_format(pattern: str) -> str | None:
+    def translated(match: re.Match[str]) -> str:
+        if match[2]:
+            return _DATE_FIELDS.get(match[0]) or _DATE_FIELDS.get(match[2], match[0])
+        return match[1] or "'"
+
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translated, pattern.replace("%", "%%")) or None
+
+
+def _assign_keel_roles(table: Table, roles: dict[str, list[str]]) -> None:
+    index = FieldIndex(table.fields)
+    for role, names in roles.items():
+        if unknown := [name for name in names if not index.named(name)]:
+            raise InputError(
+                f"{table.place.origin}: @{role}s lists {quoted(unknown[0])}, which is no attribute"
+            )
+    inputs, outputs = ([index.named(name) for name in roles.get(role, [])] for role in ("input", "output"))
+    known = set(inputs)
+    for field in table.fields:
+        field.is_target = field in outputs
+        if outputs and field not in known and (inputs or field.is_target):
+            field.aside = "not among the file's @inputs"
 
 
 def _read_row(line: str, attributes: list[_Attribute], where: str) -> list[str]:
@@ -67,7 +134,7 @@ def _read_row(line: str, attributes: list[_Attribute], where: str) -> list[str]:
             index, value = [*entry.split(None, 1), ""][:2]
             if not (value and index.isdecimal() and len(index) < 10 and int(index) < len(row)):
                 raise InputError(f"{where}: {quoted(entry)} is not an index below {len(row)} and a value")
-            row[int(index)] = _unquoted(value)
+            row[int(index)] = _value(value)
         return row
     cells = _split(line, where)
     if len(cells) == 1 < len(attributes):
@@ -79,7 +146,7 @@ def _read_row(line: str, attributes: list[_Attribute], where: str) -> list[str]:
             f"{where}: has {counted(len(cells), 'value')} for {counted(len(attributes), 'attribute')}; "
             "write ? for a gap, and quote any value that holds a comma"
         )
-    return [_unquoted(cell) for cell in cells]
+    return [_value(cell) for cell in cells]
 
 
 def _split(text: str, where: str) -> list[str]:
@@ -95,6 +162,10 @@ def _split(text: str, where: str) -> list[str]:
     if not cells and re.fullmatch(rf"(?:(?:{_QUOTED}|[^\s'\",]++)\s*+)++", text):  # Spaces for commas.
         return [text]
     raise InputError(f"{where}: a quote is not closed, or has more text after it: {quoted(text[at:])}")
+
+
+def _value(cell: str) -> str:
+    return "" if cell in _GAPS else _unquoted(cell)
 
 
 def _unquoted(cell: str) -> str:

@@ -1,16 +1,20 @@
-"""NumPy's .npy and .npz files, and SciPy's sparse .npz. Nothing is ever unpickled."""
+"""NumPy's .npy and .npz files, SciPy's sparse .npz, and MATLAB's .mat. Nothing is ever unpickled."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcli.arrays import Matrix
+from kernelcli.arrays import Matrix, is_sparse, to_dense
 from kernelcli.datasets.cells import Cells, Field, Place, Raw, RawMatrix, make_table
 from kernelcli.errors import InputError
 from kernelcli.input_file import InputFile
-from kernelcli.limits import MAX_FEATURE_INDEX
+from kernelcli.limits import MAX_FEATURE_INDEX, check_unpacked_size
 from kernelcli.wording import listed
+
+NPY_MAGIC = b"\x93NUMPY"
 
 _MAPPED_FROM_BYTES = 1_000_000
 
@@ -28,40 +32,82 @@ def read_npy(file: InputFile) -> Raw:
         names = list(array.dtype.names)
         columns = [cells_of(array[name], f"{file.origin}, {name}") for name in names]
         return make_table("npy", Place(file.origin), columns, names)
-    return RawMatrix("npy", Place(file.origin), _matrix_of(array, file.origin))
+    return _raw_matrix("npy", array, file.origin)
 
 
 def read_npz(file: InputFile, wanted: list[str]) -> RawMatrix:
     """`X` and `y`, and those of the `wanted` arrays that the file has."""
-    place = Place(file.origin)
     with file.decoding(".npz file of numbers or text"), file.open() as stream, np.load(stream) as archive:
-        names = {name.casefold(): name for name in archive.files}
-        if {"format", "shape", "data"} <= names.keys():
-            x = _sparse_matrix(file)
-        elif "x" in names or len(names) == 1:
-            x = _matrix_of(archive[names.get("x", archive.files[0])], file.origin)
+        if {"format", "shape", "data"} <= set(archive.files):
+            from scipy.sparse import load_npz
+
+            with file.open() as again:
+                raw = _raw_matrix("npz", load_npz(again), file.origin)
         else:
-            held = listed(archive.files)
-            raise InputError(f"{file.origin}: holds {held} but no X; use np.savez(file, X=X, y=y)")
-        fields = {}
-        others = names.keys() - {"x"} if len(names) > 1 else set()
-        for key in others & {"y", *map(str.casefold, wanted)}:
-            cells = cells_of(archive[names[key]], f"{file.origin}, {names[key]}")
-            if len(cells) != x.shape[0]:
-                raise InputError(f"{file.origin}: X has {x.shape[0]:,} rows but {key} has {len(cells):,}")
-            fields[key] = Field(names[key], cells, place)
-    return RawMatrix(format="npz", place=place, x=x, labels=fields.pop("y", None), extras=fields)
+            name = _features_name(archive.files, file.origin, "np.savez(file, X=X, y=y)")
+            raw = _raw_matrix("npz", archive[name], file.origin)
+        return _with_per_row_arrays(raw, archive.files, archive.__getitem__, wanted)
 
 
-def _sparse_matrix(file: InputFile) -> Matrix:
+def read_mat(file: InputFile, wanted: list[str]) -> RawMatrix:
+    """As `read_npz`."""
+    from scipy.io import loadmat, whosmat
+
+    with file.decoding("MATLAB file"), file.open() as stream:
+        variables = whosmat(stream)
+        names = [name for name, _, _ in variables]
+        name = _features_name(names, file.origin, "save(FILE, 'X', 'y')")
+        n_cells = sum(math.prod(shape) for _, shape, kind in variables if kind not in ("sparse", "logical"))
+        check_unpacked_size(file.origin, n_cells, file.size)
+        arrays = loadmat(stream)
+        raw = _raw_matrix("mat", arrays[name], file.origin)
+        return _with_per_row_arrays(raw, names, lambda name: _matlab_vector(arrays[name]), wanted)
+
+
+def _matlab_vector(stored: Any) -> NDArray[Any]:
+    """MATLAB's vectors are matrices that lie either way, and its words come padded, or in cells."""
+    array: NDArray[Any] = to_dense(stored) if is_sparse(stored) else stored
+    if array.dtype.kind == "O":
+        array = np.array([cell.item() if cell.size else "" for cell in array.flat])
+    if array.dtype.kind == "U":
+        array = np.strings.rstrip(array)
+    return array.T if len(array) == 1 else array
+
+
+def _features_name(names: list[str], origin: str, advice: str) -> str:
+    found = names if len(names) == 1 else [name for name in names if name.casefold() == "x"]
+    if not found:
+        raise InputError(f"{origin}: holds {listed(names) or 'nothing'} but no X; use {advice}")
+    return found[-1]
+
+
+def _with_per_row_arrays(
+    raw: RawMatrix, names: list[str], fetch: Callable[[str], NDArray[Any]], wanted: list[str]
+) -> RawMatrix:
+    origin = raw.place.origin
+    keys = {"y", *map(str.casefold, wanted)} - {"x"} if len(names) > 1 else set()
+    for name in (name for name in names if name.casefold() in keys):
+        cells = cells_of(fetch(name), f"{origin}, {name}")
+        if len(cells) != raw.n_rows:
+            advice = "; save X transposed, with one point a row" if len(cells) == raw.x.shape[1] else ""
+            raise InputError(f"{origin}: X has {raw.n_rows:,} rows but {name} has {len(cells):,}{advice}")
+        raw.extras[name.casefold()] = Field(name, cells, raw.place)
+    raw.labels = raw.extras.pop("y", None)
+    return raw
+
+
+def _raw_matrix(format: str, stored: Any, origin: str) -> RawMatrix:
+    x = _sparse_matrix(stored, origin) if is_sparse(stored) else _matrix_of(stored, origin)
+    return RawMatrix(format, Place(origin), x, is_single=stored.dtype == np.float32)
+
+
+def _sparse_matrix(stored: Any, origin: str) -> Matrix:
     from scipy import sparse
 
-    with file.open() as stream:
-        stored = sparse.load_npz(stream)
     if stored.ndim != 2 or max(stored.shape) > MAX_FEATURE_INDEX or 0 in stored.shape:
-        raise InputError(f"{file.origin}: rows and columns must each number 1 to {MAX_FEATURE_INDEX:,}")
+        raise InputError(f"{origin}: rows and columns must each number 1 to {MAX_FEATURE_INDEX:,}")
     if stored.dtype.kind not in "biuf":
-        raise InputError(f"{file.origin}: holds {stored.dtype} values; save real numbers")
+        raise InputError(f"{origin}: holds {stored.dtype} values; save real numbers")
     if hasattr(stored, "check_format"):
         stored.check_format(full_check=True)
     x = sparse.csr_array(stored, dtype=np.float64)

@@ -12,7 +12,8 @@ from kernelcli.datasets.cells import TARGET_NAMES, Cells, Place, Table, fold_nam
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, looks_numeric, may_be_continental
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, NumberedRow, guess_dialect
-from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame
+from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame, place_of
+from kernelcli.datasets.readers.orange import declare
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
 from kernelcli.input_file import TextFile
@@ -23,19 +24,24 @@ BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of settin
 def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
     skip = spec.skip_rows or 0
     dialect, guesses = guess_dialect(head, spec)
-    records = dialect.records(islice(text.lines(), skip, None), skip + 1, text.origin)
+    blank_lines: list[int] = []
+    records = dialect.records(islice(text.lines(), skip, None), skip + 1, text.origin, blank_lines)
     sample = list(islice(records, SAMPLE_ROWS))
     above = head[: sample[0][0] - skip - 1] if sample else []
     comment = next((dialect.split(line.lstrip("#%/ ")) for line in reversed(above) if line.strip()), None)
     frame = find_frame(sample, spec, layout, text.origin, comment)
+    heading = sample[: frame.start]
     sample = sample[frame.start :]
-    columns = lines = None
-    if text.file.size > BULK_BYTES and sample:
+    columns = None
+    place = Place(text.origin)
+    if text.file.size > BULK_BYTES and sample and not (layout and blank_lines):
         columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
     if columns is None:
         rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")
         columns = [list(cells) for cells in zip(*rows, strict=True)]
-    table = make_table("csv", Place(text.origin, lines), columns, frame.header)
+        place = place_of(text.origin, lines, blank_lines if layout else [], heading)
+    table = make_table("csv", place, columns, frame.header)
+    declare(table, frame.declarations)
     table.delimiter = dialect.delimiter
     table.guesses = guesses | frame.guesses
     return table
@@ -62,7 +68,7 @@ def _is_plain(cells: list[str]) -> bool:
 def _spelled_columns(frame: Frame, rows: list[list[str]], spec: DataSpec, layout: Layout | None) -> set[int]:
     """The columns that may hold labels, categories or groups, whose spelling must survive."""
     names = spec.names if spec.names and len(spec.names) == frame.width else frame.header or []
-    positions = {str(at + 1): at for at in range(frame.width)}
+    positions = {f"{word}{at + 1}": at for at in range(frame.width) for word in ("", "column ")}
     positions |= {fold_name(name): at for at, name in enumerate(names)}
     references = [spec.group or "", *spec.categorical]
     if layout:

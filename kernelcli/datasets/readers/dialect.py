@@ -49,8 +49,10 @@ class Dialect(Struct, frozen=True):
             return False
         return line.lstrip("#/")[:1] in " \n" or len(self.split(line)) != self.width
 
-    def records(self, lines: Iterable[str], first_line: int, origin: str) -> Iterator[NumberedRow]:
-        """Every row that is neither blank nor a comment."""
+    def records(
+        self, lines: Iterable[str], first_line: int, origin: str, blank_lines: list[int]
+    ) -> Iterator[NumberedRow]:
+        """Every row that is neither blank nor a comment. Rows of empty cells are noted in `blank_lines`."""
         pending: list[str] = []
         start = first_line
 
@@ -69,9 +71,11 @@ class Dialect(Struct, frozen=True):
             for row in self.rows(feed()):
                 if len(pending) > 1:  # A stray quote would swallow the rows below it without a sound.
                     list(self.rows(pending, strict=True))
-                pending.clear()
                 if any(map(str.strip, row)):
                     yield start, row
+                elif len(row) > 1 or "".join(pending).strip():
+                    blank_lines.append(start)
+                pending.clear()
         except csv.Error:
             problem = f"a cell is longer than {csv.field_size_limit():,} characters; check dataset.delimiter"
             if len(pending) > 1:

@@ -5,18 +5,18 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from kernelcli.datasets.cells import TARGET_NAMES, fold_name
+from kernelcli.datasets.cells import Place
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.parsing import is_gap, looks_like_date, looks_numeric, parse_number
+from kernelcli.datasets.parsing import is_gap, is_value, looks_numeric
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, NumberedRow, has_several_columns, usual_width
+from kernelcli.datasets.readers.header import COLUMNS_TYPED, is_header, value_columns, warn_if_in_doubt
+from kernelcli.datasets.readers.orange import Declaration, find_declarations
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
 from kernelcli.limits import MAX_COLUMNS
 from kernelcli.wording import counted, listed, quoted
 
 SAMPLE_ROWS = 100
-_ROWS_TYPED = 12
-_COLUMNS_TYPED = 200
 
 
 class Frame(Struct, frozen=True):
@@ -24,6 +24,7 @@ class Frame(Struct, frozen=True):
     width: int
     start: int  # How many records lie above the first row of data.
     guesses: dict[str, str]
+    declarations: list[Declaration] = []
 
 
 def _filled(row: list[str]) -> int:
@@ -35,72 +36,11 @@ def _reach(row: list[str]) -> int:
     return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
 
 
-def _is_value(cell: str) -> bool:
-    return looks_numeric(cell) or looks_like_date(cell)
-
-
 def _is_note(row: list[str], width: int) -> bool:
     """A lone piece of text, which a spreadsheet pads to the table's width."""
     text = "".join(row)
     stands_out = width > 2 or (width == 2 and len(row) == 1)
     return stands_out and _filled(row) == 1 and not looks_numeric(text) and not is_gap(text)
-
-
-def _value_columns(rows: list[list[str]], width: int) -> list[int]:
-    """The columns that hold mostly numbers or dates."""
-    columns = []
-    for at in range(min(width, _COLUMNS_TYPED)):
-        cells = [row[at] for row in rows[-_ROWS_TYPED:] if at < len(row) and not is_gap(row[at])]
-        if 2 * sum(map(_is_value, cells)) > len(cells):
-            columns.append(at)
-    return columns
-
-
-def _is_header(row: list[str], below: list[list[str]], layout: Layout | None) -> bool:
-    """A header has words above columns of values, or names that do not recur in the columns below them."""
-    cells = [cell.strip() for cell in row]
-    if layout and layout.file_columns:
-        known = {fold_name(name) for name in layout.header or layout.file_columns if not looks_numeric(name)}
-        if 2 * sum(fold_name(cell) in known for cell in cells if cell) > len(cells) or cells == layout.header:
-            return True
-    valued = _value_columns(below, len(row))
-    texts = [at for at in range(min(len(row), _COLUMNS_TYPED)) if at not in valued and cells[at]]
-    columns = {at: {fold_name(other[at]) for other in below if at < len(other)} for at in texts}
-    recurring = sum(fold_name(cells[at]) in columns[at] for at in texts)
-    categorical = sum(2 * len(columns[at]) < len(below) for at in texts)
-    heads = [cells[at] for at in valued if not is_gap(cells[at])]
-    if words := sum(not _is_value(head) for head in heads):
-        # A few words among numbers are a mistake in a row of data, unless the numbers run in order.
-        numbers = [value for head in heads if (value := parse_number(head)) is not None]
-        in_order = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
-        like_names = in_order and (len(numbers) > 3 or all(number.is_integer() for number in numbers))
-        return 2 * words > len(heads) or (like_names and not recurring)
-    if not valued:
-        if layout and any(cell in feature.levels for feature in layout.features for cell in cells[:20]):
-            return False
-        odd_ones = categorical - recurring
-        return (not recurring or odd_ones > recurring) and not any(map(_is_value, cells))
-    if recurring:
-        return False
-    # Numbers can be names too: years, wavelengths, or the 0, 1, 2 of a data frame.
-    if any(cells[at].casefold() in TARGET_NAMES[:3] for at in texts):
-        return True
-    names = [cell for cell in cells if cell]
-    if len(names) > 1 and names == [str(count) for count in range(len(names))]:
-        fractional = all("." in "".join(other) for other in below)
-        return not cells[0] or (len(names) > 2 and fractional)
-    return _are_ascending_names(cells, below, valued) and categorical == len(texts)
-
-
-def _are_ascending_names(cells: list[str], below: list[list[str]], valued: list[int]) -> bool:
-    """Evenly spaced numbers, each far above the values beneath it."""
-    names = [parse_number(cells[at]) or 0 for at in valued]
-    steps = {round(after - before, 6) for before, after in pairwise(names)}
-    if len(names) < 3 or len(steps) != 1 or min(steps) <= 0 or len(below) < 5:
-        return False
-    return all(
-        abs(parse_number(row[at]) or 0) < names[0] / 2 for row in below for at in valued if at < len(row)
-    )
 
 
 def find_frame(
@@ -114,6 +54,11 @@ def find_frame(
     width = max((_reach(row) for row in rows if _reach(row) <= usual), default=usual)
     if width > MAX_COLUMNS:
         raise InputError(f"{origin}: has more than {MAX_COLUMNS:,} columns; use the LIBSVM or .npz format")
+
+    if spec.header is not False and (declared := find_declarations(records, width)):
+        declarations, start = declared
+        names = [cell.strip() for cell in rows[0][:width]]
+        return Frame(names, width, start, {} if spec.header else {"header": "true"}, declarations)
 
     def fits(row: list[str]) -> bool:
         return _reach(row) <= width <= len(row)
@@ -129,11 +74,11 @@ def find_frame(
         if spec.header is not False and not _mostly_values(rows[start]):
             header = _misfit_header(records[start], below, width, spec, layout, origin)
             start += 1
-    elif spec.header or (spec.header is None and _is_header(rows[start][:width], below, layout)):
+    elif spec.header or (spec.header is None and is_header(rows[start][:width], below, spec, layout)):
         header = [cell.strip() for cell in rows[start][:width]]
         start += 1
         if spec.header is None:
-            _warn_of_numeric_names(header, f"{origin}, line {top}")
+            warn_if_in_doubt(header, below, f"{origin}, line {top}", as_header=True)
         if start < len(rows) and _is_units_row(rows[start], below[1:], width):
             warn(f"{origin}, line {records[start][0]}: skipped a second header row: {listed(rows[start], 3)}")
             start += 1
@@ -143,8 +88,11 @@ def find_frame(
         if start and spec.header is None and 2 * _filled(rows[start - 1]) >= width:
             top = records[start - 1][0]
             header = _misfit_header(records[start - 1], rows[start:], width, spec, layout, origin)
-        elif comment and spec.header is None and fits(comment) and _is_header(comment[:width], rows, layout):
-            header = [cell.strip() for cell in comment[:width]]
+        elif spec.header is None:
+            if comment and fits(comment) and is_header(comment[:width], rows, spec, layout):
+                header = [cell.strip() for cell in comment[:width]]
+            elif layout is None or layout.header:
+                warn_if_in_doubt(rows[start], below, f"{origin}, line {top}", as_header=False)
 
     guesses = {}
     if spec.header is None:
@@ -155,16 +103,16 @@ def find_frame(
 
 
 def _mostly_values(row: list[str]) -> bool:
-    cells = row[:_COLUMNS_TYPED]
+    cells = row[:COLUMNS_TYPED]
     return 2 * sum(map(looks_numeric, cells)) >= _filled(cells) and looks_numeric(row[0] or "0")
 
 
 def _skip_padded_titles(rows: list[list[str]], start: int, width: int) -> int:
     """Pass rows such as `Exported,2024-01-01,,` that fit the table but have a fuller header below them."""
-    valued = _value_columns(rows[start + 1 :], width)
+    valued = value_columns(rows[start + 1 :], width)
     for at in range(start + 1, min(start + 10, len(rows) - 1)):
         row = rows[at]
-        if len(row) >= width and valued and not any(_is_value(row[c]) or is_gap(row[c]) for c in valued):
+        if len(row) >= width and valued and not any(is_value(row[c]) or is_gap(row[c]) for c in valued):
             above = rows[start:at]
             if all(_filled(title) < _filled(row) or title[0].startswith(COMMENT_MARKS) for title in above):
                 return at
@@ -172,16 +120,8 @@ def _skip_padded_titles(rows: list[list[str]], start: int, width: int) -> int:
 
 
 def _is_units_row(row: list[str], below: list[list[str]], width: int) -> bool:
-    cells = [row[at] for at in _value_columns(below, min(width, len(row))) if not is_gap(row[at])]
-    return len(cells) > 1 and not any(map(_is_value, cells))
-
-
-def _warn_of_numeric_names(header: list[str], where: str) -> None:
-    if numbers := [name for name in header if looks_numeric(name)]:
-        warn(
-            f"{where}: read as the header although it holds numbers ({listed(numbers, 3)}); "
-            "set dataset.header to false if it is data"
-        )
+    cells = [row[at] for at in value_columns(below, min(width, len(row))) if not is_gap(row[at])]
+    return len(cells) > 1 and not any(map(is_value, cells))
 
 
 def _misfit_header(
@@ -200,8 +140,11 @@ def _misfit_header(
     # R writes no name over its row names.
     if 1 < len(names) == width - 1 and len(below) > 1:
         firsts = [row[0].strip() for row in below]
-        counts_rows = firsts == [str(number) for number in range(1, len(firsts) + 1)]
-        if counts_rows or (len(set(firsts)) == len(firsts) and not any(map(_is_value, firsts))):
+        numbers = [int(first) for first in firsts if first.isdecimal() and len(first) < 10]
+        ascends = len(numbers) == len(firsts) and all(a < b for a, b in pairwise(numbers))
+        # A subset keeps its rows' old numbers.
+        numbers_rows = ascends and numbers[-1] <= (5 if len(numbers) > 4 else 1) * len(numbers)
+        if numbers_rows or (len(set(firsts)) == len(firsts) and not any(map(is_value, firsts))):
             return ["", *names]
     raise InputError(
         f"{origin}, line {line}: the header has {counted(len(names), 'name')} but the rows have "
@@ -238,11 +181,20 @@ def body_rows(
     return rows, lines
 
 
+def place_of(origin: str, lines: list[int], blank_lines: list[int], above: list[NumberedRow]) -> Place:
+    """For new data, whose predictions must line up with its rows. `above` are the records above the data."""
+    blank_lines = [line for line in blank_lines if not above or line > above[-1][0]]
+    if blank_lines:
+        more = f", and {len(blank_lines) - 1:,} more like it" if len(blank_lines) > 1 else ""
+        warn(f"{origin}, line {blank_lines[0]}: skipped a row whose cells are all empty{more}")
+    return Place(origin, lines, blank_lines)
+
+
 def _is_footnote(row: list[str], first: list[str], width: int) -> bool:
     """A note, unless it could as well be a row cut short or left empty after its first cell."""
     text = row[0].strip()
-    is_prose = _is_value(first[0]) or " " in text
-    return _is_note(row, width) and bool(text) and is_prose and not _is_value(text)
+    is_prose = is_value(first[0]) or " " in text
+    return _is_note(row, width) and bool(text) and is_prose and not is_value(text)
 
 
 def _fit_row(row: list[str], width: int, tabbed: bool, where: str) -> list[str]:

@@ -4,7 +4,6 @@ from itertools import islice
 
 from kernelcli.datasets.cells import Raw
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.parsing import looks_numeric
 from kernelcli.datasets.readers.arff import read_arff
 from kernelcli.datasets.readers.delimited import read_delimited
 from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
@@ -61,12 +60,3 @@ def _guess_format(head: list[str], layout: Layout | None, origin: str) -> str:
         if start.startswith(starts):
             raise InputError(f"{origin}: {problem}")
     return "libsvm" if looks_like_libsvm(head, layout) else "csv"
-
-
-def split_labels(text: TextFile, n_rows: int) -> list[str]:
-    labels = [line.strip() for line in text.lines() if line.strip() and not line.startswith("# ")]
-    if len(labels) == 1 < n_rows:
-        labels = labels[0].split(next((mark for mark in ",;" if mark in labels[0]), None))
-    if len(labels) == n_rows + 1 and labels[0] not in labels[1:] and not looks_numeric(labels[0]):
-        del labels[0]  # A header.
-    return [label.strip().removeprefix('"').removesuffix('"') for label in labels]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kernelcli.datasets import DataSpec, class_index, load
+from kernelcli.errors import InputError
 
 
 def table(**columns):
@@ -189,3 +190,75 @@ def test_inline_points():
     data = load(DataSpec(x=[[1, 3], [2, 1]], y=["1", "-1"], weight="2"), "classification")
     assert (data.train.x.tolist(), data.train.weights.tolist()) == ([[1], [2]], [3, 1])
     assert (data.layout.classes, data.train.y.tolist()) == (["-1", "1"], [1, 0])
+
+
+@pytest.mark.parametrize(("tick", "blank"), [("x", ""), ("1", ""), ("yes", "NA"), ("✓", " ")])
+def test_tick_or_blank(read, read_new, prepare, tick, blank):
+    content = table(milk=[tick, tick, blank, blank], tea=[blank, blank, tick, tick], y="aabb")
+    data = read(content)
+    encoded = [[0, 1, 1, 0]] * 2 + [[1, 0, 0, 1]] * 2
+    assert prepare(data.train).tolist() == prepare(data.train, read_new(content, data)).tolist() == encoded
+
+
+def test_gaps_beside_two_values_stay_gaps(read):
+    assert read(table(a=["x", "", "z", "x"], b=[1, "", 0, 1], y="aabb")).layout.gaps == [0, 1]
+
+
+def test_like_warnings_fold_into_one(read, warned):
+    read(table(**{f"item {at}": ["x", ""] for at in range(40)}, id=[1, 2], y="pq"))
+    assert len(warned) == 2
+    assert "column 'item 0'" in warned[0]
+    assert warned[0].endswith("'item 8' and 31 more)")
+
+
+@pytest.mark.parametrize("form", ["{} mm", "{}mm", "{} °C", "{} km/h", "{} m²", "{}\xa0µg", "{} years"])
+def test_numbers_with_a_unit(read, read_new, form):
+    values = [at - 2.5 for at in range(30)]
+    cells = [form.format(value) for value in values]
+    data = read(table(size=[*cells, "NA"], y=[*cells, cells[0]]), "regression")
+    assert data.train.x[:30, 0].tolist() == data.train.y[:30].tolist() == values
+    new = read_new(table(size=[cells[0], 7], y=cells[:2]), data)
+    assert (new.x[:, 0].tolist(), new.y.tolist()) == ([-2.5, 7], values[:2])
+    assert read_new(f"{cells[1]}\n{cells[2]}\n".replace(" ", ""), data).x[:, 0].tolist() == values[1:3]
+    with pytest.raises(InputError, match="'7 cm' is not a number; give it in"):
+        read_new("size,y\n7 cm,1\n", data)
+
+
+def test_units_with_other_marks(read):
+    assert read("a;b;y\n1,5 kg;1 year;p\n1.200,5 kg;3 years;q\n").train.x.tolist() == [[1.5, 1], [1200.5, 3]]
+
+
+def test_codes_and_mixed_units_are_not_numbers(read, warned):
+    data = read(
+        table(seat=["1A", "2B", "3A", "4B"], dose=["5mg", "10mg", "placebo", "5mg"], y=["1x", "2x"] * 2),
+        "auto",
+    )
+    assert (list(data.train.levels), data.layout.classes, warned) == ([0, 1], ["1x", "2x"], [])
+    assert list(read(table(size=["5 mm", "7 cm", "6 mm", "2 cm"], y="ppqq")).train.levels) == [0]
+    assert "mixes the units 'cm', 'mm'" in warned[0]
+
+
+@pytest.mark.parametrize(
+    "counter", [range(1, 31), range(1001, 1031), range(30, 0, -1), [n for n in range(33) if n % 11]]
+)
+def test_row_numbers_beside_sorted_classes(read, warned, counter):
+    columns = {"plot": counter, "u": [at % 4 for at in range(30)]}
+    read(table(**columns, y="pq" * 15))
+    content = table(**columns, y="p" * 15 + "q" * 15)
+    read(content, keep=["plot"])
+    assert not warned
+    assert read(content).layout.columns == ["plot", "u"]
+    assert "column 'plot' numbers the rows" in warned[0]
+    assert read(content, "suggest").layout.columns == ["u"]
+    assert list(read(content.partition("\n")[2], "suggest").left_out) == ["1"]
+
+
+def test_row_numbers_given_before_a_shuffle(read, warned):
+    order = np.random.default_rng(0).permutation(40)
+    read(table(n=order, u=order % 3, y=order // 20))
+    assert "column 'n' numbers the rows" in warned[0]
+
+
+def test_words_for_nothing_are_categories_among_words(read, warned):
+    data = read(table(a=["none", "none", "none", "yes", "no"], y="pqpqp"))
+    assert (data.train.levels, warned) == ({0: ["no", "none", "yes"]}, [])

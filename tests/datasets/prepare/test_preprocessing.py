@@ -160,3 +160,12 @@ def test_warning_of_wild_ranges(warned, name, scale, warns):
     fitted = fit(train, scale)
     warn_of_unscaled_ranges(fitted.transform(train, memory=0), fitted)
     assert ["'proline' spans" in message for message in warned] == [True] * warns
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax", "symmetric", "maxabs"])
+def test_rounding_is_not_scaled_up(read, prepare, scale):
+    content = "a,small,large,y\n0.3,1e-20,1000000000000000,p\n0.30000000000000004,2e-20,1000000000000001,q\n"
+    data = read(content, test="a,small,large,y\n0.300001,1e-20,1,p\n")
+    x = prepare(data.train, scale=scale)
+    assert (x[0] != x[1]).tolist() == [False, True, True]
+    assert prepare(data.train, data.test, scale)[0, 0] == 0

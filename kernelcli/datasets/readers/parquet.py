@@ -1,0 +1,76 @@
+"""Parquet files, with what Arrow and pandas declare about their columns."""
+
+from typing import Any
+
+import numpy as np
+
+from kernelcli import limits
+from kernelcli.datasets.cells import IDENTIFIER, Cells, Place, Table, make_table
+from kernelcli.datasets.readers.optional import library
+from kernelcli.errors import InputError
+from kernelcli.input_file import InputFile
+
+
+def read_parquet(file: InputFile) -> Table:
+    arrow = library("pyarrow", file, "Parquet")
+    parquet = library("pyarrow.parquet", file, "Parquet")
+    with file.decoding("Parquet file"), file.open() as stream:
+        reader = parquet.ParquetFile(arrow.BufferReader(stream.read()))
+        groups = (reader.metadata.row_group(at) for at in range(reader.num_row_groups))
+        stated_bytes = sum(group.total_byte_size for group in groups)
+        n_cells = reader.metadata.num_rows * len(reader.schema)
+        limits.check_unpacked_size(file.origin, max(stated_bytes, n_cells), file.size)
+        stored = reader.read(use_threads=False)
+        # pandas saves a row index that has no name as a column of this one.
+        kept = [at for at, name in enumerate(stored.column_names) if not name.startswith("__index_level_")]
+        stored = stored.select(kept)
+        if not stored.num_rows or not stored.num_columns:
+            raise InputError(f"{file.origin}: has no rows")
+        index = (reader.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        categorical = _categorical_names(arrow, reader)
+        columns = [_cells(arrow, column) for column in stored.columns]
+    filled = [[""] * stored.num_rows if cells is None else cells for cells in columns]
+    table = make_table("parquet", Place(file.origin), filled, stored.column_names)
+    for field, column, cells in zip(table.fields, stored.schema, columns, strict=True):
+        field.marks_gaps = True
+        if cells is None:
+            field.unreadable = str(column.type)
+        if column.name in index or _is_uuid(arrow, column.type):
+            field.aside = IDENTIFIER
+        if column.name in categorical:
+            field.declared = "category"
+            field.levels = frozenset(filter(None, field.texts()))
+    return table
+
+
+def _categorical_names(arrow: Any, reader: Any) -> set[str]:
+    """Arrow restores only categories of text, but the schema that it stored lists them all."""
+    from base64 import b64decode
+
+    schema = reader.schema_arrow
+    if written := (reader.metadata.metadata or {}).get(b"ARROW:schema"):
+        schema = arrow.ipc.read_schema(arrow.py_buffer(b64decode(written)))
+    return {column.name for column in schema if arrow.types.is_dictionary(column.type)}
+
+
+def _is_uuid(arrow: Any, kind: Any) -> bool:
+    return getattr(kind, "storage_type", kind) == arrow.binary(16)
+
+
+def _cells(arrow: Any, column: Any) -> Cells | None:
+    """None for lists, images and the like."""
+    kind = column.type
+    if arrow.types.is_floating(kind):
+        return np.asarray(column.to_numpy())
+    if arrow.types.is_integer(kind):
+        values = np.asarray(column.to_numpy(), dtype=np.float64)
+        if not (np.abs(values) >= 2**53).any():
+            return values
+    if _is_uuid(arrow, kind):
+        return [cell.hex() if cell else "" for cell in column.cast(arrow.binary(16)).to_pylist()]
+    if arrow.types.is_nested(kind):
+        return None
+    try:
+        return [cell or "" for cell in column.cast(arrow.string()).to_pylist()]
+    except (arrow.ArrowInvalid, arrow.ArrowNotImplementedError):
+        return None

@@ -1,0 +1,124 @@
+"""Rows of totals and averages at the foot of a table."""
+
+import math
+
+import numpy as np
+
+from kernelcli.arrays import Floats
+from kernelcli.datasets.cells import Field, Table, fold_name, spell_number
+from kernelcli.datasets.parsing import is_gap, looks_numeric, parse_number, split_unit
+from kernelcli.datasets.spec import DecimalMark
+from kernelcli.errors import warn
+from kernelcli.wording import counted, quoted
+
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "somme", "suma"}
+_AVERAGES = {"mean", "average", "avg", "mittelwert", "moyenne"}
+_WORDS = _TOTALS | _AVERAGES | {"all", "overall", "median", "min", "max", "sd", "std", "stdev", "count"}
+_MOST_ROWS = 8
+_COLUMNS_SUMMED = 20
+_FEWEST_ADDENDS = 5  # With fewer, a row of data may be the sum of the others by chance.
+_TOLERANCE = 0.005  # The addends may have been rounded for display.
+
+
+def drop_summary_rows(table: Table) -> None:
+    """A word such as Total raises the suspicion, but only the numbers prove it."""
+    n_rows = table.n_rows
+    texts = [field.cells for field in table.fields if isinstance(field.cells, list)]
+    end = n_rows
+    while end > max(2, n_rows - _MOST_ROWS) and _title(texts, end - 1):
+        end -= 1
+    proven = [row for row in range(end, n_rows) if _summarises(table, row, end)]
+    if not proven and n_rows > _FEWEST_ADDENDS and _is_bare_total(table):
+        end = n_rows - 1
+    elif not proven:
+        if end < n_rows and _word(title := _title(texts, end)) in _TOTALS | _AVERAGES:
+            warn(
+                f"{table.place.row(end)}: the row {quoted(title)} is read as data; remove it if it sums up others"
+            )
+        return
+    title = _title(texts, end)
+    named = f" ({quoted(title)})" if title else ""
+    warn(f"{table.place.row(end)}: left out {counted(n_rows - end, 'row')} of totals or averages{named}")
+    for field in table.fields:
+        field.cells = field.cells[:end]
+
+
+def _word(cell: str) -> str:
+    return fold_name(cell).partition("(")[0].strip(" :.")
+
+
+def _title(texts: list[list[str]], row: int) -> str:
+    """The row's word for a summary, unless that is one of the categories above it."""
+    titles = (cells[row] for cells in texts if _word(cells[row]) in _WORDS and cells.index(cells[row]) == row)
+    return next(titles, "").strip()
+
+
+def _cell(field: Field, row: int) -> str:
+    """Without any unit."""
+    cell = (
+        field.cells[row].strip() if isinstance(field.cells, list) else spell_number(float(field.cells[row]))
+    )
+    return (split_unit(cell) or (cell,))[0]
+
+
+def _readings(field: Field, row: int, end: int) -> list[tuple[float, Floats]]:
+    """The row's number and those above `end`, under each decimal mark that the column may have."""
+    if not isinstance(field.cells, list):
+        above = field.cells[:end].astype(np.float64)
+        return [(float(field.cells[row]), above[np.isfinite(above)])]
+    readings: list[tuple[float, Floats]] = []
+    marks: list[DecimalMark] = [".", ","] if any("," in cell for cell in field.cells) else ["."]
+    for mark in marks:
+        if (stated := parse_number(_cell(field, row), mark)) is not None:
+            numbers = {cell: _number(cell, mark) for cell in set(field.cells[:end])}
+            above = np.array([numbers[cell] for cell in field.cells[:end]], dtype=np.float64)
+            readings.append((stated, above[np.isfinite(above)]))
+    return readings
+
+
+def _number(cell: str, mark: DecimalMark) -> float | None:
+    value = parse_number(cell, mark)
+    if value is None and (parts := split_unit(cell)):
+        return parse_number(parts[0], mark)
+    return value
+
+
+def _numeric_fields(table: Table, row: int) -> list[Field]:
+    fields = table.fields[:_COLUMNS_SUMMED]
+    return [field for field in fields if not is_gap(cell := _cell(field, row)) and looks_numeric(cell)]
+
+
+@np.errstate(all="ignore")
+def _summarises(table: Table, row: int, end: int) -> bool:
+    """Whether at least half of the row's numbers are the sums or the means of their columns."""
+
+    def agrees(field: Field) -> bool:
+        decimals = len(_cell(field, row).replace(",", ".").partition(".")[2])
+        return any(
+            math.isclose(stated, found, rel_tol=_TOLERANCE, abs_tol=0.5 * 0.1**decimals)
+            for stated, above in _readings(field, row, end)
+            if above.any()
+            for found in (above.sum(), above.mean())
+        )
+
+    fields = _numeric_fields(table, row)
+    return bool(fields) and 2 * sum(map(agrees, fields)) >= len(fields)
+
+
+@np.errstate(all="ignore")
+def _is_bare_total(table: Table) -> bool:
+    """With a title in any language, or none, the last row needs several numbers that are all sums."""
+    row = table.n_rows - 1
+
+    def is_sum(field: Field) -> bool:
+        return any(
+            np.count_nonzero(above) >= _FEWEST_ADDENDS
+            and abs(stated) > np.abs(above).max()
+            and math.isclose(stated, above.sum(), rel_tol=_TOLERANCE)
+            for stated, above in _readings(field, row, row)
+        )
+
+    fields = _numeric_fields(table, row)
+    if table.header and not table.header[0]:  # A row index goes on counting.
+        fields = [field for field in fields if field.position]
+    return len(fields) > 1 and all(map(is_sum, fields))
