@@ -1,8 +1,11 @@
 """Decides which columns are the target, the weights and the groups, and which may be features."""
 
+from itertools import takewhile
+
+import numpy as np
 from msgspec import Struct
 
-from kernelcli.datasets.cells import Field, FieldIndex, Raw, Table
+from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Raw, Table
 from kernelcli.datasets.columns.dates import holds_dates
 from kernelcli.datasets.columns.features import is_empty, is_free_text
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words
@@ -47,12 +50,11 @@ def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbe
             "dataset.ignore", f"lists the target, {quoted(spec.target or '')}; remove it there"
         )
 
-    taken = {target, weight, group, *ignored}
+    _set_unnamed_aside(table)
     for field in table.fields:
         if field not in ignored and not field.aside:
             field.check_readable()
-        if table.header and _is_margin(field):
-            field.aside = "mostly empty and has no name"
+    taken = {target, weight, group, *ignored}
     free = [field for field in table.fields if field not in taken and (field.named or not is_empty(field))]
     is_matrix = (
         table.header is None and table.format in ("inline", "npy", "npz", "mat") and spec.names is None
@@ -90,8 +92,18 @@ def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: Numb
     return last
 
 
-def _is_margin(field: Field) -> bool:
-    """A column with no name that is mostly empty holds notes beside the table."""
-    if field.named or not isinstance(field.cells, list):
-        return False
-    return 2 * field.cells.count("") > len(field.cells)
+def _set_unnamed_aside(table: Table) -> None:
+    """Columns that the header passes over are the levels of a row index, or notes beside the table."""
+    if not table.header:
+        return
+    leading = list(takewhile(lambda field: not field.named and not is_empty(field), table.fields))
+    if 1 < len(leading) < len(table.fields) - 1:
+        for field in leading:
+            field.aside = IDENTIFIER
+    for field in table.fields:
+        if not field.named and 2 * _count_blanks(field) > table.n_rows:
+            field.aside = "mostly empty and has no name"
+
+
+def _count_blanks(field: Field) -> int:
+    return field.cells.count("") if isinstance(field.cells, list) else int(np.isnan(field.cells).sum())

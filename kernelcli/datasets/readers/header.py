@@ -69,7 +69,8 @@ def is_header(row: list[str], below: list[list[str]], spec: DataSpec, layout: La
         return 2 * words > len(columns.headed) or (like_names and not columns.recurring)
     if _has_frame_names(columns):
         return True
-    if not columns.valued or (not columns.headed and columns.has_index):
+    has_two_indexes = not any(cells[:2]) and all(cells[2:]) and columns.has_odd_label(2)
+    if not columns.valued or (not columns.headed and (columns.has_index or has_two_indexes)):
         return _heads_words(columns, layout)
     if columns.recurring:
         return False

@@ -25,12 +25,14 @@ class Declaration(Struct, frozen=True):
 
 
 def find_declarations(records: list[NumberedRow], width: int) -> tuple[list[Declaration], int] | None:
-    """Each column's, and how many records the header takes: a row of no flags is blank, and so is none."""
+    """Each column's, and how many records the header takes: a blank row is no record."""
     if len(records) < 3 or len(records[0][1]) < width:
         return None
-    start = 3 if records[2][0] == records[1][0] + 1 else 2
-    types = _padded(records[1][1], width)
-    flags = _padded(records[2][1] if start == 3 else [], width)
+    top = records[0][0]
+    rows = {line - top: row for line, row in records[:3] if line - top < 3}
+    start = len(rows)
+    types = _padded(rows.get(1, []), width)
+    flags = _padded(rows.get(2, []), width)
     declarations = []
     is_proven = False  # Single letters could be data.
     for at, (written, marks) in enumerate(zip(types, flags, strict=True)):

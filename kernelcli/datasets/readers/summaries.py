@@ -1,6 +1,8 @@
 """Rows of totals and averages at the foot of a table."""
 
 import math
+import re
+from collections import Counter
 
 import numpy as np
 
@@ -11,9 +13,13 @@ from kernelcli.datasets.spec import DecimalMark
 from kernelcli.errors import warn
 from kernelcli.wording import counted, quoted
 
-_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "somme", "suma"}
-_AVERAGES = {"mean", "average", "avg", "mittelwert", "moyenne"}
-_WORDS = _TOTALS | _AVERAGES | {"all", "overall", "median", "min", "max", "sd", "std", "stdev", "count"}
+_WORDS = {
+    "total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "somme", "suma", "all",
+    "overall", "mean", "average", "avg", "mittelwert", "moyenne", "median", "min", "max", "sd", "std", "stdev",
+    "count",
+}  # fmt: skip
+_TOTAL_TITLE = r"(\S+ )?(sub-?)?totals?"
+_TITLE_COLUMNS = 3
 _MOST_ROWS = 8
 _COLUMNS_SUMMED = 20
 _FEWEST_ADDENDS = 5  # With fewer, a row of data may be the sum of the others by chance.
@@ -31,16 +37,24 @@ def drop_summary_rows(table: Table) -> None:
     if not proven and n_rows > _FEWEST_ADDENDS and _is_bare_total(table):
         end = n_rows - 1
     elif not proven:
-        if end < n_rows and _word(title := _title(texts, end)) in _TOTALS | _AVERAGES:
-            warn(
-                f"{table.place.row(end)}: the row {quoted(title)} is read as data; remove it if it sums up others"
-            )
+        _warn_of_totals(table, texts[:_TITLE_COLUMNS])
         return
     title = _title(texts, end)
     named = f" ({quoted(title)})" if title else ""
     warn(f"{table.place.row(end)}: left out {counted(n_rows - end, 'row')} of totals or averages{named}")
     for field in table.fields:
         field.cells = field.cells[:end]
+
+
+def _warn_of_totals(table: Table, texts: list[list[str]]) -> None:
+    """Subtotals, and totals that lie elsewhere or do not add up."""
+    for cells in texts:
+        for cell, count in Counter(cells).items():
+            if count == 1 and "otal" in cell.lower() and re.fullmatch(_TOTAL_TITLE, _word(cell)):
+                where = table.place.row(cells.index(cell))
+                warn(
+                    f"{where}: the row {quoted(cell.strip())} is read as data; remove it if it sums up others"
+                )
 
 
 def _word(cell: str) -> str:

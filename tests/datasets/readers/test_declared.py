@@ -160,7 +160,8 @@ def test_keel(read, refusal):
 
 
 @pytest.mark.parametrize(
-    "declared", ["c\tc\td\n\t\tclass", "continuous\tcontinuous\ta b\n\t\tc", "c\tc\td\n\t\t"]
+    "declared",
+    ["c\tc\td\n\t\tclass", "continuous\tcontinuous\ta b\n\t\tc", "c\tc\td\n\t\t", "\t\t\n\t\tclass"],
 )
 def test_orange_header_rows_are_not_data(read, warned, declared):
     data = read(f"u\tv\tkind\n{declared}\n0.1\t5\ta\n0.2\t6\tb\n")
@@ -218,3 +219,7 @@ def test_matlab(read, x, y, classes):
 )
 def test_unusable_binary_files(refusal, content, expected):
     assert expected in refusal(content)
+
+
+def test_a_class_called_class_is_data(read):
+    assert len(read("u,kind\n\n5,class\n6,method\n7,class\n").train) == 3

@@ -53,6 +53,7 @@ def test_random_rows_are_never_a_header(read, seed):
         ",hue,kind\n0,red,p\n1,blue,q\n0,red,q\n1,red,p\n2,red,p\n",
         '"","hue","kind"\n"17","red","p"\n"4","blue","q"\n"9","red","q"\n"2","red","p"\n',
         ",Unnamed: 0,hue,kind\n0,5,red,p\n1,3,blue,q\n2,8,red,q\n3,1,red,p\n",
+        ",,hue,kind\nn,1,red,p\nn,2,blue,q\ns,1,red,q\ns,2,red,p\n",
         "hue kind\n1 red p\n2 blue q\n4 red q\n5 red p\n8 red p\n",
     ],
 )
@@ -147,6 +148,8 @@ def test_a_row_that_sums_nothing_stays(read, warned):
     assert not warned
     assert read(f"{SALES}Total,red,5,7\n", target="kind").layout.classes == ["Total", "p", "q"]
     assert "the row 'Total' is read as data" in warned[0]
+    read("kind,u\np,5\np,7\np Total,12\nq,1\n", target="kind")
+    assert "line 4 (row 3): the row 'p Total' is read as data" in warned[1]
 
 
 @pytest.mark.parametrize("form", [str, workbook])
