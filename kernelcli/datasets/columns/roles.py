@@ -1,8 +1,11 @@
 """Decides which columns are the target, the weights and the groups, and which may be features."""
 
+from itertools import takewhile
+
+import numpy as np
 from msgspec import Struct
 
-from kernelcli.datasets.cells import Field, FieldIndex, Raw, Table
+from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Raw, Table
 from kernelcli.datasets.columns.dates import holds_dates
 from kernelcli.datasets.columns.features import is_empty, is_free_text
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words
@@ -21,7 +24,7 @@ class Roles(Struct):
 def outside_roles(raw: Raw, labels: Field | None, spec: DataSpec) -> Roles:
     """The roles that are filled from outside the columns: by separate labels, or arrays beside a matrix."""
     if isinstance(raw, Table):
-        return Roles(labels)
+        return Roles(labels, None if spec.weight else raw.weights)
     weight = raw.extras.get((spec.weight or "").casefold())
     group = raw.extras.get((spec.group or "").casefold())
     return Roles(labels or raw.labels, weight, group)
@@ -47,9 +50,15 @@ def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbe
             "dataset.ignore", f"lists the target, {quoted(spec.target or '')}; remove it there"
         )
 
+    _set_unnamed_aside(table)
+    for field in table.fields:
+        if field not in ignored and not field.aside:
+            field.check_readable()
     taken = {target, weight, group, *ignored}
     free = [field for field in table.fields if field not in taken and (field.named or not is_empty(field))]
-    is_matrix = table.header is None and table.format in ("inline", "npy", "npz") and spec.names is None
+    is_matrix = (
+        table.header is None and table.format in ("inline", "npy", "npz", "mat") and spec.names is None
+    )
     if free and spec.target is None and outside.target is None and not is_matrix:
         is_known = table.format == "builtin" and free[-1] is table.fields[-1]
         target = free[-1] if is_known else _default_target(free, spec, task, numbers)
@@ -59,11 +68,13 @@ def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbe
 
 
 def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader) -> Field | None:
-    """A column with a usual name, else the last. A task that needs no labels takes only class names."""
+    """The one declared, else a usual name, else the last. A task that needs no labels takes only class names."""
+    if declared := next((field for field in free if field.is_target), None):
+        return declared
     if task in ("unlabelled", "suggest") and len(free) == 1:
         return None
     index = FieldIndex(free)
-    last = free[-1]
+    last = next((field for field in reversed(free) if not field.aside), free[-1])
     if named := index.usual_target():
         if named.name.casefold() == "y" and index.named("x") and named is not last:
             warn(
@@ -71,9 +82,28 @@ def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: Numb
                 f"coordinate, set dataset.target (the last column is {quoted(last.key)})"
             )
         return named
-    if task != "unlabelled" or last.declared == "category":
+    if task != "unlabelled":
         return last
+    if last.declared == "category":
+        return None if is_free_text(last, spec) else last
     values, words = numbers.read(last)
     if not words or has_stray_words(last, values, words) or holds_dates(last) or is_free_text(last, spec):
         return None
     return last
+
+
+def _set_unnamed_aside(table: Table) -> None:
+    """Columns that the header passes over are the levels of a row index, or notes beside the table."""
+    if not table.header:
+        return
+    leading = list(takewhile(lambda field: not field.named and not is_empty(field), table.fields))
+    if 1 < len(leading) < len(table.fields) - 1:
+        for field in leading:
+            field.aside = IDENTIFIER
+    for field in table.fields:
+        if not field.named and 2 * _count_blanks(field) > table.n_rows:
+            field.aside = "mostly empty and has no name"
+
+
+def _count_blanks(field: Field) -> int:
+    return field.cells.count("") if isinstance(field.cells, list) else int(np.isnan(field.cells).sum())
