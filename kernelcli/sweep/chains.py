@@ -26,7 +26,7 @@ class Chain(Struct, frozen=True):
 
     @property
     def least_memory(self) -> int:
-        rows = max(len(fold.train) for fold in self.folds)
+        rows = max(fold.n_rows - len(fold.held_out) for fold in self.folds)
         return max(
             32 * min(config.approximation.rank, rows) ** 2
             if config.approximation

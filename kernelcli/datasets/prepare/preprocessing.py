@@ -1,5 +1,6 @@
 """Imputation, scaling and one-hot encoding, fitted on training rows and applied to any rows."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -23,6 +24,22 @@ class OneHot(msgspec.Struct, frozen=True):
     column: int
     codes: list[int]
     levels: list[str]
+
+
+class _NumberedNames(Sequence[str]):
+    """A sparse matrix may have a hundred million columns, so each is named only when asked for."""
+
+    def __init__(self, width: int, index_base: int | None) -> None:
+        self._columns = range(width)
+        self._index_base = index_base
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __getitem__(self, column: Any) -> Any:
+        if isinstance(column, slice):
+            return [self[one] for one in self._columns[column]]
+        return matrix_column_name(self._columns[column], self._index_base)
 
 
 class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
@@ -95,14 +112,15 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     def n_features(self) -> int:
         return self.n_inputs + sum(len(encoding.codes) - 1 for encoding in self.one_hot)
 
-    def feature_names(self) -> list[str]:
+    def feature_names(self) -> Sequence[str]:
         if self.precomputed:
             return ["position", *(f"k{row}" for row in range(1, self.n_inputs))]
+        if not self.names:
+            return _NumberedNames(self.n_inputs, self.index_base)
         levels = {encoding.column: encoding.levels for encoding in self.one_hot}
-        names = self.names or [matrix_column_name(column, self.index_base) for column in range(self.n_inputs)]
         return [
             f"{name}={level}" if column in levels else name
-            for column, name in enumerate(names)
+            for column, name in enumerate(self.names)
             for level in levels.get(column, [""])
         ]
 

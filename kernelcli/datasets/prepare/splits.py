@@ -15,8 +15,13 @@ from kernelcli.wording import counted, listed
 class Fold(Struct, frozen=True, eq=False):
     repeat: int
     number: int
-    train: Ints
     held_out: Ints
+    n_rows: int
+
+    @property
+    def train(self) -> Ints:
+        """Made when asked for: with a fold for each row, all these would take the square of the rows."""
+        return np.delete(np.arange(self.n_rows), self.held_out)
 
 
 def _strata(dataset: Dataset) -> Ints:
@@ -86,8 +91,9 @@ def make_folds(dataset: Dataset, cv: CvSpec, seed: int) -> list[Fold]:
             dealt = _deal_rows(strata, cv.folds, random)
         else:
             dealt = _deal_groups(groups, strata, np.full(cv.folds, 1 / cv.folds), random)
-        for at in range(cv.folds):
-            folds.append(Fold(repeat, at + 1, np.flatnonzero(dealt != at), np.flatnonzero(dealt == at)))
+        ends = np.bincount(dealt, minlength=cv.folds).cumsum()
+        parts = np.split(np.argsort(dealt, kind="stable"), ends[:-1])
+        folds += [Fold(repeat, number, held_out, len(dealt)) for number, held_out in enumerate(parts, 1)]
     return folds
 
 
