@@ -13,6 +13,8 @@ GammaRule = Literal["scale", "auto", "median"]
 
 _MEDIAN_ROWS = 1000
 _ENTRIES_AT_ONCE = 100_000
+_ROUNDING = 1e-14  # Entries this close, as 0.3 and 0.1 + 0.2 are, count as equal.
+_WHOLE_FROM = 1e12  # Larger ones are counts or times, whose last digits are exact.
 _BOTH_MIDDLES = (0.5 - 1e-12, 0.5 + 1e-12)  # Quantiles that differ only for an even count.
 
 
@@ -24,6 +26,8 @@ def resolved_gamma(gamma: Any, rows: TrainingRows, term: str = "squared") -> Any
         return 1 / rows.width
     if gamma == "scale":
         spread = rows.width * entry_variance(rows)
+    elif entry_variance(rows) == 0:
+        spread = 0
     else:  # The length scale is the median distance, and gamma is 1/(2ℓ²) on squared distances.
         spread = median_distance(rows, term) * (2 if term == "squared" else 1)
     return 1 / spread if 1e-300 < spread < np.inf else 1.0
@@ -42,7 +46,9 @@ def entry_variance(rows: TrainingRows) -> float:
         step = max(1, _ENTRIES_AT_ONCE // rows.width)
         pieces = [slice(start, start + step) for start in range(0, len(x), step)]
         mean = anchor + sum(shares[piece] @ (x[piece] - anchor).sum(axis=1) for piece in pieces)
-        return float(sum(shares[piece] @ np.square(x[piece] - mean).sum(axis=1) for piece in pieces))
+        variance = float(sum(shares[piece] @ np.square(x[piece] - mean).sum(axis=1) for piece in pieces))
+    is_rounding = variance**0.5 <= _ROUNDING * abs(mean) and abs(mean) < _WHOLE_FROM
+    return 0.0 if is_rounding else variance
 
 
 def median_distance(rows: TrainingRows, term: str) -> float:

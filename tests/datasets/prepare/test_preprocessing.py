@@ -169,3 +169,9 @@ def test_rounding_is_not_scaled_up(read, prepare, scale):
     x = prepare(data.train, scale=scale)
     assert (x[0] != x[1]).tolist() == [False, True, True]
     assert prepare(data.train, data.test, scale)[0, 0] == 0
+
+
+@pytest.mark.parametrize("rule", ["scale", "median"])
+def test_gamma_does_not_magnify_rounding(cli, rule):
+    flags = cli.points([0.3, 0.3, 0.1 + 0.2, 0.1 + 0.2], "aabb")
+    assert cli.json(f"train {flags} --gamma {rule}")["resolved"]["kernel"]["gamma"] == 1
