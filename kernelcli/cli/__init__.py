@@ -13,9 +13,8 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if os.getpid() == 1:  # A container's first process gets only the signals that it handles.
         signals.catch_endings()
-    if (
-        host.usable_cores() < host.visible_cores()
-    ):  # BLAS knows of no quota, and starts its threads on import.
+    # BLAS knows of no quota, and starts its threads on import.
+    if host.usable_cores() < host.visible_cores():
         os.environ["OMP_NUM_THREADS"] = str(host.available_threads())
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     from kernelcli.cli.app import INTERRUPTED, run
