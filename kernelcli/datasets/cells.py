@@ -14,9 +14,8 @@ from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.wording import counted, listed, quoted
 
-Cells: TypeAlias = (
-    NDArray[np.floating[Any]] | list[str]
-)  # Numbers keep the precision that they were stored in.
+# Numbers keep the precision that they were stored in.
+Cells: TypeAlias = NDArray[np.floating[Any]] | list[str]
 
 TARGET_NAMES = ("target", "label", "class", "y")
 IDENTIFIER = "an identifier"

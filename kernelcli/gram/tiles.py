@@ -92,9 +92,8 @@ class Tiles:
     def _cut(self, direct: bool) -> list[tuple[slice, Points]]:
         if direct not in self._pieces:
             threads = self.resources.threads
-            tiles_at_once = threads * (
-                13 + 3 * sum(1 for _ in self.kernel.walk())
-            )  # Each part may keep its own.
+            # Each part may keep its own.
+            tiles_at_once = threads * (13 + 3 * sum(1 for _ in self.kernel.walk()))
             tile_bytes = min(_TILE_BYTES * (4 if direct else 1), self.resources.memory // tiles_at_once)
             columns = max(16, tile_bytes // ((64 if direct else _TILE_ROWS) * self.targets.dtype.itemsize))
             cuts = slices(self.count, columns, threads if self.count >= 256 * threads else 1)

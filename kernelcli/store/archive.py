@@ -31,14 +31,12 @@ def write_archive(path: str, tree: dict[str, Any]) -> None:
         arrays.append(np.ascontiguousarray(array, array.dtype.newbyteorder("<")))
         return {_ARRAY: f"{len(arrays)}.npy"}
 
-    header = (
-        io.StringIO()
-    )  # `dumps` would hold each small piece until the end, and many classes make millions.
+    # `dumps` would hold each small piece until the end, and many classes make millions.
+    header = io.StringIO()
     json.dump(tree, header, default=reference, indent=1, allow_nan=False)
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(
-            zipfile.ZipInfo(HEADER), header.getvalue()
-        )  # No date, so equal models give equal bytes.
+        # No date, so equal models give equal bytes.
+        archive.writestr(zipfile.ZipInfo(HEADER), header.getvalue())
         for number, array in enumerate(arrays, 1):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)

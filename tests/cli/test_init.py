@@ -61,7 +61,7 @@ def test_columns_read_back_as_meant(cli, header):
 def test_row_numbers_that_leak_are_ignored(cli):
     rows = "".join(f"{n},{n % 3},{'pq'[n > 5]}\n" for n in range(1, 11))
     said, config, result = started(cli, "plot,u,y\n" + rows)
-    assert "numbers the rows" in said
+    assert "is a row number" in said
     assert (config["dataset"]["ignore"], result["dataset"]["n_features"]) == (["plot"], 1)
 
 

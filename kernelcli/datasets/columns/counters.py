@@ -48,3 +48,9 @@ def _is_sorted(y: np.ndarray, classes: list[str] | None) -> bool:
     changes = np.count_nonzero(y[1:] != y[:-1])
     by_chance = len(y) - np.square(np.bincount(y)).sum() / len(y)
     return bool(changes == len(classes) - 1 or changes <= by_chance / 5)
+
+
+def is_plain_count(train: Dataset, position: int) -> bool:
+    """Whether such a counter can only be row numbers. A year, an age or a dose may truly decide the target."""
+    column = [feature.position for feature in train.layout.features].index(position)
+    return train.classes is not None and train.x[:, column].min() in (0, 1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Bools, Floats
 from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
@@ -27,6 +27,7 @@ _ID_NAMES |= {f"{thing}id" for thing in ("row", "user", "customer", "patient", "
 _INDEX_NAME = r"Unnamed: 0(\.\d+)*|\.\.\.1"  # What pandas and readr call a row index that they read back.
 _FREE_TEXT = "free text (most of its values are distinct)"
 _FEW_ROWS = 20
+_LEAST_BLANK_SHARE = 0.05
 _STACKED_ROWS = 4096
 
 
@@ -160,7 +161,11 @@ class FeatureFitter:
         levels, codes = fit_levels(field, self._spec.merge_labels, self._spec.missing_values)
         if not levels:
             return "empty"
-        if self._may_hold_ticks(field) and len(set(map(str.casefold, levels))) == 1 and (codes < 0).any():
+        if (
+            self._may_hold_ticks(field)
+            and len(set(map(str.casefold, levels))) == 1
+            and _are_blanks(codes < 0)
+        ):
             return self._as_ticks(field, levels, code_values(codes))
         return Feature(field.name, field.position, "category", levels), code_values(codes)
 
@@ -186,7 +191,12 @@ def _are_ones_and_gaps(values: Floats) -> bool:
     if len(values) < 4 or not (values[0] == 1 or np.isnan(values[0])):
         return False
     gaps = np.isnan(values)
-    return bool(gaps.any() and (gaps | (values == 1)).all())
+    return _are_blanks(gaps) and bool((gaps | (values == 1)).all())
+
+
+def _are_blanks(gaps: Bools) -> bool:
+    """A stray gap in a constant column is only an unknown value."""
+    return bool(gaps.mean() >= _LEAST_BLANK_SHARE)
 
 
 def stack_columns(columns: list[Floats]) -> Floats:

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.datasets.cells import Field, Raw, RawMatrix, Table
-from kernelcli.datasets.columns.counters import leaking_counters
+from kernelcli.datasets.columns.counters import is_plain_count, leaking_counters
 from kernelcli.datasets.columns.features import FeatureFitter
 from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
 from kernelcli.datasets.columns.roles import Roles, assign_roles, outside_roles
@@ -58,15 +58,17 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task) -> Data
     train = _fit_roles(table, x, layout, roles, spec, task, numbers)
     counters = [table.fields[position] for position in leaking_counters(train)]
     counters = [field for field in counters if field not in fitter.kept]
+    if task == "suggest" and (
+        plain := [field for field in counters if is_plain_count(train, field.position)]
+    ):
+        for field in plain:
+            field.aside = "a row number in a table sorted by class"
+        return _fit_table(table, outside, spec, task)
     for field in counters:
         warn(
             f"{table.place.origin}: {field.title} numbers the rows, which are in order of the target, so it "
             "gives the answer away; list it under dataset.ignore, or under dataset.keep if it is a measurement"
         )
-    if counters and task == "suggest":
-        for field in counters:
-            field.aside = "a row number"
-        return _fit_table(table, outside, spec, task)
     guesses = table.guesses | fitter.guesses
     if target and spec.target is None and table.format != "builtin":
         guesses["target"] = target.key

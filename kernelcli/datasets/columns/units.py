@@ -22,7 +22,13 @@ def find_unit(cells: list[str], gaps: Collection[str]) -> str | None:
     worded = [cell for cell in distinct if not looks_numeric(cell)]
     [(unit, count)] = Counter(parts[1] for parts in map(split_unit, worded) if parts).most_common(1)
     is_shared = 2 * count > len(distinct) and _QUANTITIES_TO_A_STRAY * (len(worded) - count) <= count
-    return unit if is_shared else None
+    # A whole number with one letter run on, as in 12A or 4G, is a code.
+    are_codes = (
+        len(unit) == 1
+        and unit.isalpha()
+        and 2 * sum(cell.strip()[:-1].isdecimal() for cell in worded) > len(worded)
+    )
+    return unit if is_shared and not are_codes else None
 
 
 def without_unit(cells: list[str], unit: str) -> list[str]:

@@ -76,7 +76,7 @@ def _read(path: str, spec: DataSpec, layout: Layout | None, seed: int, index_bas
         case _:
             raw = read_text(file, spec, layout, index_base)
     if isinstance(raw, Table) and raw.format in ("csv", "xlsx", "parquet"):
-        drop_summary_rows(raw)
+        drop_summary_rows(raw, layout)
     if not spec.format:
         raw.guesses = {"format": raw.format, **raw.guesses}
     return raw

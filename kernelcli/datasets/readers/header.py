@@ -124,7 +124,11 @@ def _has_stated_name(columns: _Columns, spec: DataSpec) -> bool:
 
 
 def _has_frame_names(columns: _Columns) -> bool:
-    """Whether it is a data frame's: an empty name above a count of the rows, or the names 0, 1, 2..."""
+    """Whether it is a data frame's: an empty name above a count of the rows, or the names 0, 1, 2...
+
+    Those names could be a row of data, so they need a sign: an index beside them, words beneath one of them,
+    fractions in every other row, or other rows that are in no order.
+    """
     if columns.recurring:
         return False
     cells = columns.cells
@@ -163,7 +167,11 @@ def _heads_words(columns: _Columns, layout: Layout | None) -> bool:
 
 
 def _has_axis_names(columns: _Columns) -> bool:
-    """Numbers in order can be names too, as years and wavelengths are. It takes two more signs."""
+    """Numbers in order can be names too, as years and wavelengths are. It takes two more signs.
+
+    The signs are a word that the rows lack (`kind,900,902`), even steps that they lack (`2019,2020,2021`), and
+    values far from theirs (`900` above `0.1`).
+    """
     numbers = columns.numbers(columns.cells)
     has_names = columns.has_odd_label(2) or columns.has_index
     if len(numbers) < 2 or not _in_order(numbers) or len(columns.below) < (3 if has_names else 5):

@@ -3,37 +3,41 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
 from kernelcli.arrays import Floats
 from kernelcli.datasets.cells import Field, Table, fold_name, spell_number
+from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, looks_numeric, parse_number, split_unit
 from kernelcli.datasets.spec import DecimalMark
 from kernelcli.errors import warn
 from kernelcli.wording import counted, quoted
 
-_WORDS = {
-    "total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "somme", "suma", "all",
-    "overall", "mean", "average", "avg", "mittelwert", "moyenne", "median", "min", "max", "sd", "std", "stdev",
-    "count",
-}  # fmt: skip
+_SUMS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "somme", "suma"}
+_MEANS = {"mean", "average", "avg", "mittelwert", "moyenne"}
+_EITHER = {"all", "overall"}
+# These are also names and states, so they go only beside a row of sums or means.
+_WORDS = _SUMS | _MEANS | _EITHER | {"median", "min", "max", "sd", "std", "stdev", "count"}
 _TOTAL_TITLE = r"(\S+ )?(sub-?)?totals?"
 _TITLE_COLUMNS = 3
 _MOST_ROWS = 8
 _COLUMNS_SUMMED = 20
 _FEWEST_ADDENDS = 5  # With fewer, a row of data may be the sum of the others by chance.
+_FINE_SHARE = 0.05  # Of a column's deviation, that the rounding of its mean may be.
 _TOLERANCE = 0.005  # The addends may have been rounded for display.
 
 
-def drop_summary_rows(table: Table) -> None:
-    """A word such as Total raises the suspicion, but only the numbers prove it."""
+def drop_summary_rows(table: Table, layout: Layout | None) -> None:
+    """It takes a word such as Total that is no category of the training `layout`, and numbers that bear it out."""
     n_rows = table.n_rows
     texts = [field.cells for field in table.fields if isinstance(field.cells, list)]
+    known = {_word(label) for label in _training_labels(layout)}
     end = n_rows
-    while end > max(2, n_rows - _MOST_ROWS) and _title(texts, end - 1):
+    while end > max(2, n_rows - _MOST_ROWS) and _word(_title(texts, end - 1)) not in {"", *known}:
         end -= 1
-    proven = [row for row in range(end, n_rows) if _summarises(table, row, end)]
+    proven = [row for row in range(end, n_rows) if _summarises(table, row, end, _word(_title(texts, row)))]
     if not proven and n_rows > _FEWEST_ADDENDS and _is_bare_total(table):
         end = n_rows - 1
     elif not proven:
@@ -41,9 +45,18 @@ def drop_summary_rows(table: Table) -> None:
         return
     title = _title(texts, end)
     named = f" ({quoted(title)})" if title else ""
-    warn(f"{table.place.row(end)}: left out {counted(n_rows - end, 'row')} of totals or averages{named}")
+    warn(
+        f"{table.place.row(end)}: left out {counted(n_rows - end, 'row')} of totals or averages{named}; "
+        "if that is data, move it above another row"
+    )
     for field in table.fields:
         field.cells = field.cells[:end]
+
+
+def _training_labels(layout: Layout | None) -> list[str]:
+    if layout is None:
+        return []
+    return [*(layout.classes or []), *(level for feature in layout.features for level in feature.levels)]
 
 
 def _warn_of_totals(table: Table, texts: list[list[str]]) -> None:
@@ -103,20 +116,25 @@ def _numeric_fields(table: Table, row: int) -> list[Field]:
 
 
 @np.errstate(all="ignore")
-def _summarises(table: Table, row: int, end: int) -> bool:
-    """Whether at least half of the row's numbers are the sums or the means of their columns."""
+def _summarises(table: Table, row: int, end: int, word: str) -> bool:
+    """Whether the row's numbers are what its word says: half of them for sums, and all for means.
 
-    def agrees(field: Field) -> bool:
-        decimals = len(_cell(field, row).replace(",", ".").partition(".")[2])
+    An ordinary row lies near the means, so a mean also needs digits enough that it would seldom match by chance.
+    """
+
+    def agrees(field: Field, statistic: Callable[[Floats], float], may_be_coarse: bool = True) -> bool:
+        rounding = 0.5 * 0.1 ** len(_cell(field, row).replace(",", ".").partition(".")[2])
         return any(
-            math.isclose(stated, found, rel_tol=_TOLERANCE, abs_tol=0.5 * 0.1**decimals)
+            math.isclose(stated, statistic(above), rel_tol=_TOLERANCE, abs_tol=rounding)
             for stated, above in _readings(field, row, end)
-            if above.any()
-            for found in (above.sum(), above.mean())
+            if np.count_nonzero(above) > 1 and (may_be_coarse or rounding < _FINE_SHARE * above.std())
         )
 
     fields = _numeric_fields(table, row)
-    return bool(fields) and 2 * sum(map(agrees, fields)) >= len(fields)
+    if word in _SUMS | _EITHER and 2 * sum(agrees(field, np.sum) for field in fields) >= len(fields) > 0:
+        return True
+    are_means = word in _MEANS | _EITHER and all(agrees(field, np.mean) for field in fields)
+    return are_means and any(agrees(field, np.mean, may_be_coarse=False) for field in fields)
 
 
 @np.errstate(all="ignore")

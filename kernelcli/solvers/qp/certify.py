@@ -43,9 +43,8 @@ def certify(problem: Problem, iterate: Iterate, tol: float) -> bool:
             return True
         violation = box.violation(iterate.beta, iterate.gradient)
         worst = box.violation(iterate.beta, iterate.gradient, iterate.error)
-        if (
-            violation > tol and worst < _MOSTLY_TRUE * violation
-        ):  # The fault is in β, and not in the rounding.
+        # The fault is in β, and not in the rounding.
+        if violation > tol and worst < _MOSTLY_TRUE * violation:
             return False
     return False
 

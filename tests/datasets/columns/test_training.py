@@ -249,8 +249,28 @@ def test_row_numbers_beside_sorted_classes(read, warned, counter):
     assert not warned
     assert read(content).layout.columns == ["plot", "u"]
     assert "column 'plot' numbers the rows" in warned[0]
-    assert read(content, "suggest").layout.columns == ["u"]
-    assert list(read(content.partition("\n")[2], "suggest").left_out) == ["1"]
+    is_plain = min(counter) <= 1
+    assert read(content, "suggest").layout.columns == (["u"] if is_plain else ["plot", "u"])
+    assert list(read(content.partition("\n")[2], "suggest").left_out) == ["1"] * is_plain
+
+
+def test_init_keeps_a_count_that_a_quantity_follows(read):
+    data = read(
+        table(dose=range(1, 31), u=[at % 4 for at in range(30)], y=[at**1.5 for at in range(30)]), "suggest"
+    )
+    assert data.layout.columns == ["dose", "u"]
+
+
+def test_codes_with_one_letter_are_categories(read):
+    data = read(table(seat=["3a", "4a"] * 2, network=["2G", "3G", "4G", "5G"], y="pqpq"))
+    assert list(data.train.levels) == [0, 1]
+
+
+@pytest.mark.parametrize("value", [1, "x"])
+def test_a_stray_gap_in_a_constant_column_is_no_blank(read, value):
+    assert read(
+        table(version=[value] * 59 + [""], u=[at % 7 for at in range(60)], y="pq" * 30)
+    ).layout.gaps == [0]
 
 
 def test_row_numbers_given_before_a_shuffle(read, warned):

@@ -183,3 +183,14 @@ def test_notes_beside_a_table(read, warned):
     assert "'AB300'" in warned[-1]
     data = read(workbook(table, E3="check this"))
     assert (data.layout.columns, data.layout.target, len(data.train)) == (["u"], "kind", 20)
+
+
+@pytest.mark.parametrize("name", ["Max", "SD", "Average", "All"])
+def test_an_ordinary_last_row_stays_whatever_its_name(read, name):
+    rows = "".join(f"P{at},{at % 2},{20 + at},{'pq'[at % 2]}\n" for at in range(19))
+    assert len(read(f"who,flag,age,y\n{rows}{name},1,23,p\n").train) == 20
+
+
+def test_a_training_category_is_no_summary_in_new_rows(read, read_new):
+    data = read("u,state,y\n1,average,p\n2,good,q\n")
+    assert len(read_new("u,state\n1.25,good\n9.25,good\n5.25,average\n", data)) == 3
