@@ -29,6 +29,7 @@ def text_of(tmp_path):
     return read
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("name", TEXTS)
 def test_text_reads_back(text_of, name, encoding):

@@ -120,6 +120,7 @@ def test_an_estimator_labels_many_classes_within_its_memory():
     assert peak < BUDGET
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kernel", ["linear", "rbf", "laplacian", "'rbf + linear'", "'linear(columns=[1, 2])'"]
 )

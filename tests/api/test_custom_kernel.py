@@ -30,6 +30,7 @@ def test_operators_compose_kernels(bell):
     assert ((2 * Rbf(gamma=0.3) + Linear()) * bell(rate=0.1) ** 2)(X, X[:9]) == approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("machine", ["svc", "one_class", "ridge", "logistic", "pca", "svr", "gp"])
 def test_a_custom_kernel_trains_saves_and_loads_like_its_built_in_twin(cli, bell, machine):
     def decisions(kernel):

@@ -46,6 +46,7 @@ def test_a_useless_gamma_gets_a_plain_warning(cli, gamma, words):
     assert words in warnings[0] if words else not warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [40, 1100])
 @pytest.mark.parametrize("view", ["", "--center", "--distances", "--sort"])
 def test_views_are_written_whole(cli, view, rows):
@@ -196,6 +197,7 @@ def test_plots(cli, command, words):
     assert all(word in Path("p.svg").read_text() for word in words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "magic"), [("p.png", b"\x89PNG"), ("p.PDF", b"%PDF")])
 def test_plot_formats(cli, name, magic):
     cli.ok(f"train --dataset xor --plot {name}")

@@ -72,6 +72,7 @@ def test_files(cli, content, command):
     check(cli, ((command,) for mutated in mutations(content, 150) if Path("f").write_bytes(mutated)))
 
 
+@pytest.mark.slow
 def test_expressions(cli):
     check(
         cli,

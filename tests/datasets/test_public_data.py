@@ -31,6 +31,7 @@ def test_tables(public_data, name, target, rows, columns, classes):
     assert (*data.train.x.shape, len(data.layout.classes)) == (rows, columns, classes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     ["heart_scale", "svmguide2", "svmguide3.t", "housing_scale", "a9a.t.gz", "w8a.gz", "reuters.t.gz"]

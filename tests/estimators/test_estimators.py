@@ -64,6 +64,7 @@ def test_every_machine_has_an_estimator_with_its_defaults():
         assert machine == type(machine)(**fixed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, csr_matrix])
 @pytest.mark.parametrize(
     ("name", "settings", "y", "method"),

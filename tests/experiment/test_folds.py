@@ -25,6 +25,7 @@ def test_train_computes_one_gram_matrix_for_all_folds(cli, monkeypatch):
     assert sum(entries) - alone <= 200 * 200 + 10 * 20 * 180  # Once, and each held-out row with its vectors.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["2GB", "1MB"], ids=["shared", "one at a time"])
 @pytest.mark.parametrize(("scale", "gamma"), [("none", 0.01), ("none", "scale"), ("standard", 0.01)])
 def test_train_and_sweep_score_as_scikit_learn_does(cli, scale, gamma, memory):
@@ -42,6 +43,7 @@ def test_train_and_sweep_score_as_scikit_learn_does(cli, scale, gamma, memory):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("far_row", range(2))
 def test_folds_that_need_different_plans(cli, far_row):
     """With gamma: scale, only the fold that holds the far row out has a kernel that the core cannot compute."""

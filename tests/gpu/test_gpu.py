@@ -46,6 +46,7 @@ def card_size(request, gpu, monkeypatch):
         monkeypatch.setattr(device, "_USED_SHARE", 150_000 / (open_device().memory / device._USED_SHARE))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_cuda_source_compiles(tmp_path):
     command = [
@@ -165,6 +166,7 @@ def test_sparse_and_precomputed_data(cli, card_size, flags, request):
     assert on_gpu == approx(on_cpu, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "status"),
     [

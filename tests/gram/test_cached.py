@@ -49,6 +49,7 @@ def test_pairs_share_their_classes_rows(fit, kernel):
     assert objectives(shared) == pytest.approx(objectives(apart), rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shares_caches", [False, True])
 @pytest.mark.parametrize("rows", [1, 40])
 def test_a_full_cache_evicts(fit, shares_caches, rows):

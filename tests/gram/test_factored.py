@@ -10,6 +10,7 @@ from kernelcli import estimators
 from kernelcli.gram import factored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -32,6 +33,7 @@ def test_the_linear_primal_path_reaches_the_objective_of_smo(cli, monkeypatch, m
     assert primal["metrics"]["train"] == approx(dual["metrics"]["train"], abs=5e-3)
 
 
+@pytest.mark.slow
 def test_the_primal_path_on_wide_sparse_rows(cli):
     random = np.random.default_rng(0)
     x = random_array((10_000, 5000), density=0.002, rng=random, format="csr")

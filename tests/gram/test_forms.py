@@ -27,6 +27,7 @@ KERNELS = [Linear(), Rbf(gamma=0.01), Poly(degree=3, gamma=0.01, coef0=1), Lapla
 CASES = [(form, kernel) for form in FORMS for kernel in KERNELS if form != "factored" or kernel.is_linear]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("form", "kernel"), CASES, ids=str)
 @pytest.mark.parametrize(("columns", "filled"), [(4, 1), (200, 1), (200, 0.1)])
 def test_blocks_products_and_their_bounds(form, kernel, columns, filled):

@@ -102,6 +102,7 @@ def test_is_symmetric_with_the_right_diagonal_and_eigenvalues(kernel):
     assert (eigenvalues[0] > -1e-10 * eigenvalues[-1]) == kernel.psd
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-11), ("float32", 1e-4)])
 def test_blocks_and_products_match_the_whole(kernel, precision, tolerance):
     whole, some, weights = kernel(X), np.array([40, 3, 7, 22]), np.array([1.0, -0.5, 2, 0.25])
@@ -122,6 +123,7 @@ STRAINS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 def test_rounding_stays_within_the_stated_bound(kernel, precision):
     if precision == "float64" and np.finfo(np.longdouble).eps > 1e-17:
@@ -147,6 +149,7 @@ def test_round_trips_through_yaml_and_expression(kernel):
     assert Kernel.from_tree(str(kernel)) == kernel
 
 
+@pytest.mark.slow
 def test_trains_and_round_trips_through_a_model_file(kernel, cli):
     data = cli.points(X, np.arange(len(X)) % 2)
     trained = cli.json(f"train {data} --save m --support-vectors all --kernel", str(kernel))

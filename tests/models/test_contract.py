@@ -43,6 +43,7 @@ def test_every_machine_is_covered():
     assert set(KINDS) <= set(MACHINES)
 
 
+@pytest.mark.slow
 def test_a_saved_model_scores_as_it_did_and_the_seed_fixes_it(cli, machine):
     command = f"train {cli.points(X, machine[1])} {machine[0]} --kernel 'rbf + 0.1 * linear' --scale standard --seed 3"
     trained = cli.json(f"{command} --save m --support-vectors all")
@@ -62,6 +63,7 @@ def test_a_weight_is_that_many_copies(cli, machine):
     np.testing.assert_allclose(weighted, copied, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_precomputed_matrix_gives_the_same_model(cli, machine):
     direct = decisions(cli, f"{cli.points(X, machine[1])} {machine[0]} --gamma 0.5")
     given = f"{cli.points(rbf_kernel(X, gamma=0.5), machine[1])} {machine[0]} --kernel precomputed"
@@ -80,6 +82,7 @@ def test_explain_adds_up(cli, machine):
     assert "Predicts" in cli.ok("explain m --point 0.5,-1")
 
 
+@pytest.mark.slow
 def test_a_sweep_agrees_with_cross_validation(cli, machine):
     flags = f"{cli.points(X, machine[1])} {machine[0]} --cv 3"
     if "pca" in flags:

@@ -204,6 +204,7 @@ def test_a_class_with_fewer_rows_than_folds(cli, labels):
     assert all(np.isfinite(value) for value in result["metrics"]["cv"].values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [0, 3000])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_scoring_in_float32_gives_the_labels_of_float64(cli, classes, offset):

@@ -112,6 +112,7 @@ def test_probabilities_come_from_libsvm(cli, classes, first):
     assert_same_probabilities(cli, classes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base", [0, 1])
 @pytest.mark.parametrize("scale", ["none", "standard", "minmax", "symmetric", "maxabs"])
 def test_svm_scale_repeats_our_scaling(cli, scale, base):

@@ -182,6 +182,7 @@ def mutated(text, chance):
     return "".join([*pieces[:at], chance.choice(junk), *pieces[at + 1 :]])
 
 
+@pytest.mark.slow
 def test_a_mutated_file_is_refused_by_line_or_else_gives_a_sound_model(cli):
     chance, refused = random.Random(0), 0
     Path("test").write_text("5 1:1 2:2\n2 3:0.5\n")

@@ -62,6 +62,7 @@ def test_parts_of_a_composite_nest_as_in_a_config():
     assert as_tree(cell) == {"kernel": {"terms": [{}, {"factor": 2}]}, "model": {"class_weight": {"0": 3}}}
 
 
+@pytest.mark.slow
 def test_random_search_is_seeded_and_never_lists_the_grid():
     def sample(seed):
         return settings(

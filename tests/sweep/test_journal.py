@@ -50,6 +50,7 @@ def test_runs_that_differ_only_in_their_test_file_are_both_reported(cli, train, 
         train("--test a.csv")  # The same run again is no third one.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("one", "other", "telling"),
     [

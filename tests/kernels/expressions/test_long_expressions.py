@@ -7,6 +7,7 @@ from kernelcli import InputError, Kernel, Linear, Rbf
 X = np.random.default_rng(0).normal(size=(5, 2))
 
 
+@pytest.mark.slow
 def test_a_flat_sum_may_have_all_the_parts_allowed(cli):
     text = " + ".join(f"rbf(gamma={n})" for n in range(1, 1000))
     kernel = Kernel.from_tree(text)
