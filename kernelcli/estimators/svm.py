@@ -101,7 +101,7 @@ class BaseSvm(IterativeEstimator):
     def coef_(self) -> Any:
         """w, with a row for each pair of classes."""
         model = self._model
-        if not model.kernel.is_linear or model.kernel.columns is not None:
+        if not model.kernel.is_plainly_linear:
             raise AttributeError(f"coef_: needs the linear kernel on all columns, and not {model.kernel}")
         fit = model.fit
         # Sparse, since with many classes a vector is in few of the pairs.

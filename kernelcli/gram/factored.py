@@ -25,7 +25,7 @@ _SUMMED_ROWS = 2048
 
 def is_large_and_linear(kernel: Kernel, x: Matrix) -> bool:
     """Whether the rows are their own features, and so many that forming w pays."""
-    return kernel.is_linear and kernel.columns is None and x.shape[0] >= _FROM_ROWS
+    return kernel.is_plainly_linear and x.shape[0] >= _FROM_ROWS
 
 
 class FactoredGram(Gram):

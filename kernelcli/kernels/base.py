@@ -114,6 +114,11 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return ()
 
     @property
+    def is_plainly_linear(self) -> bool:
+        """Whether w has a weight for each of the rows' own features."""
+        return self.is_linear and self.columns is None
+
+    @property
     def only_sums(self) -> bool:
         """Whether `add_rows` needs nothing but what SummingPairs does directly."""
         return False

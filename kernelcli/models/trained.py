@@ -168,14 +168,9 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         vectors = vectors if is_sparse(vectors) else to_sparse(vectors)
         return type(vectors)((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], x.shape[1]))
 
-    @property
-    def is_plainly_linear(self) -> bool:
-        """Whether w has a weight for each of the rows' own features."""
-        return self.kernel.is_linear and self.kernel.columns is None
-
     def feature_weights(self) -> Weights | None:
         """For the linear kernel, and wherever Φ is small."""
-        if self.is_plainly_linear:
+        if self.kernel.is_plainly_linear:
             return self._linear_weights
         try:
             phi = self.kernel.feature_map(self.vectors.shape[1])

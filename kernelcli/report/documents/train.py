@@ -111,7 +111,7 @@ def _w_keys(model: TrainedModel, weights: Callable[[], Weights | None], outputs:
         features, values = found.nonzero(output)
         return dict(zip(map(model.layout.column_name, features.tolist()), values.tolist(), strict=True))
 
-    if model.is_plainly_linear and model.vectors.shape[1] > _LISTED_UP_TO_FEATURES:
+    if model.kernel.is_plainly_linear and model.vectors.shape[1] > _LISTED_UP_TO_FEATURES:
         return {"w": None, "w_nonzero": partial(listed, by_name)}
     return {"w": partial(listed, Weights.dense)}
 

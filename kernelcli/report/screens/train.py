@@ -102,7 +102,7 @@ def _weights(model: TrainedModel) -> Lines:
 
 def _feature_names(model: TrainedModel, features: list[int]) -> list[str]:
     names = model.preprocessor.feature_names()
-    if not model.is_plainly_linear:
+    if not model.kernel.is_plainly_linear:
         names = model.kernel.feature_map(model.vectors.shape[1]).names(names)
     return [names[feature] for feature in features]
 
