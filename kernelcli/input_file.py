@@ -4,10 +4,12 @@ import codecs
 import io
 import math
 import os
+import re
 import stat
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from copy import copy
 from importlib import import_module
 from itertools import chain
 from typing import IO
@@ -18,6 +20,7 @@ from kernelcli.errors import InputError
 
 ZIP_MAGIC = b"PK\x03\x04"
 
+_MACOS_JUNK = r"^__MACOSX|(^|/)(\.DS_Store|\._[^/]*)$"
 _CHUNK = 1 << 20
 _BLOCK = 1 << 16
 _HEAD = 1 << 12
@@ -32,7 +35,7 @@ class InputFile:
     """
 
     def __init__(self, path: str, builtin_sets: Collection[str] = ()) -> None:
-        self.origin = "stdin" if path == "-" else _shown(path)
+        self.origin = "stdin" if path == "-" else shown_path(path)
         self._path = path
         self._content: bytes | None = None
         self.members: list[str] = []  # The files inside, if this is a zip archive of several.
@@ -85,12 +88,23 @@ class InputFile:
 
         with self.decoding("zip archive"), self.open() as packed, zipfile.ZipFile(packed) as archive:
             files = [file for file in archive.infolist() if not file.is_dir()]
-            files = [file for file in files if not file.filename.startswith("__MACOSX")]
+            files = [file for file in files if not re.search(_MACOS_JUNK, file.filename)]
             limits.check_unpacked_size(self.origin, sum(file.file_size for file in files), self.size)
             if len(files) == 1 and not files[0].filename.endswith(".npy"):
                 self._unpack(archive.open(files[0]))
             else:
                 self.members = [file.filename for file in files]
+
+    def member(self, name: str) -> "InputFile":
+        """One of its `members`."""
+        import zipfile
+
+        inner = copy(self)
+        inner.origin = f"{self.origin}/{name}"
+        inner.members = []
+        with self.decoding("zip archive"), self.open() as packed, zipfile.ZipFile(packed) as archive:
+            inner._unpack(archive.open(name))
+        return inner
 
     @property
     def path_on_disk(self) -> str | None:
@@ -142,7 +156,7 @@ class TextFile:
                     if "\0" in passage:
                         raise InputError(
                             f"{self.origin}: holds binary data, not text; kernelcli reads delimited text, "
-                            "LIBSVM, ARFF, .npy, .npz, .mat, .xlsx and Parquet"
+                            "LIBSVM, ARFF, FASTA, .npy, .npz, .mat, .xlsx and Parquet"
                         )
                     if len(rest_of_line) == limits.MAX_LINE_BYTES:
                         limit = format_bytes(limits.MAX_LINE_BYTES)
@@ -203,7 +217,7 @@ def _line_of(error: UnicodeError, stream: IO[bytes]) -> int:
     return stream.read(offset).count(b"\n") + 1
 
 
-def _shown(path: str) -> str:
+def shown_path(path: str) -> str:
     try:
         return path.removeprefix(os.getcwd() + os.sep)
     except OSError:

@@ -10,6 +10,13 @@ MAX_SPARSE_SIZE = 2**31 - 1  # Columns, and stored entries: the core counts them
 MAX_GENERATED_ROWS = 20_000_000
 MAX_UNPACKED_BYTES = 16_000_000_000
 
+# Of one object. The cost of a pair under gapped or subsequence, and of all shortest paths, grows as a square.
+MAX_TEXT_LENGTH = 1_000_000
+MAX_ALIGNED_LENGTH = 100_000
+MAX_COMPARED_LENGTH = 10_000
+MAX_SMILES_LENGTH = 5_000
+MAX_PATH_NODES = 5_000
+
 # Real data packs about tenfold, so a large file that packs far better than that is a bomb.
 ALWAYS_UNPACKED_BYTES = 256_000_000
 MAX_PACKING_RATIO = 200

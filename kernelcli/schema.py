@@ -91,13 +91,16 @@ def _moved_under(key: object, error: SettingError) -> SettingError:
 
 @cache
 def fields_of(kind: type[Struct]) -> list[tuple[str, str, Any]]:
-    """Each field's config key, attribute and annotation. They differ where the key is a Python keyword."""
+    """Each field's config key, attribute and annotation. They differ where the key is a Python keyword.
+
+    A field that starts with _ has no key: the program sets it, and no file holds it.
+    """
     annotations: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
         annotations |= getattr(base, "__annotations__", {})
     if any(isinstance(annotations[name], str) for name in kind.__struct_fields__):
         annotations = get_type_hints(kind, include_extras=True)
-    return [(name.rstrip("_"), name, annotations[name]) for name in kind.__struct_fields__]
+    return [(name.rstrip("_"), name, annotations[name]) for name in kind.__struct_fields__ if name[0] != "_"]
 
 
 def keys_of(kind: type[Struct]) -> list[str]:

@@ -1,6 +1,7 @@
 """The base of kernels written outside kernelcli. It hides the tiles that built-in kernels are written in."""
 
 import re
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,10 @@ from kernelcli.gram.tiles import slices
 from kernelcli.kernels import KINDS, Kernel, Pairs
 from kernelcli.kernels.pairs import SelfPairs
 from kernelcli.kernels.points import Points
+from kernelcli.limits import MAX_TEXT_LENGTH
+from kernelcli.objects.letters import Letters, of_block
+from kernelcli.objects.request import Request
+from kernelcli.objects.vocabulary import as_text
 
 _DIAGONAL_BLOCK = 64
 
@@ -19,7 +24,10 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
     """Subclass this with a field for each parameter, and a `matrix` method.
 
     Configs and model files know the kernel by its `name`: by default the class's, in snake case.
+    With `takes = "strings"` it reads a column of text or sequences, as the built-in string kernels do.
     """
+
+    takes: ClassVar[Literal["numbers", "strings"]] = "numbers"
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):  # An inherited name would make a saved model load as the parent class.
@@ -29,28 +37,42 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
                 f"{cls.__name__}: its `name` must be lower-case letters, digits and _, "
                 "set without an annotation, as in name = 'my_kernel'"
             )
+        if cls.takes not in ("numbers", "strings"):
+            raise InputError(
+                f"{cls.__name__}: its `takes` must be 'numbers' or 'strings', with no annotation"
+            )
         built_in = (kind for kind in KINDS.values() if not issubclass(kind, CustomKernel))
         if any(cls.name in (kind.name, *kind.aliases) for kind in built_in):
             raise InputError(f"{cls.__name__}: '{cls.name}' is a built-in kernel; give it another `name`")
         super().__init_subclass__()
 
-    def matrix(self, x: Floats, z: Floats) -> ArrayLike:
-        """K(xᵢ, zⱼ) for read-only dense float64 rows. Several threads may call it at once."""
+    @property
+    def request(self) -> Request | None:
+        if self.takes != "strings":
+            return None
+        encoder = Letters(kernel=self.name, longest=MAX_TEXT_LENGTH, case_sensitive=True)
+        return Request(
+            self.name, self.columns[0] if self.columns else None, ("text", "sequence", "smiles"), encoder
+        )
+
+    def matrix(self, x: Any, z: Any) -> ArrayLike:
+        """K(xᵢ, zⱼ) for read-only dense float64 rows, or for two lists of strings. Several threads may call it at once."""
         raise InputError(f"{type(self).__name__}: define matrix(self, x, z), which gives the kernel's values")
 
     def formula(self, pairs: Pairs) -> Floats:
         if not isinstance(pairs, SelfPairs):
-            return self._block(pairs.left, pairs.right)
+            return self._values(pairs.left, pairs.right)
         diagonal = np.empty(len(pairs.left), pairs.dtype)
         for span in slices(len(diagonal), _DIAGONAL_BLOCK):
-            diagonal[span] = self._block(pairs.left[span], pairs.left[span]).diagonal()
+            diagonal[span] = self._values(pairs.left[span], pairs.left[span]).diagonal()
         return diagonal
 
-    def _block(self, left: Points, right: Points) -> Floats:
+    def _values(self, left: Points, right: Points) -> Floats:
         shape = len(left), len(right)
         if 0 in shape:
             return np.empty(shape, left.dtype)
-        values = np.array(self.matrix(_read_only(left), _read_only(right)), left.dtype, order="C")
+        given = _strings if self.takes == "strings" else _read_only
+        values = np.array(self.matrix(given(left), given(right)), left.dtype, order="C")
         if values.shape != shape:
             raise InputError(
                 f"{type(self).__name__}.matrix gave the shape {values.shape}, but must give {shape}: "
@@ -59,6 +81,10 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
         if np.isnan(values).any():
             raise InputError(f"{type(self).__name__}.matrix gave NaN; it must be finite for every pair")
         return values
+
+
+def _strings(points: Points) -> list[str]:
+    return [as_text(letters) for letters in of_block(points.x)]
 
 
 def _read_only(points: Points) -> Floats:

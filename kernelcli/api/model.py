@@ -58,7 +58,8 @@ class Model:
     def predict(
         self, data: Any, *, std: bool = False, threads: int | None = None, memory: int | str | None = None
     ) -> Prediction:
-        """`data` is a file or a built-in set; rows, dense or sparse; or a mapping of names to columns.
+        """`data` is a file or a built-in set; rows, dense or sparse; a mapping of names to columns; or, for a
+        model of one such column, a list of strings or graphs.
 
         `std` asks a Gaussian process for its standard deviations too, which cost more than the means.
         """

@@ -5,30 +5,65 @@ from typing import Any
 import numpy as np
 
 from kernelcli.datasets import Dataset, Layout
-from kernelcli.datasets.cells import Cells, Place, RawMatrix, Table, make_table
+from kernelcli.datasets.cells import Cells, Place, Raw, RawMatrix, Table, make_table
 from kernelcli.datasets.loading import load_cells
 from kernelcli.errors import InputError
 from kernelcli.kernels.base import as_matrix
+from kernelcli.objects.graphs import Graph, Graphs
 from kernelcli.wording import counted, listed
 
 _PLACE = Place("data")
 
 
 def new_rows(data: Any, layout: Layout) -> Dataset:
-    is_named = hasattr(data, "keys") and not hasattr(data, "tocsr")  # A dict of columns, or a data frame.
-    raw = _named_table(data) if is_named else _positional(data, layout)
+    raw: Raw
+    if layout.objects:
+        raw = table_of(data)
+    else:
+        raw = _named_table(data, _PLACE) if _is_named(data) else _positional(data, layout)
     if not raw.n_rows:
         raise InputError("data: has no rows")
     return load_cells(raw, layout)
 
 
-def _named_table(data: Any) -> Table:
+def table_of(data: Any, origin: str = "data") -> Table:
+    """For a kernel on objects: named columns, a list of rows, or a list of strings or graphs."""
+    if _is_named(data):
+        table = _named_table(data, Place(origin))
+    else:
+        rows = _array(data)
+        if rows.ndim not in (1, 2):
+            raise InputError(f"{origin}: expected a list of strings, of graphs or of rows, even for one")
+        table = _table(list(rows.T) if rows.ndim == 2 else [rows], Place(origin), None)
+    if not table.fields or not table.n_rows:
+        raise InputError(f"{origin}: has no rows")
+    return table
+
+
+def _is_named(data: Any) -> bool:
+    """Whether it is a dict of columns, or a data frame. A series has keys too."""
+    return hasattr(data, "keys") and not hasattr(data, "tocsr") and getattr(data, "ndim", 2) != 1
+
+
+def _table(columns: list[np.ndarray], place: Place, header: list[str] | None) -> Table:
+    table = make_table("csv", place, [[] for _ in columns], header)
+    for field, column in zip(table.fields, columns, strict=True):
+        if len(column) and isinstance(column[0], Graph):
+            field.graphs = Graphs.of(column.tolist(), place.origin)
+            field.holds = "graph"
+        field.cells = _cells(column) if field.graphs is None else field.graphs.summaries()
+    return table
+
+
+def _named_table(data: Any, place: Place) -> Table:
     """Its cells are typed as those of a CSV file are."""
     keys = list(data.keys())
     columns = [_array(data[key]) for key in keys]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
-        raise InputError("data: each name needs a list of values, one a row, and all of the same length")
-    return make_table("csv", _PLACE, [_cells(column) for column in columns], [str(key) for key in keys])
+        raise InputError(
+            f"{place.origin}: each name needs a list of values, one a row, and all of the same length"
+        )
+    return _table(columns, place, [str(key) for key in keys])
 
 
 def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
@@ -50,6 +85,8 @@ def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
 
 def _array(values: Any) -> np.ndarray:
     """Lists stay objects, since NumPy would turn the numbers of a mixed row into text."""
+    if isinstance(values, list | tuple) and all(isinstance(value, str) for value in values):
+        return np.asarray(values, object)  # An array of text pads each one to the longest.
     try:
         array = np.asarray(values)
     except ValueError:

@@ -3,7 +3,8 @@
 Matrices are C-ordered, and float32 or float64 alike. Gradients, multipliers and sums are always float64.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -152,3 +153,54 @@ def column_sums(out: Floats, term: int, left: Floats, right: Floats) -> None:
     out[:] = 0
     for column in range(left.shape[1]):
         out += function(left[:, column, None], right[:, column])
+
+
+class Strings(Struct, frozen=True):
+    """String i is letters[starts[i]:starts[i + 1]]. The letters are int32, and the starts int64."""
+
+    letters: Ints
+    starts: Ints
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __iter__(self) -> Iterator[Ints]:
+        return (self.letters[start:stop] for start, stop in pairwise(self.starts))
+
+    def __getitem__(self, span: slice) -> "Strings":
+        starts = self.starts[span.start : span.stop + 1]
+        return Strings(self.letters[starts[0] : starts[-1]], starts - starts[0])
+
+
+def gapped_values(left: Strings, right: Strings, weights: Floats, out: Floats) -> None:
+    """Each window of a left string and each of a right one add weights[m], where they match in m places.
+
+    A window has one letter fewer than there are weights.
+    """
+    length = len(weights) - 1
+    out[:] = 0
+    for i, x in enumerate(left):
+        for j, z in enumerate(right):
+            if min(len(x), len(z)) >= length:
+                equal = (x[:, None] == z).view(np.uint8)
+                rows = len(x) - length + 1
+                columns = len(z) - length + 1
+                out[i, j] = weights[sum(equal[t : t + rows, t : t + columns] for t in range(length))].sum()
+
+
+def subsequence_values(left: Strings, right: Strings, length: int, decay: float, out: Floats) -> None:
+    """Common subsequences of `length` letters, each weighted by `decay` to the power of its span in both strings."""
+    from scipy.signal import lfilter
+
+    out[:] = 0
+    for i, x in enumerate(left):
+        for j, z in enumerate(right):
+            if min(len(x), len(z)) < length:
+                continue
+            matches = decay**2 * (x[:, None] == z)
+            ending = matches  # The weight of the subsequences that end at each pair of places.
+            for _ in range(length - 1):
+                for axis in (0, 1):  # Sums over all earlier places, decayed by the gap.
+                    ending = lfilter([0, 1], [1, -decay], ending, axis)
+                ending = ending * matches
+            out[i, j] = ending.sum()

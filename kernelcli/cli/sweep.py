@@ -8,6 +8,7 @@ from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import how_many, option
 from kernelcli.cli.standings import BestConfig, present
 from kernelcli.errors import InputError, warn
+from kernelcli.experiment.preparation import name_default_kernel
 from kernelcli.store.model_file import save_model
 from kernelcli.sweep.cluster import on_dask
 from kernelcli.sweep.executors import locally
@@ -45,6 +46,7 @@ def sweep(
         draft = flags.draft(path, sweeping=True)
         resources = resource_flags.resources()
         shown = how_many("--show", show)
+        name_default_kernel(draft)
         config = draft.build()
         cells = expand(draft, grid or [])
         part = _parse_shard(shard)

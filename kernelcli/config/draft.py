@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from kernelcli.arrays import format_bytes
 from kernelcli.config.mistaken import refuse_other_file, refuse_result
 from kernelcli.config.settings import Config
@@ -44,6 +46,7 @@ class Draft:
     ) -> None:
         self.tree: dict[str, Any] = {"dataset": {}, "kernel": "rbf", "model": "svc"}
         self.tree |= {key: value for key, value in deepcopy(dict(tree)).items() if value is not None}
+        self.names_kernel = tree.get("kernel") is not None
         self.folder = folder
         self.origins = origins or {}
         self.pins: dict[str, Pin] = {}
@@ -70,7 +73,9 @@ class Draft:
         return cls(tree, os.path.dirname(path) if os.path.isfile(path) else "", origins)
 
     def copy(self) -> "Draft":
-        return Draft(self.tree, self.folder, dict(self.origins))
+        other = Draft(self.tree, self.folder, dict(self.origins))
+        other.names_kernel = self.names_kernel
+        return other
 
     def origin_of(self, path: str) -> str | None:
         """Where the key was written, or else the nearest block round it."""
@@ -113,6 +118,7 @@ class Draft:
         steps = path.split(".")
         self.origins = {key: at for key, at in self.origins.items() if not key.startswith(f"{path}.")}
         self.origins[path] = origin
+        self.names_kernel |= steps[0] == "kernel"
         if steps[0] == "dataset" and folder is not None:
             value = _with_absolute_paths(steps, value, folder)
         if len(steps) == 1:
@@ -131,7 +137,10 @@ class Draft:
         with self.blaming():
             tree = {name: self._lengthen(name) for name in list(self.tree)}
             tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
-            return build(Config, tree)
+            config = build(Config, tree)
+        if not self.names_kernel:
+            structs.force_setattr(config, "_kernel_is_default", True)
+        return config
 
 
 def _long_form(name: str, value: Any) -> Any:
@@ -182,6 +191,8 @@ def _with_absolute_paths(steps: list[str], value: Any, folder: str) -> Any:
         if not isinstance(block, dict):
             return block
         return {key: _with_absolute_paths([*steps, key], item, folder) for key, item in block.items()}
+    if steps[1] in PATH_KEYS and isinstance(value, dict):  # A file for each class.
+        return {label: _with_absolute_paths(steps, path, folder) for label, path in value.items()}
     is_path = steps[1] in PATH_KEYS and isinstance(value, str | os.PathLike)
     if not is_path or value in ("", "-", *BUILTIN_SETS):
         return value

@@ -108,6 +108,7 @@ def replace_block(draft: Draft, name: str, value: Any, origin: str) -> None:
         same = kind is not None and len(block) == 1 and kind is kind_of(draft, name)
     except InputError:
         same = False
+    draft.names_kernel |= name == "kernel"
     if not same:
         draft.set(name, block, origin)
 

@@ -2,14 +2,16 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from kernelcli import metrics
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Layout
+from kernelcli.datasets.spec import paths_of
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Machine, Svc
+from kernelcli.objects.request import Needs, suggested_kernel
 from kernelcli.schema import Count, Settings, about, to_tree
 
 _Folds = Annotated[int, Meta(ge=2)]
@@ -35,6 +37,7 @@ class Config(Settings, frozen=True, kw_only=True):
     metric: Annotated[str | None, about("What a sweep ranks by and the CSV shows.")] = None
     seed: Annotated[int, Meta(ge=0, lt=2**63), about("Seeds every split, fold and sample.")] = 0
     sweep: Annotated[SweepSpec | None, about("Only `kernelcli sweep` reads this.")] = None
+    _kernel_is_default: bool = False  # No kernel was named, so data that is only text gets one for text.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,9 +74,20 @@ class Config(Settings, frozen=True, kw_only=True):
         """Whether a fit works on the exact Gram matrix, which cross-validation can then keep for the next."""
         return not self.model.changes_kernel and not self.approximation
 
+    @property
+    def needs(self) -> Needs:
+        return Needs(is_default=True) if self._kernel_is_default else self.kernel.needs
+
+    def suited_to(self, layout: Layout) -> "Config":
+        """With a kernel for the data's objects, if none was named."""
+        if not self._kernel_is_default or not layout.objects:
+            return self
+        kernel = Kernel.from_tree(suggested_kernel(list(layout.objects.values())))
+        return structs.replace(self, kernel=kernel, _kernel_is_default=False)
+
     def files(self) -> list[str]:
-        paths = (getattr(self.dataset, key) for key in PATH_KEYS)
-        return [path for path in paths if path and path not in BUILTIN_SETS]
+        paths = (path for key in PATH_KEYS for path in paths_of(getattr(self.dataset, key)))
+        return [path for path in paths if path not in BUILTIN_SETS]
 
     def tree(self) -> dict[str, Any]:
         """Plain data with every default filled in, which reads back as this config."""

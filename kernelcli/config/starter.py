@@ -18,7 +18,7 @@ def starter_config(found: Profile, source: str, given: dict[str, Any]) -> str:
         f"# {_plain(found.name)}: {found.n_rows:,} rows, {found.n_features:,} features, {task}.",
         "# Run it with `kernelcli train FILE`; search for better settings with `kernelcli sweep FILE`.",
     ]
-    blocks = (heading, _dataset(found, source, given), _kernel(), _model(found), _evaluation(found))
+    blocks = (heading, _dataset(found, source, given), _kernel(found), _model(found), _evaluation(found))
     return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
 
 
@@ -47,7 +47,10 @@ def _dataset(found: Profile, source: str, given: dict[str, Any]) -> Iterator[str
     yield from (_entry(f"# {key}", word, "guessed") for key, word in found.guesses.items() if key != "target")
 
 
-def _kernel() -> Iterator[str]:
+def _kernel(found: Profile) -> Iterator[str]:
+    if found.kernel:
+        yield _entry("kernel", found.kernel, "`kernelcli info` lists the kernels", indent=0)
+        return
     yield "kernel:"
     yield _entry("type", "rbf", "`kernelcli info` lists the kernels")
     yield _entry("gamma", "scale", "or a number; larger fits more tightly")

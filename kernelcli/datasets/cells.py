@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from kernelcli.arrays import Matrix, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion, warn
+from kernelcli.objects.column import Kind
+from kernelcli.objects.graphs import Graphs
 from kernelcli.wording import counted, listed, quoted
 
 # Numbers keep the precision that they were stored in.
@@ -54,6 +56,8 @@ class Field(Struct, eq=False):
     is_target: bool = False
     aside: str | None = None  # Why it is no feature.
     unreadable: str | None = None  # Its type, if that is neither number nor text. The cells are then empty.
+    holds: Kind | None = None  # Sequences or graphs, in a format made for them.
+    graphs: Graphs | None = None  # The cells then only describe them.
 
     @property
     def title(self) -> str:

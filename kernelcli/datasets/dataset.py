@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from kernelcli.arrays import Floats, Ints, Matrix, RowForm, is_sparse, to_dense
 from kernelcli.datasets.spec import DateOrder, DecimalMark, Missing
 from kernelcli.errors import warn
+from kernelcli.objects.column import Heading, Kind, ObjectColumn
 from kernelcli.wording import listed, quoted
 
 _MAX_NAMED_MATRIX_COLUMNS = 1000
@@ -19,7 +20,7 @@ class Feature(Struct, frozen=True, omit_defaults=True):
 
     name: str
     position: int  # Among all the columns of the training file, from 0.
-    kind: Literal["number", "category", "date"] = "number"
+    kind: Literal["number", "category", "date"] | Kind = "number"
     levels: list[str] = []  # With "" among them, a gap is a category too.
     date_order: DateOrder | None = None
     date_format: str | None = None  # For strptime, where the training file declared one.
@@ -73,6 +74,15 @@ class Layout(Struct, frozen=True, kw_only=True):
         return self.row_form == "vectors"
 
     @property
+    def objects(self) -> dict[int, Heading]:
+        """The inputs that hold texts, sequences, molecules or graphs."""
+        return {
+            at: Heading(feature.name, feature.position, feature.kind)
+            for at, feature in enumerate(self.features)
+            if feature.kind != "number" and feature.kind != "category" and feature.kind != "date"
+        }
+
+    @property
     def n_position_columns(self) -> int:
         """The columns of `Dataset.x` before the inputs. A row of kernel values starts with its position."""
         return int(self.row_form == "kernel_values")
@@ -111,7 +121,8 @@ def matrix_column_name(column: int, index_base: int | None) -> str:
 class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     """Rows before preprocessing.
 
-    In `x` a gap is NaN, a date is days since 1970, and a category is its index in `levels[column]`.
+    In `x` a gap is NaN, a date is days since 1970, a category is its index in `levels[column]`, and a text,
+    sequence, molecule or graph is its index in `objects[column]`.
     """
 
     x: Matrix
@@ -122,6 +133,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     weights: Floats | None = None
     groups: Ints | None = None
     levels: dict[int, list[str]] = {}  # The layout's categories, then any that training never saw.
+    objects: dict[int, ObjectColumn] = {}
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -133,6 +145,15 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         taken = {name: rows[index] for name, rows in per_row.items() if rows is not None}
         return structs.replace(self, **taken)
 
+    def with_own_objects(self) -> "Dataset":
+        """Without the objects of rows that it no longer has."""
+        if not self.objects:
+            return self
+        objects = {at: column.take(self.x[:, at].astype(np.int64)) for at, column in self.objects.items()}
+        x = self.x.copy()
+        x[:, list(objects)] = np.arange(len(self))[:, None]
+        return structs.replace(self, x=x, objects=objects)
+
     def with_layout(self, **changes: Any) -> "Dataset":
         return structs.replace(self, layout=structs.replace(self.layout, **changes))
 
@@ -141,7 +162,10 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         x = self.x
         stored = (x.data, x.indices.astype(np.int64), x.indptr.astype(np.int64)) if is_sparse(x) else (x,)
         levels = sorted(self.levels.items())
-        return content_hash(x.shape, *stored, self.y, self.classes, self.weights, self.groups, levels)
+        objects = [part for column in self.objects.values() for part in column.content()]
+        return content_hash(
+            x.shape, *stored, self.y, self.classes, self.weights, self.groups, levels, *objects
+        )
 
     def raw_points(self, index: Ints | list[int] | slice) -> list[list[float | str]]:
         """Rows in the data's own units, with categories and dates as text and `?` for a gap."""
@@ -152,6 +176,8 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         def shown(column: int, value: float) -> float | str:
             if math.isnan(value):
                 return "?"
+            if column in self.objects:
+                return self.objects[column].shown(int(value))
             if column in dates:
                 moment = np.datetime64(round(value * 86400), "s")
                 return str(moment).removesuffix("T00:00:00")

@@ -19,14 +19,17 @@ from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.datasets.readers import read_new, read_training, read_training_labels
 from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.point import read_point
-from kernelcli.datasets.spec import DataSpec, Task
+from kernelcli.datasets.spec import DataSpec, Source, Task
 from kernelcli.errors import InputError
+from kernelcli.objects.request import Needs
+
+_ONLY_VECTORS = Needs()
 
 
 class _Steps(Struct, frozen=True):
     """The steps that depend on what a row holds."""
 
-    fit: Callable[[Raw, Field | None, DataSpec, Task], Data]
+    fit: Callable[[Raw, Field | None, DataSpec, Task, Needs], Data]
     match: Callable[[Raw, Field | None, Layout, DataSpec], Dataset]
     index_base: int | None  # Of a LIBSVM file, where the form leaves no choice.
 
@@ -38,7 +41,9 @@ _STEPS: dict[RowForm, _Steps] = {
 
 
 @folded_warnings()
-def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vectors") -> Data:
+def load(
+    spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vectors", needs: Needs = _ONLY_VECTORS
+) -> Data:
     """The training rows, and the test rows if the spec has a test file or a split."""
     if row_form != "vectors":
         refuse_scaling(spec)
@@ -46,7 +51,7 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vect
     raw = read_training(spec, seed, steps.index_base)
     if spec.test is None:
         spec.check_keys_apply([raw.format])
-    data = steps.fit(raw, read_training_labels(spec, raw), spec, task)
+    data = steps.fit(raw, read_training_labels(spec, raw), spec, task, needs)
     place = raw.place
     del raw  # A table's cells take as much memory again as its features.
 
@@ -60,7 +65,7 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vect
     elif spec.test_size is not None:
         kept, held_out = split_rows(train, spec.test_size, seed)
         train = with_categories_of(train, kept, place.origin)
-        data = structs.replace(data, train=train.take(kept), test=train.take(held_out))
+        data = structs.replace(data, train=train.take(kept).with_own_objects(), test=train.take(held_out))
     if data.train.weights is not None and not data.train.weights.any():
         raise InputError(f"{place.origin}: every training row has weight 0; give some a positive weight")
     return data
@@ -87,7 +92,15 @@ def load_cells(raw: Raw, layout: Layout) -> Dataset:
     return _settled(_matched(raw, None, layout, DataSpec()), raw.place, may_drop=False)[0]
 
 
-def _load_test(path: str, spec: DataSpec, layout: Layout, task: Task, seed: int) -> Dataset:
+@folded_warnings()
+def load_inputs(table: Table, needs: Needs) -> Dataset:
+    """Training rows that come from no file, and whose target is given apart."""
+    rows = fit_features(table, None, DataSpec(target="none"), "unlabelled", needs).train
+    rows, gaps = _settled(rows, table.place)
+    return rows.with_layout(gaps=gaps)
+
+
+def _load_test(path: Source, spec: DataSpec, layout: Layout, task: Task, seed: int) -> Dataset:
     raw = read_new(path, spec, layout, seed + 1, _STEPS[layout.row_form].index_base)
     test = _matched(raw, spec.test_labels, layout, spec)
     if test.y is None and task != "unlabelled":

@@ -5,10 +5,12 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.loading import load
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.ranges import wild_ranges
 from kernelcli.datasets.spec import DataSpec, Scale
+from kernelcli.objects.request import Needs, suggested_kernel
 
 _FEW_ROWS = 5
 _RARITY = 8
@@ -27,6 +29,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     scale: Scale  # What is advisable.
     wild_ranges: str | None
     guesses: dict[str, str]
+    kernel: str | None = None  # An expression, where some columns are objects.
 
     @property
     def rare_labels(self) -> list[str]:
@@ -46,13 +49,13 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
     """Read `source` once, as `train` would, and choose the task by the look of its target."""
     spec = spec or DataSpec()
     spec = structs.replace(spec, train=source, test=None, test_labels=None, test_size=None, scale="none")
-    data = load(spec, "suggest")
+    data = load(spec, "suggest", needs=Needs(is_default=True))
     train = data.train
     layout = data.layout
     preprocessor = Preprocessor.fit(train, spec, memory=0)
     x = preprocessor.transform(train, memory=0)
     contrast = wild_ranges(x, preprocessor)
-    already_scaled = contrast is None and max(x.max(), -x.min()) <= 1
+    already_scaled = not x.shape[1] or (contrast is None and max(x.max(), -x.min()) <= 1)
     scale: Scale = "maxabs" if layout.sparse else "standard"
     task: Literal["classification", "regression"] = "classification" if train.classes else "regression"
     counts = np.bincount(train.y.astype(np.int64)).tolist() if train.y is not None and train.classes else []
@@ -61,7 +64,7 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
         task="unlabelled" if train.y is None else task,
         target=spec.target or data.guesses.get("target"),
         n_rows=len(train),
-        n_features=preprocessor.n_features,
+        n_features=preprocessor.n_features + len(layout.objects),
         class_counts=dict(zip(train.classes or [], counts, strict=True)),
         categorical=[feature.name for feature in layout.features if feature.kind == "category"],
         left_out=data.left_out,
@@ -69,4 +72,12 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
         scale="none" if already_scaled else scale,
         wild_ranges=contrast,
         guesses=data.guesses,
+        kernel=_kernel(layout),
     )
+
+
+def _kernel(layout: Layout) -> str | None:
+    if not (headings := list(layout.objects.values())):
+        return None
+    has_others = len(headings) < layout.n_inputs
+    return suggested_kernel(headings, with_names=has_others) + (" + rbf" if has_others else "")

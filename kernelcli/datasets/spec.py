@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from kernelcli.errors import SettingError
 from kernelcli.limits import MAX_GENERATED_ROWS
@@ -16,6 +16,7 @@ Missing: TypeAlias = Literal["impute", "drop", "error"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 Entry: TypeAlias = Annotated[float, Meta(extra={"missing": True})]  # NaN and infinity are gaps.
+Source: TypeAlias = str | dict[str, str]  # A path, or a path for each class.
 
 PATH_KEYS = ("train", "test", "labels", "test_labels")
 
@@ -48,20 +49,34 @@ FORMATS_OF_KEY = {
     "thousands": ("csv", "xlsx", "parquet"),
     "header": ("csv", "xlsx"),
     "skip_rows": ("csv", "xlsx", "libsvm"),
-    "encoding": ("csv", "arff", "libsvm"),
+    "encoding": ("csv", "arff", "libsvm", "fasta"),
     "date_order": ("csv", "xlsx", "arff", "parquet"),
     "sheet": ("xlsx",),
     "index_base": ("libsvm",),
 }
 
 
+class ClassFiles(dict[str, str]):
+    """A path for each class. It is hashable, as a single path is."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.items()))
+
+
+def paths_of(source: Source | None) -> list[str]:
+    return list(source.values()) if isinstance(source, dict) else [source] if source else []
+
+
 class DataSpec(Struct, frozen=True, kw_only=True):
     """Where the data is and how to read it. A key left unset is guessed from the file."""
 
     train: Annotated[
-        str | None, about("Training data: a file, the name of a built-in set, or - for stdin.")
+        Source | None,
+        about(
+            "Training data: a file, a folder of graphs, a built-in set, - for stdin, or a FASTA file a class."
+        ),
     ] = None
-    test: Annotated[str | None, about("A file of test data.")] = None
+    test: Annotated[Source | None, about("Test data, in the same forms.")] = None
     test_size: Annotated[
         float | None, about("The fraction of rows to hold out, in a seeded stratified split.")
     ] = None
@@ -100,7 +115,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     rows: Annotated[int | None, about("How many rows a generated set has.")] = None
     noise: Annotated[float | None, about("Standard deviation of a generated set's noise.")] = None
     format: Annotated[
-        Literal["csv", "libsvm", "arff", "npy", "npz", "mat", "xlsx", "parquet"] | None,
+        Literal["csv", "libsvm", "arff", "npy", "npz", "mat", "xlsx", "parquet", "fasta"] | None,
         about("The file format; csv stands for any delimited text."),
     ] = None
     encoding: Annotated[str | None, about("The text encoding, such as utf-8 or cp1250.")] = None
@@ -158,6 +173,13 @@ class DataSpec(Struct, frozen=True, kw_only=True):
                 raise SettingError(f"dataset.{key}", f"{problem}; remove it")
 
     def _check_sources(self) -> None:
+        for key in ("train", "test"):
+            if isinstance(files := getattr(self, key), dict):
+                if not files or {"", "-"} & set(files.values()):
+                    raise SettingError(
+                        key, "needs a FASTA file for each class, as in {bound: a.fa, unbound: b.fa}"
+                    )
+                structs.force_setattr(self, key, ClassFiles(files))
         for key in PATH_KEYS:
             if getattr(self, key) == "":
                 raise SettingError(key, "is empty; give a path")

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelcli import backends
 from kernelcli.api.calls import relayed_warnings, resources_of
 from kernelcli.api.model import Model
+from kernelcli.api.rows import new_rows
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config, Draft
 from kernelcli.datasets import Dataset, dataset_of
@@ -24,6 +25,7 @@ from kernelcli.datasets.columns.precomputed import new_kernel, training_kernel
 from kernelcli.errors import KernelcliWarning, SettingError, collect_warnings
 from kernelcli.estimators.arrays import checked_weights, is_clean
 from kernelcli.estimators.functions import KernelFunction, function_of
+from kernelcli.estimators.objects import may_hold_objects, object_rows, with_targets
 from kernelcli.estimators.overrides import overridden
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
@@ -73,9 +75,11 @@ class KernelEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self.__dict__.pop("model_", None)  # A refused fit must not pair the old model with the new classes.
         resources = self._resources()
-        x, y = self._training_data(X, y)
+        inputs = self._object_rows(X)
+        x, y = self._training_data(X, y) if inputs is None else self._stand_in(inputs, y)
         weights = None if sample_weight is None else checked_weights(sample_weight, x.shape[0])
         rows = dataset_of(as_matrix(x), *self._targets(y, weights), weights)
+        rows = rows if inputs is None else with_targets(inputs, rows)
         config = self._config()
         if config.kernel.row_form != "vectors":
             layout = structs.replace(rows.layout, precomputed=True, sparse=False)
@@ -100,11 +104,29 @@ class KernelEstimator(BaseEstimator):
     def _finish(self, x: Any, weights: Floats | None) -> None:
         """What a subclass does after a fit, given the checked X; or the matrix, if the kernel is a function."""
 
+    def _object_rows(self, X: Any) -> Dataset | None:
+        """X as a table, if the kernel reads texts, sequences, molecules or graphs."""
+        if not may_hold_objects(X) or function_of(self.kernel) is not None:
+            return None
+        with under("kernel"):
+            needs = Kernel.from_tree(self._kernel_keys()).needs
+        if not needs.requests:
+            return None
+        with relayed_warnings():
+            return object_rows(X, needs)
+
+    def _stand_in(self, inputs: Dataset, y: Any) -> tuple[Any, Any]:
+        """Numbers in place of the objects, so that scikit-learn can check y."""
+        self._function: KernelFunction | None = None
+        checked = self._checked_training_data(np.zeros((len(inputs), 1)), y)
+        del self.n_features_in_
+        return checked
+
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         """X and y, checked. If the kernel is a function, its matrix takes the place of X."""
         function = function_of(self.kernel)
         if function is None:
-            self._function: KernelFunction | None = None
+            self._function = None
             return self._checked_training_data(X, y)
         return self._training_matrix(function, X, y)
 
@@ -190,6 +212,10 @@ class KernelEstimator(BaseEstimator):
         """`options` are those of TrainedModel.predict."""
         if not hasattr(self, "model_"):
             check_is_fitted(self)
+        model = self._fitted
+        if model.layout.objects:
+            with relayed_warnings():
+                return model.predict(new_rows(X, model.layout), self._resources(), **options)
         function = self._function
         x = self._checked_rows(X) if function is None else self._new_matrix(function, X)
         return self._predictions_of(as_matrix(x), **options)

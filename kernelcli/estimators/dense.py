@@ -40,6 +40,8 @@ class BaseDense(Approximable):
     @property
     def X_fit_(self) -> Any:
         model = self._exact_model("X_fit_")
+        if model.layout.objects:
+            raise AttributeError("X_fit_: a model of strings or graphs keeps only their features")
         rows = model.vectors[:, model.layout.n_position_columns :] if self._rows is None else self._rows
         return sparse_result(rows) if is_sparse(rows) else rows.copy()
 

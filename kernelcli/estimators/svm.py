@@ -74,7 +74,7 @@ class BaseSvm(IterativeEstimator):
     @property
     def support_vectors_(self) -> Any:
         order = self._order("support_vectors_")
-        if not self._fitted.layout.has_features:
+        if not self._fitted.layout.has_features or self._fitted.layout.objects:
             return np.empty((0, 0))
         vectors = self._fitted.vectors[order]
         return sparse_result(vectors) if is_sparse(vectors) else vectors
@@ -110,6 +110,8 @@ class BaseSvm(IterativeEstimator):
         shape = len(outputs), len(fit.bias)
         by_output = csr_array((self._sign * fit.coefficients.ravel(), outputs.ravel(), starts), shape)
         w = by_output.T @ model.vectors
+        if model.layout.objects:
+            return sparse_result(w[:, : model.preprocessor.n_features])
         return sparse_result(w) if model.layout.sparse else w
 
     @property

@@ -105,6 +105,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseUnsupervi
         drops_zeros = self.remove_zero_eig or self.n_components is None
         self.eigenvalues_ = values[values > 0] if drops_zeros else values
         self._inverse: KernelRidge | None = None
+        if self.fit_inverse_transform and self._fitted.layout.objects:
+            raise InputError("fit_inverse_transform: needs rows of numbers, and not strings or graphs")
         if self.fit_inverse_transform:
             self._inverse = self._fitted_inverse(x, weights)
 

@@ -71,7 +71,9 @@ def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress)
 def warn_of_status(model: TrainedModel) -> None:
     status = model.fit.status
     if status != "converged":
-        unscaled = model.preprocessor.scale == "none" and model.layout.has_features
+        unscaled = (
+            model.preprocessor.scale == "none" and model.layout.has_features and model.preprocessor.n_inputs
+        )
         remedy = model.machine.remedies.get(status) or _REMEDIES[status]
         if status != "not_separable" and unscaled:
             remedy += "; first try scaling the data (--scale standard)"

@@ -3,10 +3,11 @@
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
-from kernelcli.errors import warn
+from kernelcli.errors import InputError, warn
+from kernelcli.experiment.leading_terms import Term, leading_terms
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.kernels import Kernel
@@ -19,6 +20,7 @@ DEFAULT_ORDER = 4
 _MOST_BUILT = 100_000
 _CHECKED_ROWS = 200
 _NYSTROM_RANK = 1000
+_LEADING_TERMS = 100
 _BYTES_TO_BUILD = 24  # For each value of Φ: three arrays of float64.
 
 
@@ -44,12 +46,17 @@ class FeatureStudy(Struct, frozen=True, kw_only=True):
     matrix: Floats | None = None
     max_error: float | None = None
     checked_rows: int = 0
+    terms: list[Term] = []
 
 
 def count_features(config: Config, n_rows: int, n_columns: int, order: int | None) -> FeatureStudy:
     """The cost table alone, for data of this shape."""
     from scipy.sparse import csr_array
 
+    if requests := config.kernel.needs.requests:
+        raise InputError(
+            f"--rows: the features of {requests[0].kernel} depend on the data; give --dataset instead"
+        )
     with under("kernel"):
         kernel = config.kernel.resolve(TrainingRows(csr_array((1, n_columns))))
     return _counted(kernel, n_rows, n_columns, order)[0]
@@ -62,8 +69,11 @@ def study_features(
     data = load_data(config, "unlabelled")
     prepared = prepare(config, data.train, resources)
     n_rows, width = prepared.x.shape
-    study, phi = _counted(prepared.kernel, n_rows, width, order)
+    study, phi = _counted(prepared.kernel, n_rows, width, order, prepared.x if data.train.objects else None)
     study = structs.replace(study, data_name=data.name)
+    if data.train.objects:
+        terms = leading_terms(prepared, _LEADING_TERMS)
+        study = structs.replace(study, n_columns=data.layout.n_inputs, terms=terms)
     if phi is None:
         return study
     shown = min(shown or n_rows, n_rows)
@@ -86,7 +96,11 @@ def study_features(
     )
 
 
-def _counted(kernel: Kernel, n: int, width: int, order: int | None) -> tuple[FeatureStudy, FeatureMap | None]:
+def _counted(
+    kernel: Kernel, n: int, width: int, order: int | None, encoded: Matrix | None = None
+) -> tuple[FeatureStudy, FeatureMap | None]:
+    """`encoded` are the rows, if they hold objects. Their cost goes by their entries and not their width."""
+    entry = width if encoded is None else round(kernel.entry_cost(encoded))
     order = DEFAULT_ORDER if order is None else order
     try:
         phi = kernel.feature_map(width, order)
@@ -95,8 +109,8 @@ def _counted(kernel: Kernel, n: int, width: int, order: int | None) -> tuple[Fea
         phi = None
     rank = min(_NYSTROM_RANK, n)
     costs = [
-        Cost("Gram matrix", n, 8 * n * n, n * n * width),
-        Cost(f"Nyström, rank {rank:,}", rank, 8 * n * rank, n * rank * (width + rank)),
+        Cost("Gram matrix", n, 8 * n * n, n * n * entry),
+        Cost(f"Nyström, rank {rank:,}", rank, 8 * n * rank, n * rank * (entry + rank)),
     ]
     if phi:
         title = f"features to order {order}" if phi.truncated else "explicit features"

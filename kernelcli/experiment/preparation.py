@@ -1,18 +1,22 @@
 """From a config and rows to the numbers that a machine sees."""
 
+import os
+from contextlib import suppress
+
 import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Floats, Matrix
-from kernelcli.config import Config
+from kernelcli.config import Config, Draft
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
 from kernelcli.datasets.spec import REGRESSION_SETS
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, collect_warnings
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.base import TrainingRows
+from kernelcli.models.trained import training_rows
+from kernelcli.objects.request import Block
 from kernelcli.resources import Resources
-from kernelcli.schema import under
+from kernelcli.schema import to_tree, under
 
 _LARGEST_TARGET = 1e140
 
@@ -31,8 +35,11 @@ class Prepared(Struct, frozen=True):
 
     def check(self, config: Config) -> None:
         """Refuse another config's kernel and model if they name columns or labels that these rows lack."""
+        rows = training_rows(self.x[:2], None, self.preprocessor)
+        if rows.locate:  # Its objects may be encoded otherwise, and `load_data` has checked their columns.
+            rows.locate = lambda request: Block(0, 0, 0, request.kernel)
         with under("kernel"):
-            config.kernel.resolve(TrainingRows(self.x[:2], None, self.preprocessor.feature_names))
+            config.suited_to(self.dataset.layout).kernel.resolve(rows)
         config.model.check_rows(self.dataset)
 
 
@@ -40,7 +47,7 @@ def load_data(config: Config, task: Task | None = None) -> Data:
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
-    data = load(config.dataset, task, seed=config.seed, row_form=config.kernel.row_form)
+    data = load(config.dataset, task, seed=config.seed, row_form=config.kernel.row_form, needs=config.needs)
     train = data.train
     if task != "unlabelled" and train.classes and train.y is not None:
         weighted = np.bincount(train.y.astype(np.int64), train.weights)
@@ -56,10 +63,27 @@ def load_data(config: Config, task: Task | None = None) -> Data:
     return data
 
 
+def name_default_kernel(draft: Draft) -> None:
+    """For what must know the kernel before it loads the data, as a sweep's grid does. A pipe can be read only once."""
+    config = draft.build()
+    files = config.files()
+    if (
+        draft.names_kernel
+        or not files
+        or not all(os.path.isfile(path) or os.path.isdir(path) for path in files)
+    ):
+        return
+    with suppress(InputError), collect_warnings():  # The real load reports them.
+        if (layout := load_data(config).layout).objects:
+            draft.set("kernel", to_tree(config.suited_to(layout).kernel), "the default kernel")
+
+
 def prepare(config: Config, rows: Dataset, resources: Resources) -> Prepared:
-    preprocessor = Preprocessor.fit(rows, config.dataset, memory=resources.memory)
+    kernel = config.suited_to(rows.layout).kernel
+    requests = kernel.needs.requests if rows.objects else ()
+    preprocessor = Preprocessor.fit(rows, config.dataset, memory=resources.memory, requests=requests)
     x = preprocessor.transform(rows, memory=resources.memory)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     with under("kernel"):
-        kernel = config.kernel.resolve(TrainingRows(x, weights, preprocessor.feature_names))
+        kernel = kernel.resolve(training_rows(x, weights, preprocessor))
     return Prepared(rows, preprocessor, x, weights, kernel)

@@ -64,6 +64,7 @@ def run(
     backends.warn_if_not_as_expected()
     started = time.perf_counter()
     data = data or load_data(config)
+    config = config.suited_to(data.layout)
     config = structs.replace(config, metric=config.metric_for(data.train.classes))
     config.model.check_rows(data.train)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv else []

@@ -10,17 +10,32 @@ from kernelcli.kernels.vectors.histogram import Chi2, Intersection, Tophat
 from kernelcli.kernels.precomputed import Precomputed
 from kernelcli.kernels.vectors.stationary import Laplacian, Matern, Periodic, RationalQuadratic, Rbf
 
+# isort: split
+from kernelcli.kernels.objects.compared import Gapped, Subsequence
+from kernelcli.kernels.objects.counting import (
+    Morgan,
+    ShortestPath,
+    Spectrum,
+    WeightedDegree,
+    WeisfeilerLehman,
+    Words,
+)
+from kernelcli.kernels.vectors.overlap import Minmax, Tanimoto
+
 __all__ = [
     "KINDS",
     "Chi2",
     "Constant",
     "Cosine",
     "Exp",
+    "Gapped",
     "Intersection",
     "Kernel",
     "Laplacian",
     "Linear",
     "Matern",
+    "Minmax",
+    "Morgan",
     "Normalize",
     "Outer",
     "Pairs",
@@ -32,7 +47,14 @@ __all__ = [
     "Rbf",
     "Scale",
     "Series",
+    "ShortestPath",
     "Sigmoid",
+    "Spectrum",
+    "Subsequence",
     "Sum",
+    "Tanimoto",
     "Tophat",
+    "WeightedDegree",
+    "WeisfeilerLehman",
+    "Words",
 ]

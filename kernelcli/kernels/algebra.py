@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Random
+from kernelcli.arrays import Floats, Matrix, Random, is_sparse
 from kernelcli.backends.reference import whole_power
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
@@ -19,6 +19,7 @@ from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
 from kernelcli.kernels.vectors.dot import inverse_root
+from kernelcli.objects.request import Block
 from kernelcli.schema import about, under
 
 
@@ -29,6 +30,13 @@ class Composite(Kernel, frozen=True, kw_only=True):
         super().__post_init__()
         for part in self.parts:
             part.check_composable()
+        if self.columns is not None and (requests := self.needs.requests):
+            problem = f"{requests[0].kernel} inside it reads a column of its own"
+            raise SettingError("columns", f"{problem}; give `columns` to each part instead")
+
+    def entry_cost(self, x: Matrix) -> float:
+        own = super().entry_cost(x)
+        return max(own, *(part.entry_cost(x) for part in self.parts)) if is_sparse(x) else own
 
     @property
     def psd(self) -> bool | None:
@@ -183,16 +191,24 @@ class Outer(Wrapper, frozen=True, kw_only=True):
 
     name: ClassVar = "outer"
     f: Annotated[str, about("Arithmetic over norm, x1, x2, ... such as exp(-0.5 * norm**2).")]
+    # Set by `resolve` where the kernel inside it reads objects: the other features, which are all that f sees.
+    _vectors: Block | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         with under("f"):
             RowFunction(self.f)
 
+    @property
+    def reads_vectors(self) -> bool:
+        return True
+
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
-        if (last := RowFunction(self.f).last_column) > rows.width:
-            raise SettingError("f", f"uses x{last}, but there are {rows.width} columns")
-        return super()._resolved_fields(rows)
+        block = rows.vector_block if rows.locate else None
+        width = block.stop if block else rows.width
+        if (last := RowFunction(self.f).last_column) > width:
+            raise SettingError("f", f"uses x{last}, but there are {width} columns")
+        return super()._resolved_fields(rows) | {"_vectors": block}
 
     def formula(self, pairs: Pairs) -> Floats:
         left, right = pairs.each(("f", self.f), self._factors)
@@ -202,10 +218,13 @@ class Outer(Wrapper, frozen=True, kw_only=True):
         return self.kernel.rounding(points).times(points.derived(("f", self.f), self._factors))
 
     def _factors(self, points: Points) -> Floats:
-        return RowFunction(self.f)(points.x)
+        return self._f(points.x)
+
+    def _f(self, x: Matrix) -> Floats:
+        return RowFunction(self.f)(self._vectors.of(x) if self._vectors else x)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
-        factor = features.row_factor(f"({self.f})", RowFunction(self.f))
+        factor = features.row_factor(f"({self.f})", self._f)
         return features.all_products([self.kernel.feature_map(width, order), factor])
 
 

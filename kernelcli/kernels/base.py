@@ -1,6 +1,7 @@
 """What every kernel is: a small immutable value with a formula."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -9,11 +10,14 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, Random, RowForm, is_sparse, on_columns
 from kernelcli.errors import InputError, SettingError, suggestion
+from kernelcli.kernels import plugins
 from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
 from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs, add_weighted_rows
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
+from kernelcli.objects.request import Block, Needs, Request
+from kernelcli.resources import Resources
 from kernelcli.schema import Count, Variant, about, to_tree, under
 
 KINDS: dict[str, type["Kernel"]] = {}
@@ -25,15 +29,26 @@ _FUNCTION_COST = 25
 _SPARSE_TERM_COST = 2
 # Up to this many rows, calling a kernel takes distances from differences, which is slower and more accurate.
 _EXACT_UP_TO_ROWS = 1000
+_ROWS_A_STRIP = 256
 
 
 class TrainingRows:
-    """What words such as `gamma: scale` and column names are resolved against."""
+    """What words such as `gamma: scale` and column names are resolved against.
+
+    If some columns are objects, `locate` finds a kernel's block, and the other columns make the first `n_vector` features.
+    """
 
     def __init__(
-        self, x: Matrix, weights: Floats | None = None, names: Callable[[], Sequence[str]] | None = None
+        self,
+        x: Matrix,
+        weights: Floats | None = None,
+        names: Callable[[], Sequence[str]] | None = None,
+        locate: Callable[[Request], Block] | None = None,
+        n_vector: int = 0,
     ) -> None:
         self.x = x
+        self.locate = locate
+        self.vector_block = Block(0, n_vector, x.shape[1])
         self.weights = np.ones(x.shape[0]) if weights is None else weights
         self.width: int = x.shape[1]
         self._names = names
@@ -59,6 +74,13 @@ class TrainingRows:
             return loose
         raise SettingError("columns", f"no column '{column}'; {suggestion(column, self.names)}")
 
+    @cached_property
+    def vectors(self) -> "TrainingRows":
+        """Without the blocks of objects."""
+        return TrainingRows(
+            self.vector_block.of(self.x), self.weights, lambda: self.names[: self.vector_block.stop]
+        )
+
     def only(self, numbers: Sequence[Any]) -> "TrainingRows":
         x = take_columns(self.x, numbers)
         return TrainingRows(x, self.weights, lambda: [self.names[n - 1] for n in numbers])
@@ -74,6 +96,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
     columns: Annotated[
         tuple[Count | str, ...] | None, about("The features that it sees, by name or by number from 1.")
     ] = None
+    # Set by `resolve` where some columns are objects: the features that it sees, before any `columns`.
+    _block: Block | None = None
 
     # The rows that it takes, which decides how a data file is read.
     row_form: ClassVar[RowForm] = "vectors"
@@ -92,10 +116,29 @@ class Kernel(Variant, frozen=True, kw_only=True):
         super().__post_init__()
         if self.columns == ():
             raise SettingError("columns", "lists no column; leave the key out to use them all")
+        if self.columns and len(self.columns) > 1 and self.request:
+            raise SettingError("columns", f"{self.name} reads one column; add a kernel for each")
+
+    def __repr__(self) -> str:
+        fields = (f"{name}={getattr(self, name)!r}" for name in self.__struct_fields__ if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(fields)})"
 
     @classmethod
     def kinds(cls) -> Mapping[str, type["Kernel"]]:
         return KINDS
+
+    @classmethod
+    def kind_named(cls, word: object) -> type[Any]:
+        with suppress(SettingError):
+            return super().kind_named(word)
+        plugins.load_entry_points()
+        try:
+            return super().kind_named(word)
+        except SettingError as error:
+            is_a_slip = "did you mean" in error.problem
+            raise SettingError(
+                "", error.problem if is_a_slip else f"{error.problem}; {plugins.ADVICE}"
+            ) from None
 
     @classmethod
     def expand(cls, tree: Any) -> Any:
@@ -114,9 +157,24 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return ()
 
     @property
+    def request(self) -> Request | None:
+        """The column of objects that it reads itself, if any."""
+        return None
+
+    @property
+    def reads_vectors(self) -> bool:
+        """Whether it reads the columns that are not objects itself, and not only through its parts."""
+        return not self.parts and self.request is None
+
+    @property
+    def needs(self) -> Needs:
+        requests = tuple(request for kernel in self.walk() if (request := kernel.request))
+        return Needs(requests, not requests or any(kernel.reads_vectors for kernel in self.walk()))
+
+    @property
     def is_plainly_linear(self) -> bool:
         """Whether w has a weight for each of the rows' own features."""
-        return self.is_linear and self.columns is None
+        return self.is_linear and self.columns is None and self._block is None
 
     @property
     def only_sums(self) -> bool:
@@ -144,6 +202,21 @@ class Kernel(Variant, frozen=True, kw_only=True):
 
     def resolve(self, rows: TrainingRows) -> Self:
         """This kernel with every word replaced by the number that it comes to on these rows."""
+        if request := self.request:
+            if rows.locate is None:
+                raise SettingError(
+                    "", f"{self.name} reads texts, sequences, molecules or graphs, and not numbers"
+                )
+            block = rows.locate(request)
+            return structs.replace(self, columns=(block.column,), _block=block)
+        if rows.locate and not self.needs.requests and any(kernel.reads_vectors for kernel in self.walk()):
+            if not rows.vector_block.stop:
+                raise SettingError(
+                    "", f"{self} reads numbers and categories, and the data has none; leave it out"
+                )
+            return structs.replace(self.resolve(rows.vectors), _block=rows.vector_block)
+        if self._block is not None:  # It was resolved on a table with objects, and these rows have none.
+            return structs.replace(self, _block=None).resolve(rows)
         if self.columns is None:
             return structs.replace(self, **self._resolved_fields(rows))
         numbers = rows.column_numbers(self.columns)
@@ -178,6 +251,10 @@ class Kernel(Variant, frozen=True, kw_only=True):
         add_weighted_rows(self.formula(pairs), weights, out)
 
     def _own_columns(self, rows: PairsOrPoints) -> PairsOrPoints:
+        if (block := self._block) is not None:
+            rows = rows if block.is_whole else rows.mapped(("block", block), block.of)
+            if block.column is not None:
+                return rows
         if (columns := self.columns) is None:
             return rows
         return rows.mapped(("columns", columns), lambda x: take_columns(x, columns))
@@ -191,6 +268,15 @@ class Kernel(Variant, frozen=True, kw_only=True):
 
     def feature_map(self, width: int, order: int | None = None) -> FeatureMap:
         """Φ on `width` columns. Infinite series are cut after degree `order`, and refused without one."""
+        if (block := self._block) is not None:
+            size = block.stop - block.start
+            unbound = structs.replace(self, _block=None)
+            own = self._feature_map(size, order) if block.column else unbound.feature_map(size, order)
+            return structs.replace(
+                own,
+                build=lambda x: own.build(block.of(x)),
+                names=lambda inputs: own.names(inputs[block.start : block.stop]),
+            )
         if (columns := self.columns) is None:
             return self._feature_map(width, order)
         inner = self._feature_map(len(columns), order)
@@ -203,7 +289,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
     def _feature_map(self, width: int, order: int | None) -> FeatureMap:
         raise NoFeatureMapError(
             f"no explicit feature map is known for {self.name}; there is one for linear, poly, tophat, cosine, "
-            "constant and (as a series) rbf, and for compositions of these"
+            "constant, the kernels that count words, k-mers, subtrees or paths, and (as a series) rbf, and for "
+            "compositions of these"
         )
 
     @classmethod
@@ -240,7 +327,12 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return values
 
     def __call__(self, x: Any, z: Any = None) -> Floats:
-        """The matrix of K(xᵢ, zⱼ). Words such as `gamma="scale"` are resolved on `x`."""
+        """The matrix of K(xᵢ, zⱼ). Words such as `gamma="scale"` are resolved on `x`.
+
+        A kernel on objects takes lists of strings or of graphs, and its vocabulary is fitted on `x`.
+        """
+        if self.needs.requests:
+            return self._on_objects(x, z)
         x = as_matrix(x)
         with under("kernel"):
             kernel = self.resolve(TrainingRows(x))
@@ -250,6 +342,29 @@ class Kernel(Variant, frozen=True, kw_only=True):
             raise InputError(f"x has {left.width} columns, but z has {right.x.shape[1]}")
         with np.errstate(all="ignore"):
             return self.finite(kernel.evaluate(Pairs(left, right)))
+
+    def _on_objects(self, x: Any, z: Any) -> Floats:
+        from kernelcli.objects.direct import encode_lists
+
+        (rows, *others), locate = encode_lists(self.needs.requests, x, z)
+        with under("kernel"):
+            kernel = self.resolve(TrainingRows(rows, locate=locate))
+        left = kernel.points(rows)
+        right = left.beside(others[0]) if others else left
+        out = np.empty((len(left), len(right)))
+
+        def fill(start: int, share: Resources) -> None:
+            span = slice(start, start + _ROWS_A_STRIP)
+            first = 0 if others else start  # A symmetric matrix is computed below its diagonal, and mirrored.
+            with np.errstate(all="ignore"):
+                values = kernel.finite(kernel.evaluate(Pairs(left[first:], right[span])))
+            if not others:
+                out[span, first:] = values.T
+            out[first:, span] = values
+
+        kernel.diagonal(left)  # What depends on one row is derived once here, and not by each thread.
+        Resources().map(fill, range(0, len(right), _ROWS_A_STRIP))
+        return out
 
     def __str__(self) -> str:
         return unparse(to_tree(self))

@@ -1,10 +1,13 @@
 """One prediction, as a sum over support vectors."""
 
+from collections import defaultdict
+
 import numpy as np
 from msgspec import Struct
 
 from kernelcli.arrays import Floats, Ints, Matrix
 from kernelcli.kernels import Pairs
+from kernelcli.kernels.attribution import attribute, counts_terms
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.svm.one_vs_one import class_pairs, tally
 from kernelcli.models.trained import TrainedModel
@@ -22,6 +25,15 @@ class Explanation(Struct, frozen=True, kw_only=True):
     bias: float
     votes: Floats | None = None
     pair: tuple[int, int] | None = None
+    # The same sum by word, k-mer or substructure, largest first, where the kernel counts them.
+    features: list[tuple[str, float]] | None = None
+
+    @property
+    def unattributed(self) -> float:
+        """What comes from other columns, constants, and strings that are compared directly."""
+        total = float(self.contributions.sum())
+        rest = total - sum(amount for _, amount in self.features or ())
+        return rest if abs(rest) > 1e-9 * np.abs(self.contributions).sum() else 0.0
 
     @property
     def contributions(self) -> Floats:
@@ -52,10 +64,14 @@ def explain(model: TrainedModel, x: Matrix, resources: Resources) -> Explanation
     coefficients = fit.of_output(output)
     used = np.flatnonzero(coefficients)
     values: Floats = np.zeros(0)
+    shares = np.zeros(x.shape[1]) if counts_terms(model.evaluator) else None
     if len(used):
         sources, target = model.paired(x, exact=True)
         with np.errstate(all="ignore"):
-            values = model.evaluator.evaluate(Pairs(sources[used], target))[:, 0]
+            pairs = Pairs(sources[used], target)
+            values = model.evaluator.evaluate(pairs)[:, 0]
+            if shares is not None:
+                attribute(model.evaluator, pairs, coefficients[used], shares)
     # Rounding the sizes keeps equal terms in the order of their rows.
     order = np.lexsort((model.row_numbers[used], -np.abs(coefficients[used] * values).astype(np.float32)))
     return Explanation(
@@ -67,4 +83,13 @@ def explain(model: TrainedModel, x: Matrix, resources: Resources) -> Explanation
         bias=float(fit.bias[output]),
         votes=votes,
         pair=pair,
+        features=None if shares is None else _by_name(model, shares),
     )
+
+
+def _by_name(model: TrainedModel, shares: Floats) -> list[tuple[str, float]]:
+    names = model.preprocessor.term_names()
+    totals: dict[str, float] = defaultdict(float)
+    for feature in np.flatnonzero(shares).tolist():
+        totals[names.family(feature)] += float(shares[feature])
+    return sorted(totals.items(), key=lambda item: -abs(item[1]))

@@ -15,6 +15,7 @@ from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram, PointSets, point_sets, quickest_layout
 from kernelcli.kernels import Kernel
+from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
@@ -28,6 +29,12 @@ from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress
 
 _MOST_FEATURES_FOR_W = 200
+
+
+def training_rows(x: Matrix, weights: Floats | None, preprocessor: Preprocessor) -> TrainingRows:
+    """Preprocessed rows, as a kernel is resolved against them."""
+    locate = preprocessor.locate if preprocessor.encodings else None
+    return TrainingRows(x, weights, preprocessor.feature_names, locate, preprocessor.n_vector_features)
 
 
 class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
@@ -87,7 +94,7 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
                 return interpret(self.fit, self.decide(x, resources, labels_only))
             return self._predict_at_once(x, resources, std, labels_only)
 
-        row_size = self._row_size(dataset.x)
+        row_size = self.preprocessor.row_size(dataset) if dataset.objects else self._row_size(dataset.x)
         return in_pieces(predict_span, len(dataset), row_size, self.fit, resources.memory, wanted, progress)
 
     def predict_rows(
@@ -170,6 +177,8 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
     def feature_weights(self) -> Weights | None:
         """For the linear kernel, and wherever Φ is small."""
+        if self.kernel.is_plainly_linear and self.preprocessor.encodings:  # The last feature may be no term.
+            return Weights.of(self.fit, self.vectors[:, : self.preprocessor.n_features])
         if self.kernel.is_plainly_linear:
             return self._linear_weights
         try:

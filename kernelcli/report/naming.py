@@ -6,10 +6,11 @@ from typing import Any
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.expressions.trees import unparse
 from kernelcli.metrics import Scores
-from kernelcli.report.text import number
+from kernelcli.report.text import number, shorten
 from kernelcli.schema import to_tree
 
 ROWS_OF = {"train": "training rows", "test": "test rows", "cv": "held-out folds", "data": "these rows"}
+_FLAGS_SHOWN_IF_SET = ("case_sensitive", "reverse_complement")
 _METRIC_TITLES = {
     "f1": "F1",
     "inlier_share": "share of inliers",
@@ -40,7 +41,27 @@ def matrix_title(centred: bool, distances: bool) -> str:
 
 
 def kernel_text(kernel: Kernel) -> str:
-    return unparse(to_tree(kernel), digits=6)
+    return unparse(_without_unset_flags(to_tree(kernel)), digits=6)
+
+
+def _without_unset_flags(tree: Any) -> Any:
+    if isinstance(tree, list):
+        return list(map(_without_unset_flags, tree))
+    if not isinstance(tree, dict):
+        return tree
+    kept = (key for key, value in tree.items() if value is not False or key not in _FLAGS_SHOWN_IF_SET)
+    return {key: _without_unset_flags(tree[key]) for key in kept}
+
+
+def term_noun(kernel: Kernel) -> str:
+    """What a kernel on objects counts: words, k-mers, and so on."""
+    nouns = {request.encoder.noun or "" for request in kernel.needs.requests} - {""}
+    return nouns.pop() if len(nouns) == 1 else "term"
+
+
+def term_text(name: str) -> str:
+    """In quotes, if a space at its end would not show."""
+    return shorten(name if name == name.strip() else f'"{name}"', 40)
 
 
 def value_text(value: Any) -> str:

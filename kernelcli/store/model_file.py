@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,10 +14,10 @@ from kernelcli.datasets import Layout, Preprocessor
 from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.input_file import ZIP_MAGIC
-from kernelcli.kernels import KINDS, Kernel
-from kernelcli.kernels.base import TrainingRows
+from kernelcli.kernels import KINDS, Kernel, plugins
 from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part
+from kernelcli.models.trained import training_rows
 from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 
@@ -83,10 +84,12 @@ def load_model(path: str) -> TrainedModel:
             )
         for key, name in leaves_of(header["kernel"], "kernel"):
             if key.endswith(".type") and name not in KINDS:
-                raise InputError(
-                    f"{path}: needs the kernel '{name!s:.40}', which is not built in; "
-                    "in Python, import the module that defines its class, then load the model"
-                )
+                plugins.load_entry_points()
+                if name not in KINDS:
+                    raise InputError(
+                        f"{path}: needs the kernel '{name!s:.40}', which is not built in; add --plugin FILE.py, or "
+                        "in Python, import the module that defines its class, then load the model"
+                    )
         del header  # With many classes it is large.
         return _model(archive.tree())
     except DAMAGE as error:
@@ -122,7 +125,7 @@ def _model(tree: dict[str, Any]) -> TrainedModel:
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
     )
     _check_consistency(model)
-    return model
+    return msgspec.structs.replace(model, kernel=_resolved(model))
 
 
 def _matrix(stored: Any) -> Matrix:
@@ -145,10 +148,17 @@ def _check_consistency(model: TrainedModel) -> None:
     numbers = [vectors.data if is_sparse(vectors) else vectors, fit.coefficients, fit.bias]
     numbers += fit.details.arrays().values()
     _require("numbers", all(array.dtype == np.float64 and np.isfinite(array).all() for array in numbers))
-    width = model.preprocessor.n_features + phases if layout.has_features else 1
+    width = model.preprocessor.width + phases if layout.has_features else 1
     _require("support vectors", vectors.shape == (count, width))
     _require("support vectors", model.row_numbers.shape == fit.at_bound.shape == (count,))
-    _require("support vectors", model.preprocessor.n_inputs == layout.width)
+    _require("support vectors", model.preprocessor.n_inputs + len(layout.objects) == layout.width)
+    encodings = model.preprocessor.encodings
+    _require("columns", {encoding.input: encoding.heading for encoding in encodings} == layout.objects)
+    _require(
+        "columns",
+        {each.encoder for each in encodings} == {each.encoder for each in model.kernel.needs.requests},
+    )
+    _require("support vectors", is_sparse(vectors) or not encodings)
     _require(
         "coefficients",
         fit.bias.ndim == 1
@@ -167,7 +177,6 @@ def _check_consistency(model: TrainedModel) -> None:
     _require("outputs", model.machine.accepts(fit))
     _require("kernel", model.kernel.row_form == layout.row_form)
     _require("kernel", layout.has_features or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
-    _require("kernel", _is_resolved(model.kernel, vectors[:, : width - phases]))
 
 
 def _require(part: str, agrees: object) -> None:
@@ -175,9 +184,15 @@ def _require(part: str, agrees: object) -> None:
         raise ValueError(f"its {part} do not agree with the rest")
 
 
-def _is_resolved(kernel: Kernel, vectors: Matrix) -> bool:
-    sample = vectors[:2] if vectors.shape[0] else np.zeros((1, vectors.shape[1]))
-    try:
-        return kernel.resolve(TrainingRows(sample)) == kernel
-    except SettingError:
-        return False
+def _resolved(model: TrainedModel) -> Kernel:
+    """Resolving it again finds its blocks of features, and must change nothing that the file holds."""
+    vectors = model.vectors[:2, : model.vectors.shape[1] - model.sums_waves]
+    sample = vectors
+    if not vectors.shape[0]:
+        sample = (type(vectors) if is_sparse(vectors) else np.zeros)((1, vectors.shape[1]))
+    kernel = None
+    with suppress(SettingError):
+        kernel = model.kernel.resolve(training_rows(sample, None, model.preprocessor))
+    _require("kernel", to_tree(kernel) == to_tree(model.kernel))
+    assert kernel is not None
+    return kernel

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from kernelcli.datasets import PATH_KEYS
+from kernelcli.datasets.spec import Source, paths_of
 from kernelcli.errors import InputError, suggestion, warn
 from kernelcli.schema import leaves_of
 from kernelcli.sweep.journal import read_journal
@@ -106,7 +107,11 @@ def _keys(record: Record) -> dict[str, Any]:
     keys = {name: config.get(name) for name in ("kernel", "approximation", "cv")}
     for block in ("model", "dataset"):
         keys |= {f"{block}.{key}": value for key, value in config[block].items() if key not in ("x", "y")}
-    return keys | {path: os.path.basename(file) for path, file in _files(record).items()}
+    return keys | {path: _file_name(file) for path, file in _files(record).items()}
+
+
+def _file_name(source: Source) -> str:
+    return " and ".join(map(os.path.basename, paths_of(source)))
 
 
 def _files(record: Record) -> dict[str, Any]:
@@ -128,5 +133,5 @@ def _flat(config: dict[str, Any]) -> dict[str, Any]:
     leaves = dict(leaf for name in DECISIVE_KEYS if name in config for leaf in leaves_of(config[name], name))
     data = config.get("dataset", {})
     leaves["dataset.scale"] = data.get("scale")
-    leaves["dataset.train"] = os.path.basename(data.get("train", "inline"))
+    leaves["dataset.train"] = _file_name(data.get("train", "inline"))
     return leaves

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import structs
@@ -41,7 +42,10 @@ class Search:
         self.data = self._load(cells)
         self.metric = _common_metric(cells, self.data)
         self.cells = [
-            structs.replace(cell, config=structs.replace(cell.config, metric=self.metric)) for cell in cells
+            structs.replace(
+                cell, config=structs.replace(cell.config.suited_to(data.layout), metric=self.metric)
+            )
+            for cell, data in zip(cells, self.data, strict=True)
         ]
         self.load_seconds = time.perf_counter() - started
 
@@ -53,8 +57,10 @@ class Search:
         for cell in cells:
             config = cell.config
             source = to_tree(structs.replace(config.dataset, scale="none"))
-            key = json.dumps([source, config.seed, config.model.data_task, config.kernel.row_form])
-            data = loaded[key] = loaded.get(key) or load_data(config)
+            key = json.dumps(
+                [source, config.seed, config.model.data_task, config.kernel.row_form, config.needs.reading]
+            )
+            data = loaded[key] = loaded.get(key) or _once(load_data(config), loaded.values())
             of_each_cell.append(data)
             if (view := f"{key}{config.dataset.scale}") not in checked:
                 checked[view] = prepare(config, data.train, self.resources)
@@ -156,6 +162,17 @@ class Search:
         each = [result.scores.metrics[self.metric] for result in results]
         status = worst_status(result.status for result in results)
         return NestedScores(scores.metrics, deviations, choices, each, status)
+
+
+def _once(data: Data, earlier: Iterable[Data]) -> Data:
+    """Kernels that ask for different kinds of objects may come to the same column, and then share the rows."""
+    if not data.train.objects:
+        return data
+
+    def content(some: Data) -> tuple[object, ...]:
+        return some.layout, some.train.fingerprint(), some.test and some.test.fingerprint()
+
+    return next((other for other in earlier if content(other) == content(data)), data)
 
 
 def _common_metric(cells: list[Cell], loaded: list[Data]) -> str:

@@ -11,11 +11,20 @@ from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
+from kernelcli.datasets.columns.objects import (
+    heading_of,
+    kind_unless_category,
+    mean_words,
+    most_telling,
+    requested,
+)
 from kernelcli.datasets.columns.units import mixed_units
 from kernelcli.datasets.dataset import Feature
 from kernelcli.datasets.parsing import GAPS_IN_TEXT
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
+from kernelcli.objects.column import Kind
+from kernelcli.objects.request import Needs, suggested_kernel
 from kernelcli.wording import listed, quoted
 
 _WORD_ADVICE = (
@@ -26,6 +35,7 @@ _ID_NAMES = {"index", "idx", "row", "rownames", "rownumber", "key", "no", "nr", 
 _ID_NAMES |= {f"{thing}id" for thing in ("row", "user", "customer", "patient", "passenger", "sample")}
 _INDEX_NAME = r"Unnamed: 0(\.\d+)*|\.\.\.1"  # What pandas and readr call a row index that they read back.
 _FREE_TEXT = "free text (most of its values are distinct)"
+_NOT_READ = "not read by the kernel"
 _FEW_ROWS = 20
 _LEAST_BLANK_SHARE = 0.05
 _STACKED_ROWS = 4096
@@ -91,9 +101,21 @@ class FeatureFitter:
         self.guesses: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
 
-    def fit(self, candidates: list[Field]) -> tuple[list[Feature], Floats]:
+    def fit(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> tuple[list[Feature], Floats]:
+        """A column of objects gets the number of each row, and whoever calls this reads the objects."""
         origin = self._table.place.origin
-        outcomes = {field: self._type(field, field in self.kept) for field in candidates}
+        objects = self._objects(candidates, needs, is_suggesting)
+        outcomes: dict[Field, tuple[Feature, Floats] | str] = {}
+        for field in candidates:
+            if field in objects:
+                outcomes[field] = (
+                    Feature(field.name, field.position, objects[field]),
+                    np.arange(len(field.cells), dtype=float),
+                )
+            elif needs.vectors:
+                outcomes[field] = self._type(field, field in self.kept)
+            elif not field.aside:
+                self.left_out[field.key] = _NOT_READ
         if all(isinstance(outcome, str) for outcome in outcomes.values()):
             outcomes = {field: self._type(field, keep=True) for field in candidates}
         typed = [outcome for outcome in outcomes.values() if not isinstance(outcome, str)]
@@ -105,9 +127,49 @@ class FeatureFitter:
         for field, reason in outcomes.items():
             if isinstance(reason, str):
                 self.left_out[field.key] = reason
-                advice = "" if reason == "empty" else "; list it under dataset.keep to use it"
-                warn(f"{origin}: left out {field.title}, which is {reason}{advice}")
+                if not (objects and reason == field.aside):
+                    warn(f"{origin}: left out {field.title}, which is {reason}{_advice(field, reason)}")
         return [feature for feature, _ in typed], stack_columns([values for _, values in typed])
+
+    def _objects(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> dict[Field, Kind]:
+        """Those that the kernel asks for. With no kernel named, those of a table that has nothing else."""
+        if needs.requests:
+            return requested(candidates, needs.requests)
+        kinds = {}
+        has_others = False
+        for field in candidates:
+            if self._is_unused(field):
+                continue
+            if field not in self._categorical and (kind := kind_unless_category(field)):
+                kinds[field] = kind
+            elif not is_suggesting:
+                return {}
+            else:
+                has_others = True
+        if has_others:  # Only what is clearly more than a name is worth suggesting beside numbers.
+            return most_telling({field: kind for field, kind in kinds.items() if _is_content(field, kind)})
+        kinds = most_telling(kinds)
+        if kinds and not needs.is_default:
+            self._warn_of_vector_kernel(kinds)
+        return kinds if needs.is_default else {}
+
+    def _is_unused(self, field: Field) -> bool:
+        may_be_id = field not in self.kept and (_has_index_name(field, self._table) or _has_id_name(field))
+        return (
+            bool(field.aside)
+            or is_empty(field)
+            or (may_be_id and len(set(field.texts())) == len(field.cells))
+        )
+
+    def _warn_of_vector_kernel(self, kinds: dict[Field, Kind]) -> None:
+        origin = self._table.place.origin
+        advice = f"use --kernel '{suggested_kernel([heading_of(*pair) for pair in kinds.items()])}'"
+        if "graph" in kinds.values():
+            raise InputError(f"{origin}: holds graphs, which this kernel cannot read; {advice}")
+        warn(
+            f"{origin}: this kernel takes each whole string of {next(iter(kinds)).title} as a category, "
+            f"so it can learn nothing about new ones; {advice}"
+        )
 
     def _type(self, field: Field, keep: bool) -> tuple[Feature, Floats] | str:
         """The feature and its values, or the reason to leave the column out."""
@@ -185,6 +247,21 @@ class FeatureFitter:
         if order and not self._spec.date_order:
             self.guesses["date_order"] = order
         return Feature(field.name, field.position, "date", [], order, field.date_format), days
+
+
+def _is_content(field: Field, kind: Kind) -> bool:
+    if kind == "text":
+        return mean_words(field) >= 3 and not re.search("name|address", field.name.casefold())
+    return kind != "string"
+
+
+def _advice(field: Field, reason: str) -> str:
+    if reason == "empty":
+        return ""
+    kind = kind_unless_category(field) if reason == _FREE_TEXT else None
+    if kind and _is_content(field, kind):
+        return f"; add {suggested_kernel([heading_of(field, kind)], with_names=True)} to the kernel to use it"
+    return "; list it under dataset.keep to use it"
 
 
 def _are_ones_and_gaps(values: Floats) -> bool:

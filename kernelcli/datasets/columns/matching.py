@@ -1,6 +1,7 @@
 """Reads test and prediction data as the training data was read."""
 
 import numpy as np
+from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
 from kernelcli.datasets.cells import Field, FieldIndex, Raw, RawMatrix, Table, column_number
@@ -8,6 +9,7 @@ from kernelcli.datasets.columns.dates import read_dates
 from kernelcli.datasets.columns.features import stack_columns
 from kernelcli.datasets.columns.levels import code_values, match_levels
 from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
+from kernelcli.datasets.columns.objects import read_objects
 from kernelcli.datasets.columns.roles import Roles, outside_roles
 from kernelcli.datasets.columns.targets import match_target, read_weights
 from kernelcli.datasets.dataset import Dataset, Feature, Layout, warn_of_new_categories
@@ -45,16 +47,23 @@ def _match_table(table: Table, outside: Roles, layout: Layout, spec: DataSpec) -
     units = {found[feature.position]: feature.unit for feature in features if feature.unit}
     units |= _target_unit(target, layout)
     numbers = NumberReader(table.fields, spec, layout.missing_values, table.delimiter, layout.decimal, units)
-    columns = []
+    columns: list[Floats] = []
     levels = {}
+    objects = {}
+    headings = layout.objects
     for at, feature in enumerate(features):
+        if at in headings:
+            found[feature.position].check_readable()
+            objects[at] = read_objects(found[feature.position], headings[at].kind)
+            columns.append(np.arange(table.n_rows, dtype=float))
+            continue
         values, known = _read_feature(found[feature.position], feature, layout, spec, numbers)
         columns.append(values)
         if feature.kind == "category":
             levels[at] = known
     x = _in_training_form(stack_columns(columns), layout, table.place.origin)
     weight = outside.weight or _find_weight(found, layout, spec.weight)
-    return _match_roles(x, levels, Roles(target, weight), layout, numbers)
+    return structs.replace(_match_roles(x, levels, Roles(target, weight), layout, numbers), objects=objects)
 
 
 def _match_roles(

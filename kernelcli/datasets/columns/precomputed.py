@@ -18,13 +18,14 @@ from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.parsing import looks_numeric
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError
+from kernelcli.objects.request import Needs
 
 _ASYMMETRY = 1e-5  # Relative to the largest entry: allows for float32, and for six printed digits.
 _BAND_ROWS = 256
 _MAX_FILLED_CELLS = 2_000_000_000
 
 
-def fit_kernel_values(raw: Raw, labels: Field | None, spec: DataSpec, task: Task) -> Data:
+def fit_kernel_values(raw: Raw, labels: Field | None, spec: DataSpec, task: Task, needs: Needs) -> Data:
     raw = _as_matrix(raw, spec, None) if isinstance(raw, Table) else raw
     x, serials = training_kernel(raw)
     layout = Layout(

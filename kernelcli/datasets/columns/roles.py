@@ -1,17 +1,22 @@
 """Decides which columns are the target, the weights and the groups, and which may be features."""
 
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 import numpy as np
 from msgspec import Struct
 
-from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Raw, Table
+from kernelcli.datasets.cells import IDENTIFIER, TARGET_NAMES, Field, FieldIndex, Raw, Table, fold_name
 from kernelcli.datasets.columns.dates import holds_dates
 from kernelcli.datasets.columns.features import is_empty, is_free_text
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words
+from kernelcli.datasets.columns.objects import kind_of
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import SettingError, warn
+from kernelcli.objects.request import Needs
 from kernelcli.wording import quoted
+
+_FEW_CLASSES = 20
+_NEARLY_ALL = 0.8
 
 
 class Roles(Struct):
@@ -30,7 +35,9 @@ def outside_roles(raw: Raw, labels: Field | None, spec: DataSpec) -> Roles:
     return Roles(labels or raw.labels, weight, group)
 
 
-def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbers: NumberReader) -> Roles:
+def assign_roles(
+    table: Table, outside: Roles, spec: DataSpec, task: Task, numbers: NumberReader, needs: Needs
+) -> Roles:
     index = FieldIndex(table.fields)
 
     def stated(key: str) -> Field | None:
@@ -61,17 +68,46 @@ def assign_roles(table: Table, outside: Roles, spec: DataSpec, task: Task, numbe
     )
     if free and spec.target is None and outside.target is None and not is_matrix:
         is_known = table.format == "builtin" and free[-1] is table.fields[-1]
-        target = free[-1] if is_known else _default_target(free, spec, task, numbers)
+        choices = _without_objects(free, task, needs)
+        target = (
+            free[-1]
+            if is_known
+            else _default_target(choices, spec, task, numbers, len(free))
+            if choices
+            else None
+        )
     if target and any(index.require("categorical", name) is target for name in spec.categorical):
         target.declared = "category"
     return Roles(target or outside.target, weight, group, [field for field in free if field is not target])
 
 
-def _default_target(free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader) -> Field | None:
+def _without_objects(free: list[Field], task: Task, needs: Needs) -> list[Field]:
+    """The columns that may be the target. One of texts or sequences is the input, even if it comes last."""
+    if any(field.holds for field in free):
+        return [field for field in free if field.is_target]
+    if task == "unlabelled" and not needs.requests:
+        return free
+    named = {request.column for request in needs.requests}
+
+    def is_input(field: Field) -> bool:
+        if field.name in named or field.position + 1 in named:
+            return True
+        if field.is_target or fold_name(field.name) in TARGET_NAMES or kind_of(field) in (None, "string"):
+            return False
+        return len(set(field.texts())) > min(
+            _FEW_CLASSES if needs.requests else np.inf, _NEARLY_ALL * len(field.cells)
+        )
+
+    return list(dropwhile(is_input, reversed(free)))[::-1] or free
+
+
+def _default_target(
+    free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader, n_free: int
+) -> Field | None:
     """The one declared, else a usual name, else the last. A task that needs no labels takes only class names."""
     if declared := next((field for field in free if field.is_target), None):
         return declared
-    if task in ("unlabelled", "suggest") and len(free) == 1:
+    if task in ("unlabelled", "suggest") and n_free == 1:
         return None
     index = FieldIndex(free)
     last = next((field for field in reversed(free) if not field.aside), free[-1])

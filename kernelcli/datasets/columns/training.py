@@ -10,19 +10,21 @@ from kernelcli.datasets.cells import Field, Raw, RawMatrix, Table
 from kernelcli.datasets.columns.counters import is_plain_count, leaking_counters
 from kernelcli.datasets.columns.features import FeatureFitter
 from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
+from kernelcli.datasets.columns.objects import read_objects
 from kernelcli.datasets.columns.roles import Roles, assign_roles, outside_roles
 from kernelcli.datasets.columns.targets import fit_target, is_ordered, read_groups, read_weights
 from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.objects.request import Needs
 
 
-def fit_features(raw: Raw, labels: Field | None, spec: DataSpec, task: Task) -> Data:
+def fit_features(raw: Raw, labels: Field | None, spec: DataSpec, task: Task, needs: Needs) -> Data:
     """Every row of `raw`, gaps and all. `labels` are those given apart from the file."""
     if isinstance(raw, Table):
-        return _fit_table(raw, _outside_roles(raw, labels, spec), spec, task)
+        return _fit_table(raw, _outside_roles(raw, labels, spec), spec, task, needs)
     if key := _key_that_needs_columns(raw, spec):
-        return _fit_table(_as_table(raw, spec, key), _outside_roles(raw, labels, spec), spec, task)
+        return _fit_table(_as_table(raw, spec, key), _outside_roles(raw, labels, spec), spec, task, needs)
     blank_missing_values(raw.x, spec.missing_values)
     n_inputs = raw.x.shape[1]
     layout = Layout(format=raw.format, n_inputs=n_inputs, sparse=is_sparse(raw.x), index_base=raw.index_base)
@@ -40,11 +42,11 @@ def fit_matrix(raw: RawMatrix, labels: Field | None, layout: Layout, spec: DataS
     return Data(train=train, name=os.path.basename(raw.place.origin), guesses=raw.guesses | numbers.guesses)
 
 
-def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task) -> Data:
+def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task, needs: Needs) -> Data:
     numbers = NumberReader(table.fields, spec, spec.missing_values, table.delimiter)
-    roles = assign_roles(table, outside, spec, task, numbers)
+    roles = assign_roles(table, outside, spec, task, numbers, needs)
     fitter = FeatureFitter(table, spec, numbers)
-    features, x = fitter.fit(roles.candidates)
+    features, x = fitter.fit(roles.candidates, needs, is_suggesting=task == "suggest")
     target = roles.target if roles.target in table.fields else None
     layout = Layout(
         format=table.format,
@@ -56,6 +58,10 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task) -> Data
         decimal=numbers.decimal,
     )
     train = _fit_roles(table, x, layout, roles, spec, task, numbers)
+    objects = {
+        at: read_objects(table.fields[each.position], each.kind) for at, each in layout.objects.items()
+    }
+    train = structs.replace(train, objects=objects)
     counters = [table.fields[position] for position in leaking_counters(train)]
     counters = [field for field in counters if field not in fitter.kept]
     if task == "suggest" and (
@@ -63,14 +69,14 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task) -> Data
     ):
         for field in plain:
             field.aside = "a row number in a table sorted by class"
-        return _fit_table(table, outside, spec, task)
+        return _fit_table(table, outside, spec, task, needs)
     for field in counters:
         warn(
             f"{table.place.origin}: {field.title} numbers the rows, which are in order of the target, so it "
             "gives the answer away; list it under dataset.ignore, or under dataset.keep if it is a measurement"
         )
     guesses = table.guesses | fitter.guesses
-    if target and spec.target is None and table.format != "builtin":
+    if target and spec.target is None and table.format not in ("builtin", "fasta", "tu"):
         guesses["target"] = target.key
     name = os.path.basename(table.place.origin)
     return Data(train=train, name=name, guesses=guesses | numbers.guesses, left_out=fitter.left_out)
@@ -152,6 +158,8 @@ def _no_target(raw: Raw, spec: DataSpec) -> InputError:
     if spec.wants_no_target:
         return SettingError("dataset.target", "is none, but this model needs a target; name its column")
     advice = "add `y`, one label a row" if raw.format == "inline" else "set dataset.labels to a file of them"
-    if raw.format not in ("inline", "libsvm"):
+    if raw.format == "fasta":
+        advice = f"start each header with its label, {advice}, or give dataset.train a file for each class"
+    elif raw.format not in ("inline", "libsvm", "tu"):
         advice += ", or dataset.target to their column"
     return InputError(f"{raw.place.origin}: has no labels, and this model needs them; {advice}")

@@ -1,6 +1,7 @@
 """Imputation, scaling and one-hot encoding, fitted on training rows and applied to any rows."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,8 @@ from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
 from kernelcli.errors import InputError, SettingError
 from kernelcli.limits import MAX_FEATURE_INDEX
+from kernelcli.objects.encoding import Encoding, FeatureNames, side_by_side, spans
+from kernelcli.objects.request import Block, Request
 
 _MAX_DENSE_ONE_HOT = 2000
 
@@ -49,6 +52,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     or 0 where `divisor[i]` is 0, as it is for a constant column. Columns of sparse data that no training row
     uses are not listed, and count as constant. Category columns are one-hot encoded in place, unscaled.
+
+    Columns of objects do not count as inputs here. Each of their `encodings` adds a block after those features.
     """
 
     n_inputs: int
@@ -62,10 +67,15 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     fill: Any
     shift: Any
     divisor: Any
+    encodings: list[Encoding] = []
 
     @classmethod
-    def fit(cls, train: Dataset, spec: DataSpec, *, memory: int) -> "Preprocessor":
+    def fit(
+        cls, train: Dataset, spec: DataSpec, *, memory: int, requests: Sequence[Request] = ()
+    ) -> "Preprocessor":
         layout = train.layout
+        others = _other_inputs(train)
+        x = train.x[:, others] if train.objects else train.x
         scale = spec.scale
         if not len(train) or (train.weights is not None and not train.weights.any()):
             raise InputError("no training row has a positive weight; give more rows one, or use fewer folds")
@@ -73,16 +83,17 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             refuse_scaling(spec)
             found = Statistics(columns=np.empty(0, dtype=np.int64))
         else:
-            if is_sparse(train.x) and scale not in ("none", "maxabs"):
-                _check_room_to_fill(train.x, scale, memory)
+            if is_sparse(x) and scale not in ("none", "maxabs"):
+                _check_room_to_fill(x, scale, memory)
             found = column_statistics(
-                train.x, train.weights, extremes=scale != "none", deviation=scale == "standard"
+                x, train.weights, extremes=scale != "none", deviation=scale == "standard"
             )
         fill = found.mean.copy()
         shift, divisor = _scaling(scale, found)
         one_hot = []
-        for column, levels in train.levels.items():
-            weights = _level_weights(train, column, len(levels))
+        for at, levels in train.levels.items():
+            weights = _level_weights(train, at, len(levels))
+            column = bisect_left(others, at)
             codes = np.flatnonzero(weights).tolist() or [0]
             one_hot.append(OneHot(column, codes, [levels[code] for code in codes]))
             fill[column] = np.argmax(weights >= weights.max() * (1 - 1e-12))  # The first of the commonest.
@@ -91,17 +102,18 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         if not all(np.isfinite(numbers).all() for numbers in (fill, shift, divisor)):
             raise InputError("the features are so large that their sums overflow; divide them by a constant")
         return cls(
-            n_inputs=layout.width,
-            names=[feature.name for feature in layout.features],
+            n_inputs=layout.width - len(train.objects),
+            names=[feature.name for at, feature in enumerate(layout.features) if at not in train.objects],
             index_base=layout.index_base,
             precomputed=layout.precomputed,
             scale=scale,
             one_hot=one_hot,
-            gaps=layout.gaps,
+            gaps=[bisect_left(others, at) for at in layout.gaps],
             columns=found.columns,
             fill=fill,
             shift=shift,
             divisor=divisor,
+            encodings=_fit_encodings(train, requests),
         )
 
     @property
@@ -109,10 +121,35 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         return -1.0 if self.scale == "symmetric" else 0.0
 
     @property
-    def n_features(self) -> int:
+    def n_vector_features(self) -> int:
         return self.n_inputs + sum(len(encoding.codes) - 1 for encoding in self.one_hot)
 
+    @property
+    def n_features(self) -> int:
+        return self.n_vector_features + sum(encoding.n_features for encoding in self.encodings)
+
+    @property
+    def width(self) -> int:
+        """The columns of a transformed matrix. Encodings have some that a user would not count as features."""
+        return self.n_vector_features + sum(encoding.width for encoding in self.encodings)
+
+    def blocks(self) -> Iterator[tuple[Encoding, slice]]:
+        return spans(self.n_vector_features, self.encodings)
+
+    def locate(self, request: Request) -> Block:
+        heading = request.choose(list(dict.fromkeys(encoding.heading for encoding in self.encodings)))
+        for encoding, span in self.blocks():
+            if (encoding.heading, encoding.encoder) == (heading, request.encoder):
+                return Block(span.start, span.stop, self.width, heading.name)
+        raise SettingError("", f"the rows were not prepared for this {request.kernel} kernel")
+
     def feature_names(self) -> Sequence[str]:
+        return self.term_names() if self.encodings else self._vector_names()
+
+    def term_names(self) -> FeatureNames:
+        return FeatureNames(self._vector_names(), self.encodings)
+
+    def _vector_names(self) -> Sequence[str]:
         if self.precomputed:
             return ["position", *(f"k{row}" for row in range(1, self.n_inputs))]
         if not self.names:
@@ -126,7 +163,22 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     def transform(self, dataset: Dataset, *, memory: int) -> Matrix:
         """The rows as a model sees them. May be the dataset's own array, so callers must not write to it."""
-        x = dataset.x
+        if not dataset.objects:
+            return self._transform_vectors(dataset.x, memory)
+        vectors = dataset.x[:, _other_inputs(dataset)]
+        vectors = self._transform_vectors(vectors, memory) if self.n_inputs else vectors
+        blocks = [
+            encoding.transform(dataset.objects[encoding.input], dataset.x[:, encoding.input].astype(np.int64))
+            for encoding in self.encodings
+        ]
+        return side_by_side([vectors, *blocks]) if blocks else vectors
+
+    def row_size(self, dataset: Dataset) -> int:
+        """About how many numbers a transformed row takes, if the rows are dense."""
+        entries = sum(encoding.entries_a_row(dataset.objects[encoding.input]) for encoding in self.encodings)
+        return self.n_vector_features + 2 * entries
+
+    def _transform_vectors(self, x: Matrix, memory: int) -> Matrix:
         if x.shape[1] < self.n_inputs:
             raise InputError(f"the data has {x.shape[1]} features, but the model takes {self.n_inputs}")
         if self.precomputed:
@@ -186,8 +238,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             slots = np.minimum(np.searchsorted(codes, column), len(codes) - 1)
             places[:, encoding.column] += slots
             values[:, encoding.column] = codes[slots] == column
-        shape = (len(scaled), self.n_features)
-        if self.n_features - self.n_inputs > _MAX_DENSE_ONE_HOT:
+        shape = (len(scaled), self.n_vector_features)
+        if self.n_vector_features - self.n_inputs > _MAX_DENSE_ONE_HOT:
             from scipy.sparse import csr_array
 
             starts = np.arange(0, values.size + 1, self.n_inputs)
@@ -206,11 +258,16 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         """
         used_fill = self._lookup(self.fill, np.array(self.gaps, dtype=np.int64))
         scaling = (self.columns, self.shift, self.divisor) if self.scale != "none" else ()
-        return content_hash(self.n_inputs, self.offset, self.one_hot, used_fill, *scaling)
+        encodings = [part for encoding in self.encodings for part in encoding.content()]
+        return content_hash(self.n_inputs, self.offset, self.one_hot, used_fill, *scaling, *encodings)
 
     def state(self) -> dict[str, Any]:
         """Plain values and NumPy arrays, from which `from_state` rebuilds this exactly."""
-        return msgspec.structs.asdict(self) | {"one_hot": msgspec.to_builtins(self.one_hot)}
+        encodings = [encoding.state() for encoding in self.encodings]
+        return msgspec.structs.asdict(self) | {
+            "one_hot": msgspec.to_builtins(self.one_hot),
+            "encodings": encodings,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Preprocessor":
@@ -232,7 +289,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             [array.dtype for array in arrays] == [np.int64, np.float64, np.float64, np.float64]
             and [len(array) for array in arrays] == [count, count, scaled, scaled]
             and all(np.isfinite(array).all() for array in arrays)
-            and 1 <= self.n_inputs <= MAX_FEATURE_INDEX + 1
+            and (not self.encodings) <= self.n_inputs <= MAX_FEATURE_INDEX + 1
+            and all(encoding.is_consistent for encoding in self.encodings)
             and len(self.names) in (0, self.n_inputs)
             and _ascends_below(self.columns.tolist(), self.n_inputs)
             and _ascends_below(self.gaps, self.n_inputs)
@@ -240,6 +298,26 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             and all(0 < len(encoding.codes) == len(encoding.levels) for encoding in self.one_hot)
             and all(_ascends_below(encoding.codes, 2**31) for encoding in self.one_hot)
         )
+
+
+def _other_inputs(dataset: Dataset) -> Sequence[int]:
+    inputs = range(dataset.x.shape[1])
+    return [at for at in inputs if at not in dataset.objects] if dataset.objects else inputs
+
+
+def _fit_encodings(train: Dataset, requests: Sequence[Request]) -> list[Encoding]:
+    """One for each column and encoder, however many parts of the kernel ask for it."""
+    if not requests or not train.objects:
+        return []
+    inputs = {heading: at for at, heading in train.layout.objects.items()}
+    weights = np.ones(len(train)) if train.weights is None else train.weights
+    encodings = []
+    for heading, encoder in dict.fromkeys((each.choose(list(inputs)), each.encoder) for each in requests):
+        at = inputs[heading]
+        encodings.append(
+            Encoding.fit(at, heading, encoder, train.objects[at], train.x[:, at].astype(np.int64), weights)
+        )
+    return encodings
 
 
 def refuse_scaling(spec: DataSpec) -> None:

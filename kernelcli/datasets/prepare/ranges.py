@@ -18,6 +18,8 @@ def wild_ranges(x: Matrix, preprocessor: Preprocessor) -> str | None:
     if preprocessor.scale != "none" or not len(preprocessor.columns):
         return None
     sample = x[:: max(1, x.shape[0] // _RANGE_SAMPLE_ROWS)]
+    if preprocessor.encodings:
+        sample = sample[:, : preprocessor.n_vector_features]
     found = column_statistics(sample, None, extremes=True, deviation=False)
     varying = ~found.is_constant
     if not varying.any():
@@ -44,5 +46,5 @@ def warn_of_unscaled_ranges(x: Matrix, preprocessor: Preprocessor) -> None:
     if contrast := wild_ranges(x, preprocessor):
         warn(
             f"the columns differ wildly in range ({contrast}), so the wide ones dominate the kernel; "
-            f"try --scale {'maxabs' if is_sparse(x) else 'standard'}"
+            f"try --scale {'maxabs' if is_sparse(x) and not preprocessor.encodings else 'standard'}"
         )

@@ -44,7 +44,7 @@ def column_statistics(x: Matrix, weights: Floats | None, *, extremes: bool, devi
 
 
 def _bands(x: Floats, weights: Floats) -> Iterator[tuple[Floats, Floats]]:
-    step = max(1, _BAND_CELLS // x.shape[1])
+    step = max(1, _BAND_CELLS // max(x.shape[1], 1))
     for start in range(0, len(x), step):
         band = x[start : start + step]
         band_weights = weights[start : start + step]

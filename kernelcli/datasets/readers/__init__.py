@@ -1,19 +1,23 @@
 """The first stage: bytes to cells. There is one reader a format, chosen by a file's content."""
 
+import os
+
 import numpy as np
 
 from kernelcli.datasets.cells import Field, Place, Raw, RawMatrix, Table
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.readers.arrays import NPY_MAGIC, read_mat, read_npy, read_npz
 from kernelcli.datasets.readers.builtin import read_builtin
+from kernelcli.datasets.readers.fasta import read_class_files
 from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.parquet import read_parquet
 from kernelcli.datasets.readers.summaries import drop_summary_rows
 from kernelcli.datasets.readers.text import read_text
+from kernelcli.datasets.readers.tu import edge_files, files_of_folder, read_tu
 from kernelcli.datasets.readers.workbook import read_workbook
-from kernelcli.datasets.spec import BUILTIN_SETS, DataSpec
+from kernelcli.datasets.spec import BUILTIN_SETS, DataSpec, Source
 from kernelcli.errors import InputError, SettingError
-from kernelcli.input_file import InputFile
+from kernelcli.input_file import InputFile, shown_path
 
 _MAGIC = {
     NPY_MAGIC: "npy",
@@ -44,7 +48,7 @@ def read_training(spec: DataSpec, seed: int, index_base: int | None) -> Raw:
     return raw
 
 
-def read_new(path: str, spec: DataSpec, layout: Layout, seed: int, index_base: int | None) -> Raw:
+def read_new(path: Source, spec: DataSpec, layout: Layout, seed: int, index_base: int | None) -> Raw:
     """Test or prediction data. The training data's `layout` settles what the file leaves open."""
     raw = _read(path, spec, layout, seed, index_base)
     # Where both files have a header, the headers tell the order, whatever the columns were renamed to.
@@ -54,10 +58,16 @@ def read_new(path: str, spec: DataSpec, layout: Layout, seed: int, index_base: i
     return raw
 
 
-def _read(path: str, spec: DataSpec, layout: Layout | None, seed: int, index_base: int | None) -> Raw:
+def _read(path: Source, spec: DataSpec, layout: Layout | None, seed: int, index_base: int | None) -> Raw:
+    if isinstance(path, dict):
+        return read_class_files(path, spec, layout)
     if path in BUILTIN_SETS:
         return read_builtin(path, spec, seed)
+    if os.path.isdir(path):
+        return read_tu(shown_path(os.path.normpath(path)), files_of_folder(path), InputFile, spec, layout)
     file = InputFile(path, BUILTIN_SETS)
+    if edge_files(file.members):
+        return read_tu(file.origin, file.members, file.member, spec, layout)
     if not file.size:
         raise InputError(f"{file.origin}: is empty, so it has no rows")
     raw: Raw

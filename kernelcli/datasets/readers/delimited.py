@@ -14,6 +14,7 @@ from kernelcli.datasets.parsing import is_gap, looks_numeric, may_be_continental
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, NumberedRow, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame, place_of
 from kernelcli.datasets.readers.orange import declare
+from kernelcli.datasets.readers.prose import suited_to_prose
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
 from kernelcli.input_file import TextFile
@@ -23,7 +24,7 @@ BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of settin
 
 def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
     skip = spec.skip_rows or 0
-    dialect, guesses = guess_dialect(head, spec)
+    dialect, guesses = suited_to_prose(*guess_dialect(head, spec), text, head, spec, layout)
     blank_lines: list[int] = []
     records = dialect.records(islice(text.lines(), skip, None), skip + 1, text.origin, blank_lines)
     sample = list(islice(records, SAMPLE_ROWS))

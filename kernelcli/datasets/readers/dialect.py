@@ -15,6 +15,7 @@ from kernelcli.errors import InputError
 NumberedRow: TypeAlias = tuple[int, list[str]]  # The line that a row starts on, and its cells.
 
 COMMENT_MARKS = ("#", "%", "//")
+WHOLE_LINES = "\x1f"  # A delimiter that text does not hold, for a file with one string a line.
 _QUOTES = {"double": '"', "single": "'", "none": None}
 _CANDIDATES = "\t;|, "  # Rarest in ordinary text first, since the first wins a tie.
 
@@ -45,7 +46,7 @@ class Dialect(Struct, frozen=True):
     def is_comment(self, line: str) -> bool:
         """A row may start with a mark too, as in #N/A or `% fat`, but then it has a row's width."""
         line = line.lstrip(" ")
-        if not line.startswith(COMMENT_MARKS):
+        if not line.startswith(COMMENT_MARKS) or self.delimiter == WHOLE_LINES:
             return False
         return line.lstrip("#/")[:1] in " \n" or len(self.split(line)) != self.width
 

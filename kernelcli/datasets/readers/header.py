@@ -11,6 +11,7 @@ from kernelcli.wording import listed
 
 COLUMNS_TYPED = 200
 _ROWS_TYPED = 12
+_USUAL_NAMES = (*TARGET_NAMES[:3], "text", "message", "sequence", "smiles")
 _LONG_RUN = 6  # So many numbers seldom lie in order by chance.
 
 
@@ -155,6 +156,8 @@ def _heads_words(columns: _Columns, layout: Layout | None) -> bool:
     cells = columns.cells
     if layout and any(cell in feature.levels for feature in layout.features for cell in cells[:20] if cell):
         return False
+    if layout and layout.objects:  # Any text could be a row, so only a usual name makes a header.
+        return any(fold_name(cell) in _USUAL_NAMES for cell in cells)
     for at in columns.levels:
         units = {
             parts[1] if parts else None for parts in map(split_unit, [cells[at], *columns.beneath(at)[:1]])

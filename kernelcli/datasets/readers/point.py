@@ -11,8 +11,13 @@ _PLACE = Place("--point")
 
 
 def read_point(text: str, layout: Layout) -> Raw:
-    delimiter = next((mark for mark in ";," if mark in text), " " if layout.n_inputs > 1 else ",")
-    if text.strip()[:1] + text.strip()[-1:] in ("()", "[]"):
+    if layout.objects and layout.n_inputs == 1:
+        if layout.features[0].kind == "graph":
+            raise InputError("--point: a graph cannot be typed; use --row N")
+        return make_table("csv", _PLACE, [[text.removeprefix(f"{layout.column_name(0)}=")]], None)
+    unquoted = "".join(text.split('"')[::2])
+    delimiter = next((mark for mark in ";," if mark in unquoted), " " if layout.n_inputs > 1 else ",")
+    if text.strip()[:1] + text.strip()[-1:] in ("()", "[]") and not layout.objects:
         text = text.strip()[1:-1]
     cells = [cell.strip() for cell in Dialect(delimiter, '"').split(" ".join(text.splitlines()))]
     if not any(cells):

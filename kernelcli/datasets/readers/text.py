@@ -6,6 +6,7 @@ from kernelcli.datasets.cells import Raw
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.readers.arff import read_arff
 from kernelcli.datasets.readers.delimited import read_delimited
+from kernelcli.datasets.readers.fasta import looks_like_fasta, read_fasta
 from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
@@ -31,6 +32,8 @@ def read_text(file: InputFile, spec: DataSpec, layout: Layout | None, index_base
             raw = read_libsvm(text.lines(), text.origin, base, spec.skip_rows or 0)
         case "arff":
             raw = read_arff(text.lines(), text.origin)
+        case "fasta":
+            raw = read_fasta(text, spec, layout)
         case _:
             raw = read_delimited(text, head, spec, layout)
     if not spec.encoding and text.encoding != "utf-8":
@@ -56,6 +59,8 @@ def _guess_format(head: list[str], layout: Layout | None, origin: str) -> str:
     start = "".join(content[:3])[:100].lower()
     if start.startswith(("@relation", "@attribute")):
         return "arff"
+    if looks_like_fasta(head):
+        return "fasta"
     for starts, problem in _FOREIGN_STARTS.items():
         if start.startswith(starts):
             raise InputError(f"{origin}: {problem}")

@@ -48,6 +48,10 @@ class Nystrom(Approximation, frozen=True, kw_only=True):
             raise SettingError(
                 "approximation.landmarks", "a precomputed matrix has no points to cluster; use uniform"
             )
+        if kernel.needs.requests and self.landmarks in ("kmeans", "k-means"):
+            raise SettingError(
+                "approximation.landmarks", "strings and graphs have no mean to take; use uniform"
+            )
 
     def basis(self, kernel: Kernel, rows: BasisRows, resources: Resources) -> Basis:
         vectors, chosen = self._landmarks(rows, resources)

@@ -62,6 +62,10 @@ class Constant(DotKernel, frozen=True, kw_only=True):
         super().__post_init__()
         refuse_negative("value", self.value)
 
+    @property
+    def reads_vectors(self) -> bool:
+        return self.columns is not None
+
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.filled(self.value)
 

@@ -36,6 +36,11 @@ def explain_document(model: TrainedModel, explanation: Explanation, listed: int 
         "contributions": contributions(model, explanation)[:listed],
         "remainder": 0.0 if listed is None else explanation.contributions[listed:].sum(),
     }
+    if explanation.features is not None:
+        document["features"] = [
+            {"name": name, "contribution": amount} for name, amount in explanation.features
+        ]
+        document["unattributed"] = explanation.unattributed
     if explanation.predictions.probabilities is not None:
         document |= {"classes": classes, "probabilities": explanation.predictions.probabilities[0]}
     if explanation.predictions.std is not None:

@@ -22,6 +22,7 @@ def features_document(study: FeatureStudy) -> Document:
         "max_error": study.max_error,
         "checked_rows": study.checked_rows,
         "costs": [_cost(cost) for cost in study.costs],
+        **({"features": list(map(structs.asdict, study.terms))} if study.terms else {}),
     }
 
 

@@ -8,6 +8,7 @@ from kernelcli import __version__, backends, kernels, models
 from kernelcli.backends.gpu import gpu_name
 from kernelcli.datasets import BUILTIN_SETS
 from kernelcli.host import available_threads
+from kernelcli.kernels.plugins import load_entry_points
 from kernelcli.report.documents.formats import Document
 from kernelcli.schema import to_tree
 
@@ -21,6 +22,7 @@ def defaults_of(kind: Any) -> dict[str, Any]:
 
 def info_document() -> Document:
     backends.warn_if_not_as_expected()
+    load_entry_points()
     return {
         "version": __version__,
         "backend": backends.name,

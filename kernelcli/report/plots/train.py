@@ -26,7 +26,11 @@ def plot_train(result: TrainingRun, resources: Resources, path: str) -> None:
         shares = model.fit.details.explained_variance
         painters.append(partial(_components, result=result, shares=shares, resources=resources))
         painters.append(partial(_variances, shares=shares))
-    elif model.layout.has_features and model.preprocessor.n_features <= MOST_COLUMNS:
+    elif (
+        model.layout.has_features
+        and not model.layout.objects
+        and model.preprocessor.n_features <= MOST_COLUMNS
+    ):
         plane = Plane(result.prepared, result.config.seed)
         if len(plane.names) == 2:
             draw_fit = _regions if model.classes else regression.surface

@@ -7,7 +7,7 @@ from kernelcli.models import TrainedModel
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.explain import CONTRIBUTION_KEYS, contributions
 from kernelcli.report.documents.predict import predicted
-from kernelcli.report.naming import target_text
+from kernelcli.report.naming import target_text, term_noun, term_text
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.settings import model_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
@@ -15,11 +15,13 @@ from kernelcli.report.text import number, shorten
 
 _MOST_VOTES = 8
 _MOST_SUMMANDS = 6
+_MOST_FEATURES = 12
 
 
 def explain_screen(model: TrainedModel, explanation: Explanation, point: str, listed: int) -> Lines:
     return paragraphs(
         model_lines(model) + fact("Point", point) + _which_output(model, explanation),
+        _features(model, explanation),
         _sum(model, explanation, listed) + fact("Predicts", _prediction(model, explanation), "bold"),
     )
 
@@ -46,6 +48,26 @@ def _votes(votes: Floats, classes: list[str]) -> str:
     if votes[ranked[0]] == votes[ranked[1]]:
         text += "; summed decision values break the tie"
     return text
+
+
+def _features(model: TrainedModel, explanation: Explanation) -> Lines:
+    """The decision value by word, k-mer or substructure."""
+    if explanation.features is None:
+        return []
+    noun = term_noun(model.kernel)
+    if not explanation.features:
+        return [heading(f"By {noun}", f"it shares no {noun} with any support vector")]
+    terms = explanation.features[:_MOST_FEATURES]
+    if rest := explanation.features[_MOST_FEATURES:]:
+        terms.append((f"({len(rest):,} more)", sum(amount for _, amount in rest)))
+    if explanation.unattributed:
+        terms.append(("(the rest of the kernel)", explanation.unattributed))
+    terms.append(("(bias)", explanation.bias))
+    largest = max(abs(amount) for _, amount in terms) or 1.0
+    rows: list[list[Cell]] = [
+        [term_text(name), number(amount, 4), terminal.bar(amount / largest, 10)] for name, amount in terms
+    ]
+    return [heading(f"By {noun}"), *table([noun, "contribution", ""], rows, left=[0, 2])]
 
 
 def _sum(model: TrainedModel, explanation: Explanation, listed: int) -> Lines:

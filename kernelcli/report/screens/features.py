@@ -1,13 +1,16 @@
 """The result of `features` as a screen."""
 
+import numpy as np
+
 from kernelcli.arrays import format_bytes
 from kernelcli.experiment.feature_study import Cost, FeatureStudy
-from kernelcli.report.naming import kernel_text
+from kernelcli.report.naming import kernel_text, term_noun, term_text
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, table
-from kernelcli.report.text import big, count, number
+from kernelcli.report.text import big, count, number, shorten
 
 _MOST_COLUMNS = 40
+_MOST_TERMS = 15
 
 
 def features_screen(study: FeatureStudy, cut_to_fit: bool) -> Lines:
@@ -17,16 +20,38 @@ def features_screen(study: FeatureStudy, cut_to_fit: bool) -> Lines:
     if study.dimension is not None:
         series = f", from an infinite series cut after degree {study.order} (--order)"
         lines += fact("Dimension", big(study.dimension) + ("" if study.order is None else series))
-    if study.matrix is not None and study.rows is not None and study.names is not None:
+    if study.matrix is not None and study.rows is not None and study.names:
         rows = "all rows" if study.checked_rows == study.n_rows else f"the first {study.checked_rows} rows"
         lines += fact("Check", f"ΦΦᵀ differs from K by at most {number(study.max_error, 3)}, on {rows}")
-        names = study.names[:_MOST_COLUMNS] if cut_to_fit else study.names
-        matrix, columns = shaded_table(study.matrix[:, : len(names)], study.rows, names, cut_to_fit)
+        shown = np.arange(len(study.names))
+        if study.terms and len(shown) > _MOST_COLUMNS:  # Any corner of so sparse a matrix would be all zeros.
+            filled = np.count_nonzero(study.matrix, axis=0)
+            shown = np.argsort(-filled, kind="stable")[: max(1, np.count_nonzero(filled))]
+        shown = shown[:_MOST_COLUMNS] if cut_to_fit else shown
+        names = [study.names[column] for column in shown]
+        matrix, columns = shaded_table(study.matrix[:, shown], study.rows, names, cut_to_fit)
         is_whole = (len(study.matrix), columns) == (study.n_rows, study.dimension)
         note = "" if is_whole else f"{len(study.matrix)} × {columns} corner; --format csv gives all"
         lines = paragraphs(lines, [heading("Features Φ", note), *matrix])
     costs = table(["", "columns", "memory", "multiply-adds"], map(_cost_row, study.costs), left=[0])
-    return paragraphs(lines, [heading("Cost", "to build and hold, in float64"), *costs])
+    return paragraphs(lines, _terms(study), [heading("Cost", "to build and hold, in float64"), *costs])
+
+
+def _terms(study: FeatureStudy) -> Lines:
+    if not (terms := study.terms[:_MOST_TERMS]):
+        return []
+    noun = term_noun(study.kernel)
+    columns = {noun: [term_text(term.name) for term in terms], "rows": [big(term.rows) for term in terms]}
+    if terms[0].correlation is None:
+        return [
+            heading(f"Commonest {noun}s"),
+            *table(list(columns), zip(*columns.values(), strict=True), left=[0]),
+        ]
+    columns["correlation"] = [f"{term.correlation:.3f}" for term in terms]
+    if terms[0].label is not None:
+        columns["with"] = [shorten(term.label or "", 16) for term in terms]
+    title = heading(f"Leading {noun}s", "by how their presence goes with the target")
+    return [title, *table(list(columns), zip(*columns.values(), strict=True), left=[0, 3])]
 
 
 def _cost_row(cost: Cost) -> list[str]:

@@ -1,0 +1,145 @@
+/* String kernels with no feature map small enough to build. Each lane of a vector is one right-hand string. */
+
+/* reference.Strings */
+typedef struct {
+    size_t count;
+    const int32_t *letters;
+    const int64_t *starts;
+} Strings;
+
+/* The AVX-512 build does not assume that processor's byte instructions. */
+enum { BYTE_LANES = MIN(VECTOR_BYTES, 32), DOUBLE_LANES = VECTOR_BYTES / sizeof(double) };
+/* Match counts that wait to be tallied. So many fit a byte, and stay in the fastest cache. */
+enum { HELD_COUNTS = 252 };
+
+typedef uint8_t bytes __attribute__((vector_size(BYTE_LANES), aligned(1), may_alias));
+
+INLINE size_t length_of(const Strings *strings, size_t i) {
+    return strings->starts[i + 1] - strings->starts[i];
+}
+
+static size_t longest_of(const Strings *strings, size_t first, size_t count) {
+    size_t longest = 0;
+    for (size_t i = first; i < first + count; i++) longest = MAX(longest, length_of(strings, i));
+    return longest;
+}
+
+/* sums += weights[m] for each count of m matches, where m is at least `fewest`. */
+static void tally_matches(const bytes *counts, size_t held, const double *weights, int fewest, int length,
+                          double *restrict sums) {
+    for (int m = fewest; m <= length; m += 3) { /* Three at a time share each load. */
+        bytes tallies[3] = {{0}};
+        for (size_t c = 0; c < held; c++)
+            UNROLL for (int t = 0; t < 3; t++) tallies[t] -= (bytes)(counts[c] == (uint8_t)(m + t));
+        for (int t = 0; t < 3 && m + t <= length; t++) {
+            uint8_t lanes[BYTE_LANES];
+            memcpy(lanes, &tallies[t], BYTE_LANES);
+            for (size_t lane = 0; lane < BYTE_LANES; lane++) sums[lane] += weights[m + t] * lanes[lane];
+        }
+    }
+}
+
+/* One string x against a panel z. Along a diagonal, each window's matches follow from the last window's. `whole`
+   marks the lanes in which a window that starts there lies inside the string. */
+static void gapped_row(const bytes *x, size_t n, const bytes *z, const bytes *whole, size_t m, const double *weights,
+                       int fewest, size_t length, double *sums) {
+    bytes counts[HELD_COUNTS];
+    size_t held = 0;
+    const size_t x_windows = n - length + 1, z_windows = m - length + 1;
+    for (size_t diagonal = 0; diagonal < x_windows + z_windows - 1; diagonal++) {
+        size_t i = diagonal < x_windows ? diagonal : 0;
+        size_t j = diagonal < x_windows ? 0 : diagonal - x_windows + 1;
+        bytes matches = {0}; /* A comparison gives -1 for a match. */
+        for (size_t t = 0; t + 1 < length; t++) matches -= (bytes)(x[i + t] == z[j + t]);
+        for (size_t left = MIN(x_windows - i, z_windows - j); left;) {
+            const size_t run = MIN(left, HELD_COUNTS - held);
+            for (size_t t = 0; t < run; t++, i++, j++) {
+                matches -= (bytes)(x[i + length - 1] == z[j + length - 1]);
+                counts[held++] = matches & whole[j];
+                matches += (bytes)(x[i] == z[j]);
+            }
+            left -= run;
+            if (held == HELD_COUNTS) {
+                tally_matches(counts, held, weights, fewest, length, sums);
+                held = 0;
+            }
+        }
+    }
+    tally_matches(counts, held, weights, fewest, length, sums);
+}
+
+/* reference.gapped_values, on letters below 256. weights[0] must be 0. */
+static int gapped_values(const Strings *left, const Strings *right, const double *weights, size_t length,
+                         double *out) {
+    const size_t widest_left = longest_of(left, 0, left->count), widest = longest_of(right, 0, right->count);
+    char *memory = malloc((widest_left + 2 * widest + 1) * sizeof(bytes));
+    if (!memory) return -1;
+    bytes *x = (bytes *)(memory + (-(uintptr_t)memory % sizeof(bytes))), *z = x + widest_left, *whole = z + widest;
+    size_t fewest = 1;
+    while (fewest < length && !weights[fewest]) fewest++;
+    for (size_t first = 0; first < right->count; first += BYTE_LANES) {
+        const size_t lanes = MIN((size_t)BYTE_LANES, right->count - first), m = longest_of(right, first, lanes);
+        memset(z, 0, 2 * widest * sizeof(bytes));
+        for (size_t lane = 0; lane < lanes; lane++)
+            for (size_t j = 0, own = length_of(right, first + lane); j < own; j++) {
+                z[j][lane] = right->letters[right->starts[first + lane] + j];
+                whole[j][lane] = j + length <= own ? 0xFF : 0;
+            }
+        for (size_t row = 0; row < left->count; row++) {
+            const size_t n = length_of(left, row);
+            double sums[BYTE_LANES] = {0};
+            for (size_t i = 0; i < n; i++) x[i] = (bytes){0} + (uint8_t)left->letters[left->starts[row] + i];
+            if (n >= length && m >= length) gapped_row(x, n, z, whole, m, weights, fewest, length, sums);
+            memcpy(out + row * right->count + first, sums, lanes * sizeof(double));
+        }
+    }
+    free(memory);
+    return 0;
+}
+
+/* The recursion of Lodhi and others (2002), a letter of x at a time. Row l of `prefixes` is their K′ of level l, for
+   each prefix of z, and `run` is their K″. Levels go downward, so each reads the level below as it was a letter ago. */
+static vec_64 subsequence_row(const int32_t *x, size_t n, const vec_64 *z, size_t m, size_t length, double decay,
+                              vec_64 *prefixes) {
+    const size_t stride = m + 1;
+    const double squared = decay * decay;
+    for (size_t j = 0; j < length * stride; j++) prefixes[j] = splat_64(j < stride);
+    vec_64 total = {0};
+    for (size_t i = 0; i < n; i++) {
+        const vec_64 letter = splat_64(x[i]), *top = prefixes + (length - 1) * stride;
+        vec_64 ends = {0};
+        for (size_t j = 0; j < m; j++) ends += blend_64(z[j] == letter, top[j], (vec_64){0});
+        total += ends;
+        for (size_t level = length - 1; level > 0; level--) {
+            vec_64 *own = prefixes + level * stride, run = {0};
+            const vec_64 *below = own - stride;
+            for (size_t j = 0; j < m; j++) {
+                run = decay * run + blend_64(z[j] == letter, squared * below[j], (vec_64){0});
+                own[j + 1] = decay * own[j + 1] + run;
+            }
+        }
+    }
+    return squared * total;
+}
+
+/* reference.subsequence_values */
+static int subsequence_values(const Strings *left, const Strings *right, size_t length, double decay, double *out) {
+    const size_t widest = longest_of(right, 0, right->count);
+    char *memory = malloc(((length + 1) * (widest + 1) + 1) * sizeof(vec_64));
+    if (!memory) return -1;
+    vec_64 *z = (vec_64 *)(memory + (-(uintptr_t)memory % sizeof(vec_64))), *prefixes = z + widest;
+    for (size_t first = 0; first < right->count; first += DOUBLE_LANES) {
+        const size_t lanes = MIN((size_t)DOUBLE_LANES, right->count - first), m = longest_of(right, first, lanes);
+        for (size_t j = 0; j < m; j++) z[j] = splat_64(NAN); /* It matches no letter. */
+        for (size_t lane = 0; lane < lanes; lane++)
+            for (size_t j = 0; j < length_of(right, first + lane); j++)
+                z[j][lane] = right->letters[right->starts[first + lane] + j];
+        for (size_t row = 0; row < left->count; row++) {
+            const int32_t *x = left->letters + left->starts[row];
+            const vec_64 values = subsequence_row(x, length_of(left, row), z, m, length, decay, prefixes);
+            memcpy(out + row * right->count + first, &values, lanes * sizeof(double));
+        }
+    }
+    free(memory);
+    return 0;
+}

@@ -1,0 +1,110 @@
+"""Tells columns of text, sequences and SMILES from categories, and picks those that a kernel will read."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import partial
+
+from kernelcli.datasets.cells import Field, Place
+from kernelcli.datasets.parsing import is_value
+from kernelcli.errors import InputError
+from kernelcli.objects.column import Heading, Kind, ObjectColumn
+from kernelcli.objects.request import Request
+
+_SAMPLED_CELLS = 200
+_FEW_ROWS = 20
+_MANY_LEVELS = 50
+_NEARLY_ALL = 0.9
+
+_SMILES = r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*()=#$:/\\.%\-0-9])+"
+_SMILES_SIGN = r"[CNO][(=#]|[cn]1|\[\w"  # A code such as B12 is made of the same letters.
+_BASES = r"(?i)[ACGTUN\-]+"
+
+
+def kind_of(field: Field) -> Kind | None:
+    """By the look of a sample of its cells. None for numbers and dates."""
+    if field.holds or not isinstance(field.cells, list) or field.declared in ("number", "date"):
+        return field.holds
+    cells = _sample(field)
+    if not cells or _share(is_value, cells) > 0.5:
+        return None
+    length = sum(map(len, cells)) / len(cells)
+    is_varied = 2 * len(set(cells)) > len(cells)
+    if "smiles" in field.name.casefold() or (
+        _share(partial(re.fullmatch, _SMILES), cells) >= _NEARLY_ALL
+        and _share(partial(re.search, _SMILES_SIGN), cells) >= 0.25
+    ):
+        return "smiles"
+    if _share(partial(re.fullmatch, r"[A-Za-z*\-]+"), cells) >= _NEARLY_ALL:
+        are_bases = _share(partial(re.fullmatch, _BASES), cells) > 0.5 and length >= (4 if is_varied else 8)
+        are_peptides = is_varied and length >= 8 and _share(str.isupper, cells) >= _NEARLY_ALL
+        if are_bases or are_peptides or length >= 20:
+            return "sequence"
+    return "text" if mean_words(field) >= (2 if is_varied else 4) else "string"
+
+
+def _sample(field: Field) -> list[str]:
+    cells = field.texts()
+    return [cell for cell in map(str.strip, cells[:: 1 + len(cells) // _SAMPLED_CELLS]) if cell]
+
+
+def _share(test: Callable[[str], object], cells: list[str]) -> float:
+    return sum(bool(test(cell)) for cell in cells) / len(cells)
+
+
+def mean_words(field: Field) -> float:
+    cells = _sample(field)
+    return sum(len(cell.split()) for cell in cells) / max(len(cells), 1)
+
+
+def kind_unless_category(field: Field) -> Kind | None:
+    """None also where the values repeat so much that one-hot encoding can learn from them."""
+    kind = kind_of(field)
+    if kind is None or field.holds:
+        return kind
+    cells = list(filter(None, field.texts()))
+    levels = len(set(cells))
+    if kind == "string":
+        return kind if 2 * levels > len(cells) > _FEW_ROWS else None
+    is_long = kind != "text" or mean_words(field) >= 4
+    return kind if 2 * levels > len(cells) or (is_long and levels > _MANY_LEVELS) else None
+
+
+def most_telling(kinds: dict[Field, Kind]) -> dict[Field, Kind]:
+    """Beside a molecule or a sequence, a text is most often its name; and so is a single word beside a text."""
+    for wanted in (("graph", "smiles", "sequence"), ("text",)):
+        if found := {field: kind for field, kind in kinds.items() if kind in wanted}:
+            return found
+    return kinds
+
+
+def requested(candidates: list[Field], requests: Collection[Request]) -> dict[Field, Kind]:
+    """The columns that these requests come to. A column of numbers is read as strings only if it is named."""
+    named = {request.column for request in requests}
+    fields = {}
+    for field in candidates:
+        is_named = field.name in named or field.position + 1 in named
+        kind = None if field.aside and not is_named else kind_of(field)
+        if kind or is_named:
+            fields[heading_of(field, kind or "string")] = field
+    chosen = {request.choose(list(fields)) for request in requests}
+    return {field: heading.kind for heading, field in fields.items() if heading in chosen}
+
+
+def heading_of(field: Field, kind: Kind) -> Heading:
+    return Heading(field.name, field.position, kind)
+
+
+def read_objects(field: Field, kind: Kind) -> ObjectColumn:
+    """An empty cell is an empty string, and no gap."""
+    if (kind == "graph") != (field.graphs is not None):
+        problem = (
+            "graphs; give it a folder in the TU format" if kind == "graph" else "strings, and not graphs"
+        )
+        raise InputError(f"{field.place.origin}: the model reads {problem}")
+    items = [cell.strip() for cell in field.texts()] if field.graphs is None else field.graphs
+    return ObjectColumn(items, kind, partial(_cell_at, field.place, None if field.holds else field.title))
+
+
+def _cell_at(place: Place, title: str | None, row: int) -> str:
+    """As `Field.at`, but it keeps no cells alive."""
+    return f"{place.row(row)}, {title}" if title else place.row(row)

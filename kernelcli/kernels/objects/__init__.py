@@ -1,0 +1,1 @@
+"""Kernels on texts, sequences, molecules and graphs."""

@@ -1,0 +1,152 @@
+"""String kernels whose feature maps are too large to build, so that the core compares each pair directly."""
+
+import math
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from kernelcli import backends
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Matrix
+from kernelcli.backends import reference
+from kernelcli.backends.reference import Strings
+from kernelcli.errors import SettingError
+from kernelcli.kernels.objects.base import CaseSensitive, ObjectKernel
+from kernelcli.kernels.objects.counting import ReverseComplement
+from kernelcli.kernels.pairs import Pairs, SelfPairs
+from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import Rounding
+from kernelcli.limits import MAX_COMPARED_LENGTH
+from kernelcli.objects.encoder import Encoder
+from kernelcli.objects.letters import Letters, of_block, reverse_complements
+from kernelcli.schema import about
+
+_LETTER_PAIRS_AT_ONCE = 2e9  # Between these, Python can hear Ctrl-C.
+_BYTE = 256
+
+
+class ComparingKernel(ObjectKernel, frozen=True, kw_only=True):
+    """Its values are sums of terms that are never negative, and are computed in float64 whatever the precision."""
+
+    def compare(self, left: Strings, right: Strings) -> Floats:
+        raise NotImplementedError
+
+    def roundings(self, lengths: Floats) -> Floats:
+        """The most that a term meets, for each string of a pair."""
+        raise NotImplementedError
+
+    def formula(self, pairs: Pairs) -> Floats:
+        if isinstance(pairs, SelfPairs):
+            return pairs.each(("diagonal", self), self._diagonal)[0]
+        # The core pads strings that it takes together to one length.
+        order = np.diff(pairs.right.x.indptr).argsort(kind="stable")
+        left = of_block(pairs.left.x)
+        right = of_block(pairs.right.x[order])
+        out = np.empty(pairs.shape, pairs.dtype)
+        step = 1 + int(_LETTER_PAIRS_AT_ONCE * len(left) / (len(left.letters) * len(right.letters) + 1))
+        for start in range(0, len(left), step):
+            span = slice(start, start + step)
+            out[span, order] = self.compare(left[span], right)
+        return out
+
+    def _diagonal(self, points: Points) -> Floats:
+        strings = of_block(points.x)
+        each = (strings[row : row + 1] for row in range(len(strings)))
+        return np.array([self.compare(string, string)[0, 0] for string in each])
+
+    def _rounding(self, points: Points) -> Rounding:
+        errors = FLOAT64_ROUNDOFF * self.roundings(np.diff(points.x.indptr).astype(np.float64))
+        sizes = np.sqrt(points.derived(("diagonal", self), self._diagonal)) * (1 + 2 * errors)
+        return Rounding(sizes, errors, points.dtype).times(1.0)
+
+
+def _mean_length(x: Matrix) -> float:
+    """An overestimate if the rows have other blocks too."""
+    return x.nnz / max(x.shape[0], 1)
+
+
+class Gapped(ComparingKernel, frozen=True, kw_only=True):
+    """Σ C(length − m, k) over pairs of windows of `length` letters that differ in m places (Ghandi and others)"""
+
+    name: ClassVar = "gapped"
+    suits: ClassVar = ("sequence",)
+    length: Annotated[int, Meta(ge=1, le=50), about("The letters in a window.")] = 10
+    k: Annotated[int, Meta(ge=1, le=50), about("How many of them must match; the others are gaps.")] = 6
+    case_sensitive: CaseSensitive = False
+    reverse_complement: ReverseComplement = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.k > self.length:
+            raise SettingError(
+                "k", f"{self.k} is above length, {self.length}; lower the one or raise the other"
+            )
+
+    @property
+    def encoder(self) -> Encoder:
+        return Letters(
+            kernel=self.name,
+            longest=MAX_COMPARED_LENGTH,
+            case_sensitive=self.case_sensitive,
+            are_bases=self.reverse_complement,
+        )
+
+    def entry_cost(self, x: Matrix) -> float:
+        return 100 + 2 * (1 + self.reverse_complement) * _mean_length(x) ** 2
+
+    def roundings(self, lengths: Floats) -> Floats:
+        return lengths**2 * self.length / 100 + 20  # Each of its sums takes about 250 windows at a time.
+
+    def compare(self, left: Strings, right: Strings) -> Floats:
+        values = self._on_one_strand(left, right)
+        return (
+            values + self._on_one_strand(reverse_complements(left), right)
+            if self.reverse_complement
+            else values
+        )
+
+    def _on_one_strand(self, left: Strings, right: Strings) -> Floats:
+        weights = np.array([math.comb(matches, self.k) for matches in range(self.length + 1)], np.float64)
+        out = np.empty((len(left), len(right)))
+        core = backends.core
+        if max(left.letters.max(initial=0), right.letters.max(initial=0)) >= _BYTE:
+            # The core compares bytes, so the letters are numbered. Those that only one side has are all alike.
+            shared = np.intersect1d(left.letters, right.letters)
+            left, right = _numbered(left, shared, 0), _numbered(right, shared, 1)
+            core = core if len(shared) + 2 <= _BYTE else reference
+        core.gapped_values(left, right, weights, out)
+        return out
+
+
+def _numbered(strings: Strings, shared: Any, other: int) -> Strings:
+    numbers = np.where(np.isin(strings.letters, shared), 2 + shared.searchsorted(strings.letters), other)
+    return Strings(numbers.astype(np.int32), strings.starts)
+
+
+class Subsequence(ComparingKernel, frozen=True, kw_only=True):
+    """Σ decay^(span in x + span in z) over common subsequences of exactly `length` letters (Lodhi and others)"""
+
+    name: ClassVar = "subsequence"
+    suits: ClassVar = ("text", "sequence")
+    fixed_parameters: ClassVar = ("decay",)  # An optimiser would take it past 1.
+    length: Annotated[int, Meta(ge=1, le=50), about("The letters in a subsequence.")] = 3
+    decay: Annotated[float, Meta(gt=0, le=1), about("The factor for each letter that it spans.")] = 0.5
+    case_sensitive: CaseSensitive = False
+
+    @property
+    def encoder(self) -> Encoder:
+        return Letters(kernel=self.name, longest=MAX_COMPARED_LENGTH, case_sensitive=self.case_sensitive)
+
+    def default_grid(self) -> dict[str, Any]:
+        return {"length": [2, 3, 4]}
+
+    def entry_cost(self, x: Matrix) -> float:
+        return 100 + 4 * self.length * _mean_length(x) ** 2
+
+    def roundings(self, lengths: Floats) -> Floats:
+        return 3 * (lengths + self.length)
+
+    def compare(self, left: Strings, right: Strings) -> Floats:
+        out = np.empty((len(left), len(right)))
+        backends.core.subsequence_values(left, right, self.length, self.decay, out)
+        return out

@@ -1,0 +1,132 @@
+"""The terms that an encoder counts: words, k-mers or substructures.
+
+A term is known by a 64-bit hash, so that whole arrays of terms are matched at once, and alike in any data set.
+Among a million terms, two share a hash about once in 40 million data sets.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.backends.reference import Strings
+from kernelcli.limits import check_sparse_size
+
+_LETTER_BITS = 21
+
+
+def mix(numbers: Ints) -> Ints:
+    """SplitMix64's finaliser. Model files hold its results, so it must never change."""
+    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return (mixed ^ (mixed >> np.uint64(31))).view(np.int64)
+
+
+def span_sums(numbers: Ints, starts: Ints) -> Ints:
+    """The sum from each start to the next, which wraps round on overflow."""
+    return np.diff(np.append(0, numbers.cumsum())[starts])
+
+
+def as_strings(texts: Sequence[str]) -> Strings:
+    letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<i4").astype(np.int32)
+    return Strings(letters, np.cumsum([0, *map(len, texts)], dtype=np.int64))
+
+
+def as_text(letters: Ints) -> str:
+    return letters.astype("<i4").tobytes().decode("utf-32-le", "replace")
+
+
+def places_in(strings: Strings) -> Ints:
+    """Each letter's place in its own string."""
+    return np.arange(len(strings.letters)) - np.repeat(strings.starts[:-1], np.diff(strings.starts))
+
+
+def joined(parts: Sequence[Strings]) -> Strings:
+    lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+    return Strings(np.concatenate([part.letters for part in parts]).astype(np.int32), lengths.cumsum())
+
+
+def hashes_of(strings: Strings) -> Ints:
+    return span_sums(mix((places_in(strings) << _LETTER_BITS) + strings.letters), strings.starts)
+
+
+class Vocabulary(Struct, frozen=True, eq=False, dict=True):
+    """Term i has the hash keys[i]. Its encoder names it from `spelling(i)`, which is most often its letters."""
+
+    keys: Any
+    letters: Any
+    starts: Any
+
+    @classmethod
+    def of(cls, keys: Ints, spellings: Strings) -> "Vocabulary":
+        return cls(keys, spellings.letters, spellings.starts)
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> "Vocabulary":
+        spellings = as_strings(texts)
+        return cls.of(hashes_of(spellings), spellings)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def spelling(self, term: int) -> Ints:
+        return self.letters[self.starts[term] : self.starts[term + 1]]
+
+    def only(self, is_kept: Any) -> "Vocabulary":
+        lengths = np.diff(self.starts)
+        letters = self.letters[np.repeat(is_kept, lengths)]
+        return Vocabulary(self.keys[is_kept], letters, np.append(0, lengths[is_kept].cumsum()))
+
+    @cached_property
+    def _sorted(self) -> tuple[Ints, Ints]:
+        order = self.keys.argsort()
+        return self.keys[order], order
+
+    def find(self, keys: Ints) -> Ints:
+        """Each key's term, or -1."""
+        if not len(self):
+            return np.full(len(keys), -1)
+        known, order = self._sorted
+        places = np.minimum(known.searchsorted(keys), len(self) - 1)
+        return np.where(known[places] == keys, order[places], -1)
+
+    @property
+    def is_consistent(self) -> bool:
+        """It comes back from model files, which may be damaged."""
+        arrays = self.keys, self.letters, self.starts
+        return (
+            all(isinstance(array, np.ndarray) and array.ndim == 1 for array in arrays)
+            and [array.dtype for array in arrays] == [np.int64, np.int32, np.int64]
+            and len(self.starts) == len(self.keys) + 1
+            and (self.starts[0], self.starts[-1]) == (0, len(self.letters))
+            and bool((np.diff(self.starts) > 0).all())
+        )
+
+
+class Counts(Struct, frozen=True, eq=False):
+    """A row for each object of a column, and a column for each term that any of them has."""
+
+    matrix: Matrix
+    vocabulary: Vocabulary
+
+
+def sparse_sums(rows: Ints, columns: Ints, values: Floats | None, shape: tuple[int, int]) -> Matrix:
+    """The matrix in which each value, 1 by default, is added to its row and column."""
+    from scipy.sparse import csr_array
+
+    check_sparse_size(shape[1], len(rows))
+    values = np.ones(len(rows)) if values is None else values.astype(np.float64, copy=False)
+    return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)
+
+
+def distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """A place where each distinct key occurs, and each key's number among them. Quicker than np.unique's firsts."""
+    found, numbers = np.unique(keys, return_inverse=True)
+    places = np.empty(len(found), np.int64)
+    places[numbers] = np.arange(len(keys))
+    return places, numbers
