@@ -56,7 +56,7 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
         )
 
     def matrix(self, x: Any, z: Any) -> ArrayLike:
-        """K(xᵢ, zⱼ) for read-only dense float64 rows, or for two lists of strings. Several threads may call it at once."""
+        """K(xᵢ, zⱼ) for read-only dense float64 rows, or for two lists of strings. Threads may call it at once."""
         raise InputError(f"{type(self).__name__}: define matrix(self, x, z), which gives the kernel's values")
 
     def formula(self, pairs: Pairs) -> Floats:

@@ -35,7 +35,7 @@ _ROWS_A_STRIP = 256
 class TrainingRows:
     """What words such as `gamma: scale` and column names are resolved against.
 
-    If some columns are objects, `locate` finds a kernel's block, and the other columns make the first `n_vector` features.
+    Where some columns are objects, `locate` finds a kernel's block. The others make the first `n_vector` features.
     """
 
     def __init__(

@@ -135,7 +135,7 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
 
 
 class FeatureNames(Sequence[str]):
-    """The names of the other features, and then of each encoding's. There may be millions, so each is made on request."""
+    """The other features' names, and then each encoding's. There may be millions, so each is made on request."""
 
     def __init__(
         self, others: Sequence[str], encodings: Sequence[Encoding], span: range | None = None

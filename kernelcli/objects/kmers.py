@@ -30,7 +30,7 @@ def _windows(strings: Strings, k: int) -> tuple[Ints, Ints]:
 
 
 def _hashes(letters: Ints, firsts: Ints, steps: range) -> Ints:
-    keys = np.zeros(len(firsts), np.int64)
+    keys: Ints = np.zeros(len(firsts), np.int64)
     for step in steps:
         keys = mix(keys + letters[firsts + step])
     return keys

@@ -39,6 +39,7 @@ class Subtrees(Encoder, frozen=True, kw_only=True, tag="subtrees"):
         graphs = column.graphs
         adjacency = graphs.adjacency
         labels = np.diff(adjacency.indptr) if graphs.labels is None else graphs.labels
+        terms: Ints
         used, terms = np.unique(labels, return_inverse=True)
         names = [str(code) if graphs.labels is None else graphs.label_names[code] for code in used.tolist()]
         spellings = [as_strings([f"\0{name}" for name in names])]
