@@ -7,7 +7,7 @@ from msgspec import structs
 from kernelcli import kernels, models
 from kernelcli.cli.app import COMMANDS, load_command
 from kernelcli.config.json_schema import description_of
-from kernelcli.config.settings import Config, SweepSpec
+from kernelcli.config.settings import CompareSpec, Config, SweepSpec
 from kernelcli.datasets import CvSpec, DataSpec
 from kernelcli.gram import low_rank
 from kernelcli.report.documents.info import defaults_of
@@ -74,7 +74,10 @@ def page():
         "## Commands",
         *commands(),
         "## Config keys",
-        table(HEADER, [*keys(Config), *keys(CvSpec, "cv."), *keys(SweepSpec, "sweep.")]),
+        table(
+            HEADER,
+            [*keys(Config), *keys(CvSpec, "cv."), *keys(SweepSpec, "sweep."), *keys(CompareSpec, "compare.")],
+        ),
         "### dataset",
         table(HEADER, list(keys(DataSpec))),
         *family("kernel", kernels.KINDS, without=("columns",)),

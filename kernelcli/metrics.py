@@ -24,7 +24,7 @@ CLASSIFICATION = (
 PROBABILITY = ("log_loss", "brier")
 REGRESSION = ("mse", "rmse", "mae", "r2")
 LOWER_IS_BETTER = ("log_loss", "brier", "mse", "rmse", "mae")
-_MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
+MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
 _LEAST_FOLD_ROWS = 10
 _SCORES_AT_ONCE = 100_000
 
@@ -200,6 +200,17 @@ def _summarise(folds: list[Metrics]) -> tuple[Metrics, Metrics]:
     return means, deviations
 
 
+def merit(metric: str, score: float) -> float:
+    """Higher is better. It is rounded, so that noise in the last digits is a tie."""
+    return float(f"{score:.12g}") * (-1 if metric in LOWER_IS_BETTER else 1)
+
+
+def by_fold(folds: list[Scores], deviations: Metrics) -> dict[str, list[float | None]]:
+    """Each fold's value of the metrics that mean something in a single fold, which are those with a deviation."""
+    names = (name for name, deviation in deviations.items() if deviation is not None)
+    return {name: [fold.metrics.get(name) for fold in folds] for name in names}
+
+
 def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
     """Mean metrics with one confusion matrix for all the folds, and the metrics' deviations.
 
@@ -224,11 +235,15 @@ def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
             "some folds are too small for metrics such as F1 and R², so those are taken over all held-out rows at once"
         )
         if classes:
+            warn(
+                "ROC AUC and average precision are then biased low, even to 0 on separable data, since holding "
+                "a row out tilts its model against its class; use few enough folds that each holds every class"
+            )
             whole = score_classes(
                 truth, classes, predicted, np.vstack([fold.rows[2] for fold in folds]), None
             )
         else:
             whole = score_values(truth, predicted)
-        for name in set(whole.metrics if whole else ()) - set(_MEANS_OVER_ROWS):
+        for name in set(whole.metrics if whole else ()) - set(MEANS_OVER_ROWS):
             means[name], deviations[name] = whole.metrics[name] if whole else None, None
     return Scores(means, confusion, classes), deviations

@@ -40,7 +40,7 @@ class Result:
 
     @cached_property
     def model(self) -> Model:
-        return Model(self._run.model)
+        return Model(self._run.model_to_keep())
 
     def __repr__(self) -> str:
         return f"<Result of {self._run.model.machine.name} on {self._run.data.name}: {self.status}>"

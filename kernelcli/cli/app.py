@@ -15,7 +15,19 @@ from kernelcli.cli.options import expand_groups, option
 from kernelcli.errors import InputError, KernelcliError, out_of_memory, suggestion
 from kernelcli.report.text import safe
 
-COMMANDS = ("train", "gram", "predict", "explain", "features", "sweep", "report", "init", "convert", "info")
+COMMANDS = (
+    "train",
+    "gram",
+    "predict",
+    "explain",
+    "features",
+    "sweep",
+    "compare",
+    "report",
+    "init",
+    "convert",
+    "info",
+)
 INTERRUPTED = 130
 
 _LIBSVM_FLAGS = {

@@ -13,19 +13,15 @@ Text = str | None  # The config's schema types these values, as it does those fr
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConfigFlags:
-    dataset: Annotated[Text, option("--dataset DATA", "A file, a built-in set, or - for stdin.", DATA)] = None
-    test: Annotated[Text, option("--test FILE", "Test data.", DATA)] = None
+class SettingFlags:
+    """Those that `compare` has too. It takes several data sets, kernels and models."""
+
     target: Target = None
     group: Annotated[Text, option("--group COLUMN", "Keep each group's rows in one fold.", DATA)] = None
     scale: Annotated[Text, option("--scale HOW", "none, standard, minmax, symmetric or maxabs.", DATA)] = None
-    kernel: Annotated[
-        Text, option("--kernel KERNEL", "A name, or an expression such as 'rbf + 0.1 * linear'.", MODEL)
-    ] = None
     gamma: Annotated[Text, option("--gamma VALUE", "A number, or scale, auto or median.", MODEL)] = None
     degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None
     coef0: Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)] = None
-    model: Annotated[Text, option("--model TYPE", "The machine; `kernelcli info` lists them.", MODEL)] = None
     C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None
     cv: Annotated[Text, option("--cv FOLDS", "Cross-validate; none turns it off.", SCORING)] = None
     metric: Annotated[Text, option("--metric NAME", "What a sweep ranks by and the CSV shows.", SCORING)] = (
@@ -36,6 +32,19 @@ class ConfigFlags:
         None
     )
 
+
+@dataclass(frozen=True, kw_only=True)
+class _SubjectFlags:
+    dataset: Annotated[Text, option("--dataset DATA", "A file, a built-in set, or - for stdin.", DATA)] = None
+    test: Annotated[Text, option("--test FILE", "Test data.", DATA)] = None
+    kernel: Annotated[
+        Text, option("--kernel KERNEL", "A name, or an expression such as 'rbf + 0.1 * linear'.", MODEL)
+    ] = None
+    model: Annotated[Text, option("--model TYPE", "The machine; `kernelcli info` lists them.", MODEL)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfigFlags(SettingFlags, _SubjectFlags):
     def draft(self, path: str | None, default_data: str | None = None, sweeping: bool = False) -> Draft:
         """The config at `path`, if any, with these flags applied."""
         draft = Draft({}) if path is None else Draft.read(path)
@@ -66,6 +75,16 @@ class OutputFlags:
     ] = "table"
     no_header: Annotated[bool, option("--no-header", "Leave out the CSV's header.", OUTPUT)] = False
     get: Annotated[str | None, option("--get PATH", "Print one bare value of the JSON.", OUTPUT)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableFlags(OutputFlags):
+    """For the commands whose result is a table for a paper."""
+
+    format: Annotated[
+        Literal["table", "json", "csv", "markdown", "latex"],
+        option("--format FORMAT", "table (the default), json, csv, markdown or latex.", OUTPUT),
+    ] = "table"  # type: ignore[assignment]
 
 
 _DEVICE_HELP = "Where to compute; auto is the CPU. Or set KERNELCLI_DEVICE."

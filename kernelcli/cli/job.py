@@ -20,6 +20,7 @@ from kernelcli.report.documents.formats import (
     pick,
     with_common_keys,
 )
+from kernelcli.report.documents.typeset import ResultTable, typeset
 from kernelcli.report.plots import check_plot_path
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.progress import ProgressDisplay
@@ -38,6 +39,7 @@ class Job:
         document: Callable[[], Document],
         screen: Callable[[], terminal.Lines],
         rows: Callable[[], Rows] | None = None,
+        table: Callable[[], ResultTable] | None = None,
     ) -> None:
         """Print the result in the chosen format; only that one is built."""
         output = self.output
@@ -48,12 +50,18 @@ class Job:
             pieces = json_pieces(finish(document(), self.warnings))
         elif output.format == "table":
             pieces = [terminal.render(screen())]
+        elif table and output.format != "csv":
+            pieces = typeset(table(), output.format)
         elif rows is None:
             raise InputError("--format csv: this result is no table; use json")
         else:
             pieces = self._csv(rows())
         self.progress.close()
         write_stdout(pieces)
+
+    def search_stage(self, name: str) -> Callable[[float], None]:
+        """Cells finish at a steady pace, so there the bar shows the time left."""
+        return self.progress.stage(name, estimates=name != "fitting")
 
     def write_csv(self, path: str, rows: Rows) -> None:
         write_file(path, self._csv(rows))

@@ -1,11 +1,13 @@
 from typing import Annotated
 
 from kernelcli.cli import options
-from kernelcli.cli.flags import OutputFlags
+from kernelcli.cli.flags import TableFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import argument, how_many, option
-from kernelcli.cli.standings import BestConfig, present
+from kernelcli.cli.standings import BestConfig, present, present_comparison, write_config
+from kernelcli.errors import InputError
 from kernelcli.sweep.merging import merge
+from kernelcli.sweep.standings import Standings
 
 
 def report(
@@ -15,16 +17,28 @@ def report(
     out: BestConfig = None,
     plot: options.Plot = None,
     show: options.Show = None,
-    output: OutputFlags,
+    output: TableFlags,
 ) -> None:
     """Merge journals, and rank their cells.
+
+    Seeds are averaged. Runs on several data sets make a table, as from `compare`.
 
     Example: kernelcli report shard-*.jsonl --out best.yaml
     """
     with running(output) as job:
-        standings = merge(journals, metric)
-        blocks = [record.config.get("dataset", {}) for record in standings.records]
+        shown = how_many("--show", show)
+        merged = merge(journals, metric)
+        each = [merged] if isinstance(merged, Standings) else merged.standings.values()
+        blocks = [record.config.get("dataset", {}) for standings in each for record in standings.records]
         data_files = {value for block in blocks for value in block.values() if isinstance(value, str)}
         guard_files({"--out": out, "--plot": plot}, *journals, *data_files)
-        present(job, standings, out, plot, how_many("--show", show))
-    exit_unless_converged(standings.status)
+        if isinstance(merged, Standings):
+            present(job, merged, out, plot, shown)
+        elif out and not each:
+            raise InputError(
+                "--out: a comparison tunes anew in each fold, so it has no best config; use `sweep`"
+            )
+        else:
+            write_config(merged.best, out)
+            present_comparison(job, merged, plot)
+    exit_unless_converged(merged.status)

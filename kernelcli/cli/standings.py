@@ -1,4 +1,4 @@
-"""What `sweep` and `report` both do with their result."""
+"""What `sweep`, `compare` and `report` do with their result."""
 
 from typing import Annotated
 
@@ -7,9 +7,13 @@ import yaml
 from kernelcli.cli.job import Job, write_file
 from kernelcli.cli.options import FILES, option
 from kernelcli.errors import warn
+from kernelcli.report.documents.compare import compare_document, compare_rows, compare_table
 from kernelcli.report.documents.formats import Document
-from kernelcli.report.documents.sweep import sweep_document, sweep_rows
+from kernelcli.report.documents.sweep import ranking_rows, sweep_document, sweep_table
+from kernelcli.report.screens.compare import compare_screen
 from kernelcli.report.screens.sweep import sweep_screen
+from kernelcli.sweep.comparison.table import Comparison
+from kernelcli.sweep.records import Record
 from kernelcli.sweep.standings import Standings
 
 BestConfig = Annotated[
@@ -25,11 +29,7 @@ def present(
     shown: int | None,
     config: Document | None = None,
 ) -> None:
-    if out and standings.best:
-        best = standings.best.config
-        write_file(out, [yaml.safe_dump(best, sort_keys=False, allow_unicode=True, default_flow_style=None)])
-    elif out:
-        warn(f"no cell has a score, so {out} is not written")
+    write_config(standings.best, out)
     if plot:
         from kernelcli.report.plots.sweep import plot_sweep
 
@@ -37,5 +37,27 @@ def present(
     job.show(
         lambda: sweep_document(standings, config),
         lambda: sweep_screen(standings, shown),
-        lambda: sweep_rows(standings),
+        lambda: ranking_rows([standings]),
+        lambda: sweep_table(standings, shown),
     )
+
+
+def present_comparison(job: Job, comparison: Comparison, plot: str | None) -> None:
+    if plot:
+        from kernelcli.report.plots.compare import plot_comparison
+
+        plot_comparison(comparison, plot)
+    job.show(
+        lambda: compare_document(comparison),
+        lambda: compare_screen(comparison),
+        lambda: compare_rows(comparison),
+        lambda: compare_table(comparison),
+    )
+
+
+def write_config(best: Record | None, out: str | None) -> None:
+    if out and best:
+        tree = best.stamped_config()
+        write_file(out, [yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)])
+    elif out:
+        warn(f"no cell has a score, so {out} is not written")

@@ -1,12 +1,12 @@
 from typing import Annotated
 
 from kernelcli.cli import options
-from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
+from kernelcli.cli.flags import ConfigFlags, ResourceFlags, TableFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import FILES, how_many, option
 from kernelcli.errors import InputError
 from kernelcli.experiment.training import run
-from kernelcli.report.documents.train import out_of_fold_rows, train_document, train_rows
+from kernelcli.report.documents.train import out_of_fold_rows, train_document, train_rows, train_table
 from kernelcli.report.screens.train import train_screen
 
 
@@ -24,7 +24,7 @@ def train(
     verify: Annotated[
         bool, option("--verify", "Recompute the KKT violation and duality gap in float64.")
     ] = False,
-    output: OutputFlags,
+    output: TableFlags,
     resource_flags: ResourceFlags,
 ) -> None:
     """Fit a model, and print its solution and accuracy.
@@ -50,7 +50,7 @@ def train(
         if save:
             from kernelcli.store.model_file import save_model
 
-            save_model(result.model, save)
+            save_model(result.model_to_keep(), save)
         if journal:
             from kernelcli.sweep.journal import append
             from kernelcli.sweep.records import train_record
@@ -66,5 +66,6 @@ def train(
             lambda: train_document(result, listed),
             lambda: train_screen(result, listed),
             lambda: train_rows(result, flags.assignments or []),
+            lambda: train_table(result),
         )
     exit_unless_converged(result.status)

@@ -53,10 +53,10 @@ def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequ
             advice = f"to hold out a share of the rows, use --set dataset.test_size={text}"
             raise InputError(f"--test takes a file; {advice}")
         elif flag == "cv" and text.casefold() in ("none", "0"):
-            draft.set("cv", None, origin)
+            _drop_cv(draft, origin)
         else:
             if flag == "dataset":
-                _forget_source(draft, text)
+                forget_source(draft, text)
             draft.set(path, text, origin, folder="")
     for assignment in assignments:
         path, text = split_assignment(assignment, "--set", "PATH=VALUE, as in model.C=10")
@@ -136,7 +136,15 @@ def _paths_to(key: str, tree: Any, path: str) -> Iterator[str]:
         yield from _paths_to(key, term, f"{path}.terms.{position}")
 
 
-def _forget_source(draft: Draft, new_source: str) -> None:
+def _drop_cv(draft: Draft, origin: str) -> None:
+    """Its column of times stays, since that also says which rows are last."""
+    block = draft.block("cv")
+    if isinstance(block, dict) and block.get("order") is not None:
+        draft.set("dataset.order", block["order"], draft.origin_of("cv.order") or origin)
+    draft.set("cv", None, origin)
+
+
+def forget_source(draft: Draft, new_source: str) -> None:
     """Drop the keys that belong to the data being replaced."""
     block = draft.block("dataset")
     if isinstance(block, dict):

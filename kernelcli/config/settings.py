@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from kernelcli import metrics
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
+from kernelcli.datasets.spec import GROUPS_IN_TIME
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.kernels import Kernel, Rbf
@@ -24,6 +25,18 @@ class SweepSpec(Settings, frozen=True, kw_only=True):
     nested: Annotated[_Folds | None, about("Outer folds, to score the whole search.")] = None
 
 
+class CompareSpec(Settings, frozen=True, kw_only=True):
+    datasets: Annotated[
+        list[str | dict[str, Any]] | None,
+        about("Paths, built-in names, or blocks to lay over `dataset`; a block may add a `name`."),
+    ] = None
+    methods: Annotated[
+        dict[str, dict[str, Any]] | None,
+        about("For each name, the keys to lay over the config; `sweep: none` leaves it untuned."),
+    ] = None
+    inner_folds: Annotated[_Folds, about("The folds that tune a method, inside each outer fold.")] = 5
+
+
 class Config(Settings, frozen=True, kw_only=True):
     dataset: Annotated[DataSpec, about("The data; or just a path or a built-in name.")] = DataSpec()
     kernel: Annotated[Kernel, about("The kernel; or just its name, or an expression.")] = Rbf()
@@ -34,7 +47,9 @@ class Config(Settings, frozen=True, kw_only=True):
     cv: Annotated[CvSpec | None, about("Cross-validation; or just the number of folds.")] = None
     metric: Annotated[str | None, about("What a sweep ranks by and the CSV shows.")] = None
     seed: Annotated[int, Meta(ge=0, lt=2**63), about("Seeds every split, fold and sample.")] = 0
-    sweep: Annotated[SweepSpec | None, about("Only `kernelcli sweep` reads this.")] = None
+    sweep: Annotated[SweepSpec | None, about("Only `kernelcli sweep` and `compare` read this.")] = None
+    compare: Annotated[CompareSpec | None, about("Only `kernelcli compare` reads this.")] = None
+    version: Annotated[str | None, about("The kernelcli that wrote this config; it changes nothing.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,6 +63,22 @@ class Config(Settings, frozen=True, kw_only=True):
             raise SettingError("cv", problem)
         if self.dataset.positive is not None and self.model.data_task == "regression":
             raise SettingError("dataset.positive", f"does not apply: {self.model.name} predicts a quantity")
+        self._check_time_order()
+
+    def _check_time_order(self) -> None:
+        if self.cv is None or not self.cv.is_forward:
+            return
+        if self.dataset.group is not None:
+            raise SettingError("cv.type", f"forward {GROUPS_IN_TIME}")
+        if len({self.cv.order, self.dataset.order} - {None}) > 1:
+            raise SettingError("cv.order", "names another column than dataset.order; give one of them")
+
+    @property
+    def data_spec(self) -> DataSpec:
+        """`dataset`, with the column of times wherever that was named."""
+        if self.cv and self.cv.order:
+            return structs.replace(self.dataset, order=self.cv.order)
+        return self.dataset
 
     def metric_for(self, classes: list[str] | None) -> str | None:
         """The chosen metric, or the machine's usual one."""
@@ -78,3 +109,13 @@ class Config(Settings, frozen=True, kw_only=True):
     def tree(self) -> dict[str, Any]:
         """Plain data with every default filled in, which reads back as this config."""
         return to_tree(self)
+
+
+def stamped(tree: dict[str, Any], version: str | None, data_hash: str | None) -> dict[str, Any]:
+    """A config's tree that says what wrote it, and for which data. None removes a stamp."""
+
+    def with_key(block: dict[str, Any], key: str, value: str | None) -> dict[str, Any]:
+        others = {name: item for name, item in block.items() if name != key}
+        return others if value is None else others | {key: value}
+
+    return with_key(tree, "version", version) | {"dataset": with_key(tree["dataset"], "hash", data_hash)}

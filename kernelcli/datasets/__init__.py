@@ -7,9 +7,10 @@ another; they share the values of `cells`, `dataset` and `spec`, and the rules o
 from kernelcli.datasets.columns.targets import class_index
 from kernelcli.datasets.dataset import Data, Dataset, Layout, dataset_of
 from kernelcli.datasets.loading import load, load_new, parse_point
+from kernelcli.datasets.prepare.folds import Fold
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.ranges import warn_of_unscaled_ranges
-from kernelcli.datasets.prepare.splits import Fold, make_folds
+from kernelcli.datasets.prepare.splits import make_folds
 from kernelcli.datasets.profiling import Profile, profile
 from kernelcli.datasets.readers import binary_format
 from kernelcli.datasets.spec import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Task

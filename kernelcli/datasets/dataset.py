@@ -1,6 +1,7 @@
 """Loaded data, and the record of how it was read."""
 
 import math
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -121,6 +122,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     classes: list[str] | None = None
     weights: Floats | None = None
     groups: Ints | None = None
+    times: Floats | None = None  # Where a column gives the rows' order.
     levels: dict[int, list[str]] = {}  # The layout's categories, then any that training never saw.
 
     def __len__(self) -> int:
@@ -129,9 +131,15 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     def take(self, index: Ints | list[int] | slice) -> "Dataset":
         if not isinstance(index, slice | np.ndarray):
             index = np.array(index, dtype=np.intp)
-        per_row = {name: getattr(self, name) for name in ("x", "row_numbers", "y", "weights", "groups")}
+        per_row = {
+            name: getattr(self, name) for name in ("x", "row_numbers", "y", "weights", "groups", "times")
+        }
         taken = {name: rows[index] for name, rows in per_row.items() if rows is not None}
         return structs.replace(self, **taken)
+
+    def without_features(self) -> "Dataset":
+        """Cheap to take rows from, where only their targets matter."""
+        return structs.replace(self, x=np.empty((len(self), 0)))
 
     def with_layout(self, **changes: Any) -> "Dataset":
         return structs.replace(self, layout=structs.replace(self.layout, **changes))
@@ -142,6 +150,10 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         stored = (x.data, x.indices.astype(np.int64), x.indptr.astype(np.int64)) if is_sparse(x) else (x,)
         levels = sorted(self.levels.items())
         return content_hash(x.shape, *stored, self.y, self.classes, self.weights, self.groups, levels)
+
+    def hash(self) -> str:
+        """Of the content and the columns' names."""
+        return content_hash(self.fingerprint(), self.layout.columns)
 
     def raw_points(self, index: Ints | list[int] | slice) -> list[list[float | str]]:
         """Rows in the data's own units, with categories and dates as text and `?` for a gap."""
@@ -173,7 +185,7 @@ def dataset_of(
     return Dataset(x=x, layout=layout, row_numbers=row_numbers, y=y, classes=classes, weights=weights)
 
 
-class Data(Struct, frozen=True, kw_only=True, eq=False):
+class Data(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """The rows of one experiment, and what was decided while reading them."""
 
     train: Dataset
@@ -181,6 +193,12 @@ class Data(Struct, frozen=True, kw_only=True, eq=False):
     name: str
     guesses: dict[str, str]  # Config key -> the value guessed for it.
     left_out: dict[str, str] = {}  # Column -> why it is not a feature.
+    hash_before_split: str | None = None
+
+    @cached_property
+    def hash(self) -> str:
+        """Of the training file's rows, whichever of them a seed holds out."""
+        return self.hash_before_split or self.train.hash()
 
     @property
     def layout(self) -> Layout:

@@ -9,18 +9,20 @@ from kernelcli.arrays import RowForm
 from kernelcli.datasets.cells import Field, Place, Raw, Table
 from kernelcli.datasets.columns.matching import match_features
 from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
+from kernelcli.datasets.columns.times import read_times
 from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.folding import folded_warnings
 from kernelcli.datasets.prepare.classes import check_classes, with_categories_of, without_empty_classes
+from kernelcli.datasets.prepare.forward import split_last
 from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, refuse_gaps, settle_gaps
 from kernelcli.datasets.prepare.preprocessing import refuse_scaling
 from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.datasets.readers import read_new, read_training, read_training_labels
 from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.point import read_point
-from kernelcli.datasets.spec import DataSpec, Task
-from kernelcli.errors import InputError
+from kernelcli.datasets.spec import GENERATED_SETS, DataSpec, Task
+from kernelcli.errors import InputError, warn
 
 
 class _Steps(Struct, frozen=True):
@@ -47,6 +49,9 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vect
     if spec.test is None:
         spec.check_keys_apply([raw.format])
     data = steps.fit(raw, read_training_labels(spec, raw), spec, task)
+    if spec.order is not None:
+        times = read_times(raw, spec)
+        data = structs.replace(data, train=structs.replace(data.train, times=times))
     place = raw.place
     del raw  # A table's cells take as much memory again as its features.
 
@@ -58,11 +63,21 @@ def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vect
     if spec.test is not None:
         data = structs.replace(data, test=_load_test(spec.test, spec, train.layout, task, seed))
     elif spec.test_size is not None:
-        kept, held_out = split_rows(train, spec.test_size, seed)
+        data = structs.replace(data, hash_before_split=train.hash())
+        is_last = spec.split == "last"
+        kept, held_out = (
+            split_last(train, spec.test_size) if is_last else split_rows(train, spec.test_size, seed)
+        )
         train = with_categories_of(train, kept, place.origin)
         data = structs.replace(data, train=train.take(kept), test=train.take(held_out))
     if data.train.weights is not None and not data.train.weights.any():
         raise InputError(f"{place.origin}: every training row has weight 0; give some a positive weight")
+    # A generated set changes with the seed, as it should.
+    if spec.hash is not None and spec.train not in GENERATED_SETS and spec.hash != data.hash:
+        warn(
+            f"{place.origin}: is not the data that this config was written for: it has changed, or is now "
+            f"read differently; to accept it, remove dataset.hash or set it to {data.hash}"
+        )
     return data
 
 

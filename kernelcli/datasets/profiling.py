@@ -45,7 +45,9 @@ class Profile(Struct, frozen=True, kw_only=True):
 def profile(source: str, spec: DataSpec | None = None) -> Profile:
     """Read `source` once, as `train` would, and choose the task by the look of its target."""
     spec = spec or DataSpec()
-    spec = structs.replace(spec, train=source, test=None, test_labels=None, test_size=None, scale="none")
+    spec = structs.replace(
+        spec, train=source, test=None, test_labels=None, test_size=None, split=None, scale="none"
+    )
     data = load(spec, "suggest")
     train = data.train
     layout = data.layout

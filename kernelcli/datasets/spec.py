@@ -54,6 +54,10 @@ FORMATS_OF_KEY = {
     "index_base": ("libsvm",),
 }
 
+GROUPS_IN_TIME = (
+    "goes by time, and so cannot keep groups whole; move the column from dataset.group to dataset.ignore"
+)
+
 
 class DataSpec(Struct, frozen=True, kw_only=True):
     """Where the data is and how to read it. A key left unset is guessed from the file."""
@@ -64,6 +68,12 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     test: Annotated[str | None, about("A file of test data.")] = None
     test_size: Annotated[
         float | None, about("The fraction of rows to hold out, in a seeded stratified split.")
+    ] = None
+    split: Annotated[
+        Literal["random", "last"] | None, about("Which rows `test_size` holds out; random by default.")
+    ] = None
+    order: Annotated[
+        str | None, about("The column of times that says which rows are last; by default `cv.order`.")
     ] = None
     x: Annotated[list[list[Entry]] | None, about("Inline points, one list a row.")] = None
     y: Annotated[list[str] | None, about("Inline labels or values, one a row.")] = None
@@ -124,9 +134,13 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     index_base: Annotated[int | None, about("The index of the first feature in a LIBSVM file: 0 or 1.")] = (
         None
     )
+    hash: Annotated[
+        str | None, about("The hash of the data that this config was written for; other data gets a warning.")
+    ] = None
 
     def __post_init__(self) -> None:
         self._check_sources()
+        self._check_split()
         self._check_inline_points()
         self._check_generator()
         self._check_dialect()
@@ -138,7 +152,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     @property
     def references(self) -> list[str]:
         """Every column that a key names or numbers."""
-        single = [None if self.wants_no_target else self.target, self.weight, self.group]
+        single = [None if self.wants_no_target else self.target, self.weight, self.group, self.order]
         return [*filter(None, single), *self.ignore, *self.keep, *self.categorical]
 
     @property
@@ -179,6 +193,12 @@ class DataSpec(Struct, frozen=True, kw_only=True):
                 raise SettingError(key, f"does not apply: the built-in set {self.train} has its own labels")
             if self.target is not None and not self.wants_no_target:
                 raise SettingError("target", f"does not apply when the labels come from `{key}`")
+
+    def _check_split(self) -> None:
+        if self.split == "last" and self.test_size is None and self.test is None:
+            raise SettingError("split", "needs `test_size`, the share of the rows to hold out")
+        if self.split == "last" and self.test is None and self.group is not None:
+            raise SettingError("split", f"last {GROUPS_IN_TIME}")
 
     def _check_inline_points(self) -> None:
         if self.x is None:
@@ -226,13 +246,36 @@ class DataSpec(Struct, frozen=True, kw_only=True):
 
 
 class CvSpec(Struct, frozen=True, kw_only=True):
-    """Cross-validation: stratified by class, with each group kept in one fold."""
+    """Cross-validation: stratified by class with each group kept in one fold, or else forward in time.
+
+    A journal's keys hash this block, so the later keys are None unless they are given.
+    """
 
     folds: Annotated[int, about("How many folds.")] = 5
     repeats: Annotated[int, about("How many times to deal the folds afresh.")] = 1
     shuffle: Annotated[bool, about("Deal rows in a seeded random order, not the file's.")] = True
+    type: Annotated[
+        Literal["kfold", "forward"] | None, about("kfold by default; a forward fold trains only on the past.")
+    ] = None
+    order: Annotated[
+        str | None, about("For forward folds: the column of times; by default the file's order.")
+    ] = None
+    gap: Annotated[
+        int | None, about("For forward folds: how many rows to leave out before the held-out ones.")
+    ] = None
+
+    @property
+    def is_forward(self) -> bool:
+        return self.type == "forward"
 
     def __post_init__(self) -> None:
+        for key in ("order", "gap"):
+            if getattr(self, key) and not self.is_forward:
+                raise SettingError(key, "applies only to forward folds; add `type: forward`")
+        if self.gap is not None and self.gap < 0:
+            raise SettingError("gap", f"must be a count of rows, 0 or more, not {self.gap}")
+        if self.is_forward and self.repeats > 1:
+            raise SettingError("repeats", "does not apply to forward folds, which are the same each time")
         if self.folds < 2:
             raise SettingError("folds", f"must be 2 or more, not {self.folds}")
         if not 1 <= self.repeats <= 10_000:

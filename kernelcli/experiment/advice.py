@@ -1,16 +1,20 @@
 """Warnings about a fit, each with what to do about it."""
 
+import re
 import time
 
 import numpy as np
 
+from kernelcli.arrays import is_sparse
 from kernelcli.config import Config
+from kernelcli.datasets import Dataset
 from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.models import TrainedModel
 from kernelcli.solvers.budget import Progress
+from kernelcli.wording import quoted
 
 _CHECKED_ROWS = 1000
 
@@ -21,6 +25,9 @@ _LONG_WORK = 5e13
 _WATCHED_ROWS = 20_000
 _PATIENCE_SECONDS = 20
 _LONG_SECONDS = 600
+
+_TIME_NAME = re.compile(r"(?<![a-z])(date|datetime|timestamp|time|year)(?![a-z])", re.IGNORECASE)
+_SERIES_FROM_TIMES = 20
 
 _REMEDIES = {
     "max_iterations": "it used all of its steps; raise model.max_iterations, or lower C",
@@ -76,3 +83,28 @@ def warn_of_status(model: TrainedModel) -> None:
         if status != "not_separable" and unscaled:
             remedy += "; first try scaling the data (--scale standard)"
         warn(f"the solver did not converge ({status}): {remedy}")
+
+
+def warn_of_shuffled_time(config: Config, rows: Dataset) -> None:
+    """Unless the config names its type of folds."""
+    if config.cv is None or config.cv.type is not None or rows.groups is not None:
+        return
+    if config.dataset.split == "last" or rows.times is not None:
+        sign = "the rows have an order in time"
+    elif name := _column_of_rising_times(rows):
+        sign = f"the rows are in order of {quoted(name)}"
+    else:
+        return
+    warn(
+        f"{sign}, but these folds train on the future too, which flatters a forecast; "
+        "set cv.type to forward, or to kfold if you do not forecast"
+    )
+
+
+def _column_of_rising_times(rows: Dataset) -> str | None:
+    for at, feature in enumerate([] if is_sparse(rows.x) else rows.layout.features):
+        if feature.kind == "date" or (feature.kind == "number" and _TIME_NAME.search(feature.name)):
+            steps = np.diff(rows.x[:, at])
+            if (steps >= 0).all() and np.count_nonzero(steps) >= _SERIES_FROM_TIMES:
+                return feature.name
+    return None

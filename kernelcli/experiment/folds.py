@@ -93,7 +93,7 @@ class CrossValidation:
         """`shared` lasts over a sweep's kernels."""
         self.rows = rows
         self.folds = folds
-        self._labels = structs.replace(rows, x=np.empty((len(rows), 0)))
+        self._labels = rows.without_features()
         self.resources = resources
         self.fits_at_once = False
         self._trainings: list[Training] = []  # None are kept when each fit stands alone.

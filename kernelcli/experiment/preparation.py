@@ -7,7 +7,7 @@ from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
 from kernelcli.datasets.spec import REGRESSION_SETS
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, SettingError
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.base import TrainingRows
@@ -40,7 +40,12 @@ def load_data(config: Config, task: Task | None = None) -> Data:
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
-    data = load(config.dataset, task, seed=config.seed, row_form=config.kernel.row_form)
+    try:
+        data = load(config.data_spec, task, seed=config.seed, row_form=config.kernel.row_form)
+    except SettingError as error:
+        if error.key == "dataset.order" and config.dataset.order is None:
+            error.key = "cv.order"
+        raise
     train = data.train
     if task != "unlabelled" and train.classes and train.y is not None:
         weighted = np.bincount(train.y.astype(np.int64), train.weights)

@@ -2,19 +2,28 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import Struct, structs
 
-from kernelcli import backends
+from kernelcli import __version__, backends
 from kernelcli.config import Config
+from kernelcli.config.settings import stamped
 from kernelcli.datasets import Data, make_folds, warn_of_unscaled_ranges
-from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status, watched_for_slowness
+from kernelcli.experiment.advice import (
+    warn_if_indefinite,
+    warn_of_shuffled_time,
+    warn_of_status,
+    watched_for_slowness,
+)
+from kernelcli.experiment.baseline import Baseline, baseline_on, baseline_over, with_headline_baseline
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.folds import FoldResult, cross_validate
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
 from kernelcli.models import TrainedModel
+from kernelcli.models.trained import Provenance
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, no_progress, worst_status
 
@@ -36,6 +45,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     scores: dict[str, Scores]  # For train, test and cv, where there are any.
     cv_std: Metrics | None
     folds: list[FoldResult]
+    baselines: dict[str, Baseline]  # For test and cv, where there are any.
     seconds: dict[str, float | None]
     verified: bool
     backend: str
@@ -43,9 +53,23 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
 
     @property
     def metrics(self) -> dict[str, Metrics]:
-        """By split, and the deviations over the folds as `cv_std`."""
+        """By split, with the deviations over the folds as `cv_std`, and each split's baseline."""
         by_split = {split: scores.metrics for split, scores in self.scores.items()}
+        by_split |= {f"baseline_{split}": baseline.metrics for split, baseline in self.baselines.items()}
         return by_split | ({"cv_std": self.cv_std} if self.cv_std else {})
+
+    def stamped_config(self) -> dict[str, Any]:
+        return stamped(self.config.tree(), __version__, self.data.hash)
+
+    def model_to_keep(self) -> TrainedModel:
+        """With the record of how it was trained, and how well it scored."""
+        data = self.data
+        dataset = {"name": data.name, "hash": data.hash, "train_rows": len(data.train)}
+        metrics = with_headline_baseline(self.metrics)
+        provenance = Provenance(
+            version=__version__, dataset=dataset, config=self.stamped_config(), metrics=metrics
+        )
+        return structs.replace(self.model, provenance=provenance)
 
     @property
     def status(self) -> str:
@@ -67,6 +91,7 @@ def run(
     config = structs.replace(config, metric=config.metric_for(data.train.classes))
     config.model.check_rows(data.train)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv else []
+    warn_of_shuffled_time(config, data.train)
     seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
 
     started = time.perf_counter()
@@ -79,6 +104,7 @@ def run(
     warn_of_status(model)
 
     scores: dict[str, Scores | None] = {}
+    baselines: dict[str, Baseline | None] = {}
     if config.metric and (len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or folds)):
         scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
@@ -88,6 +114,7 @@ def run(
         )
         seconds["predict"] = time.perf_counter() - started
         scores["test"] = config.model.score(predictions, data.test)
+        baselines["test"] = baseline_on(config.model, data.train, data.test)
 
     fold_results: list[FoldResult] = []
     cv_std = None
@@ -96,6 +123,10 @@ def run(
         fold_results = cross_validate(config, data.train, folds, resources, stages("cross-validating"))
         seconds["cv"] = time.perf_counter() - started
         scores["cv"], cv_std = pooled([result.scores for result in fold_results])
+        baselines["cv"] = baseline_over(config.model, data.train, folds)
+    for split, baseline in baselines.items():
+        if baseline and config.metric and (found := scores[split]):
+            baseline.warn_unless_beaten("the model", config.metric, found.metrics[config.metric], split)
     fidelity = None
     if config.approximation and model.basis:
         fidelity = quality(
@@ -109,6 +140,7 @@ def run(
         scores={name: found for name, found in scores.items() if found is not None},
         cv_std=cv_std,
         folds=fold_results,
+        baselines={name: found for name, found in baselines.items() if found is not None},
         seconds=seconds,
         verified=verify and config.model.can_verify,
         backend="gpu" if resources.device else backends.name,

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -120,6 +120,27 @@ class Machine(Variant, frozen=True, kw_only=True):
             return score_values(rows.y, predictions.values)
         found = predictions
         return score_classes(rows.y, rows.classes, found.values, found.scores, found.probabilities)
+
+    @property
+    def scoring(self) -> Hashable:
+        """Equal for machines whose baselines score alike."""
+        return type(self), self.all_metrics
+
+    def baseline(self, rows: Dataset) -> Predictions:
+        """For one row, from the targets of the training rows alone: their mean, or their commonest class."""
+        assert rows.y is not None
+        weights = rows.weights if rows.weights is not None and rows.weights.any() else None
+        if rows.classes is None:
+            mean = np.average(rows.y, weights=weights, keepdims=True)
+            return Predictions(values=mean, decision=mean[:, None])
+        totals = np.bincount(rows.y.astype(np.int64), weights, len(rows.classes))[None, :]
+        has_probabilities = "log_loss" in self.metrics(len(rows.classes))
+        return Predictions(
+            values=totals.argmax(axis=1),
+            decision=np.empty((1, 0)),
+            scores=np.zeros(totals.shape),  # It ranks no row above another, in whichever fold.
+            probabilities=totals / totals.sum() if has_probabilities else None,
+        )
 
     def tuned(self, training: Training) -> "tuple[Machine, Kernel, SolverReport] | None":
         """For a machine that `changes_kernel`: the settings to approximate with, fitted on a sample."""

@@ -30,6 +30,15 @@ from kernelcli.solvers.budget import Progress, no_progress
 _MOST_FEATURES_FOR_W = 200
 
 
+class Provenance(Struct, frozen=True, kw_only=True):
+    """Where a model came from. It plays no part in predicting, and older files and imported models lack some."""
+
+    version: str | None = None  # Of the kernelcli that trained it.
+    dataset: dict[str, Any] = {}
+    config: dict[str, Any] | None = None
+    metrics: dict[str, dict[str, float | None]] | None = None
+
+
 class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     machine: Machine
     kernel: Kernel
@@ -41,6 +50,7 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     preprocessor: Preprocessor
     approximation: Approximation | None = None  # With one, the vectors are its basis.
     basis: Basis | None = None  # Only a new fit has it; a model file needs just the vectors.
+    provenance: Provenance = Provenance()
 
     @property
     def evaluator(self) -> Kernel:

@@ -5,11 +5,21 @@ from typing import Any
 
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.expressions.trees import unparse
-from kernelcli.metrics import Scores
+from kernelcli.metrics import Metrics, Scores
 from kernelcli.report.text import number
 from kernelcli.schema import to_tree
 
 ROWS_OF = {"train": "training rows", "test": "test rows", "cv": "held-out folds", "data": "these rows"}
+# The columns of a table of scores, in order. Each baseline follows the rows that it was scored on.
+COLUMN_TITLES = {
+    "data": "data",
+    "train": "training",
+    "test": "test",
+    "baseline_test": "baseline",
+    "cv": "cv mean",
+    "cv_std": "± std",
+    "baseline_cv": "baseline",
+}
 _METRIC_TITLES = {
     "f1": "F1",
     "inlier_share": "share of inliers",
@@ -26,6 +36,10 @@ _METRIC_TITLES = {
 
 def metric_title(name: str) -> str:
     return _METRIC_TITLES.get(name, name.replace("_", " "))
+
+
+def score_columns(metrics: Mapping[str, Metrics]) -> dict[str, Metrics]:
+    return {part: metrics[part] for part in COLUMN_TITLES if part in metrics}
 
 
 def headline_split(scores: Mapping[str, Scores]) -> str:

@@ -1,5 +1,6 @@
 """A sweep's scores laid out over its one or two longest axes, for the screen and the plot alike."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,14 +61,14 @@ def _values_tried(paths: list[str], records: list[Record]) -> dict[str, list[Any
     return tried
 
 
-def tick_texts(values: list[Any]) -> list[str]:
+def tick_texts(values: list[Any], cut: Callable[[str, int], str] = shorten) -> list[str]:
     """As powers of two where they all are and some would be long."""
     if all(isinstance(value, int | float) and value > 0 for value in values):
         powers = np.log2(values)
         if (powers == np.round(powers)).all() and (powers.min() < -2 or powers.max() > 10):
             return [f"2^{power:.0f}" for power in powers]
         return [f"{value:.3g}" for value in values]
-    return [shorten(setting_text(value), 12) for value in values]
+    return [cut(setting_text(value), 12) for value in values]
 
 
 def score_title(standings: Standings) -> str:

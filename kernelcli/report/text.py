@@ -43,3 +43,20 @@ def seconds(value: float) -> str:
     if value < 0.9995:
         return f"{value * 1000:.3g} ms"
     return f"{value:.3g} s" if value < 999.5 else f"{value:,.0f} s"
+
+
+def with_spread(score: float | None, deviation: float | None) -> str:
+    """Both to the same decimal place: three for a share, and otherwise four digits of the score."""
+    if not score or not 1e-2 <= abs(score) < 1e5:
+        texts = [number(score, 3), number(deviation, 2)] if score != 0 else ["0.000", f"{deviation or 0:.3f}"]
+    else:
+        places = max(0, min(3, 3 - math.floor(math.log10(abs(score)))))
+        texts = [f"{score:.{places}f}", f"{deviation or 0:.{places}f}"]
+    return texts[0] if score is None or deviation is None else " ± ".join(texts)
+
+
+def p_text(p_value: float | None, equals: str = "") -> str:
+    """Rounded down, so that it never seems to be on the other side of 0.05."""
+    if p_value is None:
+        return "-"
+    return "< 0.001" if p_value < 0.001 else f"{equals}{math.floor(p_value * 1000) / 1000:.3f}"

@@ -17,6 +17,7 @@ from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.base import TrainingRows
 from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part
+from kernelcli.models.trained import Provenance
 from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 
@@ -43,7 +44,10 @@ def save_model(model: TrainedModel, path: str) -> None:
     tree = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": __version__,
+        "written_by": model.provenance.version or __version__,
+        "dataset": model.provenance.dataset,
+        "config": json_safe(model.provenance.config),
+        "metrics": json_safe(model.provenance.metrics),
         "model": json_safe(to_tree(model.machine)),
         "kernel": to_tree(model.kernel),
         "approximation": to_tree(model.approximation),
@@ -120,9 +124,15 @@ def _model(tree: dict[str, Any]) -> TrainedModel:
         approximation=tree["approximation"] and Approximation.from_tree(tree["approximation"]),
         layout=msgspec.convert(tree["layout"], Layout),
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
+        provenance=_provenance(tree),
     )
     _check_consistency(model)
     return model
+
+
+def _provenance(tree: dict[str, Any]) -> Provenance:
+    stored = {key: tree[key] for key in ("dataset", "config", "metrics") if key in tree}
+    return msgspec.convert(stored | {"version": tree.get("written_by")}, Provenance, strict=False)
 
 
 def _matrix(stored: Any) -> Matrix:

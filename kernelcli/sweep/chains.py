@@ -11,7 +11,7 @@ from kernelcli.datasets import Dataset, Fold
 from kernelcli.errors import InputError, out_of_memory
 from kernelcli.experiment.folds import CrossValidation, SharedRows
 from kernelcli.experiment.plan import RowBudget
-from kernelcli.metrics import pooled
+from kernelcli.metrics import by_fold, pooled
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import worst_status
 from kernelcli.sweep.records import Record
@@ -26,7 +26,7 @@ class Chain(Struct, frozen=True):
 
     @property
     def least_memory(self) -> int:
-        rows = max(fold.n_rows - len(fold.held_out) for fold in self.folds)
+        rows = max(fold.n_train for fold in self.folds)
         return max(
             32 * min(config.approximation.rank, rows) ** 2
             if config.approximation
@@ -59,10 +59,12 @@ class Scorer:
             started = time.perf_counter()
             try:
                 results = validation.results(config, share)
-                scores, deviations = pooled([result.scores for result in results])
+                each = [result.scores for result in results]
+                scores, deviations = pooled(each)
                 outcome = {
                     "status": worst_status(result.status for result in results),
                     "metrics": {"cv": scores.metrics, "cv_std": deviations},
+                    "folds": by_fold(each, deviations),
                 }
             except (InputError, MemoryError) as error:
                 outcome = _failure(error)

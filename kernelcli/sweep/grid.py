@@ -36,9 +36,10 @@ class Cell(Struct, frozen=True):
     grid: int  # Which of the list of grids it comes from.
 
 
-def expand(draft: Draft, grid_flags: Sequence[str] = ()) -> list[Cell]:
+def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis] | None = None) -> list[Cell]:
+    """With `unused`, the grid serves other kernels and models too: axes that do not apply here are put there."""
     config = draft.build()
-    grids = _grids(draft, config, grid_flags)
+    grids = _grids(draft, config, grid_flags, unused)
     sizes = [math.prod(len(axis.values) for axis in grid) for grid in grids]
     total = sum(sizes)
     samples = config.sweep.samples if config.sweep else None
@@ -67,7 +68,14 @@ def expand(draft: Draft, grid_flags: Sequence[str] = ()) -> list[Cell]:
     return list(cells.values())
 
 
-def _grids(draft: Draft, config: Config, grid_flags: Sequence[str]) -> list[list[Axis]]:
+def only_cell(draft: Draft) -> Cell:
+    """The config as it stands, with no grid."""
+    return _cell(draft, [], 0, 0)
+
+
+def _grids(
+    draft: Draft, config: Config, grid_flags: Sequence[str], unused: dict[str, Axis] | None
+) -> list[list[Axis]]:
     """Flags outrank the config: `--grid` replaces an axis, and `--C` or `--set` pins one."""
     written = config.sweep.grid if config.sweep else None
     listed = written if isinstance(written, list) else [written or {}]
@@ -82,6 +90,10 @@ def _grids(draft: Draft, config: Config, grid_flags: Sequence[str]) -> list[list
             path: _axis(path, values, draft.origin_of(f"{place}.{path}") or "the grid")
             for path, values in axes_of(grid).items()
         } | flagged
+        if unused is not None:
+            foreign = {path: axis for path, axis in axes.items() if _is_foreign(draft, axis, axes)}
+            unused |= foreign
+            axes = {path: axis for path, axis in axes.items() if path not in foreign}
         blocks = set(axes) & set(FAMILIES)
         axes = {path: axis for path, axis in axes.items() if path not in draft.pins}
         # A swept block starts afresh in each cell, so its pins are set again, as axes of one value.
@@ -89,8 +101,16 @@ def _grids(draft: Draft, config: Config, grid_flags: Sequence[str]) -> list[list
         chosen = [*axes.values(), *(axis for axis in pinned if axis.block in blocks)]
         grids.append(sorted(chosen, key=lambda axis: axis.path.count(".")))  # Blocks before their keys.
         swept_blocks |= blocks
-    overrides.warn_of_ignored_flags(draft, swept_blocks)
+    if unused is None:
+        overrides.warn_of_ignored_flags(draft, swept_blocks)
     return grids
+
+
+def _is_foreign(draft: Draft, axis: Axis, axes: dict[str, Axis]) -> bool:
+    """Whether it is a key that the draft's kernel or model lacks."""
+    if axis.block not in FAMILIES or axis.block in axes:
+        return False
+    return axis.path.split(".")[1] not in keys_of(overrides.kind_of(draft, axis.block))
 
 
 def _flagged_axes(draft: Draft, grid_flags: Sequence[str]) -> dict[str, Axis]:
@@ -109,7 +129,7 @@ def _default_grid(config: Config) -> dict[str, Any]:
 
 
 def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Axis:
-    if path.partition(".")[0] in ("sweep", "metric"):
+    if path.partition(".")[0] in ("sweep", "compare", "metric"):
         raise InputError(f"{origin}: {path} cannot be swept, since all cells are ranked together")
     try:
         return Axis(path, axis_values(written), origin, folder)
@@ -120,6 +140,7 @@ def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Ax
 def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
     draft = base.copy()
     draft.tree.pop("sweep", None)
+    draft.tree.pop("compare", None)
     swept_blocks = {axis.path for axis in axes} & set(FAMILIES)
     paths = []
     for axis, value in zip(axes, _values(axes, number), strict=True):

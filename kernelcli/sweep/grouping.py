@@ -1,4 +1,4 @@
-"""Which cells are scored together as a chain, and which chains fall to a shard."""
+"""Which cells are scored together as a chain."""
 
 import json
 from collections.abc import Iterable
@@ -23,13 +23,3 @@ def _warm_start_order(cell: tuple[Config, Record]) -> tuple[str, float]:
     config, blank = cell
     others = {key: value for key, value in blank.config["model"].items() if key != "C"}
     return json.dumps(others), getattr(config.model, "C", 0.0)
-
-
-def shard_of(groups: list[Group], number: int, count: int) -> list[Group]:
-    """Shards take whole groups in turn; groups are halved only while there are too few to go round."""
-    groups = list(groups)
-    while len(groups) < count and len(longest := max(groups, key=len)) > 1:
-        at = groups.index(longest)
-        half = len(longest) // 2
-        groups[at : at + 1] = [longest[:half], longest[half:]]
-    return groups[number - 1 :: count]

@@ -6,6 +6,7 @@ import re
 import stat
 from codecs import BOM_UTF8
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -14,6 +15,7 @@ from kernelcli.schema import json_safe
 from kernelcli.sweep.records import SCHEMA, Record, checked_record
 
 _START = b'{"schema":'
+_ALWAYS_WRITTEN = Record.__struct_fields__[: Record.__struct_fields__.index("version")]
 _HEAD = 1 << 20  # A journal shows what it is within this many bytes.
 _LINE = re.compile(rb"[^\0\r\n]+")  # A crash can leave NUL bytes where a line was, line end and all.
 
@@ -58,7 +60,7 @@ def check_journal(path: str) -> None:
 
 def append(path: str, record: Record | None) -> None:
     """With no record, it only makes sure that the file exists."""
-    line = json.dumps(json_safe(msgspec.to_builtins(record)), separators=(",", ":")).encode() + b"\n"
+    line = json.dumps(_fields(record), separators=(",", ":")).encode() + b"\n"
     try:
         with open(path, "ab+") as stream:
             if record is None:
@@ -71,6 +73,11 @@ def append(path: str, record: Record | None) -> None:
             stream.write(line)
     except OSError as error:
         raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _fields(record: Record | None) -> dict[str, Any]:
+    fields = json_safe(msgspec.to_builtins(record)) or {}
+    return {name: value for name, value in fields.items() if name in _ALWAYS_WRITTEN or value}
 
 
 def _content(path: str, whole: bool) -> bytes:

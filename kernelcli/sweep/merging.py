@@ -10,29 +10,98 @@ from msgspec import structs
 from kernelcli.datasets import PATH_KEYS
 from kernelcli.errors import InputError, suggestion, warn
 from kernelcli.schema import leaves_of
+from kernelcli.sweep.comparison.gathering import of_outer_folds, of_standings
+from kernelcli.sweep.comparison.table import Comparison
 from kernelcli.sweep.journal import read_journal
 from kernelcli.sweep.records import DECISIVE_KEYS, Record, ranked
-from kernelcli.sweep.standings import Standings
+from kernelcli.sweep.runs import by_seed, data_sets, over_seeds
+from kernelcli.sweep.shards import warn_of_missing_shards
+from kernelcli.sweep.standings import NestedScores, Standings, nested_key
+from kernelcli.wording import counted
 
 
-def merge(paths: Sequence[str], metric: str | None) -> Standings:
-    records = _latest([record for path in paths for record in read_journal(path) if record.kind != "inner"])
-    if not records:
+def merge(paths: Sequence[str], metric: str | None) -> Standings | Comparison:
+    """A comparison, if the journals are those of `compare`."""
+    lines = [record for path in paths for record in read_journal(path)]
+    records = _latest([record for record in lines if record.kind in ("cell", "train")])
+    outer = [record for record in lines if record.kind == "outer"]
+    if not records and not outer:
         raise InputError(f"{', '.join(paths)}: no finished cell is recorded there yet")
+    warn_of_missing_shards(lines)
+    if outer:
+        if records:
+            warn(
+                f"left out {counted(len(records), 'run')} of sweep or train, which are no part of the comparison"
+            )
+        return of_outer_folds(outer, metric and _metric(outer, metric, "cv"))
+    split = _split(records)
+    nested = _nested(records, [record for record in lines if record.kind == "nested"])
+    by_data = data_sets(records)
+    metrics = {name: _metric(group, metric, split, among=records) for name, group in by_data.items()}
+    for group in by_data.values():
+        _warn_of_other_rows(group, split)
+    averaged = {name: over_seeds(group, split) for name, group in by_data.items()}
+    told_apart = iter(
+        _told_apart(_with_settings([record for group in averaged.values() for record in group]))
+    )
+    each = {
+        name: Standings(
+            records=ranked([next(told_apart) for _ in group], metrics[name], split),
+            metric=metrics[name],
+            split=split,
+            n_resumed=len(by_data[name]),
+        )
+        for name, group in averaged.items()
+    }
+    if len(each) > 1:
+        return of_standings(each)
+    [standings] = each.values()
+    return structs.replace(standings, nested=nested.get(standings.metric))
+
+
+def _split(records: list[Record]) -> str:
     scored = {split for record in records for split, scores in record.metrics.items() if scores}
     split = next((split for split in ("cv", "test", "train") if split in scored), "cv")
     if split != "cv":
         ranking = f"they are ranked by their {split} scores, which flatters the best"
         warn(f"these runs have no cross-validation, so {ranking}")
-    if len({record.data for record in records}) > 1 or (split == "test" and _tests_differ(records)):
-        warn("these runs were not all on the same rows, so their scores may not compare")
-    available = list(dict.fromkeys(name for record in records for name in record.metrics.get(split, {})))
-    usual = [name for record in records if (name := record.config.get("metric")) in available]
-    metric = (metric or (usual or available or [str(records[-1].config.get("metric"))])[-1]).casefold()
-    if available and metric not in available:
-        raise InputError(f"--metric: these runs have no '{metric}'; {suggestion(metric, available)}")
-    records = ranked(_told_apart(_with_settings(records)), metric, split)
-    return Standings(records=records, metric=metric, split=split, n_resumed=len(records))
+    return split
+
+
+def _metric(records: list[Record], wanted: str | None, split: str, among: Sequence[Record] = ()) -> str:
+    """The one wanted; or the records' own, if they lack it and others `among` the runs have it."""
+
+    def available(runs: Sequence[Record]) -> list[str]:
+        return list(dict.fromkeys(name for record in runs for name in record.metrics.get(split, {})))
+
+    own = available(records)
+    if wanted:
+        wanted = wanted.casefold()
+        anywhere = available(among) or own
+        if anywhere and wanted not in anywhere:
+            raise InputError(f"--metric: these runs have no '{wanted}'; {suggestion(wanted, anywhere)}")
+        if wanted in own or not own:
+            return wanted
+    usual = [name for record in records if (name := record.config.get("metric")) in own]
+    return str((usual or own or [records[-1].config.get("metric")])[-1]).casefold()
+
+
+def _warn_of_other_rows(records: list[Record], split: str) -> None:
+    """Seeds may split the rows differently, and are averaged."""
+    for same_seed in by_seed(records).values():
+        if len({record.data for record in same_seed}) > 1 or (split == "test" and _tests_differ(same_seed)):
+            warn("these runs were not all on the same rows, so their scores may not compare")
+
+
+def _nested(records: list[Record], nested: list[Record]) -> dict[str, NestedScores]:
+    """By the metric that chose: the score of the search that had just these cells, if every seed has one."""
+    found = {}
+    known = {record.key: record for record in nested}
+    for metric in {str(record.config.get("metric")) for record in nested}:
+        keys = [nested_key(same_seed, metric) for same_seed in by_seed(records).values()]
+        if all(key in known for key in keys):
+            found[metric] = NestedScores.of([known[key] for key in keys], metric)
+    return found
 
 
 def _latest(records: list[Record]) -> list[Record]:
@@ -74,6 +143,7 @@ def _with_settings(records: list[Record]) -> list[Record]:
     for record, own in zip(records, flat, strict=True):
         telling = {block: record.config.get(block) for block in blocks}
         telling |= {path: own[path] for path in varying if path in own and not path.endswith(".type")}
+        telling.pop("seed", None)  # Seeds are averaged, and so are no setting.
         completed.append(_adding(record, telling))
     return completed
 

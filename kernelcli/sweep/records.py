@@ -2,15 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 
+import numpy as np
 from msgspec import Meta, Struct, convert, structs
 
-from kernelcli import metrics
+from kernelcli import __version__, metrics
 from kernelcli.config import Config
-from kernelcli.datasets import Dataset
+from kernelcli.config.settings import stamped
+from kernelcli.datasets import Data, Dataset, Fold
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.errors import SettingError
 from kernelcli.experiment.training import TrainingRun
@@ -20,7 +22,8 @@ from kernelcli.solvers.budget import Status
 SCHEMA = 1
 DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
 
-Kind = Literal["cell", "inner", "train"]  # An inner cell belongs to nested cross-validation.
+# An inner cell tunes for one outer fold. A sweep keeps all those folds as nested, and a comparison each as outer.
+Kind = Literal["cell", "inner", "train", "nested", "outer"]
 
 # For a tie: 1 where a smaller value makes the simpler model, −1 where a larger one does. Earlier keys decide.
 _SIMPLER = {
@@ -36,6 +39,32 @@ _SIMPLER = {
 }
 
 
+class Source(Struct, frozen=True):
+    name: str
+    hash: str
+
+
+class Shard(Struct, frozen=True):
+    """The part of a sweep or comparison that a record was computed in."""
+
+    whole: str  # A hash of all the parts' work.
+    number: int
+    count: int  # Of the parts that have any work.
+    size: int  # The records that this part should leave.
+
+
+class Placing(Struct, frozen=True):
+    """Where the score of one outer fold belongs in a comparison's table."""
+
+    dataset: str
+    method: str
+    row: int
+    column: int
+    tuning: str  # A hash of the method's cells, which does not depend on the data or the seed.
+    fold: Annotated[int, Meta(ge=0)]
+    n_folds: Annotated[int, Meta(ge=2)]
+
+
 class Record(Struct, kw_only=True):
     schema: int = SCHEMA
     kind: Kind = "cell"
@@ -46,34 +75,102 @@ class Record(Struct, kw_only=True):
     settings: dict[str, Any] = {}
     status: str
     error: str | None = None
-    metrics: dict[str, dict[str, float | None]] = {}  # Under cv, cv_std, test and train.
+    metrics: dict[str, dict[str, float | None]] = {}  # Under cv, cv_std, test, train and baseline_*.
     seconds: Annotated[float, Meta(ge=0)] = 0.0
+    # Older lines lack the rest.
+    version: str | None = None
+    dataset: Source | None = None
+    folds: dict[str, list[float | None]] = {}  # By metric.
+    baseline_folds: dict[str, list[float | None]] = {}
+    dealing: str | None = None  # A hash of which rows each fold holds out. Equal ones pair up in a test.
+    test_ratio: Annotated[float, Meta(ge=0)] | None = None  # A fold's held-out rows over its training rows.
+    shard: Shard | None = None
+    placing: Placing | None = None  # Of an outer record.
+    choices: list[dict[str, Any]] = []  # Of a nested record: the settings that each outer fold chose.
 
     def score(self, metric: str, split: str = "cv") -> float | None:
         value = self.metrics.get(split, {}).get(metric)
         return value if value is not None and math.isfinite(value) else None
 
+    def fold_scores(self, metric: str, split: str = "cv") -> dict[Hashable, float]:
+        """Each under a key that another record has if it held out the same rows. The test rows are one fold."""
+        if split in ("cv", "baseline_cv"):
+            values = (self.folds if split == "cv" else self.baseline_folds).get(metric, [])
+            first = self.placing.fold if self.placing else 0
+            keyed = {(self.dealing, place): value for place, value in enumerate(values, first)}
+        elif self.test_data and split != "train":
+            keyed = {(self.test_data, 0): self.score(metric, split)}
+        else:
+            return {}
+        return {key: value for key, value in keyed.items() if value is not None and math.isfinite(value)}
+
+    @property
+    def seeds(self) -> list[int]:
+        """Those of the runs that it stands for."""
+        return [self.config.get("seed", 0)]
+
+    @property
+    def data_hash(self) -> str | None:
+        return self.dataset.hash if self.dataset else None
+
+    def stamped_config(self) -> dict[str, Any]:
+        return stamped(self.config, self.version, self.data_hash)
+
 
 def data_key(rows: Dataset) -> str:
-    return content_hash(rows.fingerprint(), rows.layout.columns)
+    return rows.hash() if rows.times is None else content_hash(rows.hash(), rows.times)
 
 
-def blank_record(kind: Kind, config: Config, data: str, settings: dict[str, Any]) -> Record:
+def dealing_of(rows: Dataset, folds: list[Fold]) -> dict[str, Any]:
+    """A record's fields that describe its folds."""
+    held_out = np.concatenate([fold.held_out for fold in folds])
+    sizes = np.array([(len(fold.held_out), fold.n_train) for fold in folds])
+    dealing = content_hash(rows.y, rows.row_numbers[held_out], sizes)
+    return {"dealing": dealing, "test_ratio": len(held_out) / int(sizes[:, 1].sum())}
+
+
+def blank_record(kind: Kind, config: Config, data: str, settings: dict[str, Any], source: Data) -> Record:
     """Its key is equal for two runs that would score alike: file names and the ranking metric do not count."""
-    tree = config.tree()
-    decisive = json.dumps({name: tree.get(name) for name in DECISIVE_KEYS}, sort_keys=True)
-    key = content_hash(decisive, config.dataset.scale, data)
+    tree = stamped(config.tree(), None, None)
+    tree.pop("compare", None)
     return Record(
-        kind=kind, key=key, data=data, config=json_safe(tree), settings=json_safe(settings), status="failed"
+        kind=kind,
+        key=content_hash(decisive_text(tree), config.dataset.scale, data),
+        data=data,
+        config=json_safe(tree),
+        settings=json_safe(settings),
+        status="failed",
+        version=__version__,
+        dataset=Source(source.name, source.hash),
     )
 
 
+def on_rows(blank: Record, config: Config, data: str) -> Record:
+    """The blank of the same cell on other rows."""
+    decisive = decisive_text(config.tree())
+    return structs.replace(blank, key=content_hash(decisive, config.dataset.scale, data), data=data)
+
+
+def decisive_text(tree: dict[str, Any]) -> str:
+    return json.dumps({name: tree.get(name) for name in DECISIVE_KEYS}, sort_keys=True)
+
+
 def train_record(result: TrainingRun) -> Record:
-    blank = blank_record("train", result.config, data_key(result.data.train), {})
-    seconds = sum(result.seconds.get(stage) or 0 for stage in ("fit", "cv"))
-    test_data = None if result.data.test is None else data_key(result.data.test)
+    data = result.data
+    record = structs.replace(
+        blank_record("train", result.config, data_key(data.train), {}, data),
+        test_data=None if data.test is None else data_key(data.test),
+        status=result.status,
+        metrics=result.metrics,
+        seconds=sum(result.seconds.get(stage) or 0 for stage in ("fit", "cv")),
+    )
+    if not result.folds:
+        return record
     return structs.replace(
-        blank, test_data=test_data, status=result.status, metrics=result.metrics, seconds=seconds
+        record,
+        folds=metrics.by_fold([one.scores for one in result.folds], result.cv_std or {}),
+        baseline_folds=result.baselines["cv"].folds,
+        **dealing_of(data.train, [one.fold for one in result.folds]),
     )
 
 
@@ -92,6 +189,10 @@ def checked_record(entry: Any) -> Record:
         raise SettingError("metrics", "lacks the scores of the folds")
     if any(value and value < 0 for value in record.metrics.get("cv_std", {}).values()):
         raise SettingError("metrics", "has a negative deviation")
+    if (record.kind == "outer") != (record.placing is not None):
+        raise SettingError("placing", "belongs to each outer fold, and to nothing else")
+    if record.kind == "nested" and not (record.choices and record.metrics.get("cv_std")):
+        raise SettingError("choices", "is incomplete")
     return structs.replace(record, config=tree, settings=_settings_in(tree, list(record.settings)))
 
 
@@ -122,11 +223,10 @@ def _nodes(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def ranked(records: Sequence[Record], metric: str, split: str = "cv") -> list[Record]:
     """Best first: converged before not, then by score, then the simpler model. The input order never matters."""
-    sign = 1 if metric in metrics.LOWER_IS_BETTER else -1
 
     def order(record: Record) -> tuple[Any, ...]:
         score = record.score(metric, split)
-        loss = sign * float(f"{score or 0:.12g}")  # Rounded, so that noise in the last digits is a tie.
+        loss = -metrics.merit(metric, score or 0)
         return score is None, record.status != "converged", loss, _complexity(record.config), record.key
 
     return sorted(records, key=order)

@@ -61,3 +61,9 @@ def axis_text(settings: dict[str, Any], path: str, digits: int = 6) -> str:
 
 def settings_text(settings: dict[str, Any]) -> str:
     return ", ".join(f"{path} = {axis_text(settings, path)}" for path in settings) or "the only cell"
+
+
+def outline(kernel: dict[str, Any]) -> str:
+    """A kernel's block of keys, as an expression without its numbers."""
+    parts = [kernel["kernel"]] if "kernel" in kernel else kernel.get("terms")
+    return kernel["type"] + (f"({', '.join(map(outline, parts))})" if parts else "")

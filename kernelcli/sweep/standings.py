@@ -1,11 +1,20 @@
 """The result of a sweep, or of merging journals."""
 
-from msgspec import Struct
+from functools import cached_property
+from typing import Any, Self
 
+from msgspec import Struct, structs
+
+from kernelcli.datasets.dataset import content_hash
+from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.metrics import Metrics
+from kernelcli.models import TrainedModel
+from kernelcli.significance import against_best, is_tie
 from kernelcli.solvers.budget import worst_status
 from kernelcli.sweep.records import Record
+from kernelcli.sweep.runs import over_seeds, test_ratio
+from kernelcli.sweep.shards import keys_hash
 
 
 class NestedScores(Struct, frozen=True):
@@ -13,12 +22,24 @@ class NestedScores(Struct, frozen=True):
 
     metrics: Metrics
     deviations: Metrics
-    choices: list[Record]  # The cell that each outer fold chose.
+    choices: list[dict[str, Any]]  # The settings that each outer fold chose.
     scores: list[float | None]
     status: str
 
+    @classmethod
+    def of(cls, records: list[Record], metric: str) -> Self:
+        """From the nested record of each seed."""
+        mean = over_seeds(records, "cv")[0]
+        choices = [choice for record in records for choice in record.choices]
+        scores = [score for one in records for score in one.folds.get(metric) or [None] * len(one.choices)]
+        return cls(mean.metrics["cv"], mean.metrics["cv_std"], choices, scores, mean.status)
 
-class Standings(Struct, frozen=True, kw_only=True):
+
+def nested_key(cells: list[Record], metric: str) -> str:
+    return content_hash("nested", keys_hash(cells), metric)
+
+
+class Standings(Struct, frozen=True, kw_only=True, dict=True):
     records: list[Record]  # Best first.
     metric: str
     split: str = "cv"  # Which scores they are ranked by.
@@ -32,11 +53,45 @@ class Standings(Struct, frozen=True, kw_only=True):
         return record.score(self.metric, self.split)
 
     def score_std(self, record: Record) -> float | None:
-        return record.score(self.metric, "cv_std")
+        return record.score(self.metric, f"{self.split}_std")
+
+    def baseline(self, record: Record) -> float | None:
+        return record.score(self.metric, f"baseline_{self.split}")
+
+    def fold_scores(self, record: Record) -> list[float]:
+        return list(record.fold_scores(self.metric, self.split).values())
+
+    @cached_property
+    def p_values(self) -> list[float | None]:
+        """Of each record against the best. None where the two have too few folds in common."""
+        ratio = test_ratio(self.best, self.split) if self.best else None
+        scores = [record.fold_scores(self.metric, self.split) for record in self.records]
+        if ratio is None or len(scores[0]) < 2:
+            return [None] * len(scores)
+        return against_best(scores, 0, ratio)
+
+    @property
+    def n_tied(self) -> int | None:
+        """The other records that tie with the best; None if none could be tested."""
+        verdicts = [is_tie(p) for p in self.p_values[1:] if p is not None]
+        return verdicts.count(True) if verdicts else None
 
     @property
     def best(self) -> Record | None:
         return self.records[0] if self.records and self.score(self.records[0]) is not None else None
+
+    def model_to_keep(self) -> TrainedModel | None:
+        """The refit, which has no folds of its own, with the config and the scores of the best cell."""
+        if self.refit is None or self.best is None:
+            return None
+        model = self.refit.model_to_keep()
+        metrics = (
+            self.best.metrics | self.refit.metrics | ({"nested": self.nested.metrics} if self.nested else {})
+        )
+        provenance = structs.replace(
+            model.provenance, config=self.best.stamped_config(), metrics=with_headline_baseline(metrics)
+        )
+        return structs.replace(model, provenance=provenance)
 
     @property
     def status(self) -> str:

@@ -3,25 +3,14 @@
 import math
 
 import numpy as np
-from msgspec import Struct
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.dataset import Dataset
+from kernelcli.datasets.prepare.folds import Fold
+from kernelcli.datasets.prepare.forward import forward_folds
 from kernelcli.datasets.spec import CvSpec
 from kernelcli.errors import SettingError, warn
 from kernelcli.wording import counted, listed
-
-
-class Fold(Struct, frozen=True, eq=False):
-    repeat: int
-    number: int
-    held_out: Ints
-    n_rows: int
-
-    @property
-    def train(self) -> Ints:
-        """Made when asked for: with a fold for each row, all these would take the square of the rows."""
-        return np.delete(np.arange(self.n_rows), self.held_out)
 
 
 def _strata(dataset: Dataset) -> Ints:
@@ -71,6 +60,8 @@ def _test_quotas(sizes: Ints, test_size: float, random: "np.random.Generator") -
 
 
 def make_folds(dataset: Dataset, cv: CvSpec, seed: int) -> list[Fold]:
+    if cv.is_forward:
+        return forward_folds(dataset, cv)
     strata = _strata(dataset)
     groups = dataset.groups
     count = len(dataset) if groups is None else len(set(groups.tolist()))

@@ -68,6 +68,10 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         return structs.replace(by_sign(decision), values=(decision[:, 0] >= -self.tol).astype(np.int64))
 
+    def baseline(self, rows: Dataset) -> Predictions:
+        """Every row is an inlier."""
+        return by_sign(np.ones((1, 1)))
+
     def score(self, predictions: Predictions, rows: Dataset) -> Scores:
         """Training ignores labels. Scoring takes the positive class, or the only one, as the inliers."""
         share: Metrics = {"inlier_share": float(predictions.values.mean())}

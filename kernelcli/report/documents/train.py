@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from kernelcli import __version__
 from kernelcli.arrays import Floats
+from kernelcli.errors import InputError
+from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import TrainedModel
@@ -16,6 +19,9 @@ from kernelcli.models.weights import Weights
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.predict import decode_targets, predict_rows, support_targets
 from kernelcli.report.documents.scores import details_document
+from kernelcli.report.documents.typeset import Marked, ResultTable
+from kernelcli.report.naming import COLUMN_TITLES, headline_split, kernel_text, metric_title, score_columns
+from kernelcli.report.text import with_spread
 from kernelcli.schema import to_tree
 
 _LISTED_UP_TO_FEATURES = 10_000_000  # Past this, w is given by its nonzero weights.
@@ -27,25 +33,16 @@ _CSV_COLUMNS = (
 
 def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     """`listed` is how many support vectors to include, if any."""
-    data = result.data
     model = result.model
     fit = model.fit
     document: Document = {
-        "config": result.config.tree(),
+        "version": __version__,
+        "config": partial(result.stamped_config),
         "resolved": resolved_document(result),
-        "dataset": {
-            "name": data.name,
-            "train_rows": len(data.train),
-            "test_rows": len(data.test) if data.test is not None else 0,
-            "n_features": model.preprocessor.n_features - model.layout.n_position_columns,
-            "classes": data.layout.classes,
-            "target": data.layout.target,
-            "guesses": data.guesses,
-            "left_out": data.left_out,
-        },
+        "dataset": dataset_document(result),
         "solver": {**solver_summary(fit), "backend": result.backend, "verified": result.verified},
         "model": model_summary(model),
-        "metrics": result.metrics,
+        "metrics": with_headline_baseline(result.metrics),
         "details": {name: details_document(scores) for name, scores in result.scores.items()},
         "folds": [
             {"repeat": one.fold.repeat, "fold": one.fold.number, "status": one.status, **one.scores.metrics}
@@ -60,6 +57,21 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     if listed is not None:
         document["support_vectors"] = _support_vectors(model, listed)
     return document
+
+
+def dataset_document(result: TrainingRun) -> Document:
+    data = result.data
+    return {
+        "name": data.name,
+        "hash": partial(getattr, data, "hash"),
+        "train_rows": len(data.train),
+        "test_rows": len(data.test) if data.test is not None else 0,
+        "n_features": result.model.preprocessor.n_features - data.layout.n_position_columns,
+        "classes": data.layout.classes,
+        "target": data.layout.target,
+        "guesses": data.guesses,
+        "left_out": data.left_out,
+    }
 
 
 def resolved_document(result: TrainingRun) -> Document:
@@ -190,6 +202,25 @@ def train_rows(result: TrainingRun, overrides: Sequence[str]) -> Rows:
         if isinstance(value := cells.get(key), float) and value.is_integer() and abs(value) < 1e15:
             cells[key] = int(value)
     return [_CSV_COLUMNS, [cells.get(column) for column in _CSV_COLUMNS]]
+
+
+def train_table(result: TrainingRun) -> ResultTable:
+    if not result.scores:
+        raise InputError(f"--format: {result.config.model.name} has no scores to make a table of; use json")
+    columns = score_columns(result.metrics)
+    deviations = columns.pop("cv_std", {})
+    rows: list[list[str | Marked]] = [
+        [
+            metric_title(name),
+            *(
+                with_spread(scores.get(name), deviations.get(name) if part == "cv" else None)
+                for part, scores in columns.items()
+            ),
+        ]
+        for name in result.scores[headline_split(result.scores)].metrics
+    ]
+    note = f"{result.config.model.name} with {kernel_text(result.model.kernel)} on {result.data.name}."
+    return ResultTable(["metric", *(COLUMN_TITLES[part] for part in columns)], rows, notes=[note])
 
 
 def out_of_fold_rows(result: TrainingRun) -> Rows:

@@ -41,15 +41,24 @@ def marker(code: int) -> str:
 
 
 @contextmanager
-def panels(path: str, title: str, count: int) -> Iterator[list[Any]]:
-    """A row of axes to draw on; the figure is written when the block ends."""
+def sheet(path: str, title: str, inches: tuple[float, float]) -> Iterator[Any]:
+    """A figure to draw on, which is written when the block ends."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((7 if count == 1 else 5.6 * count, 5), layout="constrained")
-        figure.suptitle(textwrap.fill(shorten(title, 300), 52 * count), fontweight="bold")
-        yield [figure.add_subplot(1, count, place + 1) for place in range(count)]
+        figure = Figure(inches, layout="constrained")
+        figure.suptitle(textwrap.fill(shorten(title, 300), int(9 * inches[0])), fontweight="bold")
+        yield figure
         with replacing(path) as stream:
             figure.savefig(stream, format=check_plot_path(path), dpi=130)
+
+
+@contextmanager
+def panels(path: str, title: str, count: int) -> Iterator[list[Any]]:
+    """Axes in a row; or in two, if there are more than three."""
+    down = 1 if count <= 3 else 2
+    across = -(-count // down)
+    with sheet(path, title, (7 if count == 1 else 5.6 * across, 5 * down)) as figure:
+        yield [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def legend(axes: Any, entries: Legend) -> None:

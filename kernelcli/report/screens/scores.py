@@ -4,34 +4,34 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kernelcli import metrics
 from kernelcli.arrays import Ints
-from kernelcli.metrics import Scores
+from kernelcli.metrics import Metrics, Scores
 from kernelcli.report.documents.scores import per_class
-from kernelcli.report.naming import ROWS_OF, headline_split, metric_title
+from kernelcli.report.naming import COLUMN_TITLES, ROWS_OF, headline_split, metric_title, score_columns
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.terminal import Cell, Lines, heading, paragraphs, side_by_side, table
 from kernelcli.report.text import fixed, shorten
 
-_COLUMN_TITLES = {"train": "training", "cv": "cv mean"}
 MANY_CLASSES = 12  # With more, only the weakest classes and the commonest mistakes are shown.
 _MOST_LISTED = 6
 
 
-def scores_screen(scores: Mapping[str, Scores], cv_std: metrics.Metrics | None = None) -> Lines:
+def scores_screen(scores: Mapping[str, Scores], beside: Mapping[str, Metrics] | None = None) -> Lines:
+    """`beside` has the other columns: deviations and baselines."""
     if not scores:
         return []
     split = headline_split(scores)
     headline = scores[split]
-    columns = {_COLUMN_TITLES.get(name, name): scores[name].metrics for name in scores}
-    if cv_std:
-        columns["± std"] = cv_std
+    columns = score_columns({**(beside or {}), **{name: one.metrics for name, one in scores.items()}})
     rows = [
         [metric_title(name), *(fixed(column.get(name)) for column in columns.values())]
         for name in headline.metrics
     ]
     title = "Errors" if "mse" in headline.metrics else "Scores"
-    lines = [heading("Accuracy" if headline.classes else title), *table(["", *columns], rows, left=[0])]
+    lines = [
+        heading("Accuracy" if headline.classes else title),
+        *table(["", *(COLUMN_TITLES[part] for part in columns)], rows, left=[0]),
+    ]
     if headline.classes is not None:
         by_class = _by_class(headline, split)
         confusion = _confusion(headline)

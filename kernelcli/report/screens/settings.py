@@ -32,7 +32,8 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     layout = data.layout
     rows = count(len(data.train), "row")
     if data.test is not None:
-        rows = f"{len(data.train):,} training and {len(data.test):,} test rows"
+        latest = ", the latest" if config.dataset.split == "last" and config.dataset.test is None else ""
+        rows = f"{len(data.train):,} training and {len(data.test):,} test rows{latest}"
     features = f", {count(n_features, 'feature')}" if layout.has_features else ""
     scaling = "unscaled" if config.dataset.scale == "none" else f"{config.dataset.scale} scaling"
     lines = fact("Data", f"{data.name}: {rows}{features}, {scaling}")
@@ -49,6 +50,17 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     if guesses := [f"{key}={value}" for key, value in data.guesses.items() if key != "target"]:
         lines += fact("Read as", ", ".join(guesses), "dim")
     return lines
+
+
+def cv_lines(config: Config) -> Lines:
+    if (cv := config.cv) is None:
+        return []
+    if cv.is_forward:
+        order = config.data_spec.order
+        gap = f", after a gap of {count(cv.gap, 'row')}" if cv.gap else ""
+        return fact("CV", f"{cv.folds} folds, forward {f'by {order}' if order else 'down the file'}{gap}")
+    repeats = f" × {cv.repeats} repeats" if cv.repeats > 1 else ""
+    return fact("CV", f"{cv.folds} folds{repeats}, seed {config.seed}")
 
 
 def kernel_lines(written: Kernel, resolved: Kernel) -> Lines:

@@ -4,37 +4,41 @@ import numpy as np
 
 from kernelcli import metrics
 from kernelcli.arrays import Floats
-from kernelcli.report.documents.formats import Document
-from kernelcli.report.documents.sweep import swept_paths
+from kernelcli.experiment.training import TrainingRun
+from kernelcli.report.documents.sweep import SHOWN_CELLS, axis_title, mark_of, swept_paths
 from kernelcli.report.naming import metric_title
 from kernelcli.report.score_grid import score_grid, score_title, tick_texts
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import data_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
-from kernelcli.report.text import count, fixed, seconds, shorten
-from kernelcli.sweep.settings import axis_text, settings_text
+from kernelcli.report.text import count, fixed, p_text, seconds
+from kernelcli.sweep.settings import axis_text, outline, settings_text
 from kernelcli.sweep.standings import Standings
 
-_SHOWN_CELLS = 10
+_SIGNS = {"best": "*", "tie": "=", None: ""}
 
 
 def sweep_screen(standings: Standings, shown: int | None) -> Lines:
     blocks = [_summary(standings)]
     by_rank = dict(enumerate(standings.records, 1))
-    if listed := list(by_rank)[: _SHOWN_CELLS if shown is None else shown]:
+    if listed := list(by_rank)[: SHOWN_CELLS if shown is None else shown]:
         note = f"first {len(listed)}; --show all lists every cell" if len(listed) < len(by_rank) else ""
         blocks.append([heading("Ranking", note), *_ranking(standings, listed)])
     leaders: dict[str, int] = {}
     for rank, record in by_rank.items():
-        leaders.setdefault(_outline(record.config["kernel"]), rank)
+        leaders.setdefault(outline(record.config["kernel"]), rank)
     if len(leaders) > 1:
         blocks.append([heading("Best of each kernel"), *_ranking(standings, list(leaders.values()))])
     blocks.append(_heat_map(standings, kernel_names=list(leaders)))
     if standings.refit and "test" in standings.refit.scores:
-        scores = scores_screen({"test": standings.refit.scores["test"]})
+        scores = scores_screen({"test": standings.refit.scores["test"]}, _test_baseline(standings.refit))
         blocks.append([heading("The best cell, refitted on all training rows"), *scores])
     return paragraphs(*blocks)
+
+
+def _test_baseline(refit: TrainingRun) -> dict[str, metrics.Metrics]:
+    return {part: scores for part, scores in refit.metrics.items() if part == "baseline_test"}
 
 
 def _summary(standings: Standings) -> Lines:
@@ -53,32 +57,45 @@ def _summary(standings: Standings) -> Lines:
         if (std := standings.score_std(best)) is not None:
             score += f" ± {fixed(std)}"
         lines += fact("Best", settings_text(best.settings), "bold")
+        if len(best.seeds) > 1:
+            score += f", the mean of {len(best.seeds):,} seeds"
         lines += fact("", f"{score_title(standings)} {score}")
+        lines += _ties(standings)
+        if (baseline := standings.baseline(best)) is not None:
+            lines += fact("Baseline", f"{fixed(baseline)}, from one answer for every row")
     if outer := standings.nested:
-        score = f"{fixed(outer.metrics[metric])} ± {fixed(outer.deviations[metric])}"
+        score = f"{fixed(outer.metrics.get(metric))} ± {fixed(outer.deviations.get(metric))}"
         lines += fact("Nested", f"{score} over {len(outer.scores)} outer folds, free of selection bias")
     return lines
 
 
-def _outline(kernel: Document) -> str:
-    """A kernel's block of keys, as an expression without its numbers."""
-    parts = [kernel["kernel"]] if "kernel" in kernel else kernel.get("terms")
-    return kernel["type"] + (f"({', '.join(map(_outline, parts))})" if parts else "")
+def _ties(standings: Standings) -> Lines:
+    if standings.n_tied is None:
+        return []
+    if not standings.n_tied:
+        return fact("Ties", "none: it leads every other cell by more than chance")
+    others = count(standings.n_tied, "other cell")
+    return fact("Ties", f"these folds cannot tell it from {others}, marked =")
 
 
 def _ranking(standings: Standings, ranks: list[int]) -> Lines:
     records = [standings.records[rank - 1] for rank in ranks]
     paths = swept_paths(records)
-    header = ["rank", *(path.removeprefix("kernel.").removeprefix("model.") for path in paths)]
+    header = ["rank", *map(axis_title, paths)]
     header += [metric_title(standings.metric), "± std"]
+    extras: dict[str, list[str]] = {}
+    if standings.n_tied is not None:
+        extras["p"] = [p_text(standings.p_values[rank - 1]) if rank > 1 else "" for rank in ranks]
+        extras[""] = [_SIGNS[mark_of(standings, rank)] for rank in ranks]
     if any(record.status != "converged" for record in records):
-        header.append("status")
+        extras["status"] = [record.status for record in records]
+    header += extras
     for longest in (60, 40, 28, 18):
         rows = []
-        for rank, record in zip(ranks, records, strict=True):
-            settings = [shorten(axis_text(record.settings, path), longest) for path in paths]
+        for rank, record, *more in zip(ranks, records, *extras.values(), strict=True):
+            settings = [terminal.to_fit(axis_text(record.settings, path), longest) for path in paths]
             scores = [fixed(standings.score(record)), fixed(standings.score_std(record))]
-            rows.append([str(rank), *settings, *scores, record.status][: len(header)])
+            rows.append([str(rank), *settings, *scores, *more])
         if terminal.fits(lines := table(header, rows)):
             break
     return lines
@@ -96,7 +113,7 @@ def _heat_map(standings: Standings, kernel_names: list[str]) -> Lines:
     best_row, best_column = grid.best
     texts[best_row][best_column] = "*" + texts[best_row][best_column]
 
-    down, across = map(tick_texts, grid.values)
+    down, across = (tick_texts(values, terminal.to_fit) for values in grid.values)
     width = 1 + max(len(text) for row in (*texts, across) for text in row)
     fitting = max(1, (terminal.width() - max(map(len, down)) - 1) // width)
     first = max(0, min(best_column - fitting // 2, len(across) - fitting))  # Centred on the best cell.
@@ -107,7 +124,7 @@ def _heat_map(standings: Standings, kernel_names: list[str]) -> Lines:
     ]
     title = metric_title(standings.metric) + (", %" if in_percent else "")
     if len(kernel_names) > 1:
-        title += f" of {shorten(kernel_names[0], 16)}"
+        title += f" of {terminal.to_fit(kernel_names[0], 16)}"
     note = f"{grid.paths[0]} down, {grid.paths[1]} across; * is the best"
     header = ["", *(across[j] for j in columns)]
     return [heading(title[0].upper() + title[1:], note), *table(header, rows, gap=0)]

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from rich.text import Text
 
-from kernelcli.report.text import safe
+from kernelcli.report.text import safe, shorten
 
 Cell = str | Text
 Lines = list[Text]
@@ -30,6 +30,11 @@ def wants_colour(stream: TextIO) -> bool:
 
 def line(text: Cell = "", style: str = "") -> Text:
     return text if isinstance(text, Text) else Text(safe(text), style)
+
+
+def to_fit(text: str, longest: int) -> str:
+    """Cut short for a terminal. A pipe has no edge, and whatever reads it may need the whole name."""
+    return shorten(text, longest) if sys.stdout.isatty() else text
 
 
 def heading(title: str, note: str = "") -> Text:

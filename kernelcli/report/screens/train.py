@@ -14,7 +14,13 @@ from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.scores import MANY_CLASSES, scores_screen
-from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines, variant_text
+from kernelcli.report.screens.settings import (
+    approximation_lines,
+    cv_lines,
+    data_lines,
+    kernel_lines,
+    variant_text,
+)
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, side_by_side, table
 from kernelcli.report.text import count, number, seconds, shorten
 
@@ -30,14 +36,12 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
     settings = data_lines(config, result.data, model.preprocessor.n_features)
     settings += kernel_lines(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
     settings += approximation_lines(result.approximation)
-    if config.cv:
-        repeats = f" × {config.cv.repeats} repeats" if config.cv.repeats > 1 else ""
-        settings += fact("CV", f"{config.cv.folds} folds{repeats}, seed {config.seed}")
+    settings += cv_lines(config)
     return paragraphs(
         settings + _solver(result) + _solution(model.fit) + _weights(model),
         side_by_side(_gram(result), _support_vectors(result, listed)),
         _components(model),
-        scores_screen(result.scores, result.cv_std),
+        scores_screen(result.scores, result.metrics),
     )
 
 

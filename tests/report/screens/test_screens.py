@@ -33,7 +33,7 @@ def test_train_lists_as_many_support_vectors_as_asked(train):
 
 def test_scores_are_detailed_for_held_out_rows(train):
     result = train(dataset="iris", cv=3)
-    screen = "\n".join(read(scores_screen(result.scores, result.cv_std)))
+    screen = "\n".join(read(scores_screen(result.scores, result.metrics)))
     assert "training cv mean ± std" in screen
     assert "By class on held-out folds" in screen
     assert "setosa 50 0 0" in screen

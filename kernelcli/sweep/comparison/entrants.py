@@ -1,0 +1,218 @@
+"""From a config and flags to each method on each data set, with the cells that it is tuned over."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from msgspec import Struct
+
+from kernelcli.config import Draft, overrides
+from kernelcli.config.draft import Pin
+from kernelcli.config.overrides import FAMILIES
+from kernelcli.config.settings import CompareSpec
+from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.schema import build, leaves_of, to_tree, under
+from kernelcli.sweep.grid import MOST_CELLS, Axis, Cell, expand, only_cell
+from kernelcli.sweep.runs import TASK_KEYS, distinct_names
+from kernelcli.sweep.values import axes_of
+
+BASELINE = "baseline"
+_SHARED_KEYS = ("cv", "seed", "metric", "compare")
+_SHARED_DATA_KEYS = (*TASK_KEYS, "test", "test_size", "split", "order", "group")
+
+
+class Entrant(Struct, frozen=True, eq=False):
+    dataset: str
+    method: str
+    row: int
+    column: int
+    cells: list[Cell]  # Their `cv` is that of the outer folds.
+    draft: Draft  # To say where a key was written.
+
+
+class Lineup(Struct, frozen=True):
+    entrants: list[Entrant]  # By data set, and then by method.
+    inner_folds: int
+
+
+class _Layer(Struct, frozen=True):
+    """Keys from the config's `compare` block, and flags, to lay over the config."""
+
+    name: str | None
+    path: str = ""
+    keys: dict[str, Any] = {}
+    flags: dict[str, str | None] = {}
+
+
+def line_up(
+    base: Draft,
+    flags: Mapping[str, Any],
+    datasets: Sequence[str],
+    kernels: Sequence[str],
+    models: Sequence[str],
+    grid_flags: Sequence[str],
+) -> Lineup:
+    """`base` has no flags applied yet. Flags outrank a method or a data set, as those do the config."""
+    assignments = flags.get("assignments") or []
+    own = [text for text in assignments if text.strip().startswith("compare")]
+    overrides.apply_flags(base, {}, own)
+    with base.blaming(), under("compare"):
+        spec = build(CompareSpec, base.tree.pop("compare", None) or {})
+    with base.blaming():
+        sources = _sources(spec, datasets)
+        methods = _methods(spec, kernels, models)
+
+    drafts = {}
+    for (row, source), (column, method) in product(enumerate(sources), enumerate(methods)):
+        draft = drafts[row, column] = base.copy()
+        _lay_source(draft, source, base)
+        _lay_method(draft, method, base)
+        rest = [text for text in assignments if text not in own]
+        overrides.apply_flags(draft, {**flags, **source.flags, **method.flags}, rest)
+    cells = _cells(drafts, grid_flags)
+    blocks = [to_tree(cells[row, 0][0].config.dataset) for row in range(len(sources))]
+    names = [source.name or name for source, name in zip(sources, distinct_names(blocks), strict=True)]
+    _refuse_repeats("data set", names)
+    entrants = [
+        Entrant(
+            names[row],
+            methods[column].name or _usual_name(own_cells),
+            row,
+            column,
+            own_cells,
+            drafts[row, column],
+        )
+        for (row, column), own_cells in cells.items()
+    ]
+    return Lineup(entrants, spec.inner_folds)
+
+
+def _sources(spec: CompareSpec, flagged: Sequence[str]) -> list[_Layer]:
+    if flagged:
+        _refuse_repeats("data set", flagged)
+        return [_Layer(None, flags={"dataset": text}) for text in flagged]
+    layers = []
+    for place, entry in enumerate(spec.datasets or []):
+        keys = {"train": entry} if isinstance(entry, str) else dict(entry)
+        name = keys.pop("name", None)
+        layers.append(_Layer(name and str(name), f"compare.datasets.{place}", keys))
+    return layers or [_Layer(None)]
+
+
+def _methods(spec: CompareSpec, kernels: Sequence[str], models: Sequence[str]) -> list[_Layer]:
+    """A single `--model` applies to the config's methods, as any other flag does."""
+    model = models[0] if len(models) == 1 else None
+    if kernels or len(models) > 1:
+        layers = []
+        for machine, kernel in product(models or [""], kernels or [""]):
+            name = ", ".join(filter(None, [machine if len(models) > 1 else "", kernel]))
+            given = {"kernel": kernel if kernels else None, "model": machine if models else None}
+            layers.append(_Layer(name, flags=given))
+        _refuse_repeats("method", [str(layer.name) for layer in layers])
+        return layers
+    layers = []
+    for name, keys in (spec.methods or {}).items():
+        path = f"compare.methods.{name}"
+        if name.strip().casefold() == BASELINE:
+            raise SettingError(path, "the table has a baseline of its own; choose another name")
+        for key in axes_of(keys):
+            block, _, rest = key.partition(".")
+            if block in _SHARED_KEYS or (block == "dataset" and rest in ("", *_SHARED_DATA_KEYS)):
+                raise SettingError(
+                    f"{path}.{key}", "must be the same for all methods; set it outside `methods`"
+                )
+        layers.append(_Layer(name, path, keys, {"model": model}))
+    return layers or [_Layer(None, flags={"model": model})]
+
+
+def _refuse_repeats(noun: str, names: Sequence[str]) -> None:
+    for place, name in enumerate(names):
+        if name in names[:place]:
+            raise InputError(f"the {noun} '{name}' is given twice; give it once")
+
+
+def _lay_source(draft: Draft, source: _Layer, base: Draft) -> None:
+    if "train" in source.keys or source.flags:
+        overrides.forget_source(draft, str(source.keys.get("train") or source.flags.get("dataset")))
+        draft.set("dataset.hash", None, "compare")
+    for key, value in source.keys.items():
+        draft.set(f"dataset.{key}", value, base.origin_of(f"{source.path}.{key}") or source.path)
+
+
+def _lay_method(draft: Draft, method: _Layer, base: Draft) -> None:
+    """What a method states is what sets it apart, so only a grid of its own may vary that."""
+    pins = {}
+    for key, value in method.keys.items():
+        origin = base.origin_of(f"{method.path}.{key}") or method.path
+        if key in FAMILIES and (not isinstance(value, dict) or "type" in value):
+            overrides.replace_block(draft, key, value, origin)
+            pins[key] = Pin(value, origin)
+            stated = Draft({key: value}, origins={key: origin}).block(key)
+            pins |= {
+                path: Pin(leaf, origin) for path, leaf in leaves_of(stated, key) if not path.endswith(".type")
+            }
+        elif key in ("sweep", "approximation"):
+            draft.set(key, value, origin)
+        else:
+            for path, leaf in axes_of({key: value}).items():
+                draft.set(path, leaf, origin)
+                pins[path] = Pin(leaf, origin)
+    sweep = method.keys.get("sweep")
+    grids = sweep.get("grid") if isinstance(sweep, dict) else None
+    listed = grids if isinstance(grids, list) else [grids]
+    swept = {path for grid in listed if isinstance(grid, dict) for path in axes_of(grid)}
+    draft.pins |= {path: pin for path, pin in pins.items() if path not in swept}
+
+
+def _cells(
+    drafts: dict[tuple[int, int], Draft], grid_flags: Sequence[str]
+) -> dict[tuple[int, int], list[Cell]]:
+    unused: dict[str, Axis] = {}
+    cells = {}
+    for place, draft in drafts.items():
+        _drop_test_file(draft)
+        if (
+            str(draft.tree.get("sweep")).casefold() in ("none", "false")
+            and draft.tree.get("sweep") is not None
+        ):
+            del draft.tree["sweep"]
+            cells[place] = [only_cell(draft)]
+        else:
+            cells[place] = expand(draft, grid_flags, unused)
+        _check_shared(cells[place])
+        if sum(map(len, cells.values())) > MOST_CELLS:
+            raise InputError(f"the comparison has over the limit of {MOST_CELLS:,} cells; set sweep.samples")
+    used = {path for own in cells.values() for cell in own for path in cell.settings}
+    for path, axis in unused.items():
+        if path not in used and not any(_has_pinned(draft, path) for draft in drafts.values()):
+            raise InputError(f"{axis.origin}: {path} applies to none of the methods")
+    for path, pin in next(iter(drafts.values())).pins.items():
+        if pin.complaint and not any(_has_pinned(draft, path) for draft in drafts.values()):
+            warn(f"{pin.origin} applies to none of the methods, and is ignored")
+    return cells
+
+
+def _has_pinned(draft: Draft, path: str) -> bool:
+    return path in draft.pins and not draft.pins[path].complaint
+
+
+def _drop_test_file(draft: Draft) -> None:
+    block = draft.block("dataset")
+    if isinstance(block, dict) and (block.get("test") or block.get("test_size")):
+        warn("a comparison scores on its outer folds, so the test rows are not used")
+        if block.pop("test", None):
+            block.pop("test_labels", None)
+            block.pop("split", None)
+
+
+def _check_shared(cells: list[Cell]) -> None:
+    for path in {path for cell in cells for path in cell.settings}:
+        block, _, rest = path.partition(".")
+        if block in _SHARED_KEYS or (block == "dataset" and rest != "scale"):
+            problem = "cannot be tuned in a comparison, whose methods share their rows and folds"
+            raise InputError(f"{path} {problem}; give it one value for each method")
+
+
+def _usual_name(cells: list[Cell]) -> str:
+    """For the config's own method."""
+    return "/".join(dict.fromkeys(cell.config.kernel.name for cell in cells))
