@@ -10,7 +10,7 @@ NATIVE = "kernelcli/backends/native"
 VARIANTS = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
     VARIANTS["avx2"] = ["-mavx2", "-mfma"]
-    VARIANTS["avx512"] = ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq"]
+    VARIANTS["avx512"] = ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq", "-mavx512bw"]
 
 extensions = cythonize(
     [

@@ -71,7 +71,10 @@ def graphs(folder):
     for a, b in (edges - 1).tolist():
         first = int(starts[owners[a] - 1])
         own_edges[owners[a] - 1].append((a - first, b - first))
-    ours = [kernelcli.Graph(own, labels[a:b].tolist()) for own, a, b in zip(own_edges, starts, starts[1:], strict=False)]
+    ours = [
+        kernelcli.Graph(own, labels[a:b].tolist())
+        for own, a, b in zip(own_edges, starts, starts[1:], strict=False)
+    ]
     theirs = []
     for graph in ours:  # As lists of neighbours, since a list of edges would lose the nodes that have none.
         neighbours = {node: [] for node in range(len(graph.labels))}
@@ -89,10 +92,14 @@ def graphs(folder):
 def gapped(folder):
     sequences = ctcf()
     (folder / "loop.c").write_text(POPCOUNT_LOOP)
-    subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", "loop.c", "-o", "loop.so"], cwd=folder, check=True)
+    subprocess.run(
+        ["cc", "-O3", "-march=native", "-shared", "-fPIC", "loop.c", "-o", "loop.so"], cwd=folder, check=True
+    )
     loop = ctypes.CDLL(str(folder / "loop.so")).gapped
     bases = np.array([["ACGT".index(base) for base in sequence] for sequence in sequences])
-    windows = (np.lib.stride_tricks.sliding_window_view(bases, 10, axis=1) @ 4 ** np.arange(10)).astype(np.uint32)
+    windows = (np.lib.stride_tricks.sliding_window_view(bases, 10, axis=1) @ 4 ** np.arange(10)).astype(
+        np.uint32
+    )
     weights = np.array([comb(10 - mismatches, 6) for mismatches in range(11)])
 
     def naive():
@@ -120,10 +127,16 @@ def five_folds(path):
 def text(folder):
     path = data_file("sms.tsv")
     seconds, _, result = min((five_folds(path) for _ in range(3)), key=lambda run: run[0])
-    print(f"SMS, from file to 5-fold score: {seconds:.2f} s, accuracy {result['metrics']['cv']['accuracy']:.4f}")
+    print(
+        f"SMS, from file to 5-fold score: {seconds:.2f} s, accuracy {result['metrics']['cv']['accuracy']:.4f}"
+    )
     for jobs in (1, 2):
-        theirs, _, accuracy = min(run_process(sys.executable, "-c", SCIKIT_LEARN_SCRIPT, path, jobs) for _ in range(2))
-        print(f"  scikit-learn, n_jobs={jobs}: {theirs:.2f} s, accuracy {float(accuracy):.4f}; {theirs / seconds:.1f}x")
+        theirs, _, accuracy = min(
+            run_process(sys.executable, "-c", SCIKIT_LEARN_SCRIPT, path, jobs) for _ in range(2)
+        )
+        print(
+            f"  scikit-learn, n_jobs={jobs}: {theirs:.2f} s, accuracy {float(accuracy):.4f}; {theirs / seconds:.1f}x"
+        )
 
 
 def growth(folder):
@@ -136,7 +149,9 @@ def growth(folder):
             for number in range(count):
                 label = rows[number % len(rows)][0]
                 first, second = choose(by_label[label]), choose(by_label[label])
-                print(f"{label}\tw{number}", *first[: len(first) // 2], *second[len(second) // 2 :], file=file)
+                print(
+                    f"{label}\tw{number}", *first[: len(first) // 2], *second[len(second) // 2 :], file=file
+                )
         seconds, peak, _ = five_folds(folder / "messages.tsv")
         print(f"{count:,} messages, 5 folds: {seconds:.1f} s, {peak / 1e6:.0f} MB", flush=True)
 

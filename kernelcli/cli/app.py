@@ -16,7 +16,19 @@ from kernelcli.cli.plugins import with_plugins
 from kernelcli.errors import InputError, KernelcliError, out_of_memory, suggestion
 from kernelcli.report.text import safe
 
-COMMANDS = ("train", "gram", "predict", "explain", "features", "sweep", "report", "init", "convert", "info")
+COMMANDS = (
+    "train",
+    "gram",
+    "predict",
+    "explain",
+    "features",
+    "sweep",
+    "compare",
+    "report",
+    "init",
+    "convert",
+    "info",
+)
 INTERRUPTED = 130
 
 _LIBSVM_FLAGS = {

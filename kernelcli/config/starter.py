@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kernelcli.datasets import Profile
+from kernelcli.wording import counted
 
 _COMMENT_COLUMN = 30
 _LARGE_ROWS = 20_000
@@ -15,7 +16,7 @@ def starter_config(found: Profile, source: str, given: dict[str, Any]) -> str:
     """`source` is the data as the config should name it; `given` holds the dataset keys set by flags."""
     task = f"{len(found.class_counts)} classes" if found.task == "classification" else found.task
     heading = [
-        f"# {_plain(found.name)}: {found.n_rows:,} rows, {found.n_features:,} features, {task}.",
+        f"# {_plain(found.name)}: {found.n_rows:,} rows, {counted(found.n_features, 'feature')}, {task}.",
         "# Run it with `kernelcli train FILE`; search for better settings with `kernelcli sweep FILE`.",
     ]
     blocks = (heading, _dataset(found, source, given), _kernel(found), _model(found), _evaluation(found))

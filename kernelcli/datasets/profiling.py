@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.dataset import Dataset
 from kernelcli.datasets.loading import load
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.ranges import wild_ranges
-from kernelcli.datasets.spec import DataSpec, Scale
+from kernelcli.datasets.spec import DataSpec, Scale, Source
 from kernelcli.objects.request import Needs, suggested_kernel
 
 _FEW_ROWS = 5
@@ -45,10 +45,12 @@ class Profile(Struct, frozen=True, kw_only=True):
         return sizes if len(sizes) > 1 else list(self.class_counts.values())
 
 
-def profile(source: str, spec: DataSpec | None = None) -> Profile:
+def profile(source: Source, spec: DataSpec | None = None) -> Profile:
     """Read `source` once, as `train` would, and choose the task by the look of its target."""
     spec = spec or DataSpec()
-    spec = structs.replace(spec, train=source, test=None, test_labels=None, test_size=None, scale="none")
+    spec = structs.replace(
+        spec, train=source, test=None, test_labels=None, test_size=None, split=None, scale="none"
+    )
     data = load(spec, "suggest", needs=Needs(is_default=True))
     train = data.train
     layout = data.layout
@@ -72,12 +74,18 @@ def profile(source: str, spec: DataSpec | None = None) -> Profile:
         scale="none" if already_scaled else scale,
         wild_ranges=contrast,
         guesses=data.guesses,
-        kernel=_kernel(layout),
+        kernel=_kernel(train),
     )
 
 
-def _kernel(layout: Layout) -> str | None:
+def _kernel(train: Dataset) -> str | None:
+    layout = train.layout
     if not (headings := list(layout.objects.values())):
         return None
     has_others = len(headings) < layout.n_inputs
-    return suggested_kernel(headings, with_names=has_others) + (" + rbf" if has_others else "")
+    terms = [suggested_kernel(headings, with_names=has_others), *(["rbf"] if has_others else [])]
+    first, *rest = train.objects.values()
+    # Sequences of one length are most often aligned, and then a letter's place tells much.
+    if first.kind == "sequence" and not rest and len(set(map(len, first.strings))) == 1:
+        terms.insert(1, "normalize(weighted_degree)")
+    return " + ".join(terms)

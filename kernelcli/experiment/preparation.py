@@ -10,7 +10,7 @@ from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config, Draft
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
 from kernelcli.datasets.spec import REGRESSION_SETS
-from kernelcli.errors import InputError, collect_warnings
+from kernelcli.errors import InputError, SettingError, collect_warnings
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Kernel
 from kernelcli.models.trained import training_rows
@@ -47,7 +47,14 @@ def load_data(config: Config, task: Task | None = None) -> Data:
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
-    data = load(config.dataset, task, seed=config.seed, row_form=config.kernel.row_form, needs=config.needs)
+    try:
+        data = load(
+            config.data_spec, task, seed=config.seed, row_form=config.kernel.row_form, needs=config.needs
+        )
+    except SettingError as error:
+        if error.key == "dataset.order" and config.dataset.order is None:
+            error.key = "cv.order"
+        raise
     train = data.train
     if task != "unlabelled" and train.classes and train.y is not None:
         weighted = np.bincount(train.y.astype(np.int64), train.weights)
@@ -65,13 +72,12 @@ def load_data(config: Config, task: Task | None = None) -> Data:
 
 def name_default_kernel(draft: Draft) -> None:
     """For what must know the kernel before it loads the data, as a sweep's grid does. A pipe can be read only once."""
+    if draft.names_kernel:
+        return
     config = draft.build()
+    draft.names_kernel = True
     files = config.files()
-    if (
-        draft.names_kernel
-        or not files
-        or not all(os.path.isfile(path) or os.path.isdir(path) for path in files)
-    ):
+    if not files or not all(os.path.isfile(path) or os.path.isdir(path) for path in files):
         return
     with suppress(InputError), collect_warnings():  # The real load reports them.
         if (layout := load_data(config).layout).objects:

@@ -37,6 +37,15 @@ def training_rows(x: Matrix, weights: Floats | None, preprocessor: Preprocessor)
     return TrainingRows(x, weights, preprocessor.feature_names, locate, preprocessor.n_vector_features)
 
 
+class Provenance(Struct, frozen=True, kw_only=True):
+    """Where a model came from. It plays no part in predicting, and older files and imported models lack some."""
+
+    version: str | None = None  # Of the kernelcli that trained it.
+    dataset: dict[str, Any] = {}
+    config: dict[str, Any] | None = None
+    metrics: dict[str, dict[str, float | None]] | None = None
+
+
 class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     machine: Machine
     kernel: Kernel
@@ -48,6 +57,7 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     preprocessor: Preprocessor
     approximation: Approximation | None = None  # With one, the vectors are its basis.
     basis: Basis | None = None  # Only a new fit has it; a model file needs just the vectors.
+    provenance: Provenance = Provenance()
 
     @property
     def evaluator(self) -> Kernel:

@@ -83,7 +83,7 @@ def _checked(graph: Graph, where: str) -> tuple[Ints, int]:
     if not isinstance(graph, Graph):
         raise InputError(f"{where}: expected a kernelcli.Graph, got {type(graph).__name__}")
     try:
-        edges = np.array(list(graph.edges)).reshape(len(graph.edges), 2)
+        edges = np.array(list(chain.from_iterable(graph.edges))).reshape(len(graph.edges), 2)
     except (ValueError, TypeError):
         edges = np.empty((1, 2), object)
     if len(edges) and edges.dtype.kind not in "iu":

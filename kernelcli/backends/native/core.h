@@ -118,7 +118,8 @@ static const double FALL_BARRIER[4] = {INFINITY, INFINITY, 0, 0};
 static int vector_bits(void) {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 128;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? 512 : 256;
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq")) return 256;
+    return __builtin_cpu_supports("avx512bw") ? 512 : 256;
 #else
     return 128;
 #endif

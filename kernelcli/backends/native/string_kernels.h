@@ -7,12 +7,19 @@ typedef struct {
     const int64_t *starts;
 } Strings;
 
-/* The AVX-512 build does not assume that processor's byte instructions. */
-enum { BYTE_LANES = MIN(VECTOR_BYTES, 32), DOUBLE_LANES = VECTOR_BYTES / sizeof(double) };
-/* Match counts that wait to be tallied. So many fit a byte, and stay in the fastest cache. */
-enum { HELD_COUNTS = 252 };
+enum { BYTE_LANES = VECTOR_BYTES, DOUBLE_LANES = VECTOR_BYTES / sizeof(double) };
+/* Windows that are added up in narrow integers before they join a sum in doubles. */
+enum { WINDOWS_AT_ONCE = 252 };
 
 typedef uint8_t bytes __attribute__((vector_size(BYTE_LANES), aligned(1), may_alias));
+typedef uint16_t byte_pairs __attribute__((vector_size(BYTE_LANES)));
+
+/* table[index] in each lane, for indices below 16. The table is repeated in each 16 bytes. */
+#if defined(__AVX512BW__)
+#define LOOK_UP(table, index) ((bytes)_mm512_shuffle_epi8((__m512i)(table), (__m512i)(index)))
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+#define LOOK_UP(table, index) ((bytes)_mm256_shuffle_epi8((__m256i)(table), (__m256i)(index)))
+#endif
 
 INLINE size_t length_of(const Strings *strings, size_t i) {
     return strings->starts[i + 1] - strings->starts[i];
@@ -39,33 +46,86 @@ static void tally_matches(const bytes *counts, size_t held, const double *weight
     }
 }
 
-/* One string x against a panel z. Along a diagonal, each window's matches follow from the last window's. `whole`
-   marks the lanes in which a window that starts there lies inside the string. */
-static void gapped_row(const bytes *x, size_t n, const bytes *z, const bytes *whole, size_t m, const double *weights,
-                       int fewest, size_t length, double *sums) {
-    bytes counts[HELD_COUNTS];
+/* A string x of n letters, each repeated in every lane, and a panel z of up to m. `whole` marks the lanes in which a
+   window that starts there lies inside the string. */
+typedef struct {
+    const bytes *x, *z, *whole;
+    size_t n, m, length;
+    const double *weights;
+    int fewest; /* The fewest matches that have a weight. */
+} Windows;
+
+/* sums += factor × each byte that was added: `both` holds the sums of pairs of bytes, and `odd` of the second ones. */
+INLINE void add_bytes(byte_pairs both, byte_pairs odd, double factor, double *restrict sums) {
+    uint16_t evens[BYTE_LANES / 2], odds[BYTE_LANES / 2];
+    const byte_pairs even = both - (odd << 8);
+    memcpy(evens, &even, BYTE_LANES);
+    memcpy(odds, &odd, BYTE_LANES);
+    for (size_t pair = 0; pair < BYTE_LANES / 2; pair++) {
+        sums[2 * pair] += factor * evens[pair];
+        sums[2 * pair + 1] += factor * odds[pair];
+    }
+}
+
+/* Add the weights of all pairs of windows. Along a diagonal, each pair's matches follow from the last pair's.
+   With a `table`, a pair adds its entry times `factor`; without one, the matches are kept and tallied. */
+INLINE void add_windows(const Windows *windows, const bytes *table, double factor, double *sums) {
+    const bytes *x = windows->x, *z = windows->z, *whole = windows->whole;
+    const size_t last = windows->length - 1, x_windows = windows->n - last, z_windows = windows->m - last;
+    const bytes entries = table ? *table : (bytes){0};
+    bytes counts[WINDOWS_AT_ONCE];
+    byte_pairs both = {0}, odd = {0};
     size_t held = 0;
-    const size_t x_windows = n - length + 1, z_windows = m - length + 1;
-    for (size_t diagonal = 0; diagonal < x_windows + z_windows - 1; diagonal++) {
+    (void)entries;
+    for (size_t diagonal = 0, diagonals = x_windows + z_windows - 1; diagonal < diagonals; diagonal++) {
         size_t i = diagonal < x_windows ? diagonal : 0;
         size_t j = diagonal < x_windows ? 0 : diagonal - x_windows + 1;
         bytes matches = {0}; /* A comparison gives -1 for a match. */
-        for (size_t t = 0; t + 1 < length; t++) matches -= (bytes)(x[i + t] == z[j + t]);
+        for (size_t t = 0; t < last; t++) matches -= (bytes)(x[i + t] == z[j + t]);
         for (size_t left = MIN(x_windows - i, z_windows - j); left;) {
-            const size_t run = MIN(left, HELD_COUNTS - held);
-            for (size_t t = 0; t < run; t++, i++, j++) {
-                matches -= (bytes)(x[i + length - 1] == z[j + length - 1]);
-                counts[held++] = matches & whole[j];
-                matches += (bytes)(x[i] == z[j]);
+            const size_t run = MIN(left, WINDOWS_AT_ONCE - held);
+            for (size_t t = 0; t < run; t++) {
+                matches -= (bytes)(x[i + t + last] == z[j + t + last]);
+                const bytes count = matches & whole[j + t];
+                matches += (bytes)(x[i + t] == z[j + t]);
+                if (!table) counts[held + t] = count;
+#ifdef LOOK_UP
+                if (table) {
+                    const byte_pairs found = (byte_pairs)LOOK_UP(entries, count);
+                    both += found;
+                    odd += found >> 8;
+                }
+#endif
             }
-            left -= run;
-            if (held == HELD_COUNTS) {
-                tally_matches(counts, held, weights, fewest, length, sums);
-                held = 0;
-            }
+            i += run, j += run, held += run, left -= run;
+            if (held < WINDOWS_AT_ONCE && (left || diagonal + 1 < diagonals)) continue;
+            if (table) add_bytes(both, odd, factor, sums);
+            else tally_matches(counts, held, windows->weights, windows->fewest, windows->length, sums);
+            both = odd = (byte_pairs){0};
+            held = 0;
         }
     }
-    tally_matches(counts, held, weights, fewest, length, sums);
+}
+
+/* Looking weights up is several times faster. It takes one pass for each byte of the largest. */
+static void gapped_row(const Windows *windows, double *sums) {
+#ifdef LOOK_UP
+    int suits_table = windows->length < 16;
+    unsigned largest = 0;
+    for (size_t m = 0; m <= windows->length && suits_table; m++) {
+        const double weight = windows->weights[m];
+        suits_table = weight >= 0 && weight < 65536 && weight == (unsigned)weight;
+        largest = suits_table ? MAX(largest, (unsigned)weight) : 0;
+    }
+    for (int shift = 0; largest >> shift; shift += 8) {
+        bytes table = {0};
+        for (size_t lane = 0; lane < BYTE_LANES; lane++)
+            if (lane % 16 <= windows->length) table[lane] = (unsigned)windows->weights[lane % 16] >> shift;
+        add_windows(windows, &table, 1 << shift, sums);
+    }
+    if (suits_table) return;
+#endif
+    add_windows(windows, NULL, 1, sums);
 }
 
 /* reference.gapped_values, on letters below 256. weights[0] must be 0. */
@@ -89,7 +149,7 @@ static int gapped_values(const Strings *left, const Strings *right, const double
             const size_t n = length_of(left, row);
             double sums[BYTE_LANES] = {0};
             for (size_t i = 0; i < n; i++) x[i] = (bytes){0} + (uint8_t)left->letters[left->starts[row] + i];
-            if (n >= length && m >= length) gapped_row(x, n, z, whole, m, weights, fewest, length, sums);
+            if (n >= length && m >= length) gapped_row(&(Windows){x, z, whole, n, m, length, weights, fewest}, sums);
             memcpy(out + row * right->count + first, sums, lanes * sizeof(double));
         }
     }
