@@ -135,10 +135,10 @@ class Kernel(Variant, frozen=True, kw_only=True):
         try:
             return super().kind_named(word)
         except SettingError as error:
-            is_a_slip = "did you mean" in error.problem
-            raise SettingError(
-                "", error.problem if is_a_slip else f"{error.problem}; {plugins.ADVICE}"
-            ) from None
+            unknown, _, choices = error.problem.rpartition("; ")
+            if "did you mean" in choices:
+                raise SettingError("", f"{error.problem} ({plugins.ADVICE})") from None
+            raise SettingError("", f"{unknown} ({plugins.ADVICE}); {choices}") from None
 
     @classmethod
     def expand(cls, tree: Any) -> Any:

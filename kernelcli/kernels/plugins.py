@@ -10,7 +10,7 @@ from functools import cache
 from kernelcli.errors import InputError, warn
 
 ENTRY_POINTS = "kernelcli.kernels"
-ADVICE = "for a kernel of your own, add --plugin FILE.py, or in Python import its class first"
+ADVICE = "a kernel of your own needs --plugin FILE.py"
 
 
 def load_file(path: str) -> None:

@@ -1,5 +1,6 @@
 """Graphs as a user writes one, and as arrays that hold many."""
 
+import operator
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -45,9 +46,11 @@ class Graphs(Struct, frozen=True, eq=False):
 
     @classmethod
     def of(cls, graphs: Sequence[Graph], origin: str) -> "Graphs":
-        checked = [_checked(graph, f"{origin}, row {row}") for row, graph in enumerate(graphs, 1)]
-        starts = np.cumsum([0, *(count for _, count in checked)])
-        edges = np.vstack([own + start for (own, _), start in zip(checked, starts, strict=False)])
+        counts = [_node_count(graph, f"{origin}, row {row}") for row, graph in enumerate(graphs, 1)]
+        starts = np.cumsum([0, *counts])
+        owners = np.repeat(np.arange(len(graphs)), [len(graph.edges) for graph in graphs])
+        ends = chain.from_iterable(chain.from_iterable(graph.edges for graph in graphs))
+        edges = np.fromiter(ends, np.int64, 2 * len(owners)).reshape(-1, 2) + starts[owners, None]
         labels = [graph.labels for graph in graphs if graph.labels is not None]
         if 0 < len(labels) < len(graphs):
             row = [graph.labels is None for graph in graphs].index(True) + 1
@@ -78,19 +81,19 @@ class Graphs(Struct, frozen=True, eq=False):
         return [f"{size} nodes" for size in self.sizes.tolist()]
 
 
-def _checked(graph: Graph, where: str) -> tuple[Ints, int]:
-    """Its edges, and how many nodes it has."""
+def _node_count(graph: Graph, where: str) -> int:
+    """It checks the edges too."""
     if not isinstance(graph, Graph):
         raise InputError(f"{where}: expected a kernelcli.Graph, got {type(graph).__name__}")
     try:
-        edges = np.array(list(chain.from_iterable(graph.edges))).reshape(len(graph.edges), 2)
-    except (ValueError, TypeError):
-        edges = np.empty((1, 2), object)
-    if len(edges) and edges.dtype.kind not in "iu":
+        ends = set(map(operator.index, chain.from_iterable(graph.edges)))
+        are_pairs = set(map(len, graph.edges)) <= {2}
+    except TypeError:
+        are_pairs = False
+    if not are_pairs:
         raise InputError(f"{where}: each edge must be a pair of node numbers, from 0")
-    edges = edges.astype(np.int64)
     count = graph.nodes if graph.labels is None else len(graph.labels)
-    count = int(edges.max(initial=-1)) + 1 if count is None else count
-    if len(missing := edges[(edges < 0) | (edges >= count)]):
-        raise InputError(f"{where}: an edge leads to node {missing[0]}, but the nodes are 0 to {count - 1}")
-    return edges, count
+    count = max(ends, default=-1) + 1 if count is None else count
+    if missing := ends.difference(range(count)):
+        raise InputError(f"{where}: an edge leads to node {min(missing)}, but the nodes are 0 to {count - 1}")
+    return count

@@ -1,0 +1,151 @@
+"""FASTA, TU graphs, and text in tables, as people save them."""
+
+import gzip
+import zipfile
+from pathlib import Path
+
+import pytest
+from object_oracles import random_table, write_graphs
+
+import kernelcli
+
+FASTA = ">a first\nACGTACGGT\n>b\nTTGACCA\n>a\nACGTTT\n>b x\nGGGACCA\n"
+MESSAGES = [
+    '"Hi there, call me',
+    "win a prize, now",
+    'she said "no" twice',
+    'see you at 5"',
+    "# 1 fan, truly",
+    "NA",
+]
+GRAPHS = random_table(6, 0)["graph"]
+
+
+def matrix(cli, source, *more):
+    return cli.json("gram --show all --dataset", source, *more)["matrix"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FASTA.replace("\n", "\r\n").encode("utf-8-sig"),
+        FASTA.replace("ACGTACGGT", "acgt\nACGG \nT\n").encode(),
+        gzip.compress(f"; a comment\n\n{FASTA.rstrip()}".encode()),
+        FASTA.encode("utf-16"),
+    ],
+)
+def test_fasta_as_people_save_it(cli, content):
+    Path("clean.fa").write_text(FASTA)
+    Path("saved").write_bytes(content)
+    assert matrix(cli, "saved", "--kernel", "spectrum") == matrix(cli, "clean.fa", "--kernel", "spectrum")
+
+
+def test_fasta_labels_come_from_headers_a_file_or_a_file_a_class(cli):
+    Path("s.fa").write_text(FASTA)
+    Path("y.txt").write_text("u\nu\nv\nv\n")
+    assert cli.json("train --dataset s.fa")["dataset"]["classes"] == ["a", "b"]
+    assert cli.json("train --dataset s.fa --set dataset.labels=y.txt")["dataset"]["classes"] == ["u", "v"]
+
+    Path("sub").mkdir()
+    Path("sub/p.fa").write_text("".join(f">chr1:{n}\nAAAAAAC{'A' * n}\n" for n in range(5)))
+    Path("sub/q.fa").write_text("".join(f">chr2:{n}\nGGGGGGC{'G' * n}\n" for n in range(5)))
+    files = "{bound: p.fa, unbound: q.fa}"
+    Path("sub/c.yaml").write_text(f"dataset: {{train: {files}, test: {files}}}\ncv: 2")
+    trained = cli.json("train sub/c.yaml --save m --journal j")
+    assert (trained["dataset"]["classes"], trained["metrics"]["test"]["accuracy"]) == (
+        ["bound", "unbound"],
+        1,
+    )
+    assert len(cli.json("report j")["cells"]) == 1
+    assert "q.fa" in cli.error("train sub/c.yaml --save sub/q.fa")
+    predicted = cli.json("predict m sub/q.fa")
+    assert (predicted["predictions"], predicted["warnings"]) == (["unbound"] * 5, [])
+    assert "a file for each class" in cli.error("train --dataset sub/p.fa")
+    Path("sub/q.fa").write_text(">x\nAAAAAAC\n>y\nAXA\n")
+    assert "q.fa, line 3 (row 2): 'x'" in cli.error(
+        "train sub/c.yaml --kernel spectrum(reverse_complement=true)"
+    )
+
+
+def test_fasta_errors_and_lookalikes(cli):
+    Path("s.fa").write_text(">a\nACGT\n>b\nAC>c\nGT\n")
+    assert "line 4 (row 2): '>' is not a letter" in cli.error("train --dataset s.fa")
+    Path("income.csv").write_text(">50K,1\nlow,2\n>50K,1.5\nlow,3\n")
+    assert cli.json("train --dataset income.csv --target 1")["dataset"]["guesses"]["format"] == "csv"
+
+
+def test_graphs_in_a_folder_a_parent_folder_or_a_zip_from_macos(cli):
+    Path("top").mkdir()
+    folder = write_graphs("top/G", GRAPHS, "ababab")
+    with zipfile.ZipFile("g.zip", "w") as archive:
+        for file in folder.iterdir():
+            archive.writestr(
+                f"G/{file.name}", file.read_text().replace("\n", "\r\n").encode("utf-8-sig") + b"\r\n"
+            )
+            archive.writestr(f"__MACOSX/G/._{file.name}", b"\0\5")
+        archive.writestr("G/.DS_Store", b"\0\1")
+    (folder / "._G_A.txt").write_bytes(b"\0\5")
+    expected = kernelcli.WeisfeilerLehman()(GRAPHS).tolist()
+    for source in ("top/G/", "top", "g.zip"):
+        assert matrix(cli, source, "--kernel", "weisfeiler_lehman") == expected
+
+
+def test_a_graphs_nodes_need_not_lie_together(cli):
+    Path("g").mkdir()
+    files = {"A": "1,3\n3,5\n2 4\n4,6\n6,2\n2,6\n", "graph_indicator": "1\n2\n" * 3, "node_labels": "0\n" * 6}
+    for name, text in files.items():
+        Path(f"g/g_{name}.txt").write_text(text)
+    assert matrix(cli, "g", "--kernel", "shortest_path") == [[20, 24], [24, 36]]
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "message"),
+    [
+        ("A", "1, 999", "an edge leads to node 999"),
+        ("A", "0, 1", "an edge leads to node 0"),
+        ("A", "1, 20", "an edge joins graph 1 to graph"),
+        ("A", "1, x", "expected two node numbers"),
+        ("graph_indicator", "9", "puts a node in graph 9"),
+    ],
+)
+def test_a_bad_line_of_a_graph_file_is_named(cli, name, line, message):
+    file = write_graphs("g", GRAPHS, "ababab") / f"G_{name}.txt"
+    file.write_text(f"\n{line}\n{file.read_text()}")
+    assert f"G_{name}.txt, line 2: {message}" in cli.error("train --dataset g")
+
+
+def test_graph_files_that_disagree_or_suit_no_kernel(cli):
+    folder = write_graphs("g", GRAPHS, "ababab")
+    assert "use --kernel 'normalize(weisfeiler_lehman)'" in cli.error("train --dataset g --kernel rbf")
+    assert "words reads strings" in cli.error("train --dataset g --kernel words")
+    (folder / "G_node_labels.txt").write_text("C\n")
+    assert "has 1 line for" in cli.error("train --dataset g")
+    (folder / "G_graph_indicator.txt").unlink()
+    assert "has no G_graph_indicator.txt" in cli.error("train --dataset g")
+
+
+@pytest.mark.parametrize(
+    "messages", [MESSAGES, [MESSAGES[0], "plain words here", MESSAGES[3], "more plain words"]]
+)
+def test_quotes_in_tab_separated_text_are_text(cli, messages):
+    Path("m.tsv").write_text("".join(f"{'ab'[at % 2]}\t{text}\n" for at, text in enumerate(messages)))
+    assert (
+        matrix(cli, "m.tsv", "--kernel", "spectrum", "--target", 1) == kernelcli.Spectrum()(messages).tolist()
+    )
+
+
+def test_tab_separated_text_that_a_program_quoted(cli):
+    Path("m.tsv").write_text('label\ttext\na\t"one ""two""\nthree"\nb\t"four\tfive"\na\tsix one\n')
+    expected = kernelcli.Spectrum()(['one "two"\nthree', "four\tfive", "six one"]).tolist()
+    assert matrix(cli, "m.tsv", "--kernel", "spectrum") == expected
+
+
+@pytest.mark.parametrize("header", ["", "text\n"])
+@pytest.mark.parametrize("messages", [MESSAGES, MESSAGES[1:2], ["win a prize", "see you soon"]])
+def test_new_text_may_be_one_message_a_line(cli, header, messages):
+    Path("m.tsv").write_text("".join(f"{'ab'[at % 2]}\t{text}\n" for at, text in enumerate(MESSAGES)))
+    cli.ok("train --dataset m.tsv --target 1 --kernel spectrum --save m")
+    Path("new.txt").write_text(header + "\n".join(messages))
+    assert (
+        cli.json("predict m new.txt")["decision"] == kernelcli.load("m").predict(messages).decision.tolist()
+    )
