@@ -20,7 +20,9 @@ def test_each_config_runs_the_command_in_its_heading(cli, config):
         assert cli.ok(command.replace("configs/", f"{ROOT}/configs/"))
 
 
-@pytest.mark.parametrize("page", ["docs/tutorial.md", "README.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/tutorial.md", "README.md", pytest.param("docs/comparing.md", marks=pytest.mark.slow)]
+)
 def test_console_examples_print_what_the_page_shows(cli, page):
     """Every shown line must appear, but for `...` and lines with a time in them."""
     for folder in ("configs", "data"):

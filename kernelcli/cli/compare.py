@@ -36,7 +36,7 @@ def compare(
 
     CONFIG may list them under `compare`. --cv gives the outer folds.
 
-    Example: kernelcli compare --dataset iris --dataset wine --kernel linear --kernel rbf --scale standard
+    Example: kernelcli compare --dataset iris --kernel linear --kernel rbf
     """
     with running(output) as job:
         base = Draft({}) if path is None else Draft.read(path)

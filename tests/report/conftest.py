@@ -59,7 +59,11 @@ def standings():
         Record(
             key=f"{cost} {gamma}",
             data="",
-            config={"kernel": {"type": "rbf", "gamma": gamma}, "model": {"type": "svc", "C": cost}},
+            config={
+                "dataset": {},
+                "kernel": {"type": "rbf", "gamma": gamma},
+                "model": {"type": "svc", "C": cost},
+            },
             settings={"model.C": cost, "kernel.gamma": gamma},
             status=status,
             metrics={"cv": {"accuracy": score}, "cv_std": {"accuracy": 0.05}},

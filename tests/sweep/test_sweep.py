@@ -93,7 +93,7 @@ def test_the_best_is_refitted_saved_and_written_out(cli):
         again["metrics"]["test"],
         again["metrics"]["cv"]["accuracy"],
     )
-    assert Path("m").read_bytes() == Path("again").read_bytes()
+    assert cli.json("predict m moons") == cli.json("predict again moons")
     assert "kernel.gamma" in Path("p.svg").read_text()
 
 

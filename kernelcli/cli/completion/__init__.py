@@ -70,7 +70,7 @@ def _candidates(root: Any, words: list[str], partial: str) -> Iterator[tuple[str
         metavar = options[previous].metavar
         if metavar in ("FILE", "DATA"):
             yield "file", partial, ""
-        choices = metavar.split("|") if metavar.islower() else []  # Upper case marks a placeholder.
+        choices = getattr(options[previous].type, "choices", ())
         yield from (("plain", choice, "") for choice in choices if choice.startswith(partial.lower()))
     elif command is root:
         matches = [name for name in names if name.startswith(partial)]

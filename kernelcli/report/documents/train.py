@@ -9,6 +9,7 @@ from msgspec import structs
 
 from kernelcli import __version__
 from kernelcli.arrays import Floats
+from kernelcli.config.settings import stamped
 from kernelcli.errors import InputError
 from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.experiment.training import TrainingRun
@@ -77,7 +78,7 @@ def dataset_document(result: TrainingRun) -> Document:
 def resolved_document(result: TrainingRun) -> Document:
     """The config, with what the data decided in place of words such as `scale`."""
     layout = result.data.layout
-    tree = result.config.tree()
+    tree = stamped(result.config.tree(), None, None)
     tree["kernel"] = to_tree(result.model.kernel)
     tree["dataset"]["target"] = layout.target
     if layout.classes and len(layout.classes) == 2:

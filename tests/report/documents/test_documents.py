@@ -7,7 +7,7 @@ from kernelcli.report.documents.features import features_rows
 from kernelcli.report.documents.formats import finish
 from kernelcli.report.documents.gram import gram_document, gram_rows, write_matrix
 from kernelcli.report.documents.predict import predict_document, predict_rows
-from kernelcli.report.documents.sweep import sweep_document, sweep_rows
+from kernelcli.report.documents.sweep import ranking_rows, sweep_document
 from kernelcli.report.documents.train import out_of_fold_rows, train_document, train_rows
 from kernelcli.resources import Resources
 
@@ -110,7 +110,7 @@ def test_sweep(standings):
     assert document["best"]["params"] == {"model": {"C": 10}, "kernel": {"gamma": 0.5}}
     assert [cell["score"] for cell in document["cells"]] == [0.9, 0.8, 0.7, 0.6]
     assert document["seconds"] == {"fit": 1.0}
-    assert list(sweep_rows(standings))[:2] == [
+    assert list(ranking_rows([standings]))[:2] == [
         ["rank", "kernel.gamma", "model.C", "status", "metric", "score", "score_std", "seconds"],
         [1, 0.5, 10, "converged", "accuracy", 0.9, 0.05, 0.25],
     ]

@@ -1,0 +1,76 @@
+"""Three kernels on four data sets, nested 5 by 5 on the default grids, beside the same job in scikit-learn.
+
+python benchmarks/compare.py [--other]
+
+Both use 2 cores and the same outer and inner folds. --other takes data sets that nothing was tuned on.
+"""
+
+import json
+import pickle
+import sys
+import tempfile
+from pathlib import Path
+
+from common import compile_package, data_file, kernelcli_json, run_process
+
+from kernelcli.arrays import to_dense
+from kernelcli.datasets import CvSpec, DataSpec, load, make_folds
+
+KERNELS = ("linear", "poly", "rbf")
+
+# Each outer fold is one job, which is quicker than a parallel GridSearchCV inside each.
+PEER_SCRIPT = """
+import json, pickle, sys
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+costs = {"svc__C": 2.0 ** np.arange(-5, 16, 2)}
+grids = {
+    "linear": costs,
+    "poly": costs | {"svc__degree": [2, 3, 4], "svc__gamma": 2.0 ** np.array([-9, -5, -1]), "svc__coef0": [1]},
+    "rbf": costs | {"svc__gamma": 2.0 ** np.arange(-15, 4, 2)},
+}
+
+def outer_score(kernel, x, y, train, held_out, inner):
+    search = GridSearchCV(make_pipeline(StandardScaler(), SVC(kernel=kernel)), grids[kernel], cv=inner)
+    return search.fit(x[train], y[train]).score(x[held_out], y[held_out])
+
+problems = pickle.load(open(sys.argv[1], "rb"))
+jobs = [delayed(outer_score)(kernel, x, y, *fold) for x, y, folds in problems for kernel in grids for fold in folds]
+print(json.dumps(np.reshape(Parallel(n_jobs=2)(jobs), (-1, 5)).mean(axis=1).tolist()))
+"""
+
+
+def with_folds(source):
+    rows = load(DataSpec(train=source), "classification").train
+    folds = []
+    for outer in make_folds(rows, CvSpec(), 0):
+        inner = [(fold.train, fold.held_out) for fold in make_folds(rows.take(outer.train), CvSpec(), 0)]
+        folds.append((outer.train, outer.held_out, inner))
+    return to_dense(rows.x), rows.y, folds
+
+
+def main():
+    sources = ["iris", "wine", "breast_cancer", data_file("heart_scale")]
+    if "--other" in sys.argv:
+        sources = [data_file("seeds_dataset.txt"), data_file("svmguide2")]
+    flags = [flag for source in sources for flag in ("--dataset", source)]
+    flags += [flag for kernel in KERNELS for flag in ("--kernel", kernel)]
+    ours, _, result = kernelcli_json("compare", *flags, "--scale", "standard", "--threads", 2)
+    scores = [entry["score"] for entry in result["results"] if entry["method"] in KERNELS]
+    with tempfile.TemporaryDirectory() as scratch:
+        problems = Path(scratch, "problems.pickle")
+        problems.write_bytes(pickle.dumps(list(map(with_folds, sources))))
+        theirs, _, output = run_process(sys.executable, "-c", PEER_SCRIPT, problems)
+    gap = max(abs(one - other) for one, other in zip(scores, json.loads(output), strict=True))
+    print(f"kernelcli {ours:.1f} s, scikit-learn {theirs:.1f} s, {theirs / ours:.1f}x")
+    print(f"the scores differ by at most {gap:.4f}")
+
+
+if __name__ == "__main__":
+    compile_package()
+    main()
