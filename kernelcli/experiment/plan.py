@@ -72,10 +72,10 @@ _HELD_FROM_COST = 200  # ...unless a pass spends this many multiply-adds on an e
 _KEEP_PRODUCTS_FROM_COST = 60
 _COPIES_OF_ROWS = 3  # Scaled, centred, and in float32.
 
-# They mostly wait, so that their problems meet in one launch: one for each multiprocessor.
-_GPU_THREADS = 132
-_GPU_SHARE_FOR_MATRICES = 0.75
-_GPU_COPIES_TO_FACTOR = 4
+_GPU_COPIES_TO_FACTOR = 4  # The matrix, its factors, its inverse, and cuSOLVER's workspace.
+_GPU_FACTORS_BELOW_ENTRIES = 2**31  # CuPy solves through cuSOLVER's 32-bit routines.
+_GPU_COPIES_OF_MOMENTS = 4  # The transform, a tile's term, and the sum before and after it.
+_GPU_BYTES_A_VARIABLE = 128  # A batch has 64 for each, and may take half of the card's memory for work.
 
 
 class Reuse(Struct, frozen=True):
@@ -135,18 +135,27 @@ class Plan(Struct, frozen=True, kw_only=True):
     method: Method
     device: Literal["cpu", "gpu"]
     threads: int
-    fits_at_once: bool  # Whether folds and settings should run side by side.
+    fits_at_once: bool = False
     working_memory: int  # For each fit.
     cache_bytes_a_column: int  # For the row caches, out of the fit's memory.
     classes: Ints | None  # Each row's class, where there are several pairs. A stored matrix is ordered by it.
     shares_caches: bool  # Whether the pairs of a class use one cache in turn.
     stores_at_once: bool
     memo_memory: int  # For what each fold keeps from one setting to the next.
+    card_bytes: int  # Reserved on the GPU for as long as the Gram matrix lives.
+    keeps_rows: bool  # Whether streamed features prepare all their rows once.
 
     def resources(self, given: Resources) -> Resources:
         return given.with_memory(self.working_memory).with_threads(self.threads)
 
     def build(self, tiled: Gram, resources: Resources, basis: Basis | None = None) -> Gram:
+        gram = self._in_form(tiled, resources, basis)
+        if resources.device:
+            resources.device.budget.reserve(gram, self.card_bytes)
+            resources.device.release_freed_memory()
+        return gram
+
+    def _in_form(self, tiled: Gram, resources: Resources, basis: Basis | None) -> Gram:
         match self.form:
             case "tiled":
                 return tiled
@@ -163,7 +172,7 @@ class Plan(Struct, frozen=True, kw_only=True):
             case "linear":
                 return FactoredGram(tiled, HeldFeatures(without_empty_columns(tiled.points["float64"].x)[0]))
         assert basis is not None
-        streamed = StreamedFeatures.of(basis, tiled.x, resources)
+        streamed = StreamedFeatures.of(basis, tiled.x, resources, self.keeps_rows)
         if self.form == "streamed_features":
             return FactoredGram(tiled, streamed)
         return FactoredGram(tiled, HeldFeatures(tiled.kernel.finite(streamed.held())))
@@ -184,12 +193,13 @@ def plan_fit(
     shape = _Shape(tiled, int(np.count_nonzero(weights)), len(sizes), int(sizes.max(initial=0)), reuse)
     form = _approximate_form(tiled, basis, resources) if basis else _exact_form(shape, resources)
     precision = _precision(form, shape)
-    fits_at_once = form == "gpu_stored" and shape.problems > 0
-    threads = _GPU_THREADS if fits_at_once else resources.threads
+    solver = _solver(form, shape, precision, machine.least_memory(shape.rows), resources)
 
     # Stored matrices take half. With folds, a third of the rest is for their rows and a third for their memos.
     working_memory = resources.memory // (2 if form == "stored" else 1) // (3 if reuse.fits > 1 else 1)
-    problems_at_once = max(1, min(threads, shape.problems * (reuse.fits if fits_at_once else reuse.folds)))
+    # One thread feeds a card: each other would bring its own tiles and its own cuBLAS handle.
+    takes_turns = resources.device is not None
+    problems_at_once = 1 if takes_turns else max(1, min(resources.threads, shape.problems * reuse.folds))
     problem_memory = working_memory // problems_at_once
     largest_block = block_limit(problem_memory)
 
@@ -199,12 +209,17 @@ def plan_fit(
     enough_bytes = _SHARED_CACHE_FROM_SHARE * shape.largest * np.dtype(precision).itemsize
     shares_caches = shape.problems > 1 and shared_bytes >= enough_bytes
 
+    most_variables = min(_MOST_VARIABLES, working_memory // 4 // _BYTES_A_VARIABLE)
+    if solver == "gpu":
+        most_variables = min(most_variables, resources.device.budget.for_work // _GPU_BYTES_A_VARIABLE)
+
     is_tiny = shape.rows <= _TINY_ROWS
     method = Method(
-        solver=_solver(form, shape, precision, machine.least_memory(shape.rows), resources),
+        solver=solver,
         primal_from_rows=_primal_from_rows(basis.rank if basis else tiled.x.shape[1]),
         precision=precision,
-        most_variables=min(_MOST_VARIABLES, working_memory // 4 // _BYTES_A_VARIABLE),
+        most_variables=most_variables,
+        takes_turns=takes_turns,
         largest_block=largest_block,
         polished_up_to=min(_POLISHED_UP_TO_VARIABLES, largest_block) if is_tiny else 0,
         # Sharing changes no prediction, and predictions are all that a fold gives.
@@ -215,14 +230,15 @@ def plan_fit(
         form=form,
         method=method,
         device="gpu" if resources.device else "cpu",
-        threads=threads,
-        fits_at_once=fits_at_once,
+        threads=resources.threads,
         working_memory=working_memory,
         cache_bytes_a_column=shared_bytes if shares_caches else own_bytes,
         classes=y if shape.problems > 1 else None,
         shares_caches=shares_caches,
         stores_at_once=reuse.settings > 1 or len(tiled) <= _SMALL_ROWS or shape.problems > 1,
         memo_memory=resources.memory // (3 * reuse.folds) if reuse.settings > 1 else 0,
+        card_bytes=_card_bytes(form, solver, shape, machine, basis) if resources.device else 0,
+        keeps_rows=bool(resources.device) and 8 * len(tiled) * tiled.x.shape[1] <= resources.memory // 2,
     )
 
 
@@ -230,7 +246,7 @@ def _exact_form(shape: _Shape, resources: Resources) -> Form:
     tiled = shape.tiled
     table_bytes = 8 * shape.reuse.matrices * len(tiled) ** 2
     if resources.device:
-        fits = table_bytes <= _GPU_SHARE_FOR_MATRICES * resources.device.memory
+        fits = table_bytes <= resources.device.budget.for_keeping
         return "gpu_stored" if fits else "gpu_tiled"
     if not shape.problems:
         return "tiled"
@@ -257,11 +273,29 @@ def _is_factored(form: Form) -> bool:
 def _solver(
     form: Form, shape: _Shape, precision: Precision, whole_bytes: int, resources: Resources
 ) -> Literal["batch", "smo", "primal", "gpu"]:
-    if form == "gpu_stored" and _GPU_COPIES_TO_FACTOR * whole_bytes <= resources.device.memory:
-        return "gpu"
+    if form == "gpu_stored" and whole_bytes // 8 < _GPU_FACTORS_BELOW_ENTRIES:
+        needed = _stored_bytes(shape) + _GPU_COPIES_TO_FACTOR * whole_bytes
+        if needed <= resources.device.budget.for_keeping:
+            return "gpu"
     if form == "stored" or (form == "tiled" and precision == "float64" and shape.is_fused):
         return "batch"
     return "primal" if _is_factored(form) else "smo"
+
+
+def _stored_bytes(shape: _Shape) -> int:
+    """Of the matrices on a card. Only SVMs read them, but a sweep may have one beside the machine that is planned."""
+    is_read = shape.problems > 0 or shape.reuse.settings > 1
+    return 8 * shape.reuse.matrices * len(shape.tiled) ** 2 if is_read else 0
+
+
+def _card_bytes(form: Form, solver: str, shape: _Shape, machine: Machine, basis: Basis | None) -> int:
+    """One Gram matrix's part of all that its cross-validation keeps on the card."""
+    if basis:
+        return _GPU_COPIES_OF_MOMENTS * 8 * basis.vectors.shape[0] ** 2
+    if form != "gpu_stored":
+        return 0
+    to_factor = _GPU_COPIES_TO_FACTOR * machine.least_memory(shape.rows) if solver == "gpu" else 0
+    return (_stored_bytes(shape) + to_factor) // shape.reuse.matrices
 
 
 def _primal_from_rows(columns: int) -> int:

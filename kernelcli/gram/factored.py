@@ -57,8 +57,6 @@ class FactoredGram(Gram):
 class FactoredMatrix:
     """Φ, as float64 gives it, counts as data. The bounds cover the arithmetic on it."""
 
-    on_card = None
-
     def __init__(self, gram: FactoredGram, rows: Ints, resources: Resources, precision: Precision) -> None:
         self.gram = gram
         self.rows = rows

@@ -1,17 +1,15 @@
 """A Gram matrix on a GPU, in float64: whole if it fits the card, and otherwise in tiles."""
 
-import threading
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints, Precision
 from kernelcli.gram.tiled import Gram, TiledMatrix, point_sets
-from kernelcli.gram.tiles import DeviceTiles, slices
+from kernelcli.gram.tiles import DeviceTiles, device_tile_entries, slices
 from kernelcli.resources import Resources
-from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
-
-_GATHERED_ENTRIES = 4_000_000
+from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
 
 
 class DeviceGram(Gram):
@@ -25,15 +23,10 @@ class StoredDeviceGram(DeviceGram):
     def __init__(self, tiled: Gram, resources: Resources) -> None:
         super().__init__(tiled)
         self._resources = resources
-        self._table: Any = None
-        self._lock = threading.Lock()
 
-    @property
+    @cached_property
     def table(self) -> Any:
-        with self._lock:
-            if self._table is None:
-                self._table = whole_on_card(self, np.arange(len(self)), self._resources)
-        return self._table
+        return whole_on_card(self, np.arange(len(self)), self._resources)
 
     def _matrix(self, rows: Ints, resources: Resources, precision: Precision) -> SymmetricMatrix:
         return _StoredDeviceMatrix(self, rows, resources, precision)
@@ -48,23 +41,26 @@ def whole_on_card(gram: Gram, rows: Ints, resources: Resources) -> Any:
 class _StoredDeviceMatrix(TiledMatrix):
     gram: StoredDeviceGram
 
-    @property
-    def on_card(self) -> OnCard:
-        return OnCard(self.resources.device, self.gram.table, self.rows, self.resources.check_cancelled)
-
     def block(self, rows: Ints) -> Floats:
-        return self.resources.device.get(self._gathered(rows, rows))
+        out = np.empty((len(rows), len(rows)))
+        for span in self._pieces(rows, len(rows)):
+            out[span] = self.resources.device.get(self._gathered(rows[span], rows))
+        return out
 
     def strip(self, rows: Ints) -> Strip:
         device = self.resources.device
 
         def product(columns: Ints, weights: Floats) -> Floats:
             out = device.xp.zeros(len(rows))
-            for span in slices(len(columns), max(1, _GATHERED_ENTRIES // len(rows))):
+            for span in self._pieces(columns, len(rows)):
                 out += device.put(weights[span]) @ self._gathered(columns[span], rows)
             return device.get(out)
 
         return product
+
+    def _pieces(self, rows: Ints, width: int) -> list[slice]:
+        """Of a tile's size each, so that gathering stays within the budget."""
+        return slices(len(rows), max(1, device_tile_entries(self.resources.device) // max(width, 1)))
 
     def _gathered(self, rows: Ints, columns: Ints) -> Any:
         put = self.resources.device.put

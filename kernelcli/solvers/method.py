@@ -8,12 +8,13 @@ from kernelcli.arrays import Precision
 
 
 class Method(Struct, frozen=True, kw_only=True):
-    # "batch" is SMO on all of a fit's problems in one compiled call. The others take one problem at a time, and SMO
-    # finishes whatever "primal" and "gpu" leave.
+    # "batch" is SMO on all of a fit's problems in one compiled call, and "gpu" the same on the card. The others take
+    # one problem at a time, and SMO finishes whatever any of them leaves.
     solver: Literal["batch", "smo", "primal", "gpu"] = "smo"
     primal_from_rows: int = 0  # A smaller pair of classes goes straight to SMO.
     precision: Precision = "float64"  # To start in.
     most_variables: int = 500_000  # In the problems that are posed together.
+    takes_turns: bool = False  # Whether problems that go one at a time must also stay on one thread.
 
     # A working set has twice as many variables as are free, within these limits.
     smallest_set: int = 256

@@ -8,13 +8,16 @@ from msgspec import Struct, structs
 
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold
-from kernelcli.errors import InputError, out_of_memory
+from kernelcli.errors import InputError, gpu_errors, out_of_memory
 from kernelcli.experiment.folds import CrossValidation, SharedRows
 from kernelcli.experiment.plan import RowBudget
 from kernelcli.metrics import pooled
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import worst_status
 from kernelcli.sweep.records import Record
+
+# A journal remembers the failure, so more memory alone would not bring the cell back.
+RETRY_ADVICE = "with --journal, --retry then runs this cell again"
 
 
 class Chain(Struct, frozen=True):
@@ -54,11 +57,12 @@ class Scorer:
             yield from (structs.replace(blank, **_failure(error)) for _, blank in chain.cells)
             return
 
-        def score(cell: tuple[Config, Record], share: Resources) -> Record:
+        def score(cell: tuple[Config, Record]) -> Record:
             config, blank = cell
             started = time.perf_counter()
             try:
-                results = validation.results(config, share)
+                with gpu_errors():
+                    results = validation.results(config)
                 scores, deviations = pooled([result.scores for result in results])
                 outcome = {
                     "status": worst_status(result.status for result in results),
@@ -68,14 +72,11 @@ class Scorer:
                 outcome = _failure(error)
             return structs.replace(blank, seconds=time.perf_counter() - started, **outcome)
 
-        if validation.fits_at_once:
-            yield from validation.side_by_side.map(score, chain.cells)
-        else:
-            yield from (score(cell, validation.side_by_side) for cell in chain.cells)
+        yield from map(score, chain.cells)
 
 
 def _failure(error: Exception) -> dict[str, Any]:
-    return {
-        "status": "failed",
-        "error": out_of_memory(error) if isinstance(error, MemoryError) else str(error),
-    }
+    cause = out_of_memory(error) if isinstance(error, MemoryError) else str(error)
+    # A fit that is refused for its size names the flag that would allow it.
+    lacks_memory = isinstance(error, MemoryError) or "--memory" in cause
+    return {"status": "failed", "error": f"{cause}; {RETRY_ADVICE}" if lacks_memory else cause}

@@ -18,7 +18,7 @@ from kernelcli import __version__
 from kernelcli.datasets import Dataset
 from kernelcli.errors import InputError, KernelcliError, collect_warnings, missing_extra, warn
 from kernelcli.resources import Resources
-from kernelcli.sweep.chains import Chain, Scorer
+from kernelcli.sweep.chains import RETRY_ADVICE, Chain, Scorer
 from kernelcli.sweep.executors import Executor, Finished
 from kernelcli.sweep.local_cluster import local_cluster
 from kernelcli.sweep.records import Record
@@ -29,7 +29,7 @@ REPLACEMENT_SECONDS = 60
 _ANSWER_SECONDS = 60  # A scheduler with a large sweep to place can be slow.
 _ROLL_CALL_SECONDS = 1
 _POLL_SECONDS = 0.05
-_KILLED = "it killed each worker that ran it; lower --memory"
+_KILLED = f"it killed each worker that ran it; lower --memory; {RETRY_ADVICE}"
 
 # On a worker: the latest sweep's scorer, which its threads share.
 _scorers: dict[str, Scorer] = {}

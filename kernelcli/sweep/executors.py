@@ -17,8 +17,6 @@ _THREADED_FROM_ROWS = 400  # Smaller chains are mostly Python, where threads onl
 
 def locally(resources: Resources) -> Executor:
     """On threads, since the solver holds no GIL."""
-    if resources.device:  # One chain at a time has the card.
-        resources = Resources(1, resources.memory, resources.device)
 
     def execute(datasets: dict[str, Dataset], chains: Sequence[Chain], finished: Finished) -> None:
         scorer = Scorer(datasets, resources.memory)
@@ -30,7 +28,8 @@ def locally(resources: Resources) -> Executor:
                     finished(record)
                 share.check_cancelled()
 
-        if all(len(rows) < _THREADED_FROM_ROWS for rows in datasets.values()):
+        is_small = all(len(rows) < _THREADED_FROM_ROWS for rows in datasets.values())
+        if is_small or resources.device:  # The planner gives each chain the whole of a card's budget.
             for chain in chains:
                 run(chain, resources)
         else:

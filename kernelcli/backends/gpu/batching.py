@@ -1,85 +1,67 @@
-"""Joins the problems of many threads (class pairs, folds and grid cells) into shared launches."""
+"""Problems that lie end to end on the card, and the launches of smo.cu that take them all at once."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from kernelcli.arrays import Floats, Ints
+from kernelcli.backends.gpu import device as gpu
 
-# A launch is kept this short, in variables visited by its largest problem, so that newcomers can join
-# and the clock and Ctrl-C are heard.
+# A launch is kept this short, in variables that one multiprocessor visits, so that the clock and Ctrl-C are heard.
 VISITS_A_LAUNCH = 50_000_000
+_VISITS_BESIDES = 5000  # What a step costs whatever the problem's size.
 
 
-class Task:
-    """One problem, on the card. `columns` are beta, gradient, lower, upper, group and diagonal."""
+class CardBatch:
+    """`tables` has a Gram matrix on the card for each problem, and `rows` each variable's row in its matrix.
+
+    `state` is beta, gradient, lower, upper, group and diagonal. A problem is solved when its gap is at its target.
+    """
 
     def __init__(
-        self, device: Any, matrix: Any, rows: Ints, columns: list[Any], target: float, max_steps: int
-    ):
-        self.device = device
-        self.matrix = matrix
-        self.size = len(rows)
-        self.rows = device.put(rows.astype(np.int64))
-        self.state = device.put(np.concatenate([*columns, [target]]))
-        self.steps = 0
-        self.max_steps = max_steps
-        self.finished = False
+        self,
+        device: gpu.Device,
+        tables: Sequence[Any],
+        sizes: Ints,
+        targets: Floats,
+        rows: Ints,
+        state: Sequence[Any],
+    ) -> None:
+        self._device = device
+        self._tables = tables  # The tasks hold only their addresses.
+        self._sizes = sizes
+        self._rows = device.put(rows.astype(np.int64))
+        self._state = device.put(np.array(state, np.float64))
+        addresses = np.array([table.data.ptr for table in tables], np.int64)
+        strides = [table.shape[1] for table in tables]
+        firsts = sizes.cumsum() - sizes
+        target_bits = targets.astype(np.float64).view(np.int64)
+        self._tasks = np.column_stack([addresses, strides, firsts, sizes, target_bits])
 
-    def table_row(self, most_steps: int) -> list[int]:
-        steps = min(most_steps, self.max_steps - self.steps)
-        return [
-            self.matrix.data.ptr,
-            self.matrix.shape[1],
-            self.rows.data.ptr,
-            self.state.data.ptr,
-            self.size,
-            steps,
-        ]
+    def steps_a_launch(self, problems: Ints) -> int:
+        waves = -(-len(problems) // self._device.multiprocessors)
+        return max(1, VISITS_A_LAUNCH // (waves * (int(self._sizes[problems].max()) + _VISITS_BESIDES)))
+
+    def step(self, problems: Ints, allowed: Ints) -> Ints:
+        """One block for each problem. Returns the steps taken, which are fewer than allowed if no more will help."""
+        steps = self._device.put(allowed.astype(np.int64))
+        self._launch("smo", problems, 1, steps)
+        return self._device.get(steps)
+
+    def restart(self, problems: Ints, beta: Floats, linear: Floats) -> None:
+        """Go to `beta`, and compute these problems' gradients from scratch."""
+        self._state[0] = self._device.put(beta)
+        self._state[1] = self._device.put(linear)
+        if beta.any():
+            blocks_each = -(-int(self._sizes[problems].max()) // gpu.THREADS)
+            self._launch("gradients", problems, blocks_each, blocks_each)
 
     def beta_and_gradient(self) -> tuple[Floats, Floats]:
-        both = self.device.get(self.state[: 2 * self.size])
-        return both[: self.size], both[self.size :]
+        beta, gradient = self._device.get(self._state[:2])
+        return beta, gradient
 
-
-class Batcher:
-    """Whichever thread finds the card idle launches for all that are waiting, so none waits for a full batch."""
-
-    def __init__(self, launch_smo: Callable[[Ints], Ints]) -> None:
-        self._launch_smo = launch_smo
-        self._waiting: list[Task] = []
-        self._launching = False
-        self._changed = threading.Condition()
-
-    def solve(self, task: Task, goes_on: Callable[[], bool]) -> None:
-        """Returns when the task is finished, or `goes_on` says to stop; no launch is then using it."""
-        with self._changed:
-            self._waiting.append(task)
-            try:
-                while not task.finished and goes_on():
-                    if self._launching:
-                        self._changed.wait()
-                    else:
-                        self._launch()
-            finally:
-                self._waiting = [other for other in self._waiting if other is not task]
-                self._changed.wait_for(lambda: task.finished or not self._launching)
-
-    def _launch(self) -> None:
-        tasks = [task for task in self._waiting if not task.finished]
-        most_steps = max(1, VISITS_A_LAUNCH // (max(task.size for task in tasks) + 5000))
-        table = np.array([task.table_row(most_steps) for task in tasks], np.int64)
-        self._launching = True
-        self._changed.release()
-        try:
-            taken = self._launch_smo(table).tolist()
-        finally:
-            self._changed.acquire()
-            self._launching = False
-            self._changed.notify_all()
-        for task, steps, allowed in zip(tasks, taken, table[:, -1].tolist(), strict=True):
-            task.steps += steps
-            task.finished = steps < allowed or task.steps >= task.max_steps
-        self._changed.wait(0)  # Lets the others in, to leave or to join the next launch.
+    def _launch(self, name: str, problems: Ints, blocks_each: int, last_argument: Any) -> None:
+        tasks = self._device.put(np.ascontiguousarray(self._tasks[problems]))
+        arguments = tasks, self._rows, self._state, len(self._rows), last_argument
+        self._device.launch(name, len(problems) * blocks_each, gpu.THREADS, *arguments)

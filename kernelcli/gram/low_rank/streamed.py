@@ -25,13 +25,21 @@ class StreamedFeatures:
     """A solvers.linear.features.Features. The transform is applied to weights and sums, and not to every row."""
 
     @classmethod
-    def of(cls, basis: Basis, x: Matrix, resources: Resources) -> "StreamedFeatures":
-        return cls(basis, basis.evaluator.points(basis.vectors), x, np.arange(x.shape[0]), resources)
+    def of(
+        cls, basis: Basis, x: Matrix, resources: Resources, keeps_rows: bool = False
+    ) -> "StreamedFeatures":
+        """With `keeps_rows` they are prepared once, and not for each tile, so that a GPU can hold on to them."""
+        sources = basis.evaluator.points(basis.vectors)
+        kept = basis.evaluator.beside(sources, x) if keeps_rows else None
+        return cls(basis, sources, x, kept, np.arange(x.shape[0]), resources)
 
-    def __init__(self, basis: Basis, sources: Points, x: Matrix, rows: Ints, resources: Resources) -> None:
+    def __init__(
+        self, basis: Basis, sources: Points, x: Matrix, kept: Points | None, rows: Ints, resources: Resources
+    ) -> None:
         self.basis = basis
         self.sources = sources
         self.x = x
+        self.kept = kept
         self.rows = rows
         self.resources = resources
         self.shape = len(rows), basis.rank
@@ -44,7 +52,13 @@ class StreamedFeatures:
 
     def take(self, rows: Ints, resources: Resources | None = None) -> "StreamedFeatures":
         resources = resources or self.resources
-        return StreamedFeatures(self.basis, self.sources, self.x, self.rows[rows], resources)
+        return StreamedFeatures(self.basis, self.sources, self.x, self.kept, self.rows[rows], resources)
+
+    def _targets(self, span: slice) -> Points:
+        """Unless the rows are kept, only a tile of `x` is ever copied."""
+        if self.kept is not None:
+            return self.kept[self.rows[span]]
+        return self.basis.evaluator.beside(self.sources, self.x[self.rows[span]])
 
     def _tiles_and_lanes(self, wide: bool) -> tuple[list[slice], int]:
         """The rows of each tile, and how many threads share the tiles."""
@@ -58,7 +72,7 @@ class StreamedFeatures:
         return tiles, self.resources.lanes(len(tiles), lane_bytes)
 
     def _sum_over_pairs(self, term: Callable[[Pairs, slice], Any], wide: bool = False) -> Any:
-        """Σ term(pairs, span) over tiles of vectors × rows. Only a tile of `x` is ever copied."""
+        """Σ term(pairs, span) over tiles of vectors × rows."""
         tiles, lanes = self._tiles_and_lanes(wide)
         device = self.resources.device
         pair: Any = partial(DevicePairs, device=device) if device else Pairs
@@ -68,8 +82,7 @@ class StreamedFeatures:
             with np.errstate(all="ignore"):
                 for span in tiles[first::lanes]:
                     share.check_cancelled()
-                    targets = self.basis.evaluator.beside(self.sources, self.x[self.rows[span]])
-                    total = total + term(pair(self.sources, targets), span)
+                    total = total + term(pair(self.sources, self._targets(span)), span)
             return self._get(total)
 
         return sum(self.resources.map(lane, range(lanes)))

@@ -1,7 +1,7 @@
 """Solving many problems together: the class pairs of a fit, and its folds.
 
-Where the plan allows, the compiled core takes them all in one call and the certifier checks them all in one pass, so
-no Python runs for each. Any that this leaves unproven goes on alone through precision.py, as large ones do from the
+Where the plan allows, the compiled core or a GPU takes them all at once and the certifier checks them all in one pass,
+so no Python runs for each. Any that this leaves unproven goes on alone through precision.py, as large ones do from the
 start.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from msgspec import Struct, structs
@@ -22,6 +22,7 @@ from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp import compiled, precision, smo
 from kernelcli.solvers.qp.certify import are_proven
 from kernelcli.solvers.qp.doubled import Doubled
+from kernelcli.solvers.qp.on_card import OnCard
 from kernelcli.solvers.qp.problem import Box, Iterate, Problem, SymmetricMatrix
 
 # In the sum of the problems' squared sizes. Less is done before a thread has woken.
@@ -46,6 +47,14 @@ class GramMatrix(Protocol):
 
     def compiled(self, resources: Resources, is_eager: bool) -> AbstractContextManager[Any]:
         """The whole of it in float64, as a matrix of the compiled core."""
+
+
+class CardMatrix(Protocol):
+    """What a GramMatrix also has when the method's solver is "gpu"."""
+
+    @property
+    def table(self) -> Any:
+        """The whole of it in float64, on the card."""
 
 
 class Batch(Struct, frozen=True, kw_only=True, dict=True):
@@ -134,9 +143,11 @@ class Solver(Struct, frozen=True):
             zeros = np.zeros(len(batch.rows))
             cold = Iterate(zeros, batch.linear.copy(), zeros.copy())
             found = Solutions.starting_at(cold, [self.method.precision] * count)
-        is_batched = self.method.solver == "batch" and backends.is_compiled()
+        is_on_card = self.method.solver == "gpu"
+        is_batched = is_on_card or (self.method.solver == "batch" and backends.is_compiled())
         if is_batched:
-            numbers = self._together(batch, found, tols, numbers, None if warm else batch.start)
+            together = self._together_on_card if is_on_card else self._together
+            numbers = together(batch, found, tols, numbers, None if warm else batch.start)
         if len(numbers):
             self._one_by_one(batch, found, tols, numbers, is_cold=not warm and not is_batched)
         self.progress(1.0)
@@ -187,6 +198,44 @@ class Solver(Struct, frozen=True):
             else:
                 unsettled.append(number)
         return np.array(unsettled, np.int64)
+
+    @np.errstate(all="ignore")
+    def _together_on_card(
+        self, batch: Batch, found: Solutions, tols: Floats, numbers: Ints, start: Floats | None
+    ) -> Ints:
+        """Returns the problems that need more, which include those that the host must tidy or verify."""
+
+        def report(share_done: float) -> None:
+            self.resources.check_cancelled()
+            self.progress(share_done)
+
+        iterate = found.iterate
+        spans = batch.box.spans
+        card = OnCard(
+            self.resources.device,
+            [cast(CardMatrix, gram).table for gram in batch.grams],
+            batch.box,
+            rows=batch.rows,
+            diagonal=batch.diagonal(),
+            linear=batch.linear,
+            tols=tols,
+        )
+        first = iterate.beta if start is None else start
+        beta, gradient = card.solve(numbers, first, found.iterations, self.budget, report)
+        of_products = batch.error_bounds(beta, spans.sum(beta != 0))
+        error = spans.spread(of_products) + FLOAT64_ROUNDOFF * np.abs(gradient)
+        is_taken = spans.spread(np.isin(np.arange(len(spans)), numbers))
+        for whole, new in ((iterate.beta, beta), (iterate.gradient, gradient), (iterate.error, error)):
+            np.copyto(whole, new, where=is_taken)
+
+        if self.verify or self.method.shares_among_duplicates:
+            return numbers
+        is_settled = are_proven(batch.box, batch.start, iterate, tols)
+        is_settled &= batch.box.gaps(iterate.beta, iterate.gradient) < tols
+        is_settled &= spans.sizes > self.method.polished_up_to
+        for number in numbers[is_settled[numbers]].tolist():
+            found.statuses[number] = "converged"
+        return numbers[~is_settled[numbers]]
 
     def _run(self, batch: Batch, workload: compiled.Workload, numbers: Ints) -> None:
         queues = [
@@ -241,4 +290,8 @@ class Solver(Struct, frozen=True):
             found.statuses[number] = solution.status
             advance(place, 1.0)
 
-        self.resources.map(one, range(len(numbers)))
+        if self.method.takes_turns:
+            for place in range(len(numbers)):
+                one(place, self.resources)
+        else:
+            self.resources.map(one, range(len(numbers)))

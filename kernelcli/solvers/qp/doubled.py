@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Precision
 from kernelcli.solvers.linear.features import Features
-from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
+from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
 
 
 class Doubled:
@@ -26,11 +25,6 @@ class Doubled:
     @cached_property
     def features(self) -> Features | None:
         return self.single.features and self.single.features.take(np.tile(np.arange(self.size), 2))
-
-    @property
-    def on_card(self) -> OnCard | None:
-        card = self.single.on_card
-        return card and structs.replace(card, places=np.tile(card.places, 2))
 
     def block(self, rows: Ints) -> Floats:
         distinct, places = self._distinct(rows)

@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from kernelcli import backends
 from kernelcli.solvers.budget import Budget, Progress, Status, no_progress
 from kernelcli.solvers.method import Method
-from kernelcli.solvers.qp import compiled, on_card, primal, smo
+from kernelcli.solvers.qp import compiled, primal, smo
 from kernelcli.solvers.qp.certify import certify, recompute
 from kernelcli.solvers.qp.problem import Iterate, Problem
 from kernelcli.solvers.qp.tidy import tidy
@@ -51,12 +51,10 @@ def solve(
 def _opening(
     problem: Problem, method: Method, budget: Budget, warm: Iterate | None, progress: Progress
 ) -> Iterate:
-    """The iterate that SMO starts from. Other solvers give only multipliers, and are trusted with nothing."""
+    """The iterate that SMO starts from. The primal solver gives only multipliers, and is trusted with nothing."""
     start = np.zeros(len(problem.linear)) if problem.start is None else problem.start
     found = None
-    if method.solver == "gpu":
-        found = on_card.solve(problem, warm.beta if warm else start, budget, progress)
-    elif method.solver == "primal" and len(start) >= method.primal_from_rows and primal.can_solve(problem):
+    if method.solver == "primal" and len(start) >= method.primal_from_rows and primal.can_solve(problem):
         found = primal.solve(problem, budget, progress)
     if found is None:
         return warm or problem.iterate_at(start, problem.matrix)

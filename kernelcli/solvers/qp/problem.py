@@ -44,9 +44,6 @@ class SymmetricMatrix(Protocol):
     def features(self) -> Features | None:
         """Φ with K = ΦΦᵀ, where that is known."""
 
-    @property
-    def on_card(self) -> OnCard | None: ...
-
     def block(self, rows: Ints) -> Floats:
         """K[rows, rows]"""
 
