@@ -1,13 +1,17 @@
 """A stand-in for CuPy, so that the GPU back end's logic runs on a CPU.
 
 Its arrays refuse to mix with host arrays or to turn into them unasked, as CuPy's do. Its RawKernel compiles the
-real CUDA source as C++, and runs a block's threads as coroutines that switch at each barrier. It cannot show that
-CuPy accepts every call, nor anything about speed.
+real CUDA source as C++, and runs a block's threads as coroutines that switch at each barrier. Its `card` counts the
+memory that is live, and who used it for what. It cannot show that CuPy accepts every call, nor anything about speed.
 """
 
 import ctypes
+import re
 import subprocess
 import tempfile
+import threading
+import weakref
+from collections import defaultdict
 from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -18,39 +22,94 @@ import numpy as np
 SHIM = r"""
 #include <math.h>
 #include <ucontext.h>
+#include <utility>
 #define __device__ static
 #define __global__
 #define __shared__ static
 #define __launch_bounds__(threads)
-static struct { int x; } threadIdx, blockIdx;
-static ucontext_t scheduler, contexts[THREADS];
+static struct { unsigned x; } threadIdx, blockIdx;
+static ucontext_t scheduler, contexts[1024];
 static void __syncthreads() { swapcontext(&contexts[threadIdx.x], &scheduler); }
 #include "kernel.cu"
-static const Task *tasks;
-static long long *steps;
+static long long *arguments;  // Addresses and whole numbers.
 static int finished;
-static void thread() { smo(tasks, steps); finished++; }
+static void (*body)();
+template <class... Types, std::size_t... Places> void call(void (*kernel)(Types...), std::index_sequence<Places...>) {
+    kernel((Types)arguments[Places]...);
+}
+template <class... Types> void call(void (*kernel)(Types...)) { call(kernel, std::index_sequence_for<Types...>()); }
+static void thread() { body(); finished++; }
 // Returns 1 if threads disagree about a barrier. Odd blocks run their threads backwards, to expose races.
-extern "C" int launch(int blocks, const Task *all_tasks, long long *all_steps) {
-    static char stacks[THREADS][65536];
-    tasks = all_tasks, steps = all_steps;
+static int launch(unsigned blocks, int threads) {
+    static char stacks[1024][65536];
     for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) {
-        for (int t = 0; t < THREADS; t++) {
+        for (int t = 0; t < threads; t++) {
             getcontext(&contexts[t]);
             contexts[t].uc_stack = {stacks[t], 0, sizeof stacks[t]};
             contexts[t].uc_link = &scheduler;
             makecontext(&contexts[t], thread, 0);
         }
         for (finished = 0; !finished;)
-            for (int t = 0; t < THREADS; t++) {
-                threadIdx.x = blockIdx.x % 2 ? THREADS - 1 - t : t;
+            for (int t = 0; t < threads; t++) {
+                threadIdx.x = blockIdx.x % 2 ? threads - 1 - t : t;
                 swapcontext(&scheduler, &contexts[threadIdx.x]);
             }
-        if (finished != THREADS) return 1;
+        if (finished != threads) return 1;
     }
     return 0;
 }
+#define ENTRY(name) extern "C" int launch_##name(int blocks, int threads, long long *given) { \
+    arguments = given; \
+    body = [] { call(name); }; \
+    return launch(blocks, threads); \
+}
 """
+
+
+def cupy_class(path, base):
+    """An exception class of CuPy's, or of a package that it uses."""
+    module, _, name = path.rpartition(".")
+    return type(name, (base,), {"__module__": module})
+
+
+def raise_in_cupy(error):
+    """From a frame of one of CuPy's modules."""
+    exec("raise error", {"__name__": "cupy._core.core", "error": error})
+
+
+class Card:
+    """`faults` maps "driver", "nvrtc", "cublas", "cusolver" or "launch" to what using it raises."""
+
+    def __init__(self, size):
+        self.size = size
+        self.live = {}  # The bytes of each allocation.
+        self.peak = 0
+        self.uploaded = 0
+        self.operations = 0  # Each is at least one launch, or a copy, on a real card.
+        self.launches = defaultdict(list)  # Of each raw kernel: the blocks in each.
+        self.threads = set()
+        self.faults = {}
+
+    @property
+    def used(self):
+        return sum(list(self.live.values()))
+
+    def use(self, part=None):
+        self.operations += 1
+        self.threads.add(threading.get_ident())
+        if part in self.faults:
+            raise_in_cupy(self.faults[part])
+
+    def hold(self, array):
+        """Counts its memory until the last view of it has gone."""
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        if id(array) not in self.live:
+            if self.used + array.nbytes > self.size:
+                raise cupy_class("cupy.cuda.memory.OutOfMemoryError", MemoryError)
+            self.live[id(array)] = array.nbytes
+            weakref.finalize(array, self.live.pop, id(array))
+            self.peak = max(self.peak, self.used)
 
 
 def unwrapped(value, strict=True):
@@ -61,8 +120,9 @@ def unwrapped(value, strict=True):
     return value.host if isinstance(value, DeviceArray) else value
 
 
-def on_device(function):
+def on_device(function, library=None):
     def call(*arguments, **options):
+        DeviceArray.card.use(library)
         found = function(*unwrapped(arguments), **{key: unwrapped(value) for key, value in options.items()})
         return DeviceArray(np.asarray(found))
 
@@ -70,21 +130,28 @@ def on_device(function):
 
 
 class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
+    card = None  # That of the latest make_cupy.
+
     def __init__(self, host):
-        self.host, self.shape, self.dtype, self.ndim = host, host.shape, host.dtype, host.ndim
+        self.card.hold(host)
+        self.host = host
+        self.shape = host.shape
+        self.dtype = host.dtype
+        self.ndim = host.ndim
+        self.nbytes = host.nbytes
 
     def __array__(self, *arguments, **options):
         raise TypeError("a device array was used as a host array")
 
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
-        return on_device(getattr(ufunc, method))(*inputs, **options)
+        return on_device(getattr(ufunc, method), "cublas" if ufunc is np.matmul else None)(*inputs, **options)
 
     def __array_function__(self, function, types, arguments, options):
         assert function in (np.dot, np.where, np.vstack), f"check that CuPy has {function.__name__}"
         return on_device(function)(*arguments, **options)
 
     def __getitem__(self, index):
-        return DeviceArray(self.host[unwrapped(index, strict=False)])
+        return DeviceArray(np.asarray(self.host[unwrapped(index, strict=False)]))
 
     def __setitem__(self, index, value):
         self.host[unwrapped(index, strict=False)] = unwrapped(value)
@@ -93,7 +160,7 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return len(self.host)
 
     def sum(self, axis):
-        return DeviceArray(self.host.sum(axis))
+        return on_device(np.sum)(self, axis)
 
     @property
     def T(self):
@@ -107,42 +174,80 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 
 @cache
 def compiled(source, options):
+    entries = "".join(
+        f"ENTRY({name})\n" for name in re.findall(r"__launch_bounds__\(.*?\)\s+(\w+)\(", source)
+    )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.cu").write_text(source)
-        Path(folder, "shim.cpp").write_text(SHIM)
+        Path(folder, "shim.cpp").write_text(SHIM + entries)
         subprocess.run(
-            ["g++", "-O2", "-shared", "-fPIC", *options, "shim.cpp", "-o", "k.so"], cwd=folder, check=True
+            ["g++", "-O1", "-shared", "-fPIC", *options, "shim.cpp", "-o", "k.so"], cwd=folder, check=True
         )
         return ctypes.CDLL(str(Path(folder, "k.so")))
 
 
-def make_cupy(free_bytes=10**9):
+class RawKernel:
+    def __init__(self, source, name, options):
+        self.source = source
+        self.name = name
+        self.options = options
+
+    def compile(self):
+        """Only the fault, if there is one: g++ is slow, so it waits for the first launch."""
+        DeviceArray.card.use("nvrtc")
+
+    def __call__(self, grid, block, arguments):
+        self.compile()
+        DeviceArray.card.use("launch")
+        DeviceArray.card.launches[self.name].append(grid[0])
+        assert grid[0] > 0, "CUDA refuses an empty grid"
+        assert all(isinstance(one, DeviceArray | np.int64) for one in arguments)
+        words = np.array(
+            [one.data.ptr if isinstance(one, DeviceArray) else one for one in arguments], np.int64
+        )
+        launch = getattr(compiled(self.source, self.options), f"launch_{self.name}")
+        assert not launch(grid[0], block[0], ctypes.c_void_p(words.ctypes.data))
+
+
+def factoring(function):
+    """CuPy factors a copy, and cuSOLVER may ask for a workspace as large."""
+
+    def call(matrix, *arguments):
+        _held = [DeviceArray(np.empty(matrix.shape)) for _ in range(2)]
+        return on_device(function, "cusolver")(matrix, *arguments)
+
+    return call
+
+
+def make_cupy(size=10**9):
     cupy = ModuleType("cupy")
-    cupy.__spec__, cupy.launches, cupy.free_bytes = ModuleSpec("cupy", None), [], free_bytes
+    cupy.__spec__ = ModuleSpec("cupy", None)
+    cupy.card = card = DeviceArray.card = Card(size)
 
-    def allocating(make):
-        def allocate(*arguments):
-            if (array := make(*arguments)).nbytes > cupy.free_bytes:
-                raise type("OutOfMemoryError", (MemoryError,), {"__module__": "cupy.cuda.memory"})
-            return DeviceArray(array)
+    def upload(array):
+        if isinstance(array, DeviceArray):
+            return array
+        card.use()
+        card.uploaded += np.asarray(array).nbytes
+        return DeviceArray(np.array(array))
 
-        return allocate
+    def current_device():
+        card.use("driver")
+        return 0
 
-    def raw_kernel(source, name, options):
-        def launch(grid, block, arrays):
-            cupy.launches.append(grid[0])
-            assert not compiled(source, options).launch(
-                grid[0], *(ctypes.c_void_p(a.data.ptr) for a in arrays)
-            )
-
-        return launch
-
-    cupy.zeros, cupy.empty, cupy.full = map(allocating, (np.zeros, np.empty, np.full))
-    cupy.asarray = lambda array: array if isinstance(array, DeviceArray) else allocating(np.array)(array)
+    cupy.zeros = on_device(np.zeros)
+    cupy.empty = on_device(np.empty)
+    cupy.full = on_device(np.full)
+    cupy.ascontiguousarray = on_device(np.ascontiguousarray)
+    cupy.asarray = upload
     cupy.asnumpy = lambda array: np.array(unwrapped(array, strict=False), order="C")
-    cupy.linalg = SimpleNamespace(solve=on_device(np.linalg.solve), inv=on_device(np.linalg.inv))
-    cupy.RawKernel = raw_kernel
-    cupy.get_default_memory_pool = lambda: SimpleNamespace(free_bytes=lambda: 0)
-    runtime = {"getDevice": lambda: 0, "getDeviceProperties": lambda number: {"name": b"emulated"}}
-    cupy.cuda = SimpleNamespace(runtime=SimpleNamespace(memGetInfo=lambda: (cupy.free_bytes, 0), **runtime))
+    cupy.linalg = SimpleNamespace(solve=factoring(np.linalg.solve), inv=factoring(np.linalg.inv))
+    cupy.RawKernel = RawKernel
+    cupy.get_default_memory_pool = lambda: SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
+    runtime = SimpleNamespace(
+        getDevice=current_device,
+        getDeviceProperties=lambda number: {"name": b"emulated", "multiProcessorCount": 132},
+        memGetInfo=lambda: (card.size - card.used, card.size),
+    )
+    cupy.cuda = SimpleNamespace(runtime=runtime)
     return cupy

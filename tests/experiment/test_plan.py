@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import random_array
 
+from kernelcli.backends.gpu.budget import CardBudget
 from kernelcli.experiment.plan import Reuse, plan_fit
 from kernelcli.gram.low_rank import Nystrom
 from kernelcli.gram.low_rank.base import BasisRows
@@ -20,7 +21,7 @@ def rows(count, columns=4):
 
 
 def plan(x, kernel=RBF, machine=None, classes=2, memory=10**9, card=0, **more):
-    resources = Resources(2, memory, SimpleNamespace(memory=card) if card else None)
+    resources = Resources(2, memory, SimpleNamespace(budget=CardBudget(card)) if card else None)
     y = np.arange(x.shape[0]) % classes
     return plan_fit(machine or Svc(), Gram(kernel, x), y, np.ones(len(y)), resources, **more)
 
@@ -94,6 +95,13 @@ def test_classes_share_no_caches_that_would_be_too_small():
     assert found.threads * 2000 * found.cache_bytes_a_column <= 10**7
 
 
-def test_a_gpu_takes_many_threads():
-    on_card = plan(rows(300), classes=3, card=10**9)
-    assert (on_card.device, on_card.fits_at_once, on_card.threads > 100) == ("gpu", True, True)
+@pytest.mark.parametrize(("count", "solver"), [(46_340, "gpu"), (46_341, "smo")])
+def test_ridge_leaves_the_card_when_its_entries_outgrow_32_bits(count, solver):
+    assert plan(rows(count, 1), machine=Ridge(), card=10**12).method.solver == solver
+
+
+def test_a_sweep_factors_on_the_card_only_if_an_svms_matrix_fits_beside():
+    x = rows(1000)
+    card = int(4.5 * 8 * 1000**2 / 0.75)
+    assert plan(x, machine=Ridge(), card=card).method.solver == "gpu"
+    assert plan(x, machine=Ridge(), card=card, reuse=Reuse(1, 5, 2)).method.solver == "smo"
