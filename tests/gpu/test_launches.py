@@ -90,8 +90,8 @@ def left_to_the_host(monkeypatch):
 
 @pytest.fixture
 def sweep(cli):
-    """Two cells of three folds and three class pairs, each too large to be polished; and no refit."""
-    rows = cli.points(*blobs(3, rows=240, classes=3, apart=1.3))
+    """Two cells of three folds and three pairs of classes that overlap, too large to be polished; and no refit."""
+    rows = cli.points(*blobs(3, rows=240, classes=3, apart=0.5))
     return f"sweep {rows} --gamma 1 --cv 3 --grid model.C=1,2 --shard 1/1 --journal j.jsonl --device gpu"
 
 
