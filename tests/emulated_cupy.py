@@ -210,11 +210,14 @@ class RawKernel:
 
 
 def factoring(function):
-    """CuPy factors a copy, and cuSOLVER may ask for a workspace as large."""
+    """CuPy factors a copy, and cuSOLVER may ask for a workspace as large. A singular matrix raises nothing."""
 
     def call(matrix, *arguments):
         _held = [DeviceArray(np.empty(matrix.shape)) for _ in range(2)]
-        return on_device(function, "cusolver")(matrix, *arguments)
+        try:
+            return on_device(function, "cusolver")(matrix, *arguments)
+        except np.linalg.LinAlgError:
+            return DeviceArray(np.full((matrix, *arguments)[-1].shape, np.nan))
 
     return call
 

@@ -109,6 +109,12 @@ def test_a_sweep_matches_the_cpu(cli, card_size, flags):
     assert on_gpu == approx(on_cpu)
 
 
+def test_ridge_on_a_singular_matrix_stalls_as_on_the_cpu(cli, gpu):
+    flags = "--model ridge --kernel linear --device gpu"
+    result = cli.train(1.7e9 + 60 * np.arange(60), 2 * np.arange(60), flags, code=3)
+    assert result["solver"]["status"] == "stalled"
+
+
 def test_auto_leaves_the_gpu_alone_and_info_names_it(cli, emulated):
     assert cli.json("train --dataset iris --device auto")["solver"]["backend"] != "gpu"
     assert (emulated.operations, cli.json("info")["gpu"]) == (0, "emulated")

@@ -149,7 +149,11 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         matrix = whole_on_card(training.gram, rows, training.resources)
         diagonal = training.gram.diagonal[rows] + self.lambda_ / training.weights[rows]
         solved, inverse_diagonal = solve_on_card(device, matrix, diagonal, right, wants_diagonal)
-        return training.gram.kernel.finite(solved), inverse_diagonal
+        if not np.isfinite(
+            solved
+        ).all():  # CuPy does not raise for a singular matrix, which needs eigenvalues.
+            return self._solve(training, right, wants_diagonal)
+        return solved, inverse_diagonal
 
     def _leave_one_out(self, training: Training, targets: Floats, a: Floats, diagonal: Floats) -> LeaveOneOut:
         """Without row i, its prediction would miss by aᵢ over the i-th diagonal entry of the inverse."""
