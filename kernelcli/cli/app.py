@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 from kernelcli import __version__
 from kernelcli.cli import completion
 from kernelcli.cli.options import expand_groups, option
-from kernelcli.errors import InputError, KernelcliError, out_of_memory, suggestion
+from kernelcli.errors import InputError, KernelcliError, gpu_errors, out_of_memory, suggestion
 from kernelcli.report.text import safe
 
 COMMANDS = ("train", "gram", "predict", "explain", "features", "sweep", "report", "init", "convert", "info")
@@ -100,7 +100,8 @@ def run(arguments: list[str]) -> int:
         for argument in arguments:
             if (flag := argument[:2]) in _LIBSVM_FLAGS and not argument[2:].strip("0123456789.+-"):
                 raise InputError(f"{flag} is LIBSVM's flag; here it is {_LIBSVM_FLAGS[flag]}")
-        return root(arguments, prog_name="kernelcli")
+        with gpu_errors():
+            return root(arguments, prog_name="kernelcli")
     except SystemExit as ending:
         return int(ending.code or 0)
     except KeyboardInterrupt:

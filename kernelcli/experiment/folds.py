@@ -95,7 +95,6 @@ class CrossValidation:
         self.folds = folds
         self._labels = structs.replace(rows, x=np.empty((len(rows), 0)))
         self.resources = resources
-        self.fits_at_once = False
         self._trainings: list[Training] = []  # None are kept when each fit stands alone.
         if len(configs) * len(folds) > 1 and may_share_matrices(configs, rows, len(folds), resources):
             self._share_matrices(configs, shared)
@@ -113,7 +112,6 @@ class CrossValidation:
             plan = plan_fit(heaviest, tiled, rows.y, view.weights, self.resources, reuse=reuse)
             source.keep_products(tiled, plan)
             planned[key] = plan, plan.build(tiled, self.resources)
-            self.fits_at_once = plan.fits_at_once
         for view in views:
             plan, gram = planned[view.key]
             training = training_for(configs[0], rows, view.weights, plan, gram, self.resources)
@@ -126,18 +124,10 @@ class CrossValidation:
         key = prepared.preprocessor.fingerprint(), prepared.kernel
         return _View(key, prepared.preprocessor, prepared.kernel, weights)
 
-    @property
-    def side_by_side(self) -> Resources:
-        """For running several settings: one at a time, unless the plan wants their problems to meet on a GPU."""
-        return self._trainings[0].resources if self.fits_at_once else self.resources.with_threads(1)
-
-    def results(
-        self, config: Config, share: Resources | None = None, progress: Progress = no_progress
-    ) -> list[FoldResult]:
-        """`share` is this setting's part of `side_by_side`."""
+    def results(self, config: Config, progress: Progress = no_progress) -> list[FoldResult]:
         with single_threaded_blas():
             if self._trainings:
-                return self._on_shared_matrices(config, share, progress)
+                return self._on_shared_matrices(config, progress)
             return self._one_at_a_time(config, progress)
 
     def _result(self, config: Config, fold: Fold, status: Status, predictions: Predictions) -> FoldResult:
@@ -146,12 +136,8 @@ class CrossValidation:
         # A confusion matrix for each of many folds would be large, and `pooled` needs none.
         return FoldResult(fold, status, predictions, structs.replace(scores, confusion=None))
 
-    def _on_shared_matrices(
-        self, config: Config, share: Resources | None, progress: Progress
-    ) -> list[FoldResult]:
+    def _on_shared_matrices(self, config: Config, progress: Progress) -> list[FoldResult]:
         trainings = [structs.replace(training, progress=progress) for training in self._trainings]
-        if share and self.fits_at_once:  # Settings finish in any order, so none is a start for the next.
-            trainings = [structs.replace(training, resources=share, memo={}) for training in trainings]
         return [
             self._result(
                 config, fold, fit.status, _predict_held_out(config.model, fit, training, fold.held_out)

@@ -135,7 +135,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     method: Method
     device: Literal["cpu", "gpu"]
     threads: int
-    fits_at_once: bool = False
     working_memory: int  # For each fit.
     cache_bytes_a_column: int  # For the row caches, out of the fit's memory.
     classes: Ints | None  # Each row's class, where there are several pairs. A stored matrix is ordered by it.

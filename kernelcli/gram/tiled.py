@@ -28,7 +28,7 @@ from kernelcli.kernels.pairs import Fused
 from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
 from kernelcli.resources import Resources
-from kernelcli.solvers.qp.problem import OnCard, Strip, SymmetricMatrix
+from kernelcli.solvers.qp.problem import Strip, SymmetricMatrix
 
 PointSets = dict[Precision, Points]
 
@@ -183,10 +183,6 @@ class TiledMatrix:
         self.resources = resources
         self.precision = precision
         self.diagonal = gram.diagonal[rows]
-
-    @property
-    def on_card(self) -> OnCard | None:
-        return None
 
     def points(self, rows: Ints) -> Points:
         return self.gram.points[self.precision][self.rows[rows]]

@@ -87,6 +87,10 @@ class Pairs:
 
         return self._once("dot", uncentred)
 
+    def leading_dot(self) -> Floats:
+        """x·z as a new array, for dense rows, over the columns that the right ones have. The left may have more."""
+        return self.left.x[:, : self.right.width] @ self.right.x.T
+
     def squared_distance(self, gamma: float = np.inf) -> Floats:
         """‖x−z‖², accurate enough to be multiplied by `gamma`: by default, to the last digits."""
         if self._cancels(gamma):

@@ -22,10 +22,9 @@ class Waves(Kernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         waves = pairs.left.x
         x = pairs.right.x
-        if is_sparse(x):
-            angles = pairs.placed(np.ascontiguousarray(waves[:, :-1] @ x.T))
-        else:
-            angles = pairs.placed(waves[:, :-1]) @ pairs.placed(x).T
+        angles = (
+            pairs.placed(np.ascontiguousarray(waves[:, :-1] @ x.T)) if is_sparse(x) else pairs.leading_dot()
+        )
         angles += pairs.placed(waves[:, -1:])
         return np.cos(angles, out=angles)
 

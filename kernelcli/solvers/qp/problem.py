@@ -22,15 +22,6 @@ from kernelcli.solvers.qp.spans import Spans
 Strip = Callable[[Ints, Floats], Floats]
 
 
-class OnCard(Struct, frozen=True):
-    """A matrix that a GPU holds: variable i is row and column `places[i]` of `table`."""
-
-    device: Any
-    table: Any
-    places: Ints
-    check_cancelled: Callable[[], None]
-
-
 class SymmetricMatrix(Protocol):
     """K as a solver sees it. It never sees a kernel."""
 
