@@ -22,15 +22,6 @@ from kernelcli.solvers.qp.spans import Spans
 Strip = Callable[[Ints, Floats], Floats]
 
 
-class OnCard(Struct, frozen=True):
-    """A matrix that a GPU holds: variable i is row and column `places[i]` of `table`."""
-
-    device: Any
-    table: Any
-    places: Ints
-    check_cancelled: Callable[[], None]
-
-
 class SymmetricMatrix(Protocol):
     """K as a solver sees it. It never sees a kernel."""
 
@@ -43,9 +34,6 @@ class SymmetricMatrix(Protocol):
     @property
     def features(self) -> Features | None:
         """Φ with K = ΦΦᵀ, where that is known."""
-
-    @property
-    def on_card(self) -> OnCard | None: ...
 
     def block(self, rows: Ints) -> Floats:
         """K[rows, rows]"""
