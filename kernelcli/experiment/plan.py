@@ -13,6 +13,7 @@ from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Precision, bytes_of, is_sparse, without_empty_columns
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
+from kernelcli.datasets.prepare.preprocessing import encoded_bytes
 from kernelcli.gram.cached import CachedGram
 from kernelcli.gram.factored import FactoredGram, is_large_and_linear
 from kernelcli.gram.low_rank.base import Basis
@@ -337,7 +338,8 @@ def may_share_matrices(configs: Sequence[Config], rows: Dataset, folds: int, res
     posed_bytes = _KEPT_BYTES_A_VARIABLE * max(int(sizes.sum()), len(rows)) + _KEPT_BYTES_A_PROBLEM * len(
         sizes
     )
-    fold_bytes = max(_COPIES_OF_ROWS * bytes_of(rows.x), posed_bytes)
+    row_bytes = bytes_of(rows.x) + encoded_bytes(rows, configs[0].needs.requests)
+    fold_bytes = max(_COPIES_OF_ROWS * row_bytes, posed_bytes)
     return max(fold_bytes * folds, whole_bytes) <= resources.memory // 3
 
 

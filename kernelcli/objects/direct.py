@@ -28,7 +28,7 @@ def encode_lists(
     first = columns[0]
     heading = Heading("x", 0, first.kind)
     encodings = [
-        Encoding.fit(0, heading, encoder, first, np.arange(len(first)), np.ones(len(first)))
+        Encoding.fit(0, heading, encoder, first, np.arange(len(first)), None)
         for encoder in dict.fromkeys(request.encoder for request in requests)
     ]
     width = sum(encoding.width for encoding in encodings)

@@ -36,7 +36,13 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
 
     @classmethod
     def fit(
-        cls, input: int, heading: Heading, encoder: Encoder, column: ObjectColumn, rows: Ints, weights: Floats
+        cls,
+        input: int,
+        heading: Heading,
+        encoder: Encoder,
+        column: ObjectColumn,
+        rows: Ints,
+        weights: Floats | None,
     ) -> "Encoding":
         """`rows` are the training rows' places in the column.
 
@@ -48,6 +54,7 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
         if not isinstance(encoder, WordCounts):
             return cls(input=input, heading=heading, encoder=encoder, vocabulary=counts.vocabulary)
         matrix = counts.matrix[rows]
+        weights = np.ones(len(rows)) if weights is None else weights
         frequencies = np.bincount(matrix.indices, np.repeat(weights, np.diff(matrix.indptr)), matrix.shape[1])
         is_used = frequencies > 0
         idf = np.log((1 + weights.sum()) / (1 + frequencies[is_used])) + 1

@@ -1,5 +1,7 @@
 """The GPU back end against the CPU: on an emulation of CuPy everywhere, and on a real GPU where there is one."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from oracles import blobs, naive_kernel
@@ -118,3 +120,13 @@ def test_ridge_on_a_singular_matrix_stalls_as_on_the_cpu(cli, gpu):
 def test_auto_leaves_the_gpu_alone_and_info_names_it(cli, emulated):
     assert cli.json("train --dataset iris --device auto")["solver"]["backend"] != "gpu"
     assert (emulated.operations, cli.json("info")["gpu"]) == (0, "emulated")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "kernel", ["words * tanimoto + minmax", "normalize(spectrum) + normalize(gapped) + rbf"]
+)
+def test_kernels_on_objects_give_the_same_model_on_either_device(cli, gpu, kernel):
+    line = f"--dataset {Path(__file__).parents[2] / 'data' / 'reviews.csv'} --row 3 --set model.tol=1e-8 --kernel"
+    on_card, on_host = (cli.json(f"explain --device {device} {line}", kernel) for device in ("gpu", "cpu"))
+    assert on_card["decision"] == approx(on_host["decision"], abs=1e-5)
