@@ -296,10 +296,14 @@ def test_plots(cli, command):
 
 def test_the_estimators_take_lists_series_and_frames():
     import pandas as pd
+    from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.model_selection import cross_val_score
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import SVC
 
     texts, labels = messages()
-    assert cross_val_score(estimators.SVC(kernel="words"), texts, labels, cv=3).mean() > 0.9
+    theirs = cross_val_score(make_pipeline(TfidfVectorizer(), SVC(kernel="linear")), texts, labels, cv=3)
+    assert cross_val_score(estimators.SVC(kernel="words"), texts, labels, cv=3) == approx(theirs)
     series = pd.Series(texts, index=range(5, 65))
     assert estimators.SVC(kernel="words").fit(series, labels).predict(["a prize", None]).shape == (2,)
     frame = pd.read_csv(REVIEWS)

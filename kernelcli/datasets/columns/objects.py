@@ -52,8 +52,11 @@ def _share(test: Callable[[str], object], cells: list[str]) -> float:
 
 
 def mean_words(field: Field) -> float:
+    """Numbers are no words, and a long text counts as one of about fifty."""
     cells = _sample(field)
-    return sum(len(cell.split()) for cell in cells) / max(len(cells), 1)
+    return sum(any(map(str.isalpha, word)) for cell in cells for word in cell.split(None, 50)) / max(
+        len(cells), 1
+    )
 
 
 def kind_unless_category(field: Field) -> Kind | None:
@@ -65,6 +68,8 @@ def kind_unless_category(field: Field) -> Kind | None:
     levels = len(set(cells))
     if kind == "string":
         return kind if 2 * levels > len(cells) > _FEW_ROWS else None
+    if kind == "text" and len(cells) <= _FEW_ROWS and mean_words(field) < 3:  # Such as New York.
+        return None
     is_long = kind != "text" or mean_words(field) >= 4
     return kind if 2 * levels > len(cells) or (is_long and levels > _MANY_LEVELS) else None
 

@@ -15,7 +15,7 @@ from kernelcli.errors import SettingError, warn
 from kernelcli.objects.request import Needs
 from kernelcli.wording import quoted
 
-_FEW_CLASSES = 20
+_FEW = 20
 _NEARLY_ALL = 0.8
 
 
@@ -94,9 +94,11 @@ def _without_objects(free: list[Field], task: Task, needs: Needs) -> list[Field]
             return True
         if field.is_target or fold_name(field.name) in TARGET_NAMES or kind_of(field) in (None, "string"):
             return False
-        return len(set(field.texts())) > min(
-            _FEW_CLASSES if needs.requests else np.inf, _NEARLY_ALL * len(field.cells)
-        )
+        levels = len(set(field.texts()))
+        are_distinct = levels > _NEARLY_ALL * len(field.cells)
+        if needs.requests:
+            return are_distinct or levels > _FEW
+        return are_distinct and len(field.cells) > _FEW  # No classifier would take it as a target.
 
     return list(dropwhile(is_input, reversed(free)))[::-1] or free
 
