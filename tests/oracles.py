@@ -40,6 +40,14 @@ def naive_kernel(tree, x, z):
             )
         case "intersection":
             return np.minimum(x[:, None], z).sum(axis=2)
+        case "tanimoto" | "minmax":
+            shared = x @ z.T if tree["type"] == "tanimoto" else np.minimum(x[:, None], z).sum(axis=2)
+            union = (
+                (gaps**2).sum(axis=2) + shared
+                if tree["type"] == "tanimoto"
+                else np.maximum(x[:, None], z).sum(axis=2)
+            )
+            return np.divide(shared, union, out=np.ones(shared.shape), where=union > 0)
         case "tophat":
             centres, reach = np.linspace(tree["low"], tree["high"], tree["count"]), tree["width"] / 2
             return (

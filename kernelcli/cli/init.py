@@ -1,5 +1,5 @@
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 from kernelcli.cli import options
 from kernelcli.cli.flags import OutputFlags, dataset_draft
@@ -50,7 +50,7 @@ def _starter(data: str, spec: DataSpec, out: str | None) -> str:
     defaults = to_tree(DataSpec())
     given = {key: value for key, value in to_tree(spec).items() if value != defaults.get(key)}
     given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
-    found = profile(data, spec)
+    found = profile(spec.train if isinstance(spec.train, dict) else data, spec)
     if found.target and "target" not in given:
         warn(f"the target is guessed to be the column '{found.target}'; choose another with --target")
     if rare := found.rare_labels:
@@ -58,8 +58,10 @@ def _starter(data: str, spec: DataSpec, out: str | None) -> str:
     return starter_config(found, given["train"], given)
 
 
-def _as_named_from(config: str | None, path: str) -> str:
+def _as_named_from(config: str | None, path: Any) -> Any:
     """Relative where the data lies in or under the config's folder, so that the two can move together."""
+    if isinstance(path, dict):  # A file for each class.
+        return {label: _as_named_from(config, file) for label, file in path.items()}
     if path == "-" or path in BUILTIN_SETS:
         return path
     folder = os.path.dirname(os.path.abspath(config)) if config else os.getcwd()

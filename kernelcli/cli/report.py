@@ -5,6 +5,7 @@ from kernelcli.cli.flags import TableFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import argument, how_many, option
 from kernelcli.cli.standings import BestConfig, present, present_comparison, write_config
+from kernelcli.datasets.spec import PATH_KEYS, paths_of
 from kernelcli.errors import InputError
 from kernelcli.sweep.merging import merge
 from kernelcli.sweep.standings import Standings
@@ -30,7 +31,7 @@ def report(
         merged = merge(journals, metric)
         each = [merged] if isinstance(merged, Standings) else merged.standings.values()
         blocks = [record.config.get("dataset", {}) for standings in each for record in standings.records]
-        data_files = {value for block in blocks for value in block.values() if isinstance(value, str)}
+        data_files = {path for block in blocks for key in PATH_KEYS for path in paths_of(block.get(key))}
         guard_files({"--out": out, "--plot": plot}, *journals, *data_files)
         if isinstance(merged, Standings):
             present(job, merged, out, plot, shown)

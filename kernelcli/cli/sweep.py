@@ -5,6 +5,7 @@ from kernelcli.cli.options import how_many
 from kernelcli.cli.searching import SearchFlags
 from kernelcli.cli.standings import BestConfig, present
 from kernelcli.errors import InputError, warn
+from kernelcli.experiment.preparation import name_default_kernel
 from kernelcli.store.model_file import save_model
 from kernelcli.sweep.grid import expand
 from kernelcli.sweep.search import Search
@@ -30,6 +31,7 @@ def sweep(
         draft = flags.draft(path, sweeping=True)
         resources = resource_flags.resources()
         shown = how_many("--show", show)
+        name_default_kernel(draft)
         config = draft.build()
         cells = expand(draft, search_flags.grid or [])
         part = search_flags.part()

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 from msgspec import Meta, structs
 
 from kernelcli import metrics
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
-from kernelcli.datasets.spec import GROUPS_IN_TIME
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Layout
+from kernelcli.datasets.spec import GROUPS_IN_TIME, paths_of
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.models import Machine, Svc
+from kernelcli.objects.request import Needs, suggested_kernel
 from kernelcli.schema import Count, Settings, about, to_tree
 
 _Folds = Annotated[int, Meta(ge=2)]
@@ -50,6 +51,7 @@ class Config(Settings, frozen=True, kw_only=True):
     sweep: Annotated[SweepSpec | None, about("Only `kernelcli sweep` and `compare` read this.")] = None
     compare: Annotated[CompareSpec | None, about("Only `kernelcli compare` reads this.")] = None
     version: Annotated[str | None, about("The kernelcli that wrote this config; it changes nothing.")] = None
+    _kernel_is_default: bool = False  # No kernel was named, so data that is only text gets one for text.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -102,9 +104,20 @@ class Config(Settings, frozen=True, kw_only=True):
         """Whether a fit works on the exact Gram matrix, which cross-validation can then keep for the next."""
         return not self.model.changes_kernel and not self.approximation
 
+    @property
+    def needs(self) -> Needs:
+        return Needs(is_default=True) if self._kernel_is_default else self.kernel.needs
+
+    def suited_to(self, layout: Layout) -> "Config":
+        """With a kernel for the data's objects, if none was named."""
+        if not self._kernel_is_default or not layout.objects:
+            return self
+        kernel = Kernel.from_tree(suggested_kernel(list(layout.objects.values())))
+        return structs.replace(self, kernel=kernel, _kernel_is_default=False)
+
     def files(self) -> list[str]:
-        paths = (getattr(self.dataset, key) for key in PATH_KEYS)
-        return [path for path in paths if path and path not in BUILTIN_SETS]
+        paths = (path for key in PATH_KEYS for path in paths_of(getattr(self.dataset, key)))
+        return [path for path in paths if path not in BUILTIN_SETS]
 
     def tree(self) -> dict[str, Any]:
         """Plain data with every default filled in, which reads back as this config."""

@@ -12,6 +12,7 @@ from kernelcli.config import Config, Draft, overrides
 from kernelcli.config.overrides import FAMILIES
 from kernelcli.datasets import CvSpec
 from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.experiment.preparation import name_default_kernel
 from kernelcli.schema import keys_of
 from kernelcli.sweep.settings import value_at
 from kernelcli.sweep.values import axes_of, axis_values
@@ -38,6 +39,7 @@ class Cell(Struct, frozen=True):
 
 def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis] | None = None) -> list[Cell]:
     """With `unused`, the grid serves other kernels and models too: axes that do not apply here are put there."""
+    name_default_kernel(draft)
     config = draft.build()
     grids = _grids(draft, config, grid_flags, unused)
     sizes = [math.prod(len(axis.values) for axis in grid) for grid in grids]
@@ -70,6 +72,7 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
 
 def only_cell(draft: Draft) -> Cell:
     """The config as it stands, with no grid."""
+    name_default_kernel(draft)
     return _cell(draft, [], 0, 0)
 
 

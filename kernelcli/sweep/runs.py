@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import structs
 
+from kernelcli.datasets.spec import paths_of
 from kernelcli.errors import warn
 from kernelcli.metrics import Metrics
 from kernelcli.solvers.budget import worst_status
@@ -71,7 +72,7 @@ def _task(record: Record) -> str:
 
 def distinct_names(blocks: list[dict[str, Any]]) -> list[str]:
     """For `dataset` blocks: the file's name, with the keys that tell namesakes apart."""
-    files = [str(block.get("train") or "inline") for block in blocks]
+    files = [next(iter(paths_of(block.get("train"))), "inline") for block in blocks]
     names = []
     for file, block in zip(files, blocks, strict=True):
         alike = [at for at, other in enumerate(files) if os.path.basename(other) == os.path.basename(file)]

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -41,9 +41,11 @@ class Loader:
     def checked_data(self, config: Config) -> Data:
         """The config is checked against it now, so that a mistake costs no time."""
         source = to_tree(structs.replace(config.data_spec, scale="none"))
-        key = json.dumps([source, config.seed, config.model.data_task, config.kernel.row_form])
+        key = json.dumps(
+            [source, config.seed, config.model.data_task, config.kernel.row_form, config.needs.reading]
+        )
         if key not in self._loaded:
-            self._loaded[key] = load_data(config)
+            self._loaded[key] = _once(load_data(config), self._loaded.values())
             warn_of_shuffled_time(config, self._loaded[key].train)
         data = self._loaded[key]
         if (view := f"{key}{config.dataset.scale}") not in self._prepared:
@@ -159,6 +161,17 @@ class Search:
         if known is None or known.folds != record.folds:
             self.ledger.keep(record)
         return NestedScores.of([record], self.metric)
+
+
+def _once(data: Data, earlier: Iterable[Data]) -> Data:
+    """Kernels that ask for different kinds of objects may come to the same column, and then share the rows."""
+    if not data.train.objects:
+        return data
+
+    def content(some: Data) -> tuple[object, ...]:
+        return some.layout, some.train.fingerprint(), some.test and some.test.fingerprint()
+
+    return next((other for other in earlier if content(other) == content(data)), data)
 
 
 def with_folds(cv: CvSpec | None, folds: int) -> CvSpec:

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 import yaml
+from object_oracles import OBJECT_LEAVES
 from oracles import OUTER_F, naive_kernel
 from scipy.sparse import csr_array
 
@@ -36,6 +37,8 @@ LEAVES = [
     "periodic(length_scale=1.2, period=0.9)",
     "periodic(period=[1, 2, 3, 4])",
     "intersection",
+    "tanimoto",
+    "minmax",
     "tophat(count=5, low=0, high=1, width=0.61)",
 ]
 RULES = [
@@ -78,7 +81,7 @@ def assert_close(ours, theirs, tolerance=1e-11):
 
 
 def test_every_built_in_kernel_is_covered():
-    covered = {part.name for text in EXPRESSIONS for part in Kernel.from_tree(text).walk()}
+    covered = {part.name for text in [*EXPRESSIONS, *OBJECT_LEAVES] for part in Kernel.from_tree(text).walk()}
     built_in = {name for name, kind in KINDS.items() if kind.__module__.startswith("kernelcli.")}
     assert covered == built_in - {"precomputed"}
 
@@ -179,6 +182,8 @@ INFINITE = {
     "rational_quadratic",
     "periodic",
     "intersection",
+    "tanimoto",
+    "minmax",
     "sigmoid",
     "exp",
 }
