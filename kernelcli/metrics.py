@@ -23,8 +23,9 @@ CLASSIFICATION = (
 )
 PROBABILITY = ("log_loss", "brier")
 REGRESSION = ("mse", "rmse", "mae", "r2")
-LOWER_IS_BETTER = ("log_loss", "brier", "mse", "rmse", "mae")
-MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
+LOWER_IS_BETTER = ("cost", "log_loss", "brier", "mse", "rmse", "mae")
+OF_LABELS = ("cost", *CLASSIFICATION[:-2])  # The others go by scores, whatever the threshold.
+MEANS_OVER_ROWS = ("cost", "accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
 _LEAST_FOLD_ROWS = 10
 _SCORES_AT_ONCE = 100_000
 
@@ -77,6 +78,18 @@ def label_metrics(confusion: Ints, binary: bool) -> Metrics:
         "f1": _mean([2 * hits[code] / max(actual[code] + called[code], 1) for code in counted]),
         "mcc": (sum(hits) * total - sum(map(mul, actual, called))) / spread if spread else 0.0,
     }
+
+
+def mean_cost(confusion: Ints, costs: Floats) -> float:
+    """`costs` are those of misclassifying a row of each class."""
+    return float((confusion.sum(axis=1) - confusion.diagonal()) @ costs / confusion.sum())
+
+
+def interval_metrics(truth: Floats, lower: Floats, upper: Floats) -> Metrics:
+    """Over the rows that have a target and an interval."""
+    known = ~np.isnan(truth + lower)
+    covered = (lower <= truth) & (truth <= upper)
+    return {"coverage": float(covered[known].mean()), "interval_width": float((upper - lower)[known].mean())}
 
 
 def _mean(values: list[float]) -> float:

@@ -26,3 +26,8 @@ def relayed_warnings() -> Iterator[list[str]]:
         yield messages
     for message in messages:
         warnings.warn(message, KernelcliWarning, stacklevel=4)  # Past contextlib and the API's function.
+
+
+def check_level(interval: object) -> None:
+    if interval is not None and not (isinstance(interval, float) and 0 < interval < 1):
+        raise InputError(f"interval: expected a number between 0 and 1, such as 0.9, got {interval!r}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from kernelcli.api.calls import relayed_warnings, resources_of
+from kernelcli.api.calls import check_level, relayed_warnings, resources_of
 from kernelcli.api.model import Model
 from kernelcli.config import Draft
 from kernelcli.errors import InputError
@@ -50,13 +50,15 @@ def train(
     config: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     *,
+    interval: float | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
 ) -> Result:
     """Fit and score the model of a config: a YAML file, or its keys as a dict.
 
-    `overrides` are dotted paths and their values, as `--set` takes them.
+    `overrides` are dotted paths and their values, as `--set` takes them. `interval` is as `--interval`.
     """
+    check_level(interval)
     resources = resources_of(threads, memory)
     if not isinstance(config, str | os.PathLike | Mapping):
         raise InputError(f"config: expected a path or a dict, got {type(config).__name__}")
@@ -66,7 +68,7 @@ def train(
             draft.set(path, _plain(value), "overrides", folder="")
         settings = draft.build()
         with draft.blaming():
-            run = training.run(settings, resources)
+            run = training.run(settings, resources, interval=interval)
     return Result(run, warnings)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcli.api.calls import relayed_warnings, resources_of
+from kernelcli.api.calls import check_level, relayed_warnings, resources_of
 from kernelcli.api.rows import new_rows
 from kernelcli.arrays import Floats
 from kernelcli.datasets import load_new
@@ -26,6 +26,8 @@ class Prediction:
     decision: Floats
     probabilities: Floats | None  # Columns in the order of `Model.classes`.
     std: Floats | None
+    lower: Floats | None = None  # The ends of the interval, if one was asked for.
+    upper: Floats | None = None
     metrics: dict[str, float | None] | None  # Where the data has the target.
 
 
@@ -56,27 +58,37 @@ class Model:
         return self._model.layout.columns
 
     def predict(
-        self, data: Any, *, std: bool = False, threads: int | None = None, memory: int | str | None = None
+        self,
+        data: Any,
+        *,
+        std: bool = False,
+        interval: float | None = None,
+        threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Prediction:
         """`data` is a file or a built-in set; rows, dense or sparse; a mapping of names to columns; or, for a
         model of one such column, a list of strings or graphs.
 
         `std` asks a Gaussian process for its standard deviations too, which cost more than the means.
+        `interval` is the level of a prediction interval, such as 0.9.
         """
+        check_level(interval)
         model = self._model
         resources = resources_of(threads, memory)
         with relayed_warnings():
             if isinstance(data, str | os.PathLike):
-                rows = load_new(os.fspath(data), model.layout)
+                rows = load_new(os.fspath(data), model.layout, task=model.machine.data_task)
             else:
                 rows = new_rows(data, model.layout)
-            found = model.predict(rows, resources, std=std)
+            found = model.predict(rows, resources, std=std, interval=interval)
             scores = model.machine.score(found, rows)
         return Prediction(
             values=found.values if model.classes is None else np.array(model.classes)[found.values],
             decision=found.decision[:, 0] if found.decision.shape[1] == 1 else found.decision,
             probabilities=found.probabilities,
             std=found.std,
+            lower=found.lower,
+            upper=found.upper,
             metrics=scores.metrics if scores else None,
         )
 

@@ -21,6 +21,7 @@ COMMANDS = (
     "gram",
     "predict",
     "explain",
+    "importance",
     "features",
     "sweep",
     "compare",

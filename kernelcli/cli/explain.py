@@ -10,7 +10,7 @@ from kernelcli.cli.options import argument, how_many, option, whole_number
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
-from kernelcli.experiment.fitting import fit_model
+from kernelcli.experiment.folds import fit_whole
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.models import TrainedModel
 from kernelcli.models import explanation as explanations
@@ -49,7 +49,9 @@ def explain(
                 raise InputError(f"{problem}; only --dataset applies")
             guard_files({"--plot": plot}, path, flags.dataset)
             model = load_model(path)
-            sources = [load_new(flags.dataset, model.layout)] if flags.dataset else []
+            sources = (
+                [load_new(flags.dataset, model.layout, task=model.machine.data_task)] if flags.dataset else []
+            )
         else:
             draft = flags.draft(path, default_data="xor")
             config = draft.build()
@@ -58,7 +60,8 @@ def explain(
                 data = load_data(config)
                 prepared = prepare(config, data.train, resources)
                 warn_if_indefinite(prepared)
-                model = fit_model(config, prepared, resources, progress=job.progress.stage("fitting"))
+                config.model.check_rows(data.train)
+                model = fit_whole(config, prepared, resources, progress=job.progress.stage("fitting"))
             sources = [data.train, *([data.test] if data.test and config.dataset.test_size else [])]
         warn_of_status(model)
 

@@ -6,8 +6,11 @@ from typing import Annotated, Literal
 from kernelcli.cli.options import DATA, MODEL, OUTPUT, RESOURCES, SCORING, Target, option, whole_number
 from kernelcli.config import Draft
 from kernelcli.config.overrides import apply_flags, warn_of_ignored_flags
+from kernelcli.datasets.spec import FORMATS_OF_KEY
 from kernelcli.errors import InputError
 from kernelcli.resources import Resources, parse_memory
+
+_READING_KEYS = {*FORMATS_OF_KEY, "train", "format", "names", "labels", "missing_values", "rows", "noise"}
 
 Text = str | None  # The config's schema types these values, as it does those from a file.
 
@@ -64,7 +67,22 @@ def dataset_draft(data: str, assignments: list[str] | None, target: str | None =
     """For the commands that take a file and no config."""
     if strays := [text for text in assignments or [] if not text.startswith("dataset.")]:
         raise InputError(f"--set {strays[0]}: only dataset keys apply to this command")
-    return ConfigFlags(dataset=data, target=target, assignments=assignments).draft(None)
+    draft = ConfigFlags(dataset=data, target=target, assignments=assignments).draft(None)
+    if "dataset.anomaly" in draft.pins:
+        draft.set("model", "one_class", "--set")
+    return draft
+
+
+def new_data_draft(data: str, assignments: list[str] | None) -> Draft:
+    """For data that a saved model is to read."""
+    draft = dataset_draft(data, assignments)
+    draft.build()  # An unknown key is named as such.
+    if fixed := [path for path in draft.pins if path.removeprefix("dataset.") not in _READING_KEYS]:
+        hint = "only keys that say how to read a file apply"
+        if "target" in fixed[0]:
+            hint = "give other labels with dataset.labels=FILE"
+        raise InputError(f"--set {fixed[0]}: was fixed when the model was trained; {hint}")
+    return draft
 
 
 @dataclass(frozen=True, kw_only=True)

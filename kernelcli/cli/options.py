@@ -44,6 +44,13 @@ def whole_number(least: int, most: float = math.inf) -> Callable[[Any], int]:
     return parse
 
 
+def _level(text: Any) -> float:
+    with suppress(ValueError):
+        if 0 < (level := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return level
+    raise typer.BadParameter(f"expected a number between 0 and 1, such as 0.9, got {quoted(text)}")
+
+
 def argument(metavar: str) -> Any:
     """It has no panel in --help, since the command's description explains it."""
     return typer.Argument(metavar=metavar, hidden=True)
@@ -78,6 +85,18 @@ DataKeys = Annotated[
 Save = Annotated[str | None, option("--save FILE", "Write the model.", FILES)]
 Journal = Annotated[str | None, option("--journal FILE", "Append each result as a line of JSON.", FILES)]
 Plot = Annotated[str | None, option("--plot FILE", "Draw a PNG, SVG or PDF, by extension.", FILES)]
+Keep = Annotated[
+    str | None, option("--keep COLUMNS", "Copy these input columns into the CSV: a,b or all.", FILES)
+]
+Interval = Annotated[
+    float | None,
+    option(
+        "--interval LEVEL",
+        "Add prediction intervals, such as 0.9, and their coverage.",
+        SCORING,
+        parser=_level,
+    ),
+]
 Show = Annotated[str | None, option("--show N|all", "How many rows to show.", OUTPUT)]
 SupportVectors = Annotated[
     str | None, option("--support-vectors N|all", "How many to list; the table shows 10.", OUTPUT)

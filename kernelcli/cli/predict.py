@@ -2,11 +2,10 @@ from functools import partial
 from typing import Annotated
 
 from kernelcli.cli import options
-from kernelcli.cli.flags import OutputFlags, ResourceFlags, dataset_draft
+from kernelcli.cli.flags import OutputFlags, ResourceFlags, new_data_draft
 from kernelcli.cli.job import guard_files, running, write_file
 from kernelcli.cli.options import FILES, argument, how_many, option
 from kernelcli.datasets import load_new
-from kernelcli.datasets.spec import FORMATS_OF_KEY
 from kernelcli.errors import InputError
 from kernelcli.models.streaming import Wanted
 from kernelcli.report.documents.formats import finish, json_pieces
@@ -15,7 +14,6 @@ from kernelcli.report.screens.predict import predict_screen
 from kernelcli.store.model_file import load_model, warn_unless_converged
 
 _SHOWN_ROWS = 20
-_READING_KEYS = {*FORMATS_OF_KEY, "train", "format", "names", "labels", "missing_values", "rows", "noise"}
 
 
 def predict(
@@ -25,6 +23,8 @@ def predict(
     out: Annotated[
         str | None, option("--out FILE", "Write the predictions as CSV, or as .json.", FILES)
     ] = None,
+    keep: options.Keep = None,
+    interval: options.Interval = None,
     show: options.Show = None,
     assignments: options.DataKeys = None,
     output: OutputFlags,
@@ -37,31 +37,28 @@ def predict(
     Example: kernelcli predict iris.model flowers.csv --out predictions.csv
     """
     with running(output) as job:
-        draft = dataset_draft(data_path, assignments)
+        draft = new_data_draft(data_path, assignments)
         config = draft.build()
         resources = resource_flags.resources()
         shown = how_many("--show", show)
         if shown is None:
             shown = 0 if out else _SHOWN_ROWS
-        if fixed := [path for path in draft.pins if path.removeprefix("dataset.") not in _READING_KEYS]:
-            hint = "only keys that say how to read a file apply"
-            if "target" in fixed[0]:
-                hint = "give other labels with dataset.labels=FILE"
-            raise InputError(f"--set {fixed[0]}: was fixed when the model was trained; {hint}")
         if out and out.lower().endswith((".xlsx", ".xls", ".parquet", ".npy", ".npz", ".gz")):
             raise InputError(f"--out: predictions are written as CSV or JSON, so {out} would be misnamed")
         guard_files({"--out": out}, model_path, config=config)
 
         model = load_model(model_path)
         warn_unless_converged(model)
+        if interval is not None:
+            model.check_interval(interval)
         with draft.blaming():
-            data = load_new(data_path, model.layout, config.dataset)
+            data = load_new(data_path, model.layout, config.dataset, task=model.machine.data_task, keep=keep)
         progress = job.progress.stage("predicting", estimates=True)
         is_json_out = bool(out and out.lower().endswith(".json"))
         wanted: Wanted = "labels" if data.y is None else "metrics"
         if is_json_out or _prints_decisions(output):
             wanted = "decisions"
-        predictions = model.predict(data, resources, progress, std=True, wanted=wanted)
+        predictions = model.predict(data, resources, progress, std=True, wanted=wanted, interval=interval)
         scores = model.machine.score(predictions, data)
 
         document = partial(predict_document, model, predictions, data, scores)

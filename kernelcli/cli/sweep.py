@@ -1,11 +1,13 @@
 from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, ResourceFlags, TableFlags
+from kernelcli.cli.held_out import HeldOutFlags, OutOfFold
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import how_many
 from kernelcli.cli.searching import SearchFlags
 from kernelcli.cli.standings import BestConfig, present
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.preparation import name_default_kernel
+from kernelcli.metrics import REGRESSION
 from kernelcli.store.model_file import save_model
 from kernelcli.sweep.grid import expand
 from kernelcli.sweep.search import Search
@@ -18,6 +20,8 @@ def sweep(
     search_flags: SearchFlags,
     save: options.Save = None,
     out: BestConfig = None,
+    out_of_fold: OutOfFold = None,
+    keep: options.Keep = None,
     plot: options.Plot = None,
     show: options.Show = None,
     output: TableFlags,
@@ -35,21 +39,33 @@ def sweep(
         config = draft.build()
         cells = expand(draft, search_flags.grid or [])
         part = search_flags.part()
-        if part and (save or out):
+        held = HeldOutFlags(out_of_fold=out_of_fold, keep=keep)
+        held.check(config, has_folds=True)
+        if part and (save or out or out_of_fold):
             fix = "use `kernelcli report --out FILE` afterwards"
             raise InputError(f"--shard: one part cannot know the best cell; {fix}")
         executor = search_flags.executor(resources)
         outputs = {"--save": save, "--out": out, "--plot": plot, "--journal": search_flags.journal}
-        guard_files(outputs, path, *(file for cell in cells for file in cell.config.files()))
+        guard_files(outputs | held.outputs, path, *(file for cell in cells for file in cell.config.files()))
 
         outer_folds = config.sweep.nested if config.sweep else None
         with draft.blaming():
-            search = Search(cells, resources, search_flags.ledger(), job.search_stage)
+            search = Search(cells, resources, search_flags.ledger(), job.search_stage, keep)
+            has_intervals = save and search.metric in REGRESSION
             with executor as execute:
-                standings = search.run(execute, shard=part, outer_folds=outer_folds)
+                standings = search.run(
+                    execute,
+                    shard=part,
+                    outer_folds=outer_folds,
+                    wants_rows=bool(out_of_fold or has_intervals),
+                )
         if save and (model := standings.model_to_keep()):
             save_model(model, save)
         elif save:
             warn(f"no cell has a score, so {save} is not written")
+        if standings.refit:
+            held.write(job, standings.refit, resources)
+        elif out_of_fold:
+            warn(f"no cell has a score, so {out_of_fold} is not written")
         present(job, standings, out, plot, shown, config.tree())
     exit_unless_converged(standings.status)

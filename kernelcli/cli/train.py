@@ -2,11 +2,11 @@ from typing import Annotated
 
 from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, ResourceFlags, TableFlags
+from kernelcli.cli.held_out import HeldOutFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import FILES, how_many, option
-from kernelcli.errors import InputError
+from kernelcli.cli.options import how_many, option
 from kernelcli.experiment.training import run
-from kernelcli.report.documents.train import out_of_fold_rows, train_document, train_rows, train_table
+from kernelcli.report.documents.train import train_document, train_rows, train_table
 from kernelcli.report.screens.train import train_screen
 
 
@@ -17,9 +17,8 @@ def train(
     save: options.Save = None,
     journal: options.Journal = None,
     plot: options.Plot = None,
-    out_of_fold: Annotated[
-        str | None, option("--out-of-fold FILE", "Write each row's cross-validated prediction as CSV.", FILES)
-    ] = None,
+    held: HeldOutFlags,
+    interval: options.Interval = None,
     support_vectors: options.SupportVectors = None,
     verify: Annotated[
         bool, option("--verify", "Recompute the KKT violation and duality gap in float64.")
@@ -40,13 +39,20 @@ def train(
         if not support_vectors and (output.get or "").startswith("support_vectors"):
             support_vectors = "all"
         listed = how_many("--support-vectors", support_vectors or None)
-        outputs = {"--save": save, "--plot": plot, "--journal": journal, "--out-of-fold": out_of_fold}
-        guard_files(outputs, path, config=config)
-        if out_of_fold and config.cv is None:
-            raise InputError("--out-of-fold: needs cross-validation; add --cv 5")
+        guard_files(
+            {"--save": save, "--plot": plot, "--journal": journal, **held.outputs}, path, config=config
+        )
+        held.check(config, has_folds=config.cv is not None)
 
         with draft.blaming():
-            result = run(config, resources, verify=verify, stages=job.progress.stage)
+            result = run(
+                config,
+                resources,
+                verify=verify,
+                stages=job.progress.stage,
+                load=held.load,
+                interval=interval,
+            )
         if save:
             from kernelcli.store.model_file import save_model
 
@@ -56,8 +62,7 @@ def train(
             from kernelcli.sweep.records import train_record
 
             append(journal, train_record(result))
-        if out_of_fold:
-            job.write_csv(out_of_fold, out_of_fold_rows(result))
+        held.write(job, result, resources)
         if plot:
             from kernelcli.report.plots.train import plot_train
 

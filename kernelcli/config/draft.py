@@ -169,7 +169,11 @@ def _assign(holder: Any, steps: list[str], value: Any, in_kernel: bool) -> None:
         step = int(step)
     elif not isinstance(holder, dict):
         raise SettingError("", f"there is no key '{step}' inside a single value")
-    elif step in ("grid", "class_weight") and len(steps) > 1 and not isinstance(holder.get(step), list):
+    elif (
+        step in ("grid", "class_weight", "costs")
+        and len(steps) > 1
+        and not isinstance(holder.get(step), list)
+    ):
         steps = [step, ".".join(steps[1:])]  # Their keys may hold dots.
     if len(steps) == 1:
         if isinstance(holder, dict) and value is not None:

@@ -65,6 +65,14 @@ class Config(Settings, frozen=True, kw_only=True):
             raise SettingError("cv", problem)
         if self.dataset.positive is not None and self.model.data_task == "regression":
             raise SettingError("dataset.positive", f"does not apply: {self.model.name} predicts a quantity")
+        if self.dataset.anomaly is not None and self.model.name != "one_class":
+            problem = (
+                f"applies to the model one_class; for {self.model.name}, name the label in dataset.positive"
+            )
+            raise SettingError("dataset.anomaly", problem)
+        if self.model.tunes_threshold and self.metric and self.metric.casefold() not in metrics.OF_LABELS:
+            problem = f"auto optimises the metric, and no threshold changes {self.metric}"
+            raise SettingError("model.threshold", f"{problem}; choose one such as f1 or balanced_accuracy")
         self._check_time_order()
 
     def _check_time_order(self) -> None:
@@ -85,12 +93,16 @@ class Config(Settings, frozen=True, kw_only=True):
     def metric_for(self, classes: list[str] | None) -> str | None:
         """The chosen metric, or the machine's usual one."""
         possible = self.model.metrics(len(classes or ()))
+        if self.dataset.anomaly is not None:  # Anomalies are rare, so accuracy says little.
+            possible = ("roc_auc", *self.model.all_metrics)
         return self._check_metric(possible) if self.metric is not None else next(iter(possible), None)
 
     def _check_metric(self, possible: tuple[str, ...]) -> str:
         metric = str(self.metric).casefold()
         if metric in possible:
             return metric
+        if metric == "cost":
+            raise SettingError("metric", "cost needs model.costs, as in {bad: 5, good: 1}")
         if metric in (*metrics.CLASSIFICATION, *metrics.PROBABILITY, *metrics.REGRESSION):
             choices = suggestion("", possible) if possible else "it has no metric"
             if metric in metrics.PROBABILITY and hasattr(self.model, "probability"):
@@ -102,7 +114,7 @@ class Config(Settings, frozen=True, kw_only=True):
     @property
     def shares_gram(self) -> bool:
         """Whether a fit works on the exact Gram matrix, which cross-validation can then keep for the next."""
-        return not self.model.changes_kernel and not self.approximation
+        return not (self.model.changes_kernel or self.model.tunes_threshold or self.approximation)
 
     @property
     def needs(self) -> Needs:

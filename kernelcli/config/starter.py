@@ -14,12 +14,18 @@ _LARGE_ROWS = 20_000
 
 def starter_config(found: Profile, source: str, given: dict[str, Any]) -> str:
     """`source` is the data as the config should name it; `given` holds the dataset keys set by flags."""
-    task = f"{len(found.class_counts)} classes" if found.task == "classification" else found.task
+    task = (
+        f"{len(found.class_counts)} class{'es' * (len(found.class_counts) > 1)}"
+        if found.task == "classification"
+        else found.task
+    )
     heading = [
         f"# {_plain(found.name)}: {found.n_rows:,} rows, {counted(found.n_features, 'feature')}, {task}.",
         "# Run it with `kernelcli train FILE`; search for better settings with `kernelcli sweep FILE`.",
     ]
-    blocks = (heading, _dataset(found, source, given), _kernel(found), _model(found), _evaluation(found))
+    is_one_class = "anomaly" in given or len(found.class_counts) == 1 or found.task == "unlabelled"
+    ending = (_one_class(found, given),) if is_one_class else (_model(found), _evaluation(found))
+    blocks = (heading, _dataset(found, source, given), _kernel(found), *ending)
     return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
 
 
@@ -29,6 +35,8 @@ def _dataset(found: Profile, source: str, given: dict[str, Any]) -> Iterator[str
     if found.target is not None:
         caution = "" if "target" in given else "; guessed, so check it"
         yield _entry("target", found.target, f"the column to predict{caution}")
+    if (rare := _rare_class(found)) and not {"positive", "anomaly"} & set(given):
+        yield _entry("positive", rare, "the rare class, which precision and recall then describe")
     stated = given.get("ignore", [])
     if ignored := stated + [name for name in found.left_out if name not in stated]:
         reasons = "; ".join(f"{name}: {why}" for name, why in found.left_out.items())
@@ -62,19 +70,43 @@ def _model(found: Profile) -> Iterator[str]:
     if found.task == "regression":
         yield _entry("type", "ridge", "or svr, or gp for error bars")
         yield _entry("lambda", 1, "larger is smoother")
-    elif found.task == "unlabelled":
-        yield _entry("type", "one_class", "finds outliers; or pca")
-        yield _entry("nu", 0.1, "the share of outliers")
     else:
         yield _entry("type", "svc")
         yield _entry("C", 1, "larger allows fewer training errors")
         key = "class_weight" if _is_imbalanced(found) else "# class_weight"
         yield _entry(key, "balanced", "every class counts alike")
+        if rare := _rare_class(found):
+            yield f"  # costs: {{{_yaml(rare)}: 5}}  # in place of class_weight, if you know what each mistake costs"
+            yield _entry("# threshold", "auto", "or move the boundary to where the metric is best")
+
+
+def _one_class(found: Profile, given: dict[str, Any]) -> Iterator[str]:
+    labelled = found.anomaly_share
+    yield "model:"
+    yield _entry("type", "one_class", "finds anomalies" + ("" if found.class_counts else "; or pca"))
+    if labelled:
+        yield _entry(
+            "nu", float(f"{labelled:.2g}"), "the share of training rows to flag; so many are anomalies"
+        )
+    else:
+        yield _entry("nu", 0.05 if found.class_counts else 0.1, "the share of training rows to flag")
+    yield ""
+    if labelled and (size := round(labelled * found.n_rows)) > 1:
+        yield _entry("cv", min(5, size), "folds; or hold rows out with dataset.test_size", indent=0)
+    elif "anomaly" not in given:
+        yield "# To score it, give labelled rows in dataset.test, and the anomalies' label in dataset.anomaly."
+    yield "seed: 0"
+
+
+def _rare_class(found: Profile) -> str | None:
+    """Of two that differ much in size."""
+    counts = found.class_counts
+    return min(counts, key=counts.__getitem__) if len(counts) == 2 and _is_imbalanced(found) else None
 
 
 def _evaluation(found: Profile) -> Iterator[str]:
-    if found.task == "unlabelled" or found.n_rows < 6:
-        yield "# cv: 5  # needs a target and more rows"
+    if found.n_rows < 6:
+        yield "# cv: 5  # needs more rows"
     else:
         rarest = min(found.class_sizes, default=found.n_rows)
         folds = max(2, min(3 if found.n_rows > _LARGE_ROWS else 5, rarest))

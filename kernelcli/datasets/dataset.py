@@ -40,6 +40,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     target_position: int | None = None
     target_unit: str | None = None
     classes: list[str] | None = None
+    anomaly: str | None = None  # The label of the rows that a one-class model should flag.
     sparse: bool = False
     index_base: int | None = None
     decimal: DecimalMark | None = None
@@ -119,6 +120,17 @@ def matrix_column_name(column: int, index_base: int | None) -> str:
     return f"x{column + (1 if index_base is None else index_base)}"
 
 
+class Written(Struct, frozen=True, eq=False):
+    """Some columns of a whole file, as it spells them."""
+
+    row_numbers: Ints
+    columns: dict[str, list[str]]
+
+    def of(self, row_numbers: Ints) -> dict[str, list[str]]:
+        places = np.searchsorted(self.row_numbers, row_numbers).tolist()
+        return {name: [cells[place] for place in places] for name, cells in self.columns.items()}
+
+
 class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     """Rows before preprocessing.
 
@@ -136,6 +148,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     times: Floats | None = None  # Where a column gives the rows' order.
     levels: dict[int, list[str]] = {}  # The layout's categories, then any that training never saw.
     objects: dict[int, ObjectColumn] = {}
+    written: Written | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -157,6 +170,16 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         x = self.x.copy()
         x[:, list(objects)] = np.arange(len(self))[:, None]
         return structs.replace(self, x=x, objects=objects)
+
+    @property
+    def usable_weights(self) -> Floats | None:
+        return self.weights if self.weights is not None and self.weights.any() else None
+
+    def class_totals(self) -> Floats:
+        assert self.y is not None
+        return np.bincount(self.y.astype(np.int64), self.usable_weights, len(self.classes or ())).astype(
+            np.float64
+        )
 
     def without_features(self) -> "Dataset":
         """Cheap to take rows from, where only their targets matter."""

@@ -7,13 +7,20 @@ from msgspec import Struct, structs
 
 from kernelcli.arrays import RowForm
 from kernelcli.datasets.cells import Field, Place, Raw, Table
+from kernelcli.datasets.columns.levels import find_level
 from kernelcli.datasets.columns.matching import match_features
 from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
 from kernelcli.datasets.columns.times import read_times
 from kernelcli.datasets.columns.training import fit_features
+from kernelcli.datasets.columns.written import written_columns
 from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.folding import folded_warnings
-from kernelcli.datasets.prepare.classes import check_classes, with_categories_of, without_empty_classes
+from kernelcli.datasets.prepare.classes import (
+    check_classes,
+    warn_of_new_labels,
+    with_categories_of,
+    without_empty_classes,
+)
 from kernelcli.datasets.prepare.forward import split_last
 from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, refuse_gaps, settle_gaps
 from kernelcli.datasets.prepare.preprocessing import refuse_scaling
@@ -22,8 +29,9 @@ from kernelcli.datasets.readers import read_new, read_training, read_training_la
 from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.point import read_point
 from kernelcli.datasets.spec import GENERATED_SETS, DataSpec, Source, Task
-from kernelcli.errors import InputError, warn
+from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.objects.request import Needs
+from kernelcli.wording import quoted
 
 _ONLY_VECTORS = Needs()
 
@@ -44,19 +52,25 @@ _STEPS: dict[RowForm, _Steps] = {
 
 @folded_warnings()
 def load(
-    spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vectors", needs: Needs = _ONLY_VECTORS
+    spec: DataSpec,
+    task: Task,
+    *,
+    seed: int = 0,
+    row_form: RowForm = "vectors",
+    needs: Needs = _ONLY_VECTORS,
+    keep: str | None = None,
 ) -> Data:
-    """The training rows, and the test rows if the spec has a test file or a split."""
+    """The training rows, and the test rows if the spec has a test file or a split. `keep` names columns to copy."""
     if row_form != "vectors":
         refuse_scaling(spec)
     steps = _STEPS[row_form]
-    raw = read_training(spec, seed, steps.index_base)
+    raw = read_training(spec, seed, steps.index_base, verbatim=keep is not None)
+    written = None if keep is None else written_columns(raw, keep)
     if spec.test is None:
         spec.check_keys_apply([raw.format])
     data = steps.fit(raw, read_training_labels(spec, raw), spec, task, needs)
-    if spec.order is not None:
-        times = read_times(raw, spec)
-        data = structs.replace(data, train=structs.replace(data.train, times=times))
+    times = None if spec.order is None else read_times(raw, spec)
+    data = structs.replace(data, train=structs.replace(data.train, times=times, written=written))
     place = raw.place
     del raw  # A table's cells take as much memory again as its features.
 
@@ -66,7 +80,7 @@ def load(
     if task == "classification" or (task == "auto" and train.classes is not None):
         check_classes(train, place.origin)
     if spec.test is not None:
-        data = structs.replace(data, test=_load_test(spec.test, spec, train.layout, task, seed))
+        data = structs.replace(data, test=_load_test(spec.test, spec, train.layout, task, seed, keep))
     elif spec.test_size is not None:
         data = structs.replace(data, hash_before_split=train.hash())
         is_last = spec.split == "last"
@@ -77,6 +91,8 @@ def load(
         data = structs.replace(data, train=train.take(kept).with_own_objects(), test=train.take(held_out))
     if data.train.weights is not None and not data.train.weights.any():
         raise InputError(f"{place.origin}: every training row has weight 0; give some a positive weight")
+    if spec.anomaly is not None:
+        _check_anomaly(data, spec.anomaly)
     # A generated set changes with the seed, as it should.
     if spec.hash is not None and spec.train not in GENERATED_SETS and spec.hash != data.hash:
         warn(
@@ -87,11 +103,19 @@ def load(
 
 
 @folded_warnings()
-def load_new(source: str, layout: Layout, spec: DataSpec | None = None, *, seed: int = 0) -> Dataset:
+def load_new(
+    source: str,
+    layout: Layout,
+    spec: DataSpec | None = None,
+    *,
+    seed: int = 0,
+    task: Task = "auto",
+    keep: str | None = None,
+) -> Dataset:
     """Every row of a file to predict. A row with no target has y = -1, or NaN for a quantity."""
     spec = spec or DataSpec()
-    raw = read_new(source, spec, layout, seed, _STEPS[layout.row_form].index_base)
-    return _settled(_matched(raw, spec.labels, layout, spec), raw.place, may_drop=False)[0]
+    rows, raw = _read_new(source, spec.labels, spec, layout, task, seed, keep)
+    return _settled(rows, raw.place, may_drop=False)[0]
 
 
 def parse_point(text: str, layout: Layout) -> Dataset:
@@ -115,9 +139,33 @@ def load_inputs(table: Table, needs: Needs) -> Dataset:
     return rows.with_layout(gaps=gaps)
 
 
-def _load_test(path: Source, spec: DataSpec, layout: Layout, task: Task, seed: int) -> Dataset:
-    raw = read_new(path, spec, layout, seed + 1, _STEPS[layout.row_form].index_base)
-    test = _matched(raw, spec.test_labels, layout, spec)
+def _check_anomaly(data: Data, label: str) -> None:
+    """Training rows may all be normal, and then only later data has the label."""
+    classes = (data.test or data.train).classes
+    if classes is None:
+        raise SettingError(
+            "dataset.anomaly", "needs labels, and the data has none; name their column in `target`"
+        )
+    if len(classes) > 1 and find_level(classes, label, data.layout.merge_labels) is None:
+        problem = f"{quoted(label)} is not a label in the data; {suggestion(label, classes)}"
+        raise SettingError("dataset.anomaly", problem)
+
+
+def _read_new(
+    path: Source, labels: str | None, spec: DataSpec, layout: Layout, task: Task, seed: int, keep: str | None
+) -> tuple[Dataset, Raw]:
+    raw = read_new(path, spec, layout, seed, _STEPS[layout.row_form].index_base, verbatim=keep is not None)
+    written = None if keep is None else written_columns(raw, keep)
+    rows = structs.replace(_matched(raw, labels, layout, spec), written=written)
+    if task != "unlabelled":  # A one-class model is meant to meet labels that it was not trained on.
+        warn_of_new_labels(rows, raw.place.origin)
+    return rows, raw
+
+
+def _load_test(
+    path: Source, spec: DataSpec, layout: Layout, task: Task, seed: int, keep: str | None
+) -> Dataset:
+    test, raw = _read_new(path, spec.test_labels, spec, layout, task, seed + 1, keep)
     if test.y is None and task != "unlabelled":
         raise InputError(
             f"{raw.place.origin}: has no values of the target {layout.target!r} to test against; give them "

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.datasets.columns.targets import class_index
 from kernelcli.datasets.dataset import Dataset
 from kernelcli.datasets.loading import load
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
@@ -29,6 +30,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     scale: Scale  # What is advisable.
     wild_ranges: str | None
     guesses: dict[str, str]
+    anomaly_share: float = 0.0  # Of the rows, if the spec names their label.
     kernel: str | None = None  # An expression, where some columns are objects.
 
     @property
@@ -61,6 +63,7 @@ def profile(source: Source, spec: DataSpec | None = None) -> Profile:
     scale: Scale = "maxabs" if layout.sparse else "standard"
     task: Literal["classification", "regression"] = "classification" if train.classes else "regression"
     counts = np.bincount(train.y.astype(np.int64)).tolist() if train.y is not None and train.classes else []
+    anomalies = None if spec.anomaly is None else class_index(layout, spec.anomaly)
     return Profile(
         name=data.name,
         task="unlabelled" if train.y is None else task,
@@ -74,6 +77,7 @@ def profile(source: Source, spec: DataSpec | None = None) -> Profile:
         scale="none" if already_scaled else scale,
         wild_ranges=contrast,
         guesses=data.guesses,
+        anomaly_share=0.0 if anomalies is None else counts[anomalies] / len(train),
         kernel=_kernel(train),
     )
 

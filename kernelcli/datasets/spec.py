@@ -102,6 +102,9 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     positive: Annotated[
         str | None, about("The positive class of two; by default the later in sorted order.")
     ] = None
+    anomaly: Annotated[
+        str | None, about("For one_class: the label of the anomalies, which the scores then describe.")
+    ] = None
     ignore: Annotated[list[str], about("Columns to leave out, by name or number.")] = []
     keep: Annotated[list[str], about("Columns to use although they look like identifiers or free text.")] = []
     categorical: Annotated[
@@ -206,6 +209,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
             raise SettingError("test_size", f"must be between 0 and 1, as in 0.25, not {self.test_size:g}")
         if self.test_labels is not None and self.test is None:
             raise SettingError("test_labels", "needs a `test` file")
+        if self.anomaly is not None and self.positive is not None:
+            raise SettingError(
+                "anomaly", "give either `positive`, the inliers' label, or `anomaly`, not both"
+            )
         if self.y is not None and self.labels is not None:
             raise SettingError("labels", "give either `y` or `labels`, not both")
         for key in ("y", "labels"):

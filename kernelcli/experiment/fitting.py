@@ -65,7 +65,7 @@ def fit_model(
     return TrainedModel(
         machine=config.model,
         kernel=fit.kernel or prepared.kernel,
-        fit=fit,
+        fit=config.model.with_rule(fit, rows.classes),
         vectors=vectors,
         row_numbers=fit.support + 1 if chosen is None else rows.row_numbers[chosen],
         labels=None if rows.y is None or chosen is None else rows.y[chosen],

@@ -13,21 +13,26 @@ from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.config import Config
-from kernelcli.datasets import Dataset, Fold, Preprocessor
-from kernelcli.errors import warn
+from kernelcli.datasets import CvSpec, Dataset, Fold, Preprocessor, make_folds
+from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
-from kernelcli.experiment.preparation import prepare
+from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.tiled import Gram, PointSets
 from kernelcli.kernels import Kernel
 from kernelcli.metrics import Scores
+from kernelcli.models import TrainedModel
 from kernelcli.models.base import Machine, Training
+from kernelcli.models.deciding import Deciding
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide_rows
+from kernelcli.models.rule import positive_scores
 from kernelcli.models.streaming import in_pieces
 from kernelcli.resources import Resources, single_threaded_blas
 from kernelcli.solvers.budget import Progress, Status, Tally, no_progress
+
+_THRESHOLD_FOLDS = 5
 
 
 class FoldResult(Struct, frozen=True):
@@ -89,14 +94,17 @@ class CrossValidation:
         folds: list[Fold],
         resources: Resources,
         shared: SharedRows | None = None,
+        interval: float | None = None,
     ) -> None:
-        """`shared` lasts over a sweep's kernels."""
+        """`shared` lasts over a sweep's kernels. `interval` asks each fold's model for its own intervals."""
+        self.interval = interval
         self.rows = rows
         self.folds = folds
         self._labels = rows.without_features()
         self.resources = resources
         self._trainings: list[Training] = []  # None are kept when each fit stands alone.
-        if len(configs) * len(folds) > 1 and may_share_matrices(configs, rows, len(folds), resources):
+        is_worth_sharing = len(configs) * len(folds) > 1 and interval is None
+        if is_worth_sharing and may_share_matrices(configs, rows, len(folds), resources):
             self._share_matrices(configs, shared)
 
     def _share_matrices(self, configs: Sequence[Config], shared: SharedRows | None) -> None:
@@ -152,8 +160,9 @@ class CrossValidation:
         results = []
         for place, fold in enumerate(self.folds):
             prepared = prepare(config, self.rows.take(fold.train), self.resources)
-            model = fit_model(config, prepared, self.resources, progress=partial(advance, place))
-            predictions = model.predict(self.rows.take(fold.held_out), self.resources, wanted="scores")
+            model = fit_whole(config, prepared, self.resources, progress=partial(advance, place))
+            held_out = self.rows.take(fold.held_out)
+            predictions = model.predict(held_out, self.resources, wanted="scores", interval=self.interval)
             results.append(self._result(config, fold, model.fit.status, predictions))
             del prepared, model  # Or they would still be held while the next fold is fitted.
             advance(place, 1.0)
@@ -161,6 +170,8 @@ class CrossValidation:
 
 
 def _predict_held_out(machine: Machine, fit: Fit, training: Training, rows: Ints) -> Predictions:
+    fit = machine.with_rule(fit, training.classes)
+
     def predict(span: slice) -> Predictions:
         return machine.interpret(fit, decide_rows(fit, training.gram, rows[span], training.resources))
 
@@ -168,12 +179,53 @@ def _predict_held_out(machine: Machine, fit: Fit, training: Training, rows: Ints
 
 
 def cross_validate(
-    config: Config, rows: Dataset, folds: list[Fold], resources: Resources, progress: Progress = no_progress
+    config: Config,
+    rows: Dataset,
+    folds: list[Fold],
+    resources: Resources,
+    progress: Progress = no_progress,
+    interval: float | None = None,
 ) -> list[FoldResult]:
     """For one config, with a warning of any fold that did not converge."""
-    results = CrossValidation([config], rows, folds, resources).results(config, progress=progress)
+    results = CrossValidation([config], rows, folds, resources, None, interval).results(config, progress)
     if unfinished := [result.status for result in results if result.status != "converged"]:
         warn(
             f"{len(unfinished)} of {len(folds)} folds did not converge: {', '.join(sorted(set(unfinished)))}"
         )
     return results
+
+
+def fit_whole(
+    config: Config,
+    prepared: Prepared,
+    resources: Resources,
+    *,
+    verify: bool = False,
+    progress: Progress = no_progress,
+) -> TrainedModel:
+    """`fit_model`, once `threshold: auto` has been settled on inner folds of these same rows."""
+    if config.model.tunes_threshold:
+        threshold = _tuned_threshold(config, prepared.dataset, resources)
+        config = structs.replace(config, model=structs.replace(config.model, threshold=threshold))
+    return fit_model(config, prepared, resources, verify=verify, progress=progress)
+
+
+def _tuned_threshold(config: Config, rows: Dataset, resources: Resources) -> float:
+    machine = config.model
+    assert isinstance(machine, Deciding)
+    try:
+        folds = make_folds(rows, inner_spec(config.cv, _THRESHOLD_FOLDS), config.seed)
+    except SettingError as error:
+        raise SettingError(
+            "model.threshold", f"auto has too few rows to choose on ({error.problem})"
+        ) from None
+    plain = structs.replace(config, model=structs.replace(machine, threshold=None))
+    results = cross_validate(plain, rows, folds, resources)
+    truth = np.concatenate([result.scores.rows[0] for result in results])
+    scores = np.concatenate([positive_scores(result.predictions) for result in results])
+    return machine.best_threshold(truth, scores, str(config.metric_for(rows.classes)), rows.classes or [])
+
+
+def inner_spec(cv: CvSpec | None, folds: int) -> CvSpec:
+    """For the other level of a nested cross-validation, which goes forward in time if this one does."""
+    return structs.replace(cv, folds=folds) if cv and cv.is_forward else CvSpec(folds=folds)

@@ -43,13 +43,18 @@ class Prepared(Struct, frozen=True):
         config.model.check_rows(self.dataset)
 
 
-def load_data(config: Config, task: Task | None = None) -> Data:
+def load_data(config: Config, task: Task | None = None, keep: str | None = None) -> Data:
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
     try:
         data = load(
-            config.data_spec, task, seed=config.seed, row_form=config.kernel.row_form, needs=config.needs
+            config.data_spec,
+            task,
+            seed=config.seed,
+            row_form=config.kernel.row_form,
+            needs=config.needs,
+            keep=keep,
         )
     except SettingError as error:
         if error.key == "dataset.order" and config.dataset.order is None:

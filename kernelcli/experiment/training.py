@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli import __version__, backends
 from kernelcli.config import Config
 from kernelcli.config.settings import stamped
-from kernelcli.datasets import Data, make_folds, warn_of_unscaled_ranges
+from kernelcli.datasets import Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
 from kernelcli.experiment.advice import (
     warn_if_indefinite,
     warn_of_shuffled_time,
@@ -17,8 +18,14 @@ from kernelcli.experiment.advice import (
     watched_for_slowness,
 )
 from kernelcli.experiment.baseline import Baseline, baseline_on, baseline_over, with_headline_baseline
-from kernelcli.experiment.fitting import fit_model
-from kernelcli.experiment.folds import FoldResult, cross_validate
+from kernelcli.experiment.coverage import (
+    has_own_intervals,
+    residuals_of,
+    warn_of_low_coverage,
+    with_folds_for_intervals,
+    with_intervals,
+)
+from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole
 from kernelcli.experiment.preparation import Prepared, load_data, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
@@ -50,6 +57,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     verified: bool
     backend: str
     approximation: Quality | None = None
+    interval: float | None = None
 
     @property
     def metrics(self) -> dict[str, Metrics]:
@@ -83,15 +91,20 @@ def run(
     *,
     verify: bool = False,
     stages: Stages = no_stages,
-    data: Data | None = None,
+    load: Callable[[Config], Data] = load_data,
+    interval: float | None = None,
+    with_folds: bool = True,
 ) -> TrainingRun:
+    """`interval` is a level. Without `with_folds`, `cv` only says what kind any inner folds are."""
     backends.warn_if_not_as_expected()
     started = time.perf_counter()
-    data = data or load_data(config)
+    data = load(config)
     config = config.suited_to(data.layout)
     config = structs.replace(config, metric=config.metric_for(data.train.classes))
     config.model.check_rows(data.train)
-    folds = make_folds(data.train, config.cv, config.seed) if config.cv else []
+    if interval is not None:
+        config = with_folds_for_intervals(config, data)
+    folds = make_folds(data.train, config.cv, config.seed) if config.cv and with_folds else []
     warn_of_shuffled_time(config, data.train)
     seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
 
@@ -100,34 +113,41 @@ def run(
     warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
     warn_if_indefinite(prepared)
     progress = watched_for_slowness(config, prepared, stages("fitting"))
-    model = fit_model(config, prepared, resources, verify=verify, progress=progress)
+    model = fit_whole(config, prepared, resources, verify=verify, progress=progress)
     seconds["fit"] = time.perf_counter() - started
     warn_of_status(model)
 
+    fold_results: list[FoldResult] = []
+    if folds:
+        started = time.perf_counter()
+        fold_results = _validated(config, data.train, folds, resources, stages("cross-validating"), interval)
+        seconds["cv"] = time.perf_counter() - started
+        if model.classes is None:
+            model = structs.replace(model, residuals=np.sort(residuals_of(fold_results)))
+    if interval is not None:
+        model.check_interval(interval)
+
     scores: dict[str, Scores | None] = {}
     baselines: dict[str, Baseline | None] = {}
-    if config.metric and (len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or folds)):
+    if config.metric and (len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or config.cv)):
         scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
         started = time.perf_counter()
         predictions = model.predict(
-            data.test, resources, stages("testing"), labels_only=True, wanted="metrics"
+            data.test, resources, stages("testing"), labels_only=True, wanted="metrics", interval=interval
         )
         seconds["predict"] = time.perf_counter() - started
         scores["test"] = config.model.score(predictions, data.test)
         baselines["test"] = baseline_on(config.model, data.train, data.test)
-
-    fold_results: list[FoldResult] = []
     cv_std = None
     if folds:
-        started = time.perf_counter()
-        fold_results = cross_validate(config, data.train, folds, resources, stages("cross-validating"))
-        seconds["cv"] = time.perf_counter() - started
         scores["cv"], cv_std = pooled([result.scores for result in fold_results])
         baselines["cv"] = baseline_over(config.model, data.train, folds)
     for split, baseline in baselines.items():
         if baseline and config.metric and (found := scores[split]):
-            baseline.warn_unless_beaten("the model", config.metric, found.metrics[config.metric], split)
+            baseline.warn_unless_beaten("the model", config.metric, found.metrics.get(config.metric), split)
+    if interval is not None and (found := scores.get("test") or scores.get("cv")):
+        warn_of_low_coverage(config, found, len(data.test or data.train), interval)
     fidelity = None
     if config.approximation and model.basis:
         fidelity = quality(
@@ -146,4 +166,18 @@ def run(
         verified=verify and config.model.can_verify,
         backend="gpu" if resources.device else backends.name,
         approximation=fidelity,
+        interval=interval,
     )
+
+
+def _validated(
+    config: Config,
+    rows: Dataset,
+    folds: list[Fold],
+    resources: Resources,
+    progress: Progress,
+    interval: float | None,
+) -> list[FoldResult]:
+    if interval is None or has_own_intervals(config, rows):
+        return cross_validate(config, rows, folds, resources, progress, interval)
+    return with_intervals(config, rows, cross_validate(config, rows, folds, resources, progress), interval)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats, Ints, Matrix
@@ -63,6 +63,7 @@ class Machine(Variant, frozen=True, kw_only=True):
     # What its predictions mean, where they are not the data's own labels.
     legend: ClassVar[str | None] = None
     can_verify: ClassVar[bool] = False
+    has_deviation: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -109,6 +110,18 @@ class Machine(Variant, frozen=True, kw_only=True):
     def changes_kernel(self) -> bool:
         return False
 
+    @property
+    def tunes_threshold(self) -> bool:
+        return False
+
+    def costs_of(self, classes: list[str]) -> Floats:
+        """Of misclassifying a row of each class."""
+        return np.ones(len(classes))
+
+    def with_rule(self, fit: Fit, classes: list[str] | None) -> Fit:
+        """A new fit, with the rule by which these settings turn its scores into labels."""
+        return fit
+
     def output_classes(self, classes: list[str] | None) -> list[str] | None:
         """The labels that it predicts, given those of the training rows."""
         return classes
@@ -117,7 +130,7 @@ class Machine(Variant, frozen=True, kw_only=True):
         if rows.y is None:
             return None
         if rows.classes is None:
-            return score_values(rows.y, predictions.values)
+            return _score_quantity(predictions, rows.y)
         found = predictions
         return score_classes(rows.y, rows.classes, found.values, found.scores, found.probabilities)
 
@@ -129,11 +142,10 @@ class Machine(Variant, frozen=True, kw_only=True):
     def baseline(self, rows: Dataset) -> Predictions:
         """For one row, from the targets of the training rows alone: their mean, or their commonest class."""
         assert rows.y is not None
-        weights = rows.weights if rows.weights is not None and rows.weights.any() else None
         if rows.classes is None:
-            mean = np.average(rows.y, weights=weights, keepdims=True)
+            mean = np.average(rows.y, weights=rows.usable_weights, keepdims=True)
             return Predictions(values=mean, decision=mean[:, None])
-        totals = np.bincount(rows.y.astype(np.int64), weights, len(rows.classes))[None, :]
+        totals = rows.class_totals()[None, :]
         has_probabilities = "log_loss" in self.metrics(len(rows.classes))
         return Predictions(
             values=totals.argmax(axis=1),
@@ -149,8 +161,12 @@ class Machine(Variant, frozen=True, kw_only=True):
     def deviation(
         self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources
     ) -> Floats | None:
-        """The standard deviation of its predictions for the preprocessed rows `x`, if it has one."""
+        """The standard deviation of its predictions for the preprocessed rows `x`, if it `has_deviation`."""
         return None
+
+    def noise_variance(self, fit: Fit) -> float:
+        """If it `has_deviation`: what a new observation adds to that."""
+        raise NotImplementedError
 
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError
@@ -178,6 +194,14 @@ class Machine(Variant, frozen=True, kw_only=True):
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         raise NotImplementedError
+
+
+def _score_quantity(predictions: Predictions, truth: Any) -> Scores | None:
+    scores = score_values(truth, predictions.values)
+    if scores is None or predictions.lower is None or predictions.upper is None:
+        return scores
+    covering = metrics.interval_metrics(truth, predictions.lower, predictions.upper)
+    return structs.replace(scores, metrics=scores.metrics | covering)
 
 
 class Iterative(Machine, frozen=True, kw_only=True):

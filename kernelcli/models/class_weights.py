@@ -28,14 +28,18 @@ def _code_of(classes: list[str], label: str) -> int | None:
     return code
 
 
-def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
+def by_class(classes: list[str], by_label: dict[str, float], key: str) -> Floats:
+    """1 for a class that is not listed. `key` is where the config lists them."""
     factors = np.ones(len(classes))
-    for label, weight in class_weight.items():
+    for label, value in by_label.items():
         if (code := _code_of(classes, label)) is None:
-            raise SettingError(
-                f"model.class_weight.{label}", f"the data has no such label; {suggestion(label, classes)}"
-            )
-        factors[code] = weight
+            raise SettingError(f"{key}.{label}", f"the data has no such label; {suggestion(label, classes)}")
+        factors[code] = value
+    return factors
+
+
+def class_factors(classes: list[str], class_weight: dict[str, float]) -> Floats:
+    factors = by_class(classes, class_weight, "model.class_weight")
     if np.count_nonzero(factors) < 2:
         raise SettingError("model.class_weight", "leaves fewer than two classes with a weight above 0")
     return factors

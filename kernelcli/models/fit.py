@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from kernelcli.arrays import Bools, Floats, Ints
 from kernelcli.gram.tiles import Blocks
 from kernelcli.kernels import Kernel
+from kernelcli.models.rule import Rule
 from kernelcli.solvers.budget import Status, worst_status
 
 
@@ -76,6 +77,7 @@ class Fit(Struct, frozen=True, kw_only=True):
     parts: list[Part]
     details: Details = Details()
     kernel: Kernel | None = None  # Where it is not the kernel that the fit was given.
+    rule: Rule = Rule()
 
     @property
     def status(self) -> Status:

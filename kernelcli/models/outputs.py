@@ -14,6 +14,8 @@ class Predictions(Struct, frozen=True, kw_only=True):
     scores: Any = None  # A column a class; higher is likelier. Too many for memory are a SpilledTable.
     probabilities: Floats | None = None
     std: Floats | None = None
+    lower: Floats | None = None  # The ends of a prediction interval.
+    upper: Floats | None = None
 
 
 def by_sign(decision: Floats) -> Predictions:

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse
 from kernelcli.datasets import Dataset, Layout, Preprocessor
+from kernelcli.errors import InputError
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.gram.low_rank.base import Basis
@@ -21,6 +22,7 @@ from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Machine
 from kernelcli.models.fit import Fit
+from kernelcli.models.intervals import normal_reach, residual_reach, too_few_residuals, with_reach
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide
 from kernelcli.models.streaming import Wanted, in_pieces
@@ -58,6 +60,7 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     approximation: Approximation | None = None  # With one, the vectors are its basis.
     basis: Basis | None = None  # Only a new fit has it; a model file needs just the vectors.
     provenance: Provenance = Provenance()
+    residuals: Floats | None = None  # A quantity's absolute errors on held-out folds, for intervals.
 
     @property
     def evaluator(self) -> Kernel:
@@ -91,31 +94,74 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         labels_only: bool = False,
         wanted: Wanted = "decisions",
         interpret: Callable[[Fit, Floats], Predictions] | None = None,
+        interval: float | None = None,
     ) -> Predictions:
         """With `labels_only`, labels are the same, but decision values far from 0 may have only float32's accuracy.
 
-        `interpret` reads the decision values in place of the machine.
+        `interpret` reads the decision values in place of the machine. `interval` is the level of one.
         """
+        if interval is not None:
+            self.check_interval(interval)
 
         def predict_span(span: slice) -> Predictions:
             rows = dataset if span.stop - span.start == len(dataset) else dataset.take(span)
             x = self.preprocessor.transform(rows, memory=resources.memory)
             if interpret:
                 return interpret(self.fit, self.decide(x, resources, labels_only))
-            return self._predict_at_once(x, resources, std, labels_only)
+            return self._with_interval(
+                self._predict_at_once(x, resources, std or bool(interval), labels_only), interval
+            )
 
         row_size = self.preprocessor.row_size(dataset) if dataset.objects else self._row_size(dataset.x)
         return in_pieces(predict_span, len(dataset), row_size, self.fit, resources.memory, wanted, progress)
 
     def predict_rows(
-        self, x: Matrix, resources: Resources, *, std: bool = False, wanted: Wanted = "decisions"
+        self,
+        x: Matrix,
+        resources: Resources,
+        *,
+        std: bool = False,
+        wanted: Wanted = "decisions",
+        interval: float | None = None,
     ) -> Predictions:
         """For rows that are already preprocessed."""
 
         def predict_span(span: slice) -> Predictions:
-            return self._predict_at_once(x[span], resources, std, labels_only=False)
+            found = self._predict_at_once(x[span], resources, std or bool(interval), labels_only=False)
+            return self._with_interval(found, interval)
 
         return in_pieces(predict_span, x.shape[0], self._row_size(x), self.fit, resources.memory, wanted)
+
+    @property
+    def has_own_intervals(self) -> bool:
+        return self.machine.has_deviation and self.layout.has_features
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.has_own_intervals or self.residuals is not None
+
+    def check_interval(self, level: float) -> None:
+        if self.classes is not None or not self.machine.all_metrics:
+            raise InputError(
+                f"intervals apply to quantities, and this {self.machine.name} model does not predict one"
+            )
+        if self.has_own_intervals:
+            return
+        if self.residuals is None:
+            raise InputError(
+                "this model has no intervals, since they come from its errors on held-out folds; "
+                "train it again with --cv 5, or with --interval"
+            )
+        if residual_reach(self.residuals, level) is None:
+            raise too_few_residuals(len(self.residuals), level)
+
+    def _with_interval(self, found: Predictions, level: float | None) -> Predictions:
+        if level is None:
+            return found
+        if found.std is not None:
+            return with_reach(found, normal_reach(found.std, self.machine.noise_variance(self.fit), level))
+        assert self.residuals is not None
+        return with_reach(found, residual_reach(self.residuals, level) or 0.0)
 
     def _predict_at_once(self, x: Matrix, resources: Resources, std: bool, labels_only: bool) -> Predictions:
         found = self.machine.interpret(self.fit, self.decide(x, resources, labels_only))

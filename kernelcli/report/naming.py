@@ -5,7 +5,7 @@ from typing import Any
 
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.expressions.trees import unparse
-from kernelcli.metrics import Metrics, Scores
+from kernelcli.metrics import LOWER_IS_BETTER, Metrics
 from kernelcli.report.text import number, shorten
 from kernelcli.schema import to_tree
 
@@ -16,6 +16,7 @@ COLUMN_TITLES = {
     "train": "training",
     "test": "test",
     "baseline_test": "baseline",
+    "nested": "nested",
     "cv": "cv mean",
     "cv_std": "± std",
     "baseline_cv": "baseline",
@@ -39,11 +40,15 @@ def metric_title(name: str) -> str:
     return _METRIC_TITLES.get(name, name.replace("_", " "))
 
 
+def loss_title(metric: str) -> str:
+    return f"{'rise' if metric in LOWER_IS_BETTER else 'fall'} in {metric_title(metric)}"
+
+
 def score_columns(metrics: Mapping[str, Metrics]) -> dict[str, Metrics]:
     return {part: metrics[part] for part in COLUMN_TITLES if part in metrics}
 
 
-def headline_split(scores: Mapping[str, Scores]) -> str:
+def headline_split(scores: Mapping[str, object]) -> str:
     """The rows whose scores are shown in detail: held-out ones, where there are any."""
     return next(split for split in ("test", "cv", "data", "train") if split in scores)
 

@@ -50,6 +50,10 @@ def to_libsvm(model: TrainedModel) -> Export:
         content = _grouped_by_class(content, fit, list(labels.values()))
     ranges = None if model.preprocessor.scale == "none" else ranges_of(model.preprocessor, base)
 
+    if fit.rule.threshold is not None or fit.rule.costs:
+        warn(
+            "LIBSVM has no threshold or costs, so its labels will differ; apply them to its outputs yourself"
+        )
     if model.layout.gaps:
         warn("this model fills missing values with training means, which LIBSVM cannot; fill them beforehand")
     if ranges and 0 in ranges.features:

@@ -17,12 +17,13 @@ from kernelcli.input_file import ZIP_MAGIC
 from kernelcli.kernels import KINDS, Kernel, plugins
 from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part
+from kernelcli.models.rule import Rule
 from kernelcli.models.trained import Provenance, training_rows
 from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 
 FORMAT = "kernelcli-model"
-VERSION = 1
+VERSION = 2
 
 _FIT_ARRAYS = ("support", "coefficients", "block_ends", "block_outputs", "bias", "at_bound")
 
@@ -59,6 +60,8 @@ def save_model(model: TrainedModel, path: str) -> None:
         **{name: getattr(fit, name) for name in _FIT_ARRAYS},
         "n_classes": fit.n_classes,
         "parts": json_safe(msgspec.to_builtins(fit.parts)),
+        "rule": msgspec.to_builtins(fit.rule),
+        "residuals": model.residuals,
         "extras": fit.details.arrays(),
         "facts": json_safe(fit.details.figures()),
     }
@@ -115,6 +118,7 @@ def _model(tree: dict[str, Any]) -> TrainedModel:
         n_classes=msgspec.convert(tree["n_classes"], int),
         parts=msgspec.convert(tree["parts"], list[Part], strict=False),
         details=machine.details_type.of(tree["extras"], tree["facts"]),
+        rule=msgspec.convert(tree["rule"], Rule) if tree["version"] > 1 else Rule(),
     )
     model = TrainedModel(
         machine=machine,
@@ -126,6 +130,7 @@ def _model(tree: dict[str, Any]) -> TrainedModel:
         approximation=tree["approximation"] and Approximation.from_tree(tree["approximation"]),
         layout=msgspec.convert(tree["layout"], Layout),
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
+        residuals=tree.get("residuals"),
         provenance=_provenance(tree),
     )
     _check_consistency(model)
@@ -184,6 +189,10 @@ def _check_consistency(model: TrainedModel) -> None:
         _require("labels", model.labels.shape == (count,))
         _require("labels", not n_classes or np.isin(model.labels, range(n_classes)).all())
     _require("outputs", model.machine.accepts(fit))
+    _require(
+        "residuals", model.residuals is None or (model.residuals.ndim == 1 and (model.residuals >= 0).all())
+    )
+    _require("labels", _is_sound(fit.rule, model))
     _require("kernel", model.kernel.row_form == layout.row_form)
     _require("kernel", layout.has_features or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())
 
@@ -205,3 +214,10 @@ def _resolved(model: TrainedModel) -> Kernel:
     _require("kernel", to_tree(kernel) == to_tree(model.kernel))
     assert kernel is not None
     return kernel
+
+
+def _is_sound(rule: Rule, model: TrainedModel) -> bool:
+    n_classes = model.fit.n_classes
+    has_probabilities = "log_loss" in model.machine.all_metrics
+    costs_fit = rule.costs is None or (has_probabilities and len(rule.costs) == n_classes and min(rule.costs) > 0)
+    return costs_fit and (rule.threshold is None or n_classes == 2) and not model.machine.tunes_threshold

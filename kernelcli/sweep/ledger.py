@@ -71,7 +71,8 @@ class Ledger:
 
         self.keep(None)
         if chains:
-            execute({chain.rows: datasets[chain.rows] for chain in chains}, chains, finished)
+            needed = {chain.rows: structs.replace(datasets[chain.rows], written=None) for chain in chains}
+            execute(needed, chains, finished)
         self._dealt.clear()
         return records
 

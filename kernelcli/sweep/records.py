@@ -118,7 +118,9 @@ class Record(Struct, kw_only=True):
 
 
 def data_key(rows: Dataset) -> str:
-    return rows.hash() if rows.times is None else content_hash(rows.hash(), rows.times)
+    """The rows' hash, with what else about them decides a score."""
+    more = [part for part in (rows.times, rows.layout.anomaly) if part is not None]
+    return content_hash(rows.hash(), *more) if more else rows.hash()
 
 
 def dealing_of(rows: Dataset, folds: list[Fold]) -> dict[str, Any]:

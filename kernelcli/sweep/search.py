@@ -9,11 +9,11 @@ from msgspec import structs
 
 from kernelcli import backends
 from kernelcli.config import Config
-from kernelcli.datasets import CvSpec, Data, Dataset, make_folds, warn_of_unscaled_ranges
+from kernelcli.datasets import Data, Dataset, make_folds, warn_of_unscaled_ranges
 from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.advice import warn_of_shuffled_time
 from kernelcli.experiment.baseline import Baseline, in_words
-from kernelcli.experiment.folds import cross_validate
+from kernelcli.experiment.folds import cross_validate, inner_spec
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.experiment.training import Stages, run
 from kernelcli.metrics import by_fold, pooled
@@ -33,8 +33,9 @@ from kernelcli.sweep.standings import NestedScores, Standings, nested_key
 class Loader:
     """Reads each cell's data, once for all the cells that read it alike."""
 
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, keep: str | None = None) -> None:
         self._resources = resources
+        self._keep = keep
         self._loaded: dict[str, Data] = {}
         self._prepared: dict[str, Any] = {}
 
@@ -45,7 +46,7 @@ class Loader:
             [source, config.seed, config.model.data_task, config.kernel.row_form, config.needs.reading]
         )
         if key not in self._loaded:
-            self._loaded[key] = _once(load_data(config), self._loaded.values())
+            self._loaded[key] = _once(load_data(config, keep=self._keep), self._loaded.values())
             warn_of_shuffled_time(config, self._loaded[key].train)
         data = self._loaded[key]
         if (view := f"{key}{config.dataset.scale}") not in self._prepared:
@@ -56,13 +57,16 @@ class Loader:
 
 
 class Search:
-    def __init__(self, cells: list[Cell], resources: Resources, ledger: Ledger, stages: Stages) -> None:
+    def __init__(
+        self, cells: list[Cell], resources: Resources, ledger: Ledger, stages: Stages, keep: str | None = None
+    ) -> None:
+        """`keep` names input columns to copy."""
         backends.warn_if_not_as_expected()
         started = time.perf_counter()
         self.resources = resources
         self.ledger = ledger
         self.stages = stages
-        loader = Loader(resources)
+        loader = Loader(resources, keep)
         self.data = [loader.checked_data(cell.config) for cell in cells]
         self.metric = common_metric(cells, self.data)
         self.cells = [
@@ -79,7 +83,15 @@ class Search:
             )
         self.load_seconds = time.perf_counter() - started
 
-    def run(self, execute: Executor, *, shard: tuple[int, int] | None, outer_folds: int | None) -> Standings:
+    def run(
+        self,
+        execute: Executor,
+        *,
+        shard: tuple[int, int] | None,
+        outer_folds: int | None,
+        wants_rows: bool = False,
+    ) -> Standings:
+        """With `wants_rows`, the refit has each row's held-out prediction, as intervals need too."""
         started = time.perf_counter()
         if outer_folds and (shard or any(data is not self.data[0] for data in self.data)):
             problem = "needs every cell, on the same rows: no --shard, and no swept data or seed"
@@ -98,7 +110,11 @@ class Search:
             baseline = Baseline(in_words(config.model, rows[place]), best.metrics["baseline_cv"])
             baseline.warn_unless_beaten("the best cell", self.metric, standings.score(best), "cv")
             refit = run(
-                structs.replace(config, cv=None), self.resources, stages=self.stages, data=self.data[place]
+                config,
+                self.resources,
+                stages=self.stages,
+                load=lambda _: self.data[place],
+                with_folds=wants_rows,
             )
         nested = self._nested(outer_folds, execute, records) if outer_folds and standings.best else None
         seconds = {"load": self.load_seconds, "fit": time.perf_counter() - started}
@@ -136,7 +152,7 @@ class Search:
     def _nested(self, outer_folds: int, execute: Executor, cells: list[Record]) -> NestedScores:
         rows = self.data[0].train
         first = self.cells[0].config
-        outer = with_folds(first.cv, outer_folds)
+        outer = inner_spec(first.cv, outer_folds)
         choices = []
         results = []
         for fold in make_folds(rows, outer, first.seed):
@@ -174,15 +190,10 @@ def _once(data: Data, earlier: Iterable[Data]) -> Data:
     return next((other for other in earlier if content(other) == content(data)), data)
 
 
-def with_folds(cv: CvSpec | None, folds: int) -> CvSpec:
-    """For the other level of a nested cross-validation, which goes forward in time if this one does."""
-    return structs.replace(cv, folds=folds) if cv and cv.is_forward else CvSpec(folds=folds)
-
-
 def common_metric(cells: Sequence[Cell], loaded: Sequence[Data]) -> str:
     metrics = {cell.config.metric_for(data.train.classes) for cell, data in zip(cells, loaded, strict=True)}
     if "inlier_share" in metrics:
-        problem = "ranking one_class needs labels that mark the outliers: two classes, with inliers positive"
+        problem = "ranking one_class needs labels that mark the outliers; name theirs in dataset.anomaly"
         raise SettingError("model", problem)
     if len(metrics) > 1:
         raise SettingError("metric", "the swept models have no metric in common; sweep them apart")

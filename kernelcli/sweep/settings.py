@@ -38,7 +38,7 @@ def _with_value(holder: Any, steps: list[str], value: Any) -> Any:
         items[position] = _with_value(items[position] or None, rest, value)
         return items
     holder = {"train": holder} if isinstance(holder, str) else holder or {}  # `dataset` may be a bare path.
-    if step == "class_weight" and rest:  # Its keys are labels, never positions.
+    if step in ("class_weight", "costs") and rest:  # Its keys are labels, never positions.
         return holder | {step: (holder.get(step) or {}) | {".".join(rest): value}}
     return holder | {step: _with_value(holder.get(step), rest, value)}
 

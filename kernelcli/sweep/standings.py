@@ -81,12 +81,12 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
         return self.records[0] if self.records and self.score(self.records[0]) is not None else None
 
     def model_to_keep(self) -> TrainedModel | None:
-        """The refit, which has no folds of its own, with the config and the scores of the best cell."""
+        """The refit, with the config and the scores of the best cell."""
         if self.refit is None or self.best is None:
             return None
         model = self.refit.model_to_keep()
         metrics = (
-            self.best.metrics | self.refit.metrics | ({"nested": self.nested.metrics} if self.nested else {})
+            self.refit.metrics | self.best.metrics | ({"nested": self.nested.metrics} if self.nested else {})
         )
         provenance = structs.replace(
             model.provenance, config=self.best.stamped_config(), metrics=with_headline_baseline(metrics)

@@ -118,7 +118,7 @@ def _default_target(
                 f"coordinate, set dataset.target (the last column is {quoted(last.key)})"
             )
         return named
-    if task != "unlabelled":
+    if task != "unlabelled" or spec.anomaly is not None:
         return last
     if last.declared == "category":
         return None if is_free_text(last, spec) else last

@@ -11,8 +11,8 @@ from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, no
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import parse_number
 from kernelcli.datasets.spec import DataSpec, Task
-from kernelcli.errors import InputError, SettingError, suggestion, warn
-from kernelcli.wording import counted, listed, quoted
+from kernelcli.errors import InputError, SettingError, suggestion
+from kernelcli.wording import counted, quoted
 
 # Class codes (-1 for a gap) and the classes, or else values (NaN for a gap) and None.
 Target: TypeAlias = tuple[Ints | Floats, list[str] | None]
@@ -70,7 +70,8 @@ def fit_target(field: Field, spec: DataSpec, task: Task, numbers: NumberReader) 
         values, words = numbers.read(field)
         if words and has_stray_words(field, values, words):
             raise not_a_number(field, words, _LABEL_ADVICE)
-        may_be_quantity = task != "classification" and not words and not np.isnan(values).all()
+        has_classes = task == "classification" or spec.anomaly is not None
+        may_be_quantity = not has_classes and not words and not np.isnan(values).all()
         is_plain = task == "auto" and field not in numbers.units  # 5 mg and 10 mg may well be classes.
         if may_be_quantity and (is_plain or _looks_continuous(values)):
             return _finite(values, field), None
@@ -95,11 +96,6 @@ def match_target(field: Field, layout: Layout, numbers: NumberReader) -> Target:
     if layout.classes is None:
         return _finite(numbers.require(field, "the model's target is numeric, so correct it"), field), None
     classes, codes = match_levels(field, layout.classes, layout.merge_labels, layout.missing_values)
-    if unseen := classes[len(layout.classes) :]:
-        warn(
-            f"{field.place.origin}: the training data has no label {listed(unseen)} (it has "
-            f"{listed(layout.classes)}), so those rows cannot be predicted correctly"
-        )
     return codes, classes
 
 

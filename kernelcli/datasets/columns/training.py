@@ -106,6 +106,7 @@ def _fit_roles(
         target_position=layout.target_position if target else None,
         target_unit=numbers.units.get(target) if target and classes is None else None,
         classes=classes,
+        anomaly=spec.anomaly,
         missing=spec.missing,
         missing_values=spec.missing_values,
         merge_labels=spec.merge_labels,

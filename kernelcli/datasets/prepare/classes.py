@@ -6,7 +6,7 @@ from msgspec import structs
 from kernelcli.arrays import Ints
 from kernelcli.datasets.dataset import Dataset, warn_of_new_categories
 from kernelcli.errors import InputError, warn
-from kernelcli.wording import quoted
+from kernelcli.wording import listed, quoted
 
 _FEW = 20
 _NEARLY_ALL = 0.8
@@ -65,3 +65,12 @@ def with_categories_of(dataset: Dataset, rows: Ints, origin: str) -> Dataset:
         features[at] = structs.replace(features[at], levels=levels[at][: seen.sum()])
         warn_of_new_categories(origin, features[at].name, levels[at][seen.sum() :])
     return structs.replace(dataset, levels=levels).with_layout(features=features)
+
+
+def warn_of_new_labels(dataset: Dataset, origin: str) -> None:
+    known = dataset.layout.classes or []
+    if unseen := (dataset.classes or [])[len(known) :]:
+        warn(
+            f"{origin}: the training data has no label {listed(unseen)} (it has {listed(known)}), "
+            "so those rows cannot be predicted correctly"
+        )

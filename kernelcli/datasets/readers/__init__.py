@@ -36,21 +36,23 @@ _FOREIGN_MAGIC = {
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
-def read_training(spec: DataSpec, seed: int, index_base: int | None) -> Raw:
-    """`index_base` overrides the config's."""
+def read_training(spec: DataSpec, seed: int, index_base: int | None, verbatim: bool = False) -> Raw:
+    """`index_base` overrides the config's. With `verbatim`, numbers in delimited text keep their spelling."""
     if spec.x is not None:
         return RawMatrix("inline", Place("inline"), np.array(spec.x, dtype=np.float64))
     if spec.train is None:
         raise InputError("no data is given; name a file or a built-in set with --dataset, or in the config")
-    raw = _read(spec.train, spec, None, seed, index_base)
+    raw = _read(spec.train, spec, None, seed, index_base, verbatim)
     if isinstance(raw, Table) and spec.names is not None:
         raw.rename(spec.names)
     return raw
 
 
-def read_new(path: Source, spec: DataSpec, layout: Layout, seed: int, index_base: int | None) -> Raw:
+def read_new(
+    path: Source, spec: DataSpec, layout: Layout, seed: int, index_base: int | None, verbatim: bool = False
+) -> Raw:
     """Test or prediction data. The training data's `layout` settles what the file leaves open."""
-    raw = _read(path, spec, layout, seed, index_base)
+    raw = _read(path, spec, layout, seed, index_base, verbatim)
     # Where both files have a header, the headers tell the order, whatever the columns were renamed to.
     lacks_header = layout.header is None or (isinstance(raw, Table) and raw.header is None)
     if isinstance(raw, Table) and lacks_header and spec.names and len(spec.names) == len(raw.fields):
@@ -58,7 +60,9 @@ def read_new(path: Source, spec: DataSpec, layout: Layout, seed: int, index_base
     return raw
 
 
-def _read(path: Source, spec: DataSpec, layout: Layout | None, seed: int, index_base: int | None) -> Raw:
+def _read(
+    path: Source, spec: DataSpec, layout: Layout | None, seed: int, index_base: int | None, verbatim: bool
+) -> Raw:
     if isinstance(path, dict):
         return read_class_files(path, spec, layout)
     if path in BUILTIN_SETS:
@@ -84,7 +88,7 @@ def _read(path: Source, spec: DataSpec, layout: Layout | None, seed: int, index_
         case "parquet":
             raw = read_parquet(file)
         case _:
-            raw = read_text(file, spec, layout, index_base)
+            raw = read_text(file, spec, layout, index_base, verbatim)
     if isinstance(raw, Table) and raw.format in ("csv", "xlsx", "parquet"):
         drop_summary_rows(raw, layout)
     if not spec.format:

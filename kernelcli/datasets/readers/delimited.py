@@ -22,7 +22,9 @@ from kernelcli.input_file import TextFile
 BULK_BYTES = 100_000  # From this size, NumPy's parser repays the work of setting it up.
 
 
-def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layout | None) -> Table:
+def read_delimited(
+    text: TextFile, head: list[str], spec: DataSpec, layout: Layout | None, verbatim: bool
+) -> Table:
     skip = spec.skip_rows or 0
     dialect, guesses = suited_to_prose(*guess_dialect(head, spec), text, head, spec, layout)
     blank_lines: list[int] = []
@@ -35,7 +37,7 @@ def read_delimited(text: TextFile, head: list[str], spec: DataSpec, layout: Layo
     sample = sample[frame.start :]
     columns = None
     place = Place(text.origin)
-    if text.file.size > BULK_BYTES and sample and not (layout and blank_lines):
+    if text.file.size > BULK_BYTES and sample and not verbatim and not (layout and blank_lines):
         columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
     if columns is None:
         rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")

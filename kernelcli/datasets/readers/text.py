@@ -21,7 +21,9 @@ _FOREIGN_STARTS = {
 }
 
 
-def read_text(file: InputFile, spec: DataSpec, layout: Layout | None, index_base: int | None) -> Raw:
+def read_text(
+    file: InputFile, spec: DataSpec, layout: Layout | None, index_base: int | None, verbatim: bool
+) -> Raw:
     text = TextFile(file, spec.encoding)
     head = _head_lines(text, spec.skip_rows or 0)
     raw: Raw
@@ -35,7 +37,7 @@ def read_text(file: InputFile, spec: DataSpec, layout: Layout | None, index_base
         case "fasta":
             raw = read_fasta(text, spec, layout)
         case _:
-            raw = read_delimited(text, head, spec, layout)
+            raw = read_delimited(text, head, spec, layout, verbatim)
     if not spec.encoding and text.encoding != "utf-8":
         raw.guesses = {"encoding": text.encoding, **raw.guesses}
     return raw

@@ -74,6 +74,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     aliases: ClassVar = ("gaussian_process", "gpr")
     title: ClassVar = "Gaussian process regression"
     needs_psd: ClassVar = True
+    has_deviation: ClassVar = True
     details_type: ClassVar = Posterior
     noise: Annotated[NonNegative, about("The noise variance, as a share of the targets' variance.")] = 0.01
     optimize: Annotated[bool, about("Fit the noise and the kernel's parameters by marginal likelihood.")] = (
@@ -164,6 +165,10 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         if posterior.explained is not None:
             rows = posterior.explained.shape[:-1]
         return len(fit.bias) == 1 and posterior.deviation.shape == (1,) and rows == fit.support.shape
+
+    def noise_variance(self, fit: Fit) -> float:
+        assert isinstance(fit.details, Posterior)
+        return (fit.details.noise + fit.details.jitter) * float(fit.details.deviation[0]) ** 2
 
     def deviation(self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources) -> Floats:
         """Of the function, without the noise."""

@@ -4,11 +4,11 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from kernelcli import metrics
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets import Dataset, Task
 from kernelcli.models.base import Iterative, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
+from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Fit, Part, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_probability, sigmoid
@@ -19,7 +19,7 @@ _ABSENT = -1e3  # The score of a class with no rows: its probability is 0.
 _INDEFINITE_FROM = 1e-6  # A square root that misses by this share of the diagonal is not just rounded.
 
 
-class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
+class Logistic(Iterative, WholeMatrix, Deciding, frozen=True, kw_only=True):
     """Minimise ½‖w‖² + C·Σ log-loss in feature space, with an unpenalised intercept; a softmax beyond two classes."""
 
     name: ClassVar = "logistic"
@@ -28,6 +28,8 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
     needs_psd: ClassVar = True
     C: Annotated[Positive, about("The weight of the log-loss against ½‖w‖².")] = 1.0
     class_weight: ClassWeight = None
+    costs: Costs = None
+    threshold: Threshold = None
 
     @property
     def data_task(self) -> Task:
@@ -36,10 +38,12 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
     def default_grid(self) -> dict[str, Any]:
         return {"C": "log2:-3:13:2"}
 
-    def metrics(self, n_classes: int) -> tuple[str, ...]:
-        return metrics.CLASSIFICATION + metrics.PROBABILITY
+    @property
+    def has_probabilities(self) -> bool:
+        return True
 
     def check_rows(self, rows: Dataset) -> None:
+        super().check_rows(rows)
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
 
@@ -93,6 +97,6 @@ class Logistic(Iterative, WholeMatrix, frozen=True, kw_only=True):
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         if decision.shape[1] == 1:
-            return by_probability(decision, sigmoid(np.hstack([-decision, decision])))
+            return fit.rule.applied(by_probability(decision, sigmoid(np.hstack([-decision, decision]))))
         odds = np.exp(decision - decision.max(axis=1, keepdims=True))
-        return by_probability(decision, odds / odds.sum(axis=1, keepdims=True))
+        return fit.rule.applied(by_probability(decision, odds / odds.sum(axis=1, keepdims=True)))

@@ -11,9 +11,11 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
 from kernelcli.gram.on_device import whole_on_card
 from kernelcli.models.base import Training
+from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_sign
+from kernelcli.models.rule import Rule
 from kernelcli.schema import NonNegative, about
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.linear.on_card import solve_on_card
@@ -33,7 +35,7 @@ class LeaveOneOut(Details, frozen=True, kw_only=True):
     loo_accuracy: float | None = None
 
 
-class Ridge(WholeMatrix, frozen=True, kw_only=True):
+class Ridge(WholeMatrix, Deciding, frozen=True, kw_only=True):
     """Solve (K + λ/weight)·a + b = y with Σa = 0. Classes are targets of ±1, each against the rest."""
 
     name: ClassVar = "ridge"
@@ -48,6 +50,8 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
     loo: Annotated[
         bool | Literal["auto"], about("Report the leave-one-out error; auto does up to 5,000 rows.")
     ] = "auto"
+    costs: Costs = None
+    threshold: Threshold = None
 
     @property
     def data_task(self) -> Task:
@@ -58,7 +62,7 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
 
     def metrics(self, n_classes: int) -> tuple[str, ...]:
         classifies = n_classes > 0 if self.task == "auto" else self.task == "classification"
-        return metrics.CLASSIFICATION if classifies else metrics.REGRESSION
+        return super().metrics(n_classes) if classifies else metrics.REGRESSION
 
     def targets(self, training: Training) -> Floats:
         y = training.y[training.rows, None]
@@ -68,6 +72,7 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
         return np.where(y == positives, 1.0, -1.0)
 
     def fit(self, training: Training) -> Fit:
+        training = self.weighted_by_costs(training)
         rows = training.rows
         targets = self.targets(training)
         wants_loo = len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
@@ -92,6 +97,7 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
     def fit_features(self, training: Training, phi: Features) -> Fit:
         from kernelcli.solvers.linear.least_squares import MOST_STEPS, TOLERANCE, solve_ridge
 
+        training = self.weighted_by_costs(training)
         rows = training.rows
         targets = self.targets(training)
         w, steps, residual = solve_ridge(
@@ -129,7 +135,8 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
     ) -> Solved:
         from kernelcli.solvers.linear.dense import eigen
 
-        if "eigen" not in memo:
+        if "eigen" not in memo or memo["costs"] != self.costs:  # Costs change the weights.
+            memo["costs"] = self.costs
             roots = np.sqrt(training.weights[training.rows])[:, None]
             matrix = training.gram.whole(training.rows, training.resources)
             matrix *= roots
@@ -163,14 +170,17 @@ class Ridge(WholeMatrix, frozen=True, kw_only=True):
                 return LeaveOneOut()
             if training.classes is None:
                 return LeaveOneOut(loo_mse=float(np.square(left_out - targets).mean()))
-        is_right = _classes(left_out).values == training.y[training.rows]
+        rule = Rule(threshold=self.threshold if isinstance(self.threshold, float) else None)
+        is_right = rule.applied(_classes(left_out)).values == training.y[training.rows]
         return LeaveOneOut(loo_accuracy=float(is_right.mean()))
 
     def accepts(self, fit: Fit) -> bool:
         return len(fit.bias) == (fit.n_classes if fit.n_classes > 2 else 1)
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
-        return _classes(decision) if fit.n_classes else Predictions(values=decision[:, 0], decision=decision)
+        if not fit.n_classes:
+            return Predictions(values=decision[:, 0], decision=decision)
+        return fit.rule.applied(_classes(decision))
 
 
 def _classes(decision: Floats) -> Predictions:

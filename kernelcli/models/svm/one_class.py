@@ -8,6 +8,8 @@ from msgspec import structs
 from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats
 from kernelcli.datasets import Dataset, Task
+from kernelcli.datasets.columns.levels import find_level
+from kernelcli.errors import warn
 from kernelcli.metrics import Metrics, Scores
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions, by_sign
@@ -15,6 +17,7 @@ from kernelcli.models.svm.base import UNPROVABLE, Nu, Solving, SupportVectorMach
 from kernelcli.models.svm.duals import Duals, filled, signed_box
 from kernelcli.models.svm.samples import Samples, Solved
 from kernelcli.solvers.qp.batch import Batch
+from kernelcli.wording import quoted
 
 LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.
 
@@ -25,7 +28,7 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
     name: ClassVar = "one_class"
     aliases: ClassVar = ("oneclass",)
     title: ClassVar = "outlier detection"
-    legend: ClassVar = "1 is an inlier"
+    legend: ClassVar = "1 is an inlier, and -1 an anomaly"
     remedies: ClassVar = {"stalled": f"{UNPROVABLE}; ask for a larger tol"}
     nu: Nu = 0.5
 
@@ -72,14 +75,36 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
         """Every row is an inlier."""
         return by_sign(np.ones((1, 1)))
 
+    def check_rows(self, rows: Dataset) -> None:
+        if rows.layout.anomaly is not None or rows.y is None or len(rows.classes or ()) != 2:
+            return
+        assert rows.classes is not None
+        if (share := float(np.mean(rows.y == 1))) < 0.5:
+            inliers = quoted(rows.classes[1])
+            warn(
+                f"the label {inliers} is taken as the inliers, but only {share:.1%} of the rows have it, so the "
+                f"scores may be upside down; if it marks the anomalies, set dataset.anomaly to {inliers}"
+            )
+
     def score(self, predictions: Predictions, rows: Dataset) -> Scores:
-        """Training ignores labels. Scoring takes the positive class, or the only one, as the inliers."""
+        """Training ignores labels. Scores describe the anomalies if their label is stated.
+
+        Otherwise they describe the inliers, which are the positive class or the only one.
+        """
         share: Metrics = {"inlier_share": float(predictions.values.mean())}
+        classes = rows.classes or []
         known = rows.layout.classes or []
-        if rows.y is not None and len(known) in (1, 2) and len(rows.classes or ()) > 1:
+        found = None
+        if rows.y is not None and rows.layout.anomaly is not None:
+            if (code := find_level(classes, rows.layout.anomaly, rows.layout.merge_labels)) is not None:
+                truth = np.where(rows.y < 0, -1, rows.y == code)
+                flagged = 1 - predictions.values
+                found = metrics.score_classes(
+                    truth, ["normal", "anomaly"], flagged, -predictions.scores, None
+                )
+        elif rows.y is not None and len(known) in (1, 2) and len(classes) > 1:
             truth = np.where(rows.y < 0, -1, rows.y == len(known) - 1)
-            if found := metrics.score_classes(
+            found = metrics.score_classes(
                 truth, ["outlier", "inlier"], predictions.values, predictions.scores, None
-            ):
-                return structs.replace(found, metrics=found.metrics | share)
-        return Scores(share)
+            )
+        return structs.replace(found, metrics=found.metrics | share) if found else Scores(share)

@@ -6,14 +6,15 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats, Ints, is_sparse
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import SettingError
 from kernelcli.models.base import Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
+from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions, by_probability
+from kernelcli.models.rule import Rule
 from kernelcli.models.svm import calibration
 from kernelcli.models.svm.base import UNPROVABLE, Nu, Solving, SupportVectorMachine, SvmDetails
 from kernelcli.models.svm.duals import Duals, filled, signed_box
@@ -27,19 +28,28 @@ _TIGHTEST_CUT = 1e-3  # Of nu_svc's working tolerance, from one solve to the nex
 _FAR_OUT = 1e-5  # The rows' extent, as a share of their distance from the origin.
 
 
-class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
+class Classifier(SupportVectorMachine, Deciding, frozen=True, kw_only=True):
     sign_is_label: ClassVar = True
     class_weight: ClassWeight = None
     probability: Annotated[bool, about("Calibrate probabilities, at the cost of five more fits.")] = False
+    costs: Costs = None
+    threshold: Threshold = None
 
     @property
     def data_task(self) -> Task:
         return "classification"
 
-    def metrics(self, n_classes: int) -> tuple[str, ...]:
-        return metrics.CLASSIFICATION + (metrics.PROBABILITY if self.probability else ())
+    @property
+    def has_probabilities(self) -> bool:
+        return self.probability
+
+    def with_rule(self, fit: Fit, classes: list[str] | None) -> Fit:
+        if self.probability and self.class_weight:
+            fit = structs.replace(fit, rule=Rule(by_votes=True))
+        return super().with_rule(fit, classes)
 
     def check_rows(self, rows: Dataset) -> None:
+        super().check_rows(rows)
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
 
@@ -60,6 +70,7 @@ class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
         weighted = [
             structs.replace(one, weights=weights_with_classes(one, self.class_weight)) for one in trainings
         ]
+        weighted = [self.weighted_by_costs(one) for one in weighted]
         self.check_weights(weighted)
         if not self.probability:
             return super().fit_all(weighted)
@@ -78,15 +89,18 @@ class Classifier(SupportVectorMachine, frozen=True, kw_only=True):
 
     @property
     def labels_by_sign(self) -> bool:
-        return not self.probability
+        return not self.probability and self.threshold is None
 
     def has_clear_label(self, fit: Fit, decision: Floats, error: Floats) -> Bools:
         return has_clear_winner(fit, decision, error)
 
     def interpret(self, fit: Fit, decision: Floats) -> Predictions:
         if not self.probability:
-            return vote(decision, fit.n_classes)
-        return by_probability(decision, calibration.couple(decision, sigmoids_of(fit), fit.n_classes))
+            return fit.rule.applied(vote(decision, fit.n_classes))
+        found = by_probability(decision, calibration.couple(decision, sigmoids_of(fit), fit.n_classes))
+        if fit.rule.by_votes:
+            return structs.replace(found, values=vote(decision, fit.n_classes).values)
+        return fit.rule.applied(found)
 
 
 class Svc(Classifier, frozen=True, kw_only=True):
@@ -134,7 +148,7 @@ class NuSvc(Classifier, frozen=True, kw_only=True):
 
     def check_rows(self, rows: Dataset) -> None:
         super().check_rows(rows)
-        if self.class_weight is None and rows.y is not None:
+        if self.class_weight is None and not self.costs and rows.y is not None:
             self._check_feasible(rows.y.astype(np.int64), rows.weights, rows.classes)
 
     def check_weights(self, trainings: Sequence[Training]) -> None:

@@ -1,6 +1,6 @@
 """The result of `predict` as JSON and CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,7 @@ def _columns(
     model: TrainedModel, predictions: Predictions, rows: Dataset, span: slice
 ) -> dict[str, list[Any]]:
     values = predictions.values[span]
-    columns = {"row": rows.row_numbers[span].tolist()}
+    columns = {}
     if rows.y is not None:
         columns["label" if rows.classes else "target"] = decode_targets(rows.y[span], rows.classes)
     if values.ndim == 2:
@@ -50,12 +50,33 @@ def _columns(
             columns[f"p({label})"] = predictions.probabilities[span, code].tolist()
     if predictions.std is not None:
         columns["std"] = predictions.std[span].tolist()
+    if predictions.lower is not None and predictions.upper is not None:
+        columns["lower"] = decode_targets(predictions.lower[span], None)
+        columns["upper"] = decode_targets(predictions.upper[span], None)
     return columns
 
 
-def predict_rows(model: TrainedModel, predictions: Predictions, rows: Dataset) -> Rows:
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        columns = _columns(model, predictions, rows, slice(first, first + _ROWS_AT_ONCE))
+def predict_rows(
+    model: TrainedModel,
+    predictions: Predictions,
+    rows: Dataset,
+    after_row: Mapping[str, Any] = {},
+    after_prediction: Mapping[str, Any] = {},
+) -> Rows:
+    """The last two are arrays of more columns. Kept input columns come last of all."""
+    for first in range(0, len(rows) or 1, _ROWS_AT_ONCE):
+        span = slice(first, first + _ROWS_AT_ONCE)
+        columns = {
+            name: array[span].tolist() for name, array in {"row": rows.row_numbers, **after_row}.items()
+        }
+        columns |= _columns(model, predictions, rows, span)
+        columns |= {name: array[span].tolist() for name, array in after_prediction.items()}
+        kept = rows.written.of(rows.row_numbers[span]) if rows.written else {}
+        for name, cells in kept.items():
+            title = name
+            while title in columns or (title != name and title in kept):
+                title = f"input_{title}"
+            columns[title] = cells
         if first == 0:
             yield list(columns)
         yield from zip(*columns.values(), strict=True)
@@ -75,6 +96,10 @@ def predict_document(
         "metrics": scores.metrics if scores else None,
         "details": details_document(scores) if scores else None,
     }
+    if predictions.lower is not None:
+        document |= {"lower": predictions.lower, "upper": predictions.upper}
+    if rows.written:
+        document["kept"] = partial(rows.written.of, rows.row_numbers)
     if len(model.fit.parts) > 1 and model.classes:
         document["pairs"] = partial(_pairs, model, model.classes)
     return document

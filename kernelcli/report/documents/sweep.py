@@ -47,7 +47,7 @@ def sweep_document(
     }
     if refit := standings.refit:
         document["dataset"] = dataset_document(refit)
-        document["metrics"] |= refit.metrics
+        document["metrics"] |= refit.metrics | (best.metrics if best else {})
         document["resolved"] = resolved_document(refit)
         document["solver"] = solver_summary(refit.model.fit)
         document["model"] = model_summary(refit.model)

@@ -18,7 +18,7 @@ from kernelcli.models import TrainedModel
 from kernelcli.models.fit import Fit
 from kernelcli.models.weights import Weights
 from kernelcli.report.documents.formats import Document, Rows
-from kernelcli.report.documents.predict import decode_targets, predict_rows, support_targets
+from kernelcli.report.documents.predict import decode_targets, support_targets
 from kernelcli.report.documents.scores import details_document
 from kernelcli.report.documents.typeset import Marked, ResultTable
 from kernelcli.report.naming import COLUMN_TITLES, headline_split, kernel_text, metric_title, score_columns
@@ -80,8 +80,10 @@ def resolved_document(result: TrainingRun) -> Document:
     layout = result.data.layout
     tree = stamped(result.config.tree(), None, None)
     tree["kernel"] = to_tree(result.model.kernel)
+    if (threshold := result.model.fit.rule.cut) is not None:
+        tree["model"]["threshold"] = threshold
     tree["dataset"]["target"] = layout.target
-    if layout.classes and len(layout.classes) == 2:
+    if layout.classes and len(layout.classes) == 2 and layout.anomaly is None:
         tree["dataset"]["positive"] = layout.classes[1]
     return tree
 
@@ -222,15 +224,3 @@ def train_table(result: TrainingRun) -> ResultTable:
     ]
     note = f"{result.config.model.name} with {kernel_text(result.model.kernel)} on {result.data.name}."
     return ResultTable(["metric", *(COLUMN_TITLES[part] for part in columns)], rows, notes=[note])
-
-
-def out_of_fold_rows(result: TrainingRun) -> Rows:
-    """Each training row as the fold that held it out predicted it, by repeat and then by row."""
-    entries = []
-    for outcome in result.folds:
-        fold = outcome.fold
-        held_out = result.data.train.take(fold.held_out)
-        header, *lines = predict_rows(result.model, outcome.predictions, held_out)
-        entries += [(row_number, fold.repeat, fold.number, *rest) for row_number, *rest in lines]
-    yield ["row", "repeat", "fold", *header[1:]]
-    yield from sorted(entries, key=lambda entry: (entry[1], entry[0]))

@@ -8,11 +8,14 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 
+from kernelcli.experiment.held_out import held_out
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.metrics import Scores
 from kernelcli.models.dense.pca import Components
+from kernelcli.report.documents.held_out import held_out_curves
 from kernelcli.report.naming import ROWS_OF, headline_split, kernel_text
 from kernelcli.report.plots import canvas, regression
+from kernelcli.report.plots.curves import curve_painters
 from kernelcli.report.plots.plane import MOST_COLUMNS, Plane, ring_support, sample_rows, scatter_classes
 from kernelcli.report.text import shorten
 from kernelcli.resources import Resources
@@ -22,6 +25,7 @@ def plot_train(result: TrainingRun, resources: Resources, path: str) -> None:
     model = result.model
     title = f"{model.machine.name} on {result.data.name}: {kernel_text(model.kernel)}"
     painters: list[Callable[[Any], None]] = []
+    projections: list[Callable[[Any], None]] = []  # They say least, and so come last.
     if isinstance(model.fit.details, Components):
         shares = model.fit.details.explained_variance
         painters.append(partial(_components, result=result, shares=shares, resources=resources))
@@ -36,12 +40,17 @@ def plot_train(result: TrainingRun, resources: Resources, path: str) -> None:
             draw_fit = _regions if model.classes else regression.surface
         else:
             draw_fit = _profile if model.classes else regression.curve
-        painters.append(partial(draw_fit, result=result, plane=plane, resources=resources))
+        has_curves = bool(model.classes and (result.data.test or result.folds))
+        place = projections if plane.projected and has_curves else painters
+        place.append(partial(draw_fit, result=result, plane=plane, resources=resources))
     if result.scores and result.scores[split := headline_split(result.scores)].classes:
+        if held := held_out(result, resources):
+            painters += curve_painters(held_out_curves(result, held), result.scores[split], ROWS_OF[split])
         painters.append(partial(_confusion, scores=result.scores[split], rows=ROWS_OF[split]))
     elif result.scores:
         draw_outputs = _decision_histogram if model.classes else regression.against_truth
         painters.append(partial(draw_outputs, result=result, resources=resources))
+    painters += projections
     with canvas.panels(path, title, len(painters)) as panels:
         for paint, axes in zip(painters, panels, strict=True):
             paint(axes)
@@ -70,7 +79,7 @@ def _decision_histogram(axes: Any, result: TrainingRun, resources: Resources) ->
     rows = sample_rows(result.data.train, result.config.seed)
     axes.hist(result.model.predict(rows, resources).decision[:, 0], bins=40, color=canvas.BLUE)
     axes.axvline(0, color="black", linewidth=1)
-    axes.set(title="Outliers lie left of 0", xlabel="decision value", ylabel="training rows")
+    axes.set(title="Anomalies lie left of 0", xlabel="decision value", ylabel="training rows")
 
 
 def _regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
@@ -98,7 +107,12 @@ def _regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources)
 
 def _levels(result: TrainingRun) -> list[tuple[list[float], Any, str]]:
     margins = [([-1.0, 1.0], "dashed", "margins, f = ±1")] if result.model.machine.sign_is_label else []
-    return [([0.0], "solid", "boundary, f = 0"), *margins]
+    rule = result.model.fit.rule
+    if rule.cut is None:
+        return [([0.0], "solid", "boundary, f = 0"), *margins]
+    if "log_loss" in result.model.machine.all_metrics:  # The boundary is then where the shading changes.
+        return [([0.0], "dotted", "f = 0"), *margins]
+    return [([rule.cut], "solid", f"boundary, f = {rule.cut:.3g}"), *margins]
 
 
 def _profile(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:

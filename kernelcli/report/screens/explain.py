@@ -104,5 +104,5 @@ def _prediction(model: TrainedModel, explanation: Explanation) -> str:
     predictions = explanation.predictions
     text = target_text(predicted(model, predictions)[0])
     if predictions.probabilities is not None:
-        return f"{text}, with probability {predictions.probabilities.max():.4f}"
+        return f"{text}, with probability {predictions.probabilities[0, predictions.values[0]]:.4f}"
     return text if predictions.std is None else f"{text} ± {number(predictions.std[0], 4)}"

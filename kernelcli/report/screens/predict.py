@@ -9,7 +9,7 @@ from kernelcli.models.outputs import Predictions
 from kernelcli.report.documents.predict import predict_rows
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.scores import scores_screen
-from kernelcli.report.screens.settings import model_lines
+from kernelcli.report.screens.settings import anomaly_lines, anomaly_text, model_lines
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import count, number, shorten
 
@@ -22,9 +22,14 @@ def predict_screen(
     listing = table(header, cells)
     if not terminal.fits(listing):
         listing = table(header[:3], [row[:3] for row in cells])
+    summary = model_lines(model) + fact("Data", count(len(rows), "row"))
+    if scores and "inlier_share" in scores.metrics:
+        if scores.classes and (roles := anomaly_text(model.layout)):
+            summary += fact("Target", f"{model.layout.target}, {roles}")
+        summary += anomaly_lines(scores.metrics["inlier_share"], len(rows), "row")
     note = f"first {shown:,} of {len(rows):,}; --out FILE or --format csv gives all"
     return paragraphs(
-        model_lines(model) + fact("Data", count(len(rows), "row")),
+        summary,
         [heading("Predictions", note if shown < len(rows) else ""), *listing] if shown else [],
         scores_screen({"data": scores}) if scores else [],
     )

@@ -16,22 +16,23 @@ MANY_CLASSES = 12  # With more, only the weakest classes and the commonest mista
 _MOST_LISTED = 6
 
 
+def metrics_table(by_part: Mapping[str, Metrics]) -> Lines:
+    columns = score_columns(by_part)
+    if not (scored := {part: scores for part, scores in columns.items() if part in ROWS_OF}):
+        return []
+    names = list(scored[headline_split(scored)])
+    rows = [[metric_title(name), *(fixed(column.get(name)) for column in columns.values())] for name in names]
+    title = "Errors" if "mse" in names else "Accuracy" if "accuracy" in names else "Scores"
+    return [heading(title), *table(["", *(COLUMN_TITLES[part] for part in columns)], rows, left=[0])]
+
+
 def scores_screen(scores: Mapping[str, Scores], beside: Mapping[str, Metrics] | None = None) -> Lines:
     """`beside` has the other columns: deviations and baselines."""
     if not scores:
         return []
     split = headline_split(scores)
     headline = scores[split]
-    columns = score_columns({**(beside or {}), **{name: one.metrics for name, one in scores.items()}})
-    rows = [
-        [metric_title(name), *(fixed(column.get(name)) for column in columns.values())]
-        for name in headline.metrics
-    ]
-    title = "Errors" if "mse" in headline.metrics else "Scores"
-    lines = [
-        heading("Accuracy" if headline.classes else title),
-        *table(["", *(COLUMN_TITLES[part] for part in columns)], rows, left=[0]),
-    ]
+    lines = metrics_table({**(beside or {}), **{name: one.metrics for name, one in scores.items()}})
     if headline.classes is not None:
         by_class = _by_class(headline, split)
         confusion = _confusion(headline)

@@ -4,7 +4,7 @@ from typing import Any
 
 from kernelcli.arrays import format_bytes
 from kernelcli.config import Config
-from kernelcli.datasets import Data
+from kernelcli.datasets import Data, Layout
 from kernelcli.gram.low_rank.quality import Quality
 from kernelcli.kernels import Kernel
 from kernelcli.models import TrainedModel
@@ -39,7 +39,9 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     lines = fact("Data", f"{data.name}: {rows}{features}, {scaling}")
     if layout.target is not None:
         classes = [shorten(label, 20) for label in layout.classes or []]
-        if len(classes) == 2 and config.model.all_metrics:
+        if config.model.name == "one_class" and (roles := anomaly_text(layout)):
+            kind = roles
+        elif len(classes) == 2 and config.model.all_metrics:
             kind = f"classes {classes[0]} and {classes[1]} (positive)"
         elif classes:
             named = f": {', '.join(classes)}" if len(classes) <= _MOST_CLASSES_NAMED else ""
@@ -50,6 +52,40 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
     if guesses := [f"{key}={value}" for key, value in data.guesses.items() if key != "target"]:
         lines += fact("Read as", ", ".join(guesses), "dim")
     return lines
+
+
+def anomaly_text(layout: Layout) -> str | None:
+    """Which label a one-class model's scores take for what."""
+    if layout.anomaly is not None:
+        return f"where {shorten(layout.anomaly, 20)} marks the anomalies, which the scores describe"
+    if layout.classes and len(layout.classes) <= 2:
+        inliers = shorten(layout.classes[-1], 20)
+        return f"where {inliers} is taken as the inliers, which the scores describe (see dataset.anomaly)"
+    return None
+
+
+def rule_lines(model: TrainedModel) -> Lines:
+    """How labels are decided, unless it is by the highest score."""
+    rule = model.fit.rule
+    classes = model.classes or []
+    if rule.cut is not None:
+        score = f"p({classes[1]})" if "log_loss" in model.machine.all_metrics else "f(x)"
+        reason = "" if rule.threshold is not None else ", as the costs imply"
+        return fact("Labels", f"{classes[1]} where {score} > {number(rule.cut, 4)}{reason}")
+    if rule.costs:
+        return fact("Labels", "the class of the largest cost × probability")
+    return (
+        fact("Labels", "by the weighted machine; the probabilities leave the weights out")
+        if rule.by_votes
+        else []
+    )
+
+
+def anomaly_lines(inlier_share: float | None, n_rows: int, noun: str) -> Lines:
+    if inlier_share is None:
+        return []
+    flagged = round((1 - inlier_share) * n_rows)
+    return fact("Anomalies", f"{flagged:,} of {count(n_rows, noun)} are flagged ({1 - inlier_share:.1%})")
 
 
 def cv_lines(config: Config) -> Lines:
@@ -87,5 +123,5 @@ def model_lines(model: TrainedModel) -> Lines:
         text += f"; {model.machine.legend}"
     elif model.classes and len(model.classes) == 2:
         text += f"; {model.classes[1]} is positive"
-    lines = fact("Kernel", kernel_text(model.kernel)) + fact("Model", text)
+    lines = fact("Kernel", kernel_text(model.kernel)) + fact("Model", text) + rule_lines(model)
     return lines + (fact("Approx.", variant_text(model.approximation)) if model.approximation else [])

@@ -15,10 +15,12 @@ from kernelcli.report.screens import terminal
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.scores import MANY_CLASSES, scores_screen
 from kernelcli.report.screens.settings import (
+    anomaly_lines,
     approximation_lines,
     cv_lines,
     data_lines,
     kernel_lines,
+    rule_lines,
     variant_text,
 )
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, side_by_side, table
@@ -35,14 +37,32 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
     model = result.model
     settings = data_lines(config, result.data, model.preprocessor.n_features)
     settings += kernel_lines(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
-    settings += approximation_lines(result.approximation)
+    settings += rule_lines(model) + approximation_lines(result.approximation)
     settings += cv_lines(config)
     return paragraphs(
-        settings + _solver(result) + _solution(model.fit) + _weights(model),
+        settings + _solver(result) + _solution(model.fit) + _weights(model) + _findings(result),
         side_by_side(_gram(result), _support_vectors(result, listed)),
         _components(model),
         scores_screen(result.scores, result.metrics),
     )
+
+
+def _findings(result: TrainingRun) -> Lines:
+    lines = []
+    for split, rows, noun in (
+        ("train", result.data.train, "training row"),
+        ("test", result.data.test, "test row"),
+    ):
+        if rows is not None and split in result.scores:
+            lines += anomaly_lines(result.scores[split].metrics.get("inlier_share"), len(rows), noun)
+    if result.interval is not None:
+        source = (
+            "the process, with its noise"
+            if result.model.has_own_intervals
+            else "the errors of held-out folds"
+        )
+        lines += fact("Interval", f"{number(100 * result.interval)}%, from {source}")
+    return lines
 
 
 def _solver(result: TrainingRun) -> Lines:

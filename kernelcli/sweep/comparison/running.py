@@ -14,6 +14,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Fold, make_folds
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.errors import InputError, out_of_memory, warn
+from kernelcli.experiment.folds import inner_spec
 from kernelcli.experiment.training import Stages
 from kernelcli.metrics import MEANS_OVER_ROWS
 from kernelcli.resources import Resources
@@ -33,7 +34,7 @@ from kernelcli.sweep.records import (
     on_rows,
     ranked,
 )
-from kernelcli.sweep.search import Loader, common_metric, with_folds
+from kernelcli.sweep.search import Loader, common_metric
 
 _SHARE_FOR_COPIES = 0.25  # Of the memory, for the outer folds' training rows that are tuned on together.
 
@@ -159,7 +160,7 @@ class Contest:
             _check_comparable(data.train, metric, first)
         folds = first.folds if first else make_folds(data.train, config.cv, config.seed)
         _warn_of_small_folds(entrant, data.train, folds, metric)
-        inner_cv = with_folds(config.cv, self.lineup.inner_folds)
+        inner_cv = inner_spec(config.cv, self.lineup.inner_folds)
         configs = [structs.replace(cell.config, cv=inner_cv, metric=metric) for cell in entrant.cells]
         pairs = zip(configs, entrant.cells, strict=True)
         inner = [(one, blank_record("inner", one, "", cell.settings, data)) for one, cell in pairs]

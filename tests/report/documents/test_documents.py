@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from kernelcli.experiment.held_out import out_of_fold
 from kernelcli.report.documents.explain import explain_document, explain_rows
 from kernelcli.report.documents.features import features_rows
 from kernelcli.report.documents.formats import finish
 from kernelcli.report.documents.gram import gram_document, gram_rows, write_matrix
+from kernelcli.report.documents.held_out import out_of_fold_rows
 from kernelcli.report.documents.predict import predict_document, predict_rows
 from kernelcli.report.documents.sweep import ranking_rows, sweep_document
-from kernelcli.report.documents.train import out_of_fold_rows, train_document, train_rows
+from kernelcli.report.documents.train import train_document, train_rows
 from kernelcli.resources import Resources
 
 XOR_GRAM = [[4, 4, 0, 0], [4, 4, 0, 0], [0, 0, 4, 4], [0, 0, 4, 4]]
@@ -54,7 +56,7 @@ def test_the_csv_names_a_kernel_or_spells_it_out(train, kernel, name, gamma):
 
 def test_out_of_fold_rows_agree_with_the_score(train):
     result = train(dataset="iris", cv={"folds": 3, "repeats": 2})
-    header, *rows = out_of_fold_rows(result)
+    header, *rows = out_of_fold_rows(result, out_of_fold(result))
     assert header == ["row", "repeat", "fold", "label", "prediction"]
     assert [row[0] for row in rows] == [*range(1, 151)] * 2
     assert np.mean([row[3] == row[4] for row in rows]) == approx(result.scores["cv"].metrics["accuracy"])

@@ -1,0 +1,80 @@
+"""The files about held-out rows that `train` and `sweep` write."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from kernelcli.cli import options
+from kernelcli.cli.job import Job
+from kernelcli.cli.options import FILES, option
+from kernelcli.config import Config
+from kernelcli.datasets import Data
+from kernelcli.datasets.columns.written import ALL_IF_ANY
+from kernelcli.errors import InputError
+from kernelcli.experiment.held_out import held_out, out_of_fold
+from kernelcli.experiment.preparation import load_data
+from kernelcli.experiment.training import TrainingRun
+from kernelcli.report.documents.held_out import curve_rows, error_rows, held_out_curves, out_of_fold_rows
+from kernelcli.resources import Resources
+
+OutOfFold = Annotated[
+    str | None, option("--out-of-fold FILE", "Write each row's cross-validated prediction as CSV.", FILES)
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldOutFlags:
+    out_of_fold: OutOfFold = None
+    errors: Annotated[
+        str | None, option("--errors FILE", "Write the held-out mistakes as CSV, worst first.", FILES)
+    ] = None
+    curves: Annotated[
+        str | None,
+        option("--curves FILE", "Write the ROC, precision-recall and reliability points as CSV.", FILES),
+    ] = None
+    keep: options.Keep = None
+
+    @property
+    def outputs(self) -> dict[str, str | None]:
+        return {"--out-of-fold": self.out_of_fold, "--errors": self.errors, "--curves": self.curves}
+
+    @property
+    def kept_columns(self) -> str | None:
+        return ALL_IF_ANY if self.errors and self.keep is None else self.keep
+
+    def check(self, config: Config, has_folds: bool) -> None:
+        if self.keep is not None and not (self.out_of_fold or self.errors):
+            raise InputError(
+                "--keep: copies columns into a file; add --out-of-fold FILE, or --errors FILE on train"
+            )
+        if self.out_of_fold and not has_folds:
+            raise InputError("--out-of-fold: needs cross-validation; add --cv 5")
+        has_test = config.dataset.test is not None or config.dataset.test_size is not None
+        for flag in ("--errors", "--curves"):
+            if self.outputs[flag] and not config.model.all_metrics:
+                raise InputError(f"{flag}: {config.model.name} predicts nothing that could be right or wrong")
+            if self.outputs[flag] and not (has_folds or has_test):
+                raise InputError(f"{flag}: needs held-out rows; add --cv 5 or --test FILE")
+
+    def load(self, config: Config) -> Data:
+        """With the columns to copy. It is refused now if the files could not be written after the fit."""
+        data = load_data(config, keep=self.kept_columns)
+        rows = data.test or data.train
+        is_unlabelled = config.model.data_task == "unlabelled" and rows.classes is None
+        if self.curves and rows.classes is None:
+            raise InputError("--curves: needs classes, and this data's target is a quantity or absent")
+        if self.errors and (rows.y is None or is_unlabelled):
+            raise InputError(
+                "--errors: needs labels to tell the mistakes by; name their column with --target"
+            )
+        return data
+
+    def write(self, job: Job, result: TrainingRun, resources: Resources) -> None:
+        if self.out_of_fold:
+            job.write_csv(
+                self.out_of_fold, out_of_fold_rows(result, out_of_fold(result), self.keep is not None)
+            )
+        if (self.errors or self.curves) and (held := held_out(result, resources)):
+            if self.errors:
+                job.write_csv(self.errors, error_rows(result, held))
+            if self.curves:
+                job.write_csv(self.curves, curve_rows(held_out_curves(result, held)))

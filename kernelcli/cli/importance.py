@@ -1,0 +1,103 @@
+from typing import Annotated
+
+from msgspec import structs
+
+from kernelcli.cli import options
+from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags, new_data_draft
+from kernelcli.cli.job import Job, exit_unless_converged, guard_files, running
+from kernelcli.cli.options import SCORING, argument, how_many, option, whole_number
+from kernelcli.config import Draft
+from kernelcli.datasets import load_new
+from kernelcli.datasets.cells import Place
+from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows
+from kernelcli.errors import InputError, warn
+from kernelcli.experiment.importance import Importances, Shuffler, importances_of_config
+from kernelcli.report.documents.importance import importance_document, importance_rows
+from kernelcli.report.screens.importance import SHOWN_COLUMNS, importance_screen
+from kernelcli.resources import Resources
+from kernelcli.store.model_file import is_model_file, load_model, warn_unless_converged
+
+_REPEATS_HELP = "How many times to shuffle each column; 5 by default."
+
+
+def importance(
+    *,
+    path: Annotated[str | None, argument("[CONFIG_OR_MODEL]")] = None,
+    data_path: Annotated[str | None, argument("[DATA]")] = None,
+    flags: ConfigFlags,
+    repeats: Annotated[
+        int, option("--repeats N", _REPEATS_HELP, SCORING, parser=whole_number(1, 10_000))
+    ] = 5,
+    plot: options.Plot = None,
+    show: options.Show = None,
+    output: OutputFlags,
+    resource_flags: ResourceFlags,
+) -> None:
+    """Show how much worse a model scores when each input column is shuffled.
+
+    A config is scored on its test rows, or else on folds. A saved model needs DATA that it was not trained on.
+
+    Example: kernelcli importance --dataset wine --scale standard
+    """
+    with running(output) as job:
+        resources = resource_flags.resources()
+        shown = how_many("--show", show)
+        shown = SHOWN_COLUMNS if shown is None else shown
+        if path and (data_path or is_model_file(path)):
+            found = _of_saved_model(job, path, data_path or flags.dataset, flags, repeats, plot, resources)
+        else:
+            draft = flags.draft(path)
+            config = draft.build()
+            guard_files({"--plot": plot}, path, config=config)
+            with draft.blaming():
+                found = importances_of_config(config, repeats, resources, job.search_stage("shuffling"))
+        if plot:
+            from kernelcli.report.plots.bars import plot_importances
+
+            plot_importances(found, shown, plot)
+        job.show(
+            lambda: importance_document(found),
+            lambda: importance_screen(found, shown),
+            lambda: importance_rows(found),
+        )
+    exit_unless_converged(found.status)
+
+
+def _of_saved_model(
+    job: Job,
+    path: str,
+    data: str | None,
+    flags: ConfigFlags,
+    repeats: int,
+    plot: str | None,
+    resources: Resources,
+) -> Importances:
+    if data is None:
+        raise InputError(f"{path} is a saved model; add the labelled DATA to score it on")
+    if flags != ConfigFlags(
+        dataset=flags.dataset, metric=flags.metric, seed=flags.seed, assignments=flags.assignments
+    ):
+        raise InputError(
+            f"{path} is a saved model, so flags cannot change it; only --metric, --seed and --set apply"
+        )
+    draft = new_data_draft(data, flags.assignments)
+    reading = draft.build()
+    guard_files({"--plot": plot}, path, config=reading)
+    model = load_model(path)
+    warn_unless_converged(model)
+    with draft.blaming():
+        rows = load_new(data, model.layout, reading.dataset, task=model.machine.data_task)
+    if rows.y is None and model.machine.data_task != "unlabelled":
+        raise InputError(f"{data}: has no values of the target {model.layout.target!r} to score against")
+    rows = drop_unlabelled_rows(rows, Place(data))
+    if rows.hash() == model.provenance.dataset.get("hash"):
+        warn(
+            "the model was trained on these rows, so this shows what it memorised too; give it held-out data"
+        )
+
+    metric = flags.metric or (model.provenance.config or {}).get("metric")
+    chosen = Draft({"model": model.machine, "metric": metric, "seed": flags.seed}).build()
+    chosen = structs.replace(chosen, dataset=structs.replace(chosen.dataset, anomaly=model.layout.anomaly))
+    shuffler = Shuffler(rows, chosen.metric_for(model.layout.classes), repeats, chosen.seed, resources)
+    shuffler.add(model, rows, job.search_stage("shuffling"))
+    return shuffler.result("data")

@@ -1,0 +1,74 @@
+"""Intervals for the rows that folds hold out, so that their coverage can be measured."""
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.arrays import Floats
+from kernelcli.config import Config
+from kernelcli.datasets import CvSpec, Data, Dataset
+from kernelcli.errors import InputError, warn
+from kernelcli.experiment.folds import FoldResult
+from kernelcli.metrics import Scores
+from kernelcli.models.intervals import residual_reach, with_reach
+
+_DEVIATIONS = 3  # Coverage this many standard errors short of the level is no chance.
+
+
+def with_folds_for_intervals(config: Config, data: Data) -> Config:
+    """Five folds, unless the config has its own, or a model that needs no residuals has test rows."""
+    if data.train.classes is not None or config.model.data_task == "unlabelled":
+        raise InputError(
+            f"--interval: applies to quantities, and this {config.model.name} model does not predict one"
+        )
+    if config.cv or (has_own_intervals(config, data.train) and data.test is not None):
+        return config
+    is_in_time = config.dataset.split == "last" and config.dataset.group is None
+    return structs.replace(config, cv=CvSpec(type="forward" if is_in_time else None))
+
+
+def has_own_intervals(config: Config, rows: Dataset) -> bool:
+    return config.model.has_deviation and rows.layout.has_features
+
+
+def residuals_of(results: list[FoldResult]) -> Floats:
+    """Absolute, over all the folds."""
+    return np.concatenate(
+        [np.zeros(0), *(np.abs(one.scores.rows[0] - one.scores.rows[1]) for one in results)]
+    )
+
+
+def with_intervals(
+    config: Config, rows: Dataset, results: list[FoldResult], level: float
+) -> list[FoldResult]:
+    """A fold's come from the other folds' residuals, since its own would cover its rows by construction.
+
+    A forward fold has only the earlier ones.
+    """
+    residuals = residuals_of(results)
+    sizes = [len(one.fold.held_out) for one in results]
+    repeats = np.repeat([one.fold.repeat for one in results], sizes)
+    numbers = np.repeat([one.fold.number for one in results], sizes)
+    labels = rows.without_features()
+    found = []
+    for one in results:
+        fold = one.fold
+        is_other = numbers != fold.number if fold.past is None else numbers < fold.number
+        reach = residual_reach(residuals[is_other & (repeats == fold.repeat)], level)
+        predictions = one.predictions if reach is None else with_reach(one.predictions, reach)
+        scores = config.model.score(predictions, labels.take(fold.held_out))
+        assert scores is not None
+        unknown = dict.fromkeys(("coverage", "interval_width")) if reach is None else {}
+        scores = structs.replace(scores, metrics=scores.metrics | unknown)
+        found.append(structs.replace(one, predictions=predictions, scores=scores))
+    return found
+
+
+def warn_of_low_coverage(config: Config, scores: Scores, count: int, level: float) -> None:
+    coverage = scores.metrics.get("coverage")
+    if coverage is None or coverage >= level - _DEVIATIONS * (level * (1 - level) / count) ** 0.5:
+        return
+    cause = "those rows are harder than the ones that set the width"
+    if config.model.has_deviation:
+        cause = "the noise or the kernel does not suit the data"
+        cause += "" if config.model.changes_kernel else "; set model.optimize to true"
+    warn(f"the {level:.0%} intervals cover only {coverage:.0%} of the held-out rows: {cause}")

@@ -1,0 +1,15 @@
+"""The result of `importance` as JSON and CSV."""
+
+from msgspec import structs
+
+from kernelcli.experiment.importance import Importances
+from kernelcli.report.documents.formats import Document, Rows
+
+
+def importance_document(found: Importances) -> Document:
+    figures = {name: value for name, value in structs.asdict(found).items() if name != "columns"}
+    return {**figures, "importances": [structs.asdict(column) for column in found.columns]}
+
+
+def importance_rows(found: Importances) -> Rows:
+    return [("column", "mean", "std"), *map(structs.astuple, found.columns)]

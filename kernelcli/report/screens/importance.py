@@ -1,0 +1,33 @@
+"""The result of `importance` as a screen."""
+
+from kernelcli.experiment.importance import Importances
+from kernelcli.report.naming import ROWS_OF, loss_title, metric_title
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
+from kernelcli.report.text import count, fixed
+
+SHOWN_COLUMNS = 20
+
+
+def importance_screen(found: Importances, shown: int) -> Lines:
+    rows_text = f"{ROWS_OF[found.split]} ({count(found.n_rows, 'row')})"
+    summary = fact("Score", f"{metric_title(found.metric)} {fixed(found.score)} on {rows_text}")
+    summary += fact(
+        "Method", f"each column is shuffled {count(found.repeats, 'time')}, with the others as they are"
+    )
+    columns = found.columns[:shown]
+    largest = max((abs(one.mean) for one in columns), default=0) or 1.0
+    rows: list[list[Cell]] = [
+        [terminal.to_fit(one.column, 28), fixed(one.mean), fixed(one.std)] for one in columns
+    ]
+    header = ["column", loss_title(found.metric), "± std"]
+    reach = max(4, min(30, terminal.width() - terminal.width_of(table(header, rows)) - 8))
+    behind = round(reach * max((-one.mean for one in columns), default=0) / largest)
+    for row, one in zip(rows, columns, strict=True):
+        row.append(terminal.bar(one.mean / largest, reach)[reach - max(behind, 0) :])
+    note = f"first {len(columns):,} of {len(found.columns):,}; --show all lists every column"
+    title = heading("Importance", note if len(columns) < len(found.columns) else "")
+    caution = terminal.line(
+        "Columns that say the same thing cover for each other, and so each looks small.", "dim"
+    )
+    return paragraphs(summary, [title, *table([*header, ""], rows, left=[0, 3])], [caution])
