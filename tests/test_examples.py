@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from object_oracles import need_rdkit
 
 from kernelcli.cli.app import COMMANDS
 
@@ -16,6 +17,8 @@ ROOT = Path(__file__).parents[1]
 def test_each_config_runs_the_command_in_its_heading(cli, config):
     commands = re.findall(r"^#\s+kernelcli (.*)$", config.read_text(), re.MULTILINE)
     assert commands
+    if "morgan" in config.read_text():
+        need_rdkit()
     for command in commands:
         assert cli.ok(command.replace("configs/", f"{ROOT}/configs/"))
 

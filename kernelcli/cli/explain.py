@@ -71,7 +71,7 @@ def explain(
             x = _numbered_row(row or 0, model, sources, resources)
         explanation = explanations.explain(model, x, resources)
         shown = SHOWN_SUPPORT_VECTORS if listed is None else listed
-        title = point or f"row {row}"
+        title = f"row {row}" if point is None else point
         if plot:
             from kernelcli.report.plots.explain import plot_explain
 

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.errors import warn
 from kernelcli.objects.column import Heading, ObjectColumn
 from kernelcli.objects.encoder import Encoder
 from kernelcli.objects.kmers import Kmers, PlacedKmers
@@ -16,6 +17,7 @@ from kernelcli.objects.molecules import MorganCounts
 from kernelcli.objects.substructures import Paths, Subtrees
 from kernelcli.objects.vocabulary import Vocabulary, sparse_sums
 from kernelcli.objects.words import WordCounts
+from kernelcli.wording import quoted
 
 _AnyEncoder = WordCounts | Kmers | PlacedKmers | Letters | MorganCounts | Subtrees | Paths
 
@@ -51,6 +53,10 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
         """
         assert isinstance(encoder, _AnyEncoder)
         counts = encoder.counts(column)
+        if encoder.noun and not counts.matrix.nnz:
+            warn(
+                f"no row of {quoted(heading.name)} has a {encoder.noun} to count, so the kernel learns nothing from it"
+            )
         if not isinstance(encoder, WordCounts):
             return cls(input=input, heading=heading, encoder=encoder, vocabulary=counts.vocabulary)
         matrix = counts.matrix[rows]

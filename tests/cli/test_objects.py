@@ -119,6 +119,15 @@ def test_each_fold_predicts_as_a_model_that_never_saw_its_rows(cli, kernel):
     assert decisions[held_out] == approx(alone.decision_function(texts[held_out]), abs=1e-6)
 
 
+def test_importance_shuffles_a_column_of_text_as_any_other(cli):
+    texts, labels = messages()
+    write("t.csv", noise=sorted(texts), text=texts, label=labels)
+    kernel = "words(columns=[text]) + 0.1 * words(columns=[noise])"
+    first, second = cli.json("importance --dataset t.csv --cv 2 --C 10 --kernel", kernel)["importances"]
+    assert first["column"] == "text"
+    assert first["mean"] > 0.25 > second["mean"]
+
+
 def test_a_test_split_leaves_no_term_in_the_model(cli):
     write("t.csv", text=[chr(0x4E00 + row) * 3 for row in range(40)], label="ab" * 20)
     result = cli.json("train --dataset t.csv --kernel spectrum --set dataset.test_size=0.25")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from functools import partial
+from unicodedata import normalize
 
 from kernelcli.datasets.cells import Field, Place
 from kernelcli.datasets.parsing import is_value
@@ -100,13 +101,15 @@ def heading_of(field: Field, kind: Kind) -> Heading:
 
 
 def read_objects(field: Field, kind: Kind) -> ObjectColumn:
-    """An empty cell is an empty string, and no gap."""
+    """An empty cell is an empty string, and no gap. An accent counts alike as one character or, from macOS, two."""
     if (kind == "graph") != (field.graphs is not None):
         problem = (
             "graphs; give it a folder in the TU format" if kind == "graph" else "strings, and not graphs"
         )
         raise InputError(f"{field.place.origin}: the model reads {problem}")
-    items = [cell.strip() for cell in field.texts()] if field.graphs is None else field.graphs
+    items = (
+        [normalize("NFC", cell.strip()) for cell in field.texts()] if field.graphs is None else field.graphs
+    )
     return ObjectColumn(items, kind, partial(_cell_at, field.place, None if field.holds else field.title))
 
 

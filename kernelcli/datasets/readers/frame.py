@@ -9,7 +9,13 @@ from kernelcli.datasets.cells import Place
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, is_value, looks_numeric
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, NumberedRow, has_several_columns, usual_width
-from kernelcli.datasets.readers.header import COLUMNS_TYPED, is_header, value_columns, warn_if_in_doubt
+from kernelcli.datasets.readers.header import (
+    COLUMNS_TYPED,
+    heads_categories,
+    is_header,
+    value_columns,
+    warn_if_in_doubt,
+)
 from kernelcli.datasets.readers.orange import Declaration, find_declarations
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
@@ -110,6 +116,10 @@ def _mostly_values(row: list[str]) -> bool:
 def _skip_padded_titles(rows: list[list[str]], start: int, width: int) -> int:
     """Pass rows such as `Exported,2024-01-01,,` that fit the table but have a fuller header below them."""
     valued = value_columns(rows[start + 1 :], width)
+    # A title in a table of two columns of words, such as texts and their labels, looks like a row with a gap.
+    is_title = width == 2 and _reach(rows[start]) == 1 and len(rows) > start + 2
+    if is_title and heads_categories(rows[start + 1][:width], rows[start + 2 :]):
+        return start + 1
     for at in range(start + 1, min(start + 10, len(rows) - 1)):
         row = rows[at]
         if len(row) >= width and valued and not any(is_value(row[c]) or is_gap(row[c]) for c in valued):

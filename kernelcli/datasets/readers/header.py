@@ -1,5 +1,6 @@
 """Tells a header from a first row of data."""
 
+import re
 from itertools import pairwise
 
 from kernelcli.datasets.cells import TARGET_NAMES, column_number, fold_name
@@ -76,6 +77,12 @@ def is_header(row: list[str], below: list[list[str]], spec: DataSpec, layout: La
     if columns.recurring:
         return False
     return any(cells[at].casefold() in TARGET_NAMES[:3] for at in columns.levels) or _has_axis_names(columns)
+
+
+def heads_categories(row: list[str], below: list[list[str]]) -> bool:
+    """Whether none of its words recurs below, though some column there has only a few."""
+    columns = _Columns(row, below)
+    return not columns.valued and all(columns.cells) and columns.has_odd_label(5)
 
 
 def warn_if_in_doubt(row: list[str], below: list[list[str]], where: str, as_header: bool) -> None:
@@ -158,6 +165,8 @@ def _heads_words(columns: _Columns, layout: Layout | None) -> bool:
         return False
     if layout and layout.objects:  # Any text could be a row, so only a usual name makes a header.
         return any(fold_name(cell) in _USUAL_NAMES for cell in cells)
+    if len(cells) == 1 and (len(cells[0].split()) > 3 or re.fullmatch("(?i)[ACGTUN]{8,}", cells[0])):
+        return False
     for at in columns.levels:
         units = {
             parts[1] if parts else None for parts in map(split_unit, [cells[at], *columns.beneath(at)[:1]])

@@ -7,9 +7,13 @@ from msgspec import structs
 
 from kernelcli.datasets.cells import fold_name
 from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.parsing import is_value, mostly
 from kernelcli.datasets.readers.dialect import WHOLE_LINES, Dialect
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.input_file import TextFile
+
+_FEWEST_LINES = 4
+_EVEN_SHARE = 0.6
 
 
 def suited_to_prose(
@@ -20,7 +24,7 @@ def suited_to_prose(
     spec: DataSpec,
     layout: Layout | None,
 ) -> tuple[Dialect, dict[str, str]]:
-    if layout and not spec.delimiter and _has_one_string_a_line(dialect, head, layout):
+    if not spec.delimiter and _has_one_string_a_line(dialect, head, layout):
         dialect = Dialect(WHOLE_LINES, dialect.quote if spec.quote else '"', 1)
         guesses = {}
     if not spec.quote and dialect.delimiter in ("\t", WHOLE_LINES) and _has_stray_quotes(dialect, text):
@@ -28,23 +32,36 @@ def suited_to_prose(
     return dialect, guesses
 
 
-def _has_one_string_a_line(dialect: Dialect, head: list[str], layout: Layout) -> bool:
-    """For a model whose only input is a string: whether the file shows no sign of other columns."""
-    if not layout.objects or layout.n_inputs > 1:
+def _has_one_string_a_line(dialect: Dialect, head: list[str], layout: Layout | None) -> bool:
+    if layout and not (layout.objects and layout.n_inputs == 1):
         return False
-    rows = [dialect.split(line) for line in head if line.strip()]
-    if not rows or dialect.width == 1:
-        return bool(rows)
+    rows = [dialect.split(line) for line in head if line.strip() and not dialect.is_comment(line)]
+    if dialect.delimiter == "\t":
+        return False
+    if layout is None:
+        return (
+            dialect.delimiter == " "
+            and not any("\t" in line for line in head)
+            and _are_sentences(dialect, rows)
+        )
+    if dialect.width == 1:
+        return True
     if dialect.delimiter == " ":  # Words, unless the strings hold no spaces, as in a .smi file.
         return layout.features[0].kind == "text"
     known = {fold_name(name) for name in (layout.column_name(0), *(layout.classes or ()))}
-    if dialect.delimiter == "\t" or any(fold_name(cell) in known for row in rows for cell in row):
+    if any(fold_name(cell) in known for row in rows for cell in row):
         return False
-    # In prose a space follows each comma.
-    is_punctuation = all(
-        line.count(dialect.delimiter) == line.count(f"{dialect.delimiter} ") for line in head
-    )
-    return is_punctuation or (layout.features[0].kind == "text" and dialect.width != len(layout.file_columns))
+    # In prose a space follows each comma, or else the lines differ in how many they have.
+    mark = dialect.delimiter
+    return all(line.count(mark) == line.count(f"{mark} ") for line in head) or _are_sentences(dialect, rows)
+
+
+def _are_sentences(dialect: Dialect, rows: list[list[str]]) -> bool:
+    """Lines of words that split so unevenly that they can be no table."""
+    later = rows[len(rows) // 2 :]  # Titles come first.
+    is_ragged = len(later) >= _FEWEST_LINES and len(set(map(len, later))) > 2
+    is_even = sum(len(row) == dialect.width for row in later) > _EVEN_SHARE * len(later)
+    return is_ragged and not is_even and not mostly(is_value, [cell for row in later for cell in row])
 
 
 def _has_stray_quotes(dialect: Dialect, text: TextFile) -> bool:

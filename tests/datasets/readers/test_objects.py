@@ -3,6 +3,7 @@
 import gzip
 import zipfile
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from object_oracles import random_table, write_graphs
@@ -149,3 +150,27 @@ def test_new_text_may_be_one_message_a_line(cli, header, messages):
     assert (
         cli.json("predict m new.txt")["decision"] == kernelcli.load("m").predict(messages).decision.tolist()
     )
+
+
+SENTENCES = [f"the café was {'very ' * (row % 4)}good, {'so ' * (row % 3)}I said w{row}" for row in range(12)]
+
+
+@pytest.mark.parametrize("above", ["A report,\n,\n", "sep=,\n", ""])
+def test_a_table_of_text_and_labels_with_a_title_and_decomposed_accents(cli, above):
+    rows = "".join(f'"{text}",{"ab"[row % 2]}\n' for row, text in enumerate(SENTENCES))
+    Path("t.csv").write_text(normalize("NFD", f"{above}body,outcome\n{rows}"), "utf-8")
+    assert matrix(cli, "t.csv", "--kernel", "spectrum") == kernelcli.Spectrum()(SENTENCES).tolist()
+
+
+@pytest.mark.parametrize("header", ["", "message\n"])
+@pytest.mark.parametrize("lines", [[text.replace(",", "") for text in SENTENCES], ["ACGTACGTA", "TTGACGTAC"]])
+def test_training_text_may_be_one_string_a_line(cli, header, lines):
+    Path("t.txt").write_text(header + "\n".join(lines), "utf-8")
+    assert matrix(cli, "t.txt", "--kernel", "spectrum") == kernelcli.Spectrum()(lines).tolist()
+
+
+def test_a_table_that_lacks_the_models_column_is_not_taken_for_text(cli):
+    Path("m.csv").write_text("text,label\nwin a prize now,a\nsee you at lunch,b\n")
+    cli.ok("train --dataset m.csv --save m")
+    Path("new.csv").write_text("id,body,day\n1,win a prize,mon\n2,see you,tue\n")
+    assert "has no column 'text'" in cli.error("predict m new.csv")

@@ -22,6 +22,7 @@ from kernelcli import (
     backends,
 )
 from kernelcli.backends.reference import Strings
+from kernelcli.errors import collect_warnings
 from kernelcli.kernels import Kernel
 from kernelcli.schema import to_tree
 
@@ -70,7 +71,9 @@ def test_empty_and_short_strings_are_zero_rows(expression):
     kernel = Kernel.from_tree(f"normalize({expression})")
     short = "" if expression == "weighted_degree" else "a"
     assert kernel(["ACGTACGTACGT", "", short]) == approx(np.diag([1, 0, 0]))
-    assert not kernel(["", ""], ["ACGTACGTACGT"]).any()
+    with collect_warnings() as warnings:
+        assert not kernel(["", ""], ["ACGTACGTACGT"]).any()
+    assert expression in ("gapped", "subsequence") or "no row of 'x' has a" in warnings[0]
 
 
 def test_reverse_complement_makes_the_strands_alike_and_reads_rna():
