@@ -67,6 +67,9 @@ class Pairs:
         left, right = self.left, self.right
         return self._once(key, lambda: self._like(left.mapped(key, transform), right.mapped(key, transform)))
 
+    def uncentred(self) -> "Pairs":
+        return self if self.left.centre is None else self._like(self.left.uncentred(), self.right.uncentred())
+
     def with_right(self, right: Points) -> "Pairs":
         return self._like(self.left, right)
 

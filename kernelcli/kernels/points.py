@@ -89,6 +89,16 @@ class Points:
 
         return self.derived(key, compute)
 
+    def uncentred(self) -> "Points":
+        """For a formula that divides by a row's own size, and so cannot bear an error of the centre's size."""
+
+        def compute(whole: Points) -> Points:
+            if whole._frame is None:
+                return Points(whole.x, whole.dtype, exact=whole.exact)
+            return whole.frame.uncentred().beside(whole.x)
+
+        return self if self.centre is None else self.derived("uncentred", compute)
+
     def keep_products(self) -> None:
         """Compute all dot products once, when first asked for, so that every kernel on these rows shares them."""
         self._derived["products_lock"] = threading.Lock()

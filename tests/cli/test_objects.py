@@ -276,7 +276,9 @@ def test_init_writes_a_suitable_kernel_that_trains(cli, source, kernel):
 def test_sweep_and_compare(cli):
     texts, labels = messages()
     write("t.csv", text=texts, label=labels)
-    assert "kernel.ngrams" in cli.json("sweep --dataset t.csv --journal j --out best.yaml")["best"]
+    assert (
+        "ngrams" in cli.json("sweep --dataset t.csv --journal j --out best.yaml")["best"]["params"]["kernel"]
+    )
     assert cli.json("train best.yaml")["resolved"]["kernel"]["type"] == "words"
     assert cli.json("sweep --dataset t.csv --journal j")["n_computed"] == 0
     write("t.csv", text=[text.replace("w1", "w2") for text in texts], label=labels)

@@ -37,8 +37,6 @@ LEAVES = [
     "periodic(length_scale=1.2, period=0.9)",
     "periodic(period=[1, 2, 3, 4])",
     "intersection",
-    "tanimoto",
-    "minmax",
     "tophat(count=5, low=0, high=1, width=0.61)",
 ]
 RULES = [
@@ -63,6 +61,10 @@ def composition(choose, depth):
 EXPRESSIONS = [
     *LEAVES,
     "sigmoid(gamma=0.3, coef0=-0.2)",
+    "tanimoto",
+    "minmax",
+    "tanimoto + rbf",
+    "exp(tanimoto) * normalize(minmax(columns=[1, 2]))",
     *(rule.format("rbf", "linear") for rule in RULES),
     *(composition(random.Random(seed).choice, 2 + seed % 2) for seed in range(30)),
 ]

@@ -20,10 +20,12 @@ class Tanimoto(DotKernel, frozen=True, kw_only=True):
     name: ClassVar = "tanimoto"
 
     def formula(self, pairs: Pairs) -> Floats:
-        return _overlap(pairs, pairs.dot(), "squared_norms", _squared_norms)
+        return _overlap(pairs, pairs.uncentred().dot(), "squared_norms", _squared_norms)
 
     def _rounding(self, points: Points) -> Rounding:
-        return _of_overlap(rounding.of_dot_product(points), points.derived("squared_norms", _squared_norms))
+        return _of_overlap(
+            rounding.of_dot_product(points.uncentred()), points.derived("squared_norms", _squared_norms)
+        )
 
 
 class Minmax(CountKernel, frozen=True, kw_only=True):
@@ -53,12 +55,12 @@ def _overlap(pairs: Pairs, shared: Floats, key: str, own: Callable[[Points], Flo
         f"{key}_are_zero", lambda whole: 1.0 * (whole.derived(key, own) == 0)
     )
     both_empty = left_empty * right_empty
-    shared = shared * (1 - left_empty) * (1 - right_empty)  # Centred rows leave a rounding error for 0.
     return (shared + both_empty) / (left + right - shared + both_empty)
 
 
 def _of_overlap(shared: Rounding, own: Floats) -> Rounding:
     """The denominator is at least half of S(x,x) + S(z,z), so each error in it or in S counts at most twice."""
+    # Sizes allow for underflow, which is no small error in a tiny row.
     excess = np.divide(shared.size**2, own, out=np.ones(len(own)), where=own > 0)
     error = 4 * shared.error * (excess + 1) + FUNCTION_ROUNDINGS * shared.unit
     return Rounding(np.ones(len(own)), error, shared.dtype)

@@ -46,7 +46,6 @@ def test_cross_validated_scores(cli, public_data, source, flags, metric, referen
     if "morgan" in flags:
         need_rdkit()
     scores = cli.json(f"train --dataset {public_data / source} {flags}")["metrics"]["cv"]
-    print(source, scores[metric], scores.get("accuracy"), file=open("/tmp/ob/scores", "a"))
     assert scores[metric] == approx(reference, abs=noise)
 
 
