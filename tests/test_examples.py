@@ -21,7 +21,12 @@ def test_each_config_runs_the_command_in_its_heading(cli, config):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/tutorial.md", "README.md", pytest.param("docs/comparing.md", marks=pytest.mark.slow)]
+    "page",
+    [
+        "docs/tutorial.md",
+        "README.md",
+        *(pytest.param(f"docs/{name}.md", marks=pytest.mark.slow) for name in ("comparing", "decisions")),
+    ],
 )
 def test_console_examples_print_what_the_page_shows(cli, page):
     """Every shown line must appear, but for `...` and lines with a time in them."""

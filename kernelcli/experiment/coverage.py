@@ -9,9 +9,7 @@ from kernelcli.datasets import CvSpec, Data, Dataset
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.folds import FoldResult
 from kernelcli.metrics import Scores
-from kernelcli.models.intervals import residual_reach, with_reach
-
-_DEVIATIONS = 3  # Coverage this many standard errors short of the level is no chance.
+from kernelcli.models.intervals import falls_short, residual_reach, with_reach
 
 
 def with_folds_for_intervals(config: Config, data: Data) -> Config:
@@ -65,7 +63,7 @@ def with_intervals(
 
 def warn_of_low_coverage(config: Config, scores: Scores, count: int, level: float) -> None:
     coverage = scores.metrics.get("coverage")
-    if coverage is None or coverage >= level - _DEVIATIONS * (level * (1 - level) / count) ** 0.5:
+    if coverage is None or not falls_short(coverage, level, count):
         return
     cause = "those rows are harder than the ones that set the width"
     if config.model.has_deviation:

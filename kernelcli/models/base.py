@@ -164,8 +164,8 @@ class Machine(Variant, frozen=True, kw_only=True):
         """The standard deviation of its predictions for the preprocessed rows `x`, if it `has_deviation`."""
         return None
 
-    def noise_variance(self, fit: Fit) -> float:
-        """If it `has_deviation`: what a new observation adds to that."""
+    def reach(self, fit: Fit, support: Gram, std: Floats, level: float, resources: Resources) -> Floats:
+        """If it `has_deviation`: how far each interval for a new observation extends to either side."""
         raise NotImplementedError
 
     def fit(self, training: Training) -> Fit:

@@ -6,8 +6,10 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, warn
 from kernelcli.models.outputs import Predictions
+
+_STANDARD_ERRORS = 3
 
 
 def residual_reach(residuals: Floats, level: float) -> float | None:
@@ -22,11 +24,23 @@ def too_few_residuals(count: int, level: float) -> InputError:
     return InputError(f"{problem}; ask for a lower level, or train on more rows")
 
 
-def normal_reach(std: Floats, noise_variance: float, level: float) -> Floats:
-    """For a new observation, which has the noise on top of the function's own deviation."""
+def falls_short(coverage: float, level: float, count: int) -> bool:
+    """By more than chance would explain in `count` rows."""
+    return coverage < level - _STANDARD_ERRORS * math.sqrt(level * (1 - level) / count)
+
+
+def deviations_to_reach(level: float, left_out: Floats | None) -> float:
+    """The normal quantile; unless the absolute standardised residuals of rows `left_out` show it to be too small."""
     from statistics import NormalDist
 
-    return -NormalDist().inv_cdf((1 - level) / 2) * np.sqrt(std * std + noise_variance)
+    quantile = -NormalDist().inv_cdf((1 - level) / 2)
+    if left_out is None or not falls_short(float(np.mean(left_out <= quantile)), level, len(left_out)):
+        return quantile
+    warn(
+        "the process's own intervals miss too many training rows when each is left out, so they are widened to "
+        "fit; its noise or kernel does not suit the data, which model.optimize may mend"
+    )
+    return residual_reach(left_out, level) or float(left_out.max())
 
 
 def with_reach(predictions: Predictions, reach: Floats | float) -> Predictions:

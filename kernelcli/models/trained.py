@@ -22,7 +22,7 @@ from kernelcli.kernels.points import Points, to_sparse
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Machine
 from kernelcli.models.fit import Fit
-from kernelcli.models.intervals import normal_reach, residual_reach, too_few_residuals, with_reach
+from kernelcli.models.intervals import residual_reach, too_few_residuals, with_reach
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide
 from kernelcli.models.streaming import Wanted, in_pieces
@@ -108,9 +108,8 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
             x = self.preprocessor.transform(rows, memory=resources.memory)
             if interpret:
                 return interpret(self.fit, self.decide(x, resources, labels_only))
-            return self._with_interval(
-                self._predict_at_once(x, resources, std or bool(interval), labels_only), interval
-            )
+            found = self._predict_at_once(x, resources, std or bool(interval), labels_only)
+            return self._with_interval(found, interval, resources)
 
         row_size = self.preprocessor.row_size(dataset) if dataset.objects else self._row_size(dataset.x)
         return in_pieces(predict_span, len(dataset), row_size, self.fit, resources.memory, wanted, progress)
@@ -128,7 +127,7 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
         def predict_span(span: slice) -> Predictions:
             found = self._predict_at_once(x[span], resources, std or bool(interval), labels_only=False)
-            return self._with_interval(found, interval)
+            return self._with_interval(found, interval, resources)
 
         return in_pieces(predict_span, x.shape[0], self._row_size(x), self.fit, resources.memory, wanted)
 
@@ -155,11 +154,12 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         if residual_reach(self.residuals, level) is None:
             raise too_few_residuals(len(self.residuals), level)
 
-    def _with_interval(self, found: Predictions, level: float | None) -> Predictions:
+    def _with_interval(self, found: Predictions, level: float | None, resources: Resources) -> Predictions:
         if level is None:
             return found
         if found.std is not None:
-            return with_reach(found, normal_reach(found.std, self.machine.noise_variance(self.fit), level))
+            support = Gram(self.kernel, self.vectors)
+            return with_reach(found, self.machine.reach(self.fit, support, found.std, level, resources))
         assert self.residuals is not None
         return with_reach(found, residual_reach(self.residuals, level) or 0.0)
 

@@ -219,5 +219,7 @@ def _resolved(model: TrainedModel) -> Kernel:
 def _is_sound(rule: Rule, model: TrainedModel) -> bool:
     n_classes = model.fit.n_classes
     has_probabilities = "log_loss" in model.machine.all_metrics
-    costs_fit = rule.costs is None or (has_probabilities and len(rule.costs) == n_classes and min(rule.costs) > 0)
+    costs_fit = rule.costs is None or (
+        has_probabilities and len(rule.costs) == n_classes and min(rule.costs) > 0
+    )
     return costs_fit and (rule.threshold is None or n_classes == 2) and not model.machine.tunes_threshold

@@ -16,6 +16,7 @@ from kernelcli.kernels import Kernel
 from kernelcli.models.base import Regressor, Training
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
+from kernelcli.models.intervals import deviations_to_reach
 from kernelcli.resources import Resources
 from kernelcli.schema import NonNegative, about
 from kernelcli.solvers.linear.features import Features
@@ -55,16 +56,28 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
 
     def explainer(self, support: Gram, resources: Resources) -> Callable[[Floats], Floats]:
         """From a row's kernel values to a vector whose squared length is the variance that the data removes."""
-        from kernelcli.solvers.linear.dense import cholesky_with_jitter
-
         if self.explained is not None:
             return self.explained.T.dot
+        return self._factor(support, resources).half_solve
+
+    def left_out(self, coefficients: Floats, support: Gram, resources: Resources) -> Floats | None:
+        """Each training row's absolute error without it, in deviations of that prediction. It needs an exact fit."""
+        if self.variances is not None and "residuals" not in vars(self):
+            with resources.blas():
+                precisions = self._factor(support, resources).inverse_diagonal()
+            del vars(self)["factor"]  # The inverse took its place.
+            vars(self)["residuals"] = np.abs(coefficients) / self.deviation / np.sqrt(precisions)
+        return vars(self).get("residuals")
+
+    def _factor(self, support: Gram, resources: Resources) -> "Cholesky":
+        from kernelcli.solvers.linear.dense import cholesky_with_jitter
+
         if "factor" not in vars(self):
             assert self.variances is not None
             rows = np.arange(len(support))
             with resources.blas():
                 self.keep(cholesky_with_jitter(lambda: support.whole(rows, resources), self.variances)[0])
-        return vars(self)["factor"].half_solve
+        return vars(self)["factor"]
 
 
 class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
@@ -166,9 +179,12 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
             rows = posterior.explained.shape[:-1]
         return len(fit.bias) == 1 and posterior.deviation.shape == (1,) and rows == fit.support.shape
 
-    def noise_variance(self, fit: Fit) -> float:
-        assert isinstance(fit.details, Posterior)
-        return (fit.details.noise + fit.details.jitter) * float(fit.details.deviation[0]) ** 2
+    def reach(self, fit: Fit, support: Gram, std: Floats, level: float, resources: Resources) -> Floats:
+        posterior = fit.details
+        assert isinstance(posterior, Posterior)
+        noise = (posterior.noise + posterior.jitter) * posterior.deviation[0] ** 2
+        left_out = posterior.left_out(fit.coefficients[:, 0], support, resources)
+        return deviations_to_reach(level, left_out) * np.sqrt(std * std + noise)
 
     def deviation(self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources) -> Floats:
         """Of the function, without the noise."""

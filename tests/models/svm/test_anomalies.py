@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from pytest import approx
+from sklearn.metrics import average_precision_score, recall_score, roc_auc_score
+
+RANDOM = np.random.default_rng(0)
+Y = (np.arange(100) % 10 == 0).astype(int)
+X = RANDOM.normal(size=(100, 2)) * np.where(Y, 6, 1)[:, None]
+MODEL = "--model one_class --set model.nu=0.1 --gamma 0.05"
+
+
+def test_taking_the_few_for_inliers_is_said_and_warned_of(cli):
+    ran = cli(f"train {cli.points(X, Y)} {MODEL}")
+    assert "where 1 is taken as the inliers" in ran.out
+    assert "only 10.0% of the rows have it" in ran.err
+    assert (
+        "set dataset.anomaly to '1'" in cli(f"sweep {cli.points(X, Y)} {MODEL} --grid kernel.columns=1,2").err
+    )
+    assert cli(f"train {cli.points(X, 1 - Y)} {MODEL}").err == ""
+
+
+@pytest.mark.parametrize("labels", [Y, np.where(Y, 1, 2 + np.arange(100) % 2)])
+def test_scores_describe_the_anomalies(cli, labels):
+    trained = cli.train(X, labels, f"{MODEL} --set dataset.anomaly=1")
+    found = cli.json("predict m points.csv")
+    strangeness = -np.array(found["decision"])
+    expected = {
+        "roc_auc": roc_auc_score(Y, strangeness),
+        "average_precision": average_precision_score(Y, strangeness),
+        "recall": recall_score(Y, np.array(found["predictions"]) == "-1"),
+    }
+    for metrics in (trained["metrics"]["train"], found["metrics"]):
+        assert {name: metrics[name] for name in expected} == approx(expected)
+    assert expected["roc_auc"] > 0.9
+    assert trained["warnings"] == []
+
+
+def test_a_sweep_picks_the_best_cell_and_its_journal_knows_the_label(cli):
+    line = f"sweep {cli.points(X, Y)} --model one_class --grid kernel.gamma=0.05,500 --journal j"
+    cli.ok(f"{line} --metric roc_auc")
+    swept = cli.json(f"{line} --set dataset.anomaly=1")
+    assert (swept["metric"], swept["n_resumed"], swept["best"]["params"]["kernel"]["gamma"]) == (
+        "roc_auc",
+        0,
+        0.05,
+    )
+
+
+@pytest.mark.parametrize("stated", ["", "--set dataset.anomaly=odd"])
+def test_training_on_normal_rows_and_testing_on_both_needs_no_warning(cli, stated):
+    labels = np.where(Y, "odd", "usual")
+    cli.points(X, labels, name="both.csv")
+    trained = cli.train(X[Y == 0], labels[Y == 0], f"{MODEL} --test both.csv {stated}")
+    assert trained["warnings"] == cli.json("predict m both.csv")["warnings"] == []
+    assert trained["metrics"]["test"]["roc_auc"] > 0.9
+    assert "rows are flagged" in cli.ok("predict m both.csv")
+
+
+def test_a_classifier_still_warns_of_a_label_that_it_never_saw(cli):
+    cli.points(X, Y + 1, name="other.csv")
+    assert "cannot be predicted" in cli.train(X, Y, "--test other.csv")["warnings"][0]
+    assert "cannot be predicted" in cli("predict m other.csv").err
+
+
+def test_mistakes_are_named(cli):
+    data = cli.points(X, np.where(Y, "fraud", "fine"))
+    assert "did you mean 'fraud'" in cli.error(f"train {data} {MODEL} --set dataset.anomaly=frauds")
+    assert "applies to the model one_class" in cli.error(f"train {data} --set dataset.anomaly=fraud")
+    assert "needs labels" in cli.error(
+        f"train {data} {MODEL} --set dataset.anomaly=1 --target none --set dataset.ignore=label"
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "expected"),
+    [
+        (["ok"] * 100, "", {"type": "one_class", "nu": 0.05}),
+        (Y, "--set dataset.anomaly=1", {"type": "one_class", "nu": 0.1}),
+        (np.where(Y, "a", "b"), "", {"type": "svc", "C": 1, "class_weight": "balanced"}),
+    ],
+)
+def test_init_fits_one_class_and_imbalanced_data(cli, labels, flags, expected):
+    cli.points(X, labels)
+    cli.ok(f"init points.csv --out c.yaml {flags}")
+    written = yaml.safe_load(Path("c.yaml").read_text())
+    assert written["model"] == expected
+    assert written["dataset"].get("positive") == ("a" if expected["type"] == "svc" else None)
+    assert cli.json("train c.yaml")["warnings"] == []
