@@ -3,8 +3,6 @@
 kernelcli train --dataset data/sites.fasta --plugin examples/prefix_kernel.py --kernel 'prefix(decay=0.8)'
 """
 
-from os.path import commonprefix
-
 import kernelcli
 
 
@@ -15,4 +13,7 @@ class Prefix(kernelcli.CustomKernel):
     decay: float = 0.5
 
     def matrix(self, x, z):
-        return [[sum(self.decay**n for n in range(len(commonprefix([a, b])))) for b in z] for a in x]
+        return [[self.value(a, b) for b in z] for a in x]
+
+    def value(self, a, b):
+        return sum(self.decay**n for n in range(min(len(a), len(b))) if a[: n + 1] == b[: n + 1])

@@ -29,7 +29,23 @@ OBJECT_LEAVES = {
     "weisfeiler_lehman(rounds=3)": "graph",
     "shortest_path": "graph",
 }
-_WORDS = "the cat Cat sat on a mat, dog ran far été 猫猫 it's 42 mat".split()
+_WORDS = [
+    "the",
+    "cat",
+    "Cat",
+    "sat",
+    "on",
+    "a",
+    "mat,",
+    "dog",
+    "ran",
+    "far",
+    "été",
+    "猫猫",
+    "it's",
+    "42",
+    "mat",
+]
 _FRAGMENTS = ["C", "CC", "O", "N", "C(=O)", "c1ccccc1", "C(Cl)", "C1CC1", "S"]
 
 

@@ -27,9 +27,9 @@ def test_each_config_runs_the_command_in_its_heading(cli, config):
     "page",
     [
         "docs/tutorial.md",
-        "docs/objects.md",
         "README.md",
-        pytest.param("docs/comparing.md", marks=pytest.mark.slow),
+        "docs/objects.md",
+        *(pytest.param(f"docs/{name}.md", marks=pytest.mark.slow) for name in ("comparing", "decisions")),
     ],
 )
 def test_console_examples_print_what_the_page_shows(cli, page):

@@ -45,7 +45,7 @@ class Subtrees(Encoder, frozen=True, kw_only=True, tag="subtrees"):
         spellings = [as_strings([f"\0{name}" for name in names])]
         keys = [hashes_of(spellings[0])]
         node_keys = keys[0][terms]
-        node_terms = [terms]
+        node_terms: list[Ints] = [terms]
         for depth in range(1, self.rounds + 1):
             # A sum of hashes does not depend on the neighbours' order.
             node_keys = mix(mix(~node_keys) + span_sums(mix(node_keys)[adjacency.indices], adjacency.indptr))

@@ -57,6 +57,8 @@ def test_categories_and_text_beside_numbers_are_read_as_before(cli):
     texts, labels = messages()
     write("c.csv", city=["New York", "San Jose"] * 30, label=labels)
     assert cli.json("train --dataset c.csv")["config"]["kernel"]["type"] == "rbf"
+    write("c.csv", length=[f"{row * 7 % 60}.5 mm" for row in range(60)], label=labels)
+    assert cli.json("train --dataset c.csv")["config"]["kernel"]["type"] == "rbf"
     write("t.csv", text=texts, size=np.sin(np.arange(60)), label=labels)
     result = cli.json("train --dataset t.csv")
     assert (result["config"]["kernel"]["type"], result["dataset"]["n_features"]) == ("rbf", 1)

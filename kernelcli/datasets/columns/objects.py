@@ -6,7 +6,7 @@ from functools import partial
 from unicodedata import normalize
 
 from kernelcli.datasets.cells import Field, Place
-from kernelcli.datasets.parsing import is_value
+from kernelcli.datasets.parsing import is_gap, is_value, split_unit
 from kernelcli.errors import InputError
 from kernelcli.objects.column import Heading, Kind, ObjectColumn
 from kernelcli.objects.request import Request
@@ -26,7 +26,7 @@ def kind_of(field: Field) -> Kind | None:
     if field.holds or not isinstance(field.cells, list) or field.declared in ("number", "date"):
         return field.holds
     cells = _sample(field)
-    if not cells or _share(is_value, cells) > 0.5:
+    if not cells or _share(_may_be_number, cells) > 0.5:
         return None
     length = sum(map(len, cells)) / len(cells)
     is_varied = 2 * len(set(cells)) > len(cells)
@@ -41,6 +41,10 @@ def kind_of(field: Field) -> Kind | None:
         if are_bases or are_peptides or length >= 20:
             return "sequence"
     return "text" if mean_words(field) >= (2 if is_varied else 4) else "string"
+
+
+def _may_be_number(cell: str) -> bool:
+    return is_value(cell) or is_gap(cell) or split_unit(cell) is not None
 
 
 def _sample(field: Field) -> list[str]:

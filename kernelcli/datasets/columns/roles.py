@@ -68,14 +68,7 @@ def assign_roles(
     )
     if free and spec.target is None and outside.target is None and not is_matrix:
         is_known = table.format == "builtin" and free[-1] is table.fields[-1]
-        choices = _without_objects(free, task, needs)
-        target = (
-            free[-1]
-            if is_known
-            else _default_target(choices, spec, task, numbers, len(free))
-            if choices
-            else None
-        )
+        target = free[-1] if is_known else _default_target(free, spec, task, numbers, needs)
     if target and any(index.require("categorical", name) is target for name in spec.categorical):
         target.declared = "category"
     return Roles(target or outside.target, weight, group, [field for field in free if field is not target])
@@ -104,12 +97,14 @@ def _without_objects(free: list[Field], task: Task, needs: Needs) -> list[Field]
 
 
 def _default_target(
-    free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader, n_free: int
+    free: list[Field], spec: DataSpec, task: Task, numbers: NumberReader, needs: Needs
 ) -> Field | None:
     """The one declared, else a usual name, else the last. A task that needs no labels takes only class names."""
     if declared := next((field for field in free if field.is_target), None):
         return declared
-    if task in ("unlabelled", "suggest") and n_free == 1:
+    if task in ("unlabelled", "suggest") and len(free) == 1:
+        return None
+    if not (free := _without_objects(free, task, needs)):
         return None
     index = FieldIndex(free)
     last = next((field for field in reversed(free) if not field.aside), free[-1])

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from glob import escape, glob
 
 import numpy as np
 
@@ -63,6 +62,8 @@ def edge_files(names: Iterable[str]) -> list[str]:
 
 def files_of_folder(path: str) -> list[str]:
     """Those in it, or else those one level down, as unpacking a zip often leaves them."""
+    from glob import escape, glob
+
     names = glob(os.path.join(escape(path), "*"))
     return names if edge_files(names) else glob(os.path.join(escape(path), "*", "*"))
 

@@ -3,12 +3,9 @@
 from typing import Annotated, ClassVar
 
 from kernelcli.arrays import Floats, Matrix, to_dense
-from kernelcli.backends.reference import Formula
-from kernelcli.kernels import features, rounding
+from kernelcli.kernels import features
 from kernelcli.kernels.base import Kernel
-from kernelcli.kernels.pairs import Fused, Pairs
-from kernelcli.kernels.points import Points
-from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.vectors.dot import DotProduct
 from kernelcli.objects.column import Kind
 from kernelcli.objects.encoder import Encoder
 from kernelcli.objects.request import Request
@@ -28,7 +25,7 @@ class ObjectKernel(Kernel, frozen=True, kw_only=True):
         raise NotImplementedError
 
     @property
-    def psd(self) -> bool | None:
+    def psd(self) -> bool:
         return True
 
     @property
@@ -36,33 +33,15 @@ class ObjectKernel(Kernel, frozen=True, kw_only=True):
         return Request(self.name, self.columns[0] if self.columns else None, self.suits, self.encoder)
 
 
-class CountingKernel(ObjectKernel, frozen=True, kw_only=True):
+class CountingKernel(ObjectKernel, DotProduct, frozen=True, kw_only=True):
     """The dot product of its encoder's counts."""
 
-    reads: ClassVar = ("dot",)
-    is_linear: ClassVar = True
     # Whether its block ends with a feature for the terms that training lacks, which is no part of Φ.
     counts_unseen: ClassVar[bool] = True
 
     @property
     def is_plainly_linear(self) -> bool:
         return self._block is None or self._block.is_whole
-
-    def formula(self, pairs: Pairs) -> Floats:
-        return pairs.dot()
-
-    def _fused(self, pairs: Pairs) -> Fused | None:
-        return pairs.fused_product(Formula("dot"))
-
-    def _rounding(self, points: Points) -> Rounding:
-        return rounding.of_dot_product(points)
-
-    @property
-    def only_sums(self) -> bool:
-        return True
-
-    def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
-        pairs.add_dot_rows(weights, out)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         terms = width - self.counts_unseen

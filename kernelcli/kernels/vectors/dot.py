@@ -25,11 +25,9 @@ class DotKernel(Kernel, frozen=True, kw_only=True):
         return True
 
 
-class Linear(DotKernel, frozen=True, kw_only=True):
-    """x·z"""
+class DotProduct(DotKernel, frozen=True, kw_only=True):
+    """x·z itself, on a row's own columns or on counts that are made from it."""
 
-    name: ClassVar = "linear"
-    aliases: ClassVar = ("dot",)
     is_linear: ClassVar = True
 
     def formula(self, pairs: Pairs) -> Floats:
@@ -47,6 +45,13 @@ class Linear(DotKernel, frozen=True, kw_only=True):
 
     def _add_rows(self, pairs: Pairs, weights: Floats, out: Floats) -> None:
         pairs.add_dot_rows(weights, out)
+
+
+class Linear(DotProduct, frozen=True, kw_only=True):
+    """x·z"""
+
+    name: ClassVar = "linear"
+    aliases: ClassVar = ("dot",)
 
     def _feature_map(self, width: int, order: int | None) -> features.FeatureMap:
         return features.FeatureMap(width, to_dense, list)
