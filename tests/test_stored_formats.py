@@ -21,7 +21,7 @@ def test_the_current_format_has_a_fixture_for_every_machine():
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_predicts_what_it_did(cli, path):
     case = json.loads((path.parent / "predictions.json").read_text())[path.stem]
-    found = cli.json(f"predict {path} {path.parent / case.pop('data')}")
+    found = cli.json(f"predict {path} {path.parent / case.pop('data')} {case.pop('flags', '')}")
     for key, expected in case.items():
         if key == "predictions" and isinstance(expected[0], str):
             assert found[key] == expected
@@ -38,3 +38,10 @@ def test_a_stored_journal_ranks_and_resumes(cli, path):
     )
     resumed = cli.json(f"sweep {path.with_suffix('.yaml')} --journal j")
     assert (resumed["n_computed"], resumed["n_resumed"]) == (0, 4)
+
+
+def test_a_stored_comparison_reports_and_resumes(cli):
+    shutil.copy(FIXTURES / "format-2/compare.jsonl", "j")
+    resumed = cli.json(f"compare {FIXTURES / 'format-2/compare.yaml'} --journal j")
+    assert resumed["n_computed"] == 0
+    assert cli.json("report j")["results"] == resumed["results"]

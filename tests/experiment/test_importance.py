@@ -81,7 +81,10 @@ def test_sparse_rows_give_what_dense_ones_do(cli):
         for a, b, _ in x
     ]
     Path("s.libsvm").write_text("".join(lines))
-    assert list(means(cli.json("importance --dataset s.libsvm --kernel linear --repeats 2")))[0] == "x90000"
+    assert (
+        cli.json("importance --dataset s.libsvm --kernel linear --repeats 2")["importances"][0]["column"]
+        == "x90000"
+    )
 
 
 @pytest.mark.slow

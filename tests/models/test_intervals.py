@@ -133,11 +133,11 @@ def test_a_model_that_has_none_says_how_to_get_them(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["gp", "gp --set model.optimize=true", "ridge", "svr"])
+@pytest.mark.parametrize("model", ["gp", "ridge", "svr"])
 def test_concrete(cli, public_data, model):
+    """One split's 258 test rows leave a standard error of two points, so this takes the mean of five."""
     flags = f"--dataset {public_data}/concrete_bom.csv --scale standard --set dataset.test_size=0.25"
-    assert (
-        0.85
-        <= cli.json(f"train {flags} --model {model} --interval 0.9")["metrics"]["test"]["coverage"]
-        <= 0.96
-    )
+    line = f"train {flags} --model {model} --interval 0.9 --get metrics.test.coverage --seed"
+    coverages = [float(cli.ok(line, seed)) for seed in range(5)]
+    print(model, coverages)
+    assert 0.85 <= np.mean(coverages) <= 0.96

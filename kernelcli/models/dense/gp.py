@@ -58,26 +58,25 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
         """From a row's kernel values to a vector whose squared length is the variance that the data removes."""
         if self.explained is not None:
             return self.explained.T.dot
-        return self._factor(support, resources).half_solve
+        if "factor" not in vars(self):
+            self.keep(self._new_factor(support, resources))
+        return vars(self)["factor"].half_solve
 
     def left_out(self, coefficients: Floats, support: Gram, resources: Resources) -> Floats | None:
         """Each training row's absolute error without it, in deviations of that prediction. It needs an exact fit."""
         if self.variances is not None and "residuals" not in vars(self):
-            with resources.blas():
-                precisions = self._factor(support, resources).inverse_diagonal()
-            del vars(self)["factor"]  # The inverse took its place.
+            with resources.blas():  # On a factor of its own, since this consumes it.
+                precisions = self._new_factor(support, resources).inverse_diagonal()
             vars(self)["residuals"] = np.abs(coefficients) / self.deviation / np.sqrt(precisions)
         return vars(self).get("residuals")
 
-    def _factor(self, support: Gram, resources: Resources) -> "Cholesky":
+    def _new_factor(self, support: Gram, resources: Resources) -> "Cholesky":
         from kernelcli.solvers.linear.dense import cholesky_with_jitter
 
-        if "factor" not in vars(self):
-            assert self.variances is not None
-            rows = np.arange(len(support))
-            with resources.blas():
-                self.keep(cholesky_with_jitter(lambda: support.whole(rows, resources), self.variances)[0])
-        return vars(self)["factor"]
+        assert self.variances is not None
+        rows = np.arange(len(support))
+        with resources.blas():
+            return cholesky_with_jitter(lambda: support.whole(rows, resources), self.variances)[0]
 
 
 class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
