@@ -25,12 +25,39 @@ _RELATIONS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+class _ToLearn(float):
+    """The word `learn`, where a positive number belongs. It passes any check as 1, and equals no number."""
+
+    def __eq__(self, other: object) -> bool:
+        return other is self
+
+    def __ne__(self, other: object) -> bool:
+        return other is not self
+
+    def __hash__(self) -> int:
+        return hash("learn")
+
+    def __repr__(self) -> str:
+        return "'learn'"
+
+    def __reduce__(self) -> str:
+        return "LEARN"
+
+
+LEARN: float = _ToLearn(1.0)
+
+
 def about(description: str) -> Meta:
     return Meta(description=description)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
     """An immutable value whose constructor converts and checks every field."""
+
+    @classmethod
+    def can_learn(cls, attribute: str) -> bool:
+        """Whether a number in this field may be left to `learn`."""
+        return False
 
     def __post_init__(self) -> None:
         for key, (attribute, allowed) in _allowed_in(type(self)).items():
@@ -131,7 +158,7 @@ def build(kind: type[Built], tree: Any) -> Built:
 def to_tree(value: Any) -> Any:
     """Plain data that `build` turns back into `value`. Keys without a value are left out."""
     if isinstance(value, str | float | int):
-        return value
+        return "learn" if value is LEARN else value
     if isinstance(value, Struct):
         tree = {"type": value.name} if isinstance(value, Variant) else {}
         fields = ((key, getattr(value, attribute)) for key, attribute, _ in fields_of(type(value)))
@@ -157,15 +184,18 @@ def alternatives(annotation: Any, limits: tuple[Meta, ...] = ()) -> Iterator[tup
 
 @cache
 def _allowed_in(kind: type[Struct]) -> dict[str, tuple[str, "_Allowed"]]:
-    return {key: (attribute, _Allowed(annotation)) for key, attribute, annotation in fields_of(kind)}
+    return {
+        key: (attribute, _Allowed(annotation, issubclass(kind, Settings) and kind.can_learn(attribute)))
+        for key, attribute, annotation in fields_of(kind)
+    }
 
 
 class _Allowed:
     """The values that an annotation allows. It is taken apart once, since a sweep converts thousands."""
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, can_learn: bool = False) -> None:
         self.annotation = annotation
-        self.choices = [_Choice(kind, limits) for kind, limits in alternatives(annotation)]
+        self.choices = [_Choice(kind, limits, can_learn) for kind, limits in alternatives(annotation)]
         self.may_be_none = any(choice.kind in (NoneType, Any) for choice in self.choices)
 
     def convert_at(self, key: object, value: Any) -> Any:
@@ -189,21 +219,26 @@ class _Allowed:
 class _Choice:
     """One plain type, with its limits."""
 
-    def __init__(self, kind: Any, limits: tuple[Meta, ...]) -> None:
+    def __init__(self, kind: Any, limits: tuple[Meta, ...], can_learn: bool) -> None:
         self.kind = kind
+        self.can_learn = can_learn
         self.origin = get_origin(kind)
         self.arguments = get_args(kind)
         self.bounds = bounds_of(limits)
         self.flags = {flag for limit in limits for flag in limit.extra or ()}
         self.is_block = self.origin is None and isinstance(kind, type) and issubclass(kind, Struct)
         if self.origin in (list, tuple, dict):
-            self.items = _Allowed(self.arguments[1 if self.origin is dict else 0])
+            self.items = _Allowed(self.arguments[1 if self.origin is dict else 0], can_learn)
 
     def convert(self, value: Any) -> Any:
         """`value` as this type, or NotImplemented if it is not one."""
         kind = self.kind
         if kind is Any:
             return value
+        if kind is float and (value is LEARN or (type(value) is str and value.strip().casefold() == "learn")):
+            if not self.can_learn:
+                raise SettingError("", "cannot be learned; give a number, or sweep it with --grid")
+            return LEARN
         if self.is_block and value is not None:
             if isinstance(value, kind):
                 return value

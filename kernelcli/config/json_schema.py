@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 from msgspec import Struct, structs
 
 from kernelcli.config.settings import Config
-from kernelcli.schema import Variant, alternatives, bounds_of, fields_of
+from kernelcli.schema import Settings, Variant, alternatives, bounds_of, fields_of
 
 Schema = dict[str, Any]
 
@@ -36,7 +36,10 @@ def description_of(annotation: Any) -> str:
 
 
 def _block(kind: type[Struct], definitions: Schema) -> Schema:
-    properties = {key: _value(annotation, definitions) for key, _, annotation in fields_of(kind)}
+    properties = {
+        key: _value(annotation, definitions, issubclass(kind, Settings) and kind.can_learn(attribute))
+        for key, attribute, annotation in fields_of(kind)
+    }
     required = [field.name for field in structs.fields(kind) if field.required]
     if issubclass(kind, Variant):
         properties = {"type": {"enum": [kind.name, *kind.aliases]}} | properties
@@ -45,7 +48,7 @@ def _block(kind: type[Struct], definitions: Schema) -> Schema:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _value(annotation: Any, definitions: Schema) -> Schema:
+def _value(annotation: Any, definitions: Schema, can_learn: bool = False) -> Schema:
     choices: list[Schema] = []
     for kind, limits in alternatives(annotation):
         origin = get_origin(kind)
@@ -53,13 +56,14 @@ def _value(annotation: Any, definitions: Schema) -> Schema:
         if origin is Literal:
             choices.append({"enum": list(arguments)})
         elif origin in (list, tuple):
-            item = _value(arguments[0], definitions)
+            item = _value(arguments[0], definitions, can_learn)
             choices += [{"type": "array", "items": item}, item]
         elif origin is dict:
             choices.append({"type": "object", "additionalProperties": _value(arguments[1], definitions)})
         elif kind in (int, float):
             bounds = {_BOUNDS[relation]: bound for relation, bound in bounds_of(limits)}
             choices += [{"type": _TYPES[kind], **bounds}, _NUMBER_AS_TEXT]
+            choices += [{"const": "learn"}] if can_learn and kind is float else []
         elif kind in _TYPES:
             choices.append({"type": _TYPES[kind]})
         elif kind is Any:

@@ -73,6 +73,10 @@ class Config(Settings, frozen=True, kw_only=True):
         if self.model.tunes_threshold and self.metric and self.metric.casefold() not in metrics.OF_LABELS:
             problem = f"auto optimises the metric, and no threshold changes {self.metric}"
             raise SettingError("model.threshold", f"{problem}; choose one such as f1 or balanced_accuracy")
+        if self.kernel.psd is False and self.kernel.learns:
+            raise SettingError(
+                "kernel", f"`learn` needs a positive semi-definite kernel, and {self.kernel} is not one"
+            )
         self._check_time_order()
 
     def _check_time_order(self) -> None:
@@ -112,8 +116,14 @@ class Config(Settings, frozen=True, kw_only=True):
         raise SettingError("metric", f"unknown metric '{metric}'; {suggestion(metric, possible)}")
 
     @property
+    def learns(self) -> bool:
+        return self.kernel.learns or self.model.learns
+
+    @property
     def shares_gram(self) -> bool:
         """Whether a fit works on the exact Gram matrix, which cross-validation can then keep for the next."""
+        if self.model.takes_part_in_learning and self.learns:
+            return False
         return not (self.model.changes_kernel or self.model.tunes_threshold or self.approximation)
 
     @property

@@ -5,16 +5,18 @@ import time
 
 import numpy as np
 
-from kernelcli.arrays import is_sparse
+from kernelcli.arrays import Ints, is_sparse
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
+from kernelcli.kernels import Kernel, Periodic
 from kernelcli.models import TrainedModel
+from kernelcli.schema import LEARN
 from kernelcli.solvers.budget import Progress
-from kernelcli.wording import quoted
+from kernelcli.wording import listed, quoted
 
 _CHECKED_ROWS = 1000
 
@@ -110,3 +112,34 @@ def _column_of_rising_times(rows: Dataset) -> str | None:
             if (steps >= 0).all() and np.count_nonzero(steps) >= _SERIES_FROM_TIMES:
                 return feature.name
     return None
+
+
+def warn_of_learning(prepared: Prepared) -> None:
+    learned = prepared.learning.learned if prepared.learning else []
+    if still := [one.name for one in learned if not one.moved and one.relevance != 1]:
+        warn(f"learning did not move {listed(still)} from its start, so the targets say nothing of it there")
+    if on_bound := [one.name for one in learned if one.on_bound]:
+        warn(f"learning took {listed(on_bound)} to its bound, so that value is a limit and not an estimate")
+
+
+def warn_of_scaled_periods(written: Kernel, prepared: Prepared) -> None:
+    """A period is most often meant in the data's own units."""
+    if prepared.preprocessor.scale == "none" or not any(
+        isinstance(part, Periodic) for part in written.walk()
+    ):
+        return
+
+    def visit(given: Kernel, part: Kernel, outside: Ints | None) -> None:
+        features = part.seen_features(outside)
+        for pair in zip(given.parts, part.parts, strict=True):
+            visit(*pair, features)
+        if isinstance(given, Periodic) and given.period is not LEARN and features is not None:
+            period = given.period[0] if isinstance(given.period, tuple) else given.period
+            column, unit = prepared.preprocessor.input_of(int(features[0]))
+            if unit != 1 and period is not LEARN:
+                warn(
+                    f"the period {period:g} is in scaled units, which makes it {period * unit:.6g} in those of "
+                    f"{quoted(column)}; for {period:g} of those, use --scale none, or period={period / unit:.6g}"
+                )
+
+    visit(written, prepared.kernel, np.arange(prepared.preprocessor.n_vector_features))

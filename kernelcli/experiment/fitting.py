@@ -45,6 +45,8 @@ def fit_model(
     progress: Progress = no_progress,
 ) -> TrainedModel:
     rows = prepared.dataset
+    if prepared.learning:
+        config = structs.replace(config, model=prepared.learning.applied_to(config.model))
 
     def planned(kernel: Kernel, basis: Basis | None) -> Training:
         tiled = Gram(kernel, prepared.x)

@@ -16,6 +16,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import CvSpec, Dataset, Fold, Preprocessor, make_folds
 from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.fitting import fit_model, training_for
+from kernelcli.experiment.learning import Learning
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.tiled import Gram, PointSets
@@ -100,6 +101,7 @@ class CrossValidation:
         self.interval = interval
         self.rows = rows
         self.folds = folds
+        self._learned: dict[int, Learning | None] = {}  # By fold, for fits that stand alone.
         self._labels = rows.without_features()
         self.resources = resources
         self._trainings: list[Training] = []  # None are kept when each fit stands alone.
@@ -159,7 +161,11 @@ class CrossValidation:
         advance = Tally(len(self.folds), progress).advance
         results = []
         for place, fold in enumerate(self.folds):
-            prepared = prepare(config, self.rows.take(fold.train), self.resources)
+            prepared = prepare(
+                config, self.rows.take(fold.train), self.resources, known=self._learned.get(place)
+            )
+            if not config.model.takes_part_in_learning:
+                self._learned[place] = prepared.learning
             model = fit_whole(config, prepared, self.resources, progress=partial(advance, place))
             held_out = self.rows.take(fold.held_out)
             predictions = model.predict(held_out, self.resources, wanted="scores", interval=self.interval)

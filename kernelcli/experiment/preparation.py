@@ -4,19 +4,21 @@ import os
 from contextlib import suppress
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config, Draft
 from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
 from kernelcli.datasets.spec import REGRESSION_SETS
 from kernelcli.errors import InputError, SettingError, collect_warnings
+from kernelcli.experiment.learning import Learning, learn
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Kernel
 from kernelcli.models.trained import training_rows
 from kernelcli.objects.request import Block
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree, under
+from kernelcli.solvers.budget import Progress, no_progress
 
 _LARGEST_TARGET = 1e140
 
@@ -29,6 +31,7 @@ class Prepared(Struct, frozen=True):
     x: Matrix
     weights: Floats
     kernel: Kernel
+    learning: Learning | None = None
 
     def source(self, seed: int) -> BasisRows:
         return BasisRows(self.x, self.weights, self.dataset.row_numbers, seed)
@@ -89,7 +92,24 @@ def name_default_kernel(draft: Draft) -> None:
             draft.set("kernel", to_tree(config.suited_to(layout).kernel), "the default kernel")
 
 
-def prepare(config: Config, rows: Dataset, resources: Resources) -> Prepared:
+def prepare(
+    config: Config,
+    rows: Dataset,
+    resources: Resources,
+    progress: Progress = no_progress,
+    known: Learning | None = None,
+) -> Prepared:
+    """`known` is what an earlier call learned of this kernel on these rows."""
+    prepared = preprocess(config, rows, resources)
+    if not config.learns:
+        return prepared
+    parts = prepared.preprocessor, prepared.x, prepared.weights
+    learning = known or learn(prepared.kernel, config.model, rows, *parts, config.seed, resources, progress)
+    return structs.replace(prepared, kernel=learning.kernel, learning=learning)
+
+
+def preprocess(config: Config, rows: Dataset, resources: Resources) -> Prepared:
+    """All but the learning."""
     kernel = config.suited_to(rows.layout).kernel
     requests = kernel.needs.requests if rows.objects else ()
     preprocessor = Preprocessor.fit(rows, config.dataset, memory=resources.memory, requests=requests)

@@ -13,6 +13,8 @@ from kernelcli.config.settings import stamped
 from kernelcli.datasets import Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
 from kernelcli.experiment.advice import (
     warn_if_indefinite,
+    warn_of_learning,
+    warn_of_scaled_periods,
     warn_of_shuffled_time,
     warn_of_status,
     watched_for_slowness,
@@ -109,7 +111,9 @@ def run(
     seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
 
     started = time.perf_counter()
-    prepared = prepare(config, data.train, resources)
+    prepared = prepare(config, data.train, resources, stages("learning") if config.learns else no_progress)
+    warn_of_learning(prepared)
+    warn_of_scaled_periods(config.kernel, prepared)
     warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
     warn_if_indefinite(prepared)
     progress = watched_for_slowness(config, prepared, stages("fitting"))

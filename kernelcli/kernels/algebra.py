@@ -3,8 +3,9 @@
 import math
 import operator
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec import structs
@@ -18,9 +19,12 @@ from kernelcli.kernels.expressions.row_function import RowFunction
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
+from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.dot import inverse_root
 from kernelcli.objects.request import Block
 from kernelcli.schema import about, under
+
+Passed = Iterator[tuple[Pairs, Floats]]
 
 
 class Composite(Kernel, frozen=True, kw_only=True):
@@ -58,6 +62,9 @@ class Combination(Composite, frozen=True, kw_only=True):
     def parts(self) -> tuple[Kernel, ...]:
         return self.terms
 
+    def with_parts(self, parts: Sequence[Kernel]) -> Self:
+        return structs.replace(self, terms=tuple(parts))
+
     def default_grid(self) -> dict[str, Any]:
         """That of the first term that has one; a grid over every term would be too large."""
         for position, term in enumerate(self.terms):
@@ -77,9 +84,13 @@ class Sum(Combination, frozen=True, kw_only=True):
     """K₁ + K₂ + ..."""
 
     name: ClassVar = "sum"
+    adds_its_parts: ClassVar = True
 
     def formula(self, pairs: Pairs) -> Floats:
         return reduce(np.add, (term.evaluate(pairs) for term in self.terms))
+
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        yield pairs, weights
 
     def _rounding(self, points: Points) -> Rounding:
         return reduce(operator.add, (term.rounding(points) for term in self.terms))
@@ -120,6 +131,10 @@ class Product(Combination, frozen=True, kw_only=True):
         powers = (whole_power(term.evaluate(pairs), count) for term, count in Counter(self.terms).items())
         return reduce(np.multiply, powers)
 
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        others = (term.evaluate(pairs) for at, term in enumerate(self.terms) if at != place)
+        yield pairs, reduce(np.multiply, others, weights)
+
     def _rounding(self, points: Points) -> Rounding:
         return reduce(operator.mul, (term.rounding(points) for term in self.terms))
 
@@ -142,6 +157,9 @@ class Wrapper(Composite, frozen=True, kw_only=True):
     def parts(self) -> tuple[Kernel, ...]:
         return (self.kernel,)
 
+    def with_parts(self, parts: Sequence[Kernel]) -> Self:
+        return structs.replace(self, kernel=parts[0])
+
     def default_grid(self) -> dict[str, Any]:
         return {f"kernel.{key}": values for key, values in self.kernel.default_grid().items()}
 
@@ -154,6 +172,7 @@ class Scale(Wrapper, frozen=True, kw_only=True):
     """factor · K"""
 
     name: ClassVar = "scale"
+    adds_its_parts: ClassVar = True
     factor: Annotated[float, about("A number above 0.")]
 
     def __post_init__(self) -> None:
@@ -164,6 +183,16 @@ class Scale(Wrapper, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return self.kernel.evaluate(pairs) * self.factor
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        """So that the term's values are about 1."""
+        return seen.fineness / (float(np.abs(self.kernel.diagonal(seen.points)).mean()) or 1.0)
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        return np.vdot(weights, values)
+
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        yield pairs, weights * self.factor
 
     def _rounding(self, points: Points) -> Rounding:
         return self.kernel.rounding(points).times(math.sqrt(self.factor))
@@ -214,6 +243,10 @@ class Outer(Wrapper, frozen=True, kw_only=True):
         left, right = pairs.each(("f", self.f), self._factors)
         return self.kernel.evaluate(pairs) * left * right
 
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        left, right = pairs.each(("f", self.f), self._factors)
+        yield pairs, weights * left * right
+
     def _rounding(self, points: Points) -> Rounding:
         return self.kernel.rounding(points).times(points.derived(("f", self.f), self._factors))
 
@@ -249,6 +282,14 @@ class Series(Wrapper, frozen=True, kw_only=True):
             total += coefficient
         return total
 
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        inner = self.kernel.evaluate(pairs)
+        return np.array([a * np.vdot(weights, inner**power) for power, a in enumerate(self.coefficients)])
+
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        derivative = np.polynomial.polynomial.polyder(self.coefficients)
+        yield pairs, weights * np.polynomial.polynomial.polyval(self.kernel.evaluate(pairs), derivative)
+
     def _rounding(self, points: Points) -> Rounding:
         inner = self.kernel.rounding(points)
         total = rounding.of_constant(points, self.coefficients[-1])
@@ -267,6 +308,9 @@ class Exp(Wrapper, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return np.exp(self.kernel.evaluate(pairs))
+
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        yield pairs, weights * values
 
     def _rounding(self, points: Points) -> Rounding:
         # The absolute error of K becomes a relative one. ab ≤ (a²/t + b²·t)/2 splits it, and K, between the rows.
@@ -293,6 +337,16 @@ class Normalize(Wrapper, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         left, right = pairs.each(("inverse_lengths", self.kernel), self._inverse_lengths)
         return self.kernel.evaluate(pairs) * left * right
+
+    def _passed_to(self, place: int, pairs: Pairs, weights: Floats, values: Floats) -> Passed:
+        left, right = pairs.each(("inverse_lengths", self.kernel), self._inverse_lengths)
+        if isinstance(pairs, SelfPairs):  # These are 1, whatever the kernel inside.
+            return
+        yield pairs, weights * left * right
+        # Each row's length changes too, with its own K(x,x).
+        shares = weights * values / -2
+        yield SelfPairs(pairs.left, pairs.left), shares.sum(axis=1) * left[:, 0] ** 2
+        yield SelfPairs(pairs.right, pairs.right), shares.sum(axis=0) * right**2
 
     def _rounding(self, points: Points) -> Rounding:
         # The lengths come from K(x,x), which is rounded like any other value.

@@ -1,6 +1,6 @@
 """What every kernel is: a small immutable value with a formula."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, Random, RowForm, is_sparse, on_columns
+from kernelcli.arrays import Floats, Ints, Matrix, Random, RowForm, is_sparse, on_columns
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.kernels import plugins
 from kernelcli.kernels.expressions.trees import parse, unparse
@@ -16,9 +16,10 @@ from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
 from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs, add_weighted_rows
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
+from kernelcli.kernels.seen import Seen
 from kernelcli.objects.request import Block, Needs, Request
 from kernelcli.resources import Resources
-from kernelcli.schema import Count, Variant, about, to_tree, under
+from kernelcli.schema import LEARN, Count, Variant, about, to_tree, under
 
 KINDS: dict[str, type["Kernel"]] = {}
 
@@ -30,6 +31,7 @@ _SPARSE_TERM_COST = 2
 # Up to this many rows, calling a kernel takes distances from differences, which is slower and more accurate.
 _EXACT_UP_TO_ROWS = 1000
 _ROWS_A_STRIP = 256
+_DIFFERENCE_STEP = 1e-5
 
 
 class TrainingRows:
@@ -105,6 +107,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
     fixed_parameters: ClassVar[tuple[str, ...]] = ()
     # Whether it is x·z, so that a model has one weight for each column that it sees.
     is_linear: ClassVar[bool] = False
+    # Whether its parts only add up, so that they compete to explain the same targets.
+    adds_its_parts: ClassVar[bool] = False
     # Which of "dot", "distance" and "entries" the formula reads; rows are laid out to suit.
     reads: ClassVar[tuple[str, ...]] = ("entries",)
 
@@ -143,6 +147,10 @@ class Kernel(Variant, frozen=True, kw_only=True):
     @classmethod
     def expand(cls, tree: Any) -> Any:
         return parse(tree) if isinstance(tree, str) else tree
+
+    @classmethod
+    def can_learn(cls, attribute: str) -> bool:
+        return attribute not in cls.fixed_parameters
 
     def formula(self, pairs: Pairs) -> Floats:
         raise NotImplementedError
@@ -259,6 +267,75 @@ class Kernel(Variant, frozen=True, kw_only=True):
             return rows
         return rows.mapped(("columns", columns), lambda x: take_columns(x, columns))
 
+    @property
+    def learns(self) -> bool:
+        """Whether any of its numbers is still left to `learn`."""
+        values = (value for kernel in self.walk() for value in structs.astuple(kernel))
+        return any(value is LEARN or (isinstance(value, tuple) and LEARN in value) for value in values)
+
+    @property
+    def learns_alike(self) -> Hashable:
+        """Equal for kernels that would learn the same thing if they started alike."""
+        return self.name
+
+    def seen_points(self, points: Points) -> Points:
+        return self._own_columns(points)
+
+    def seen_features(self, features: Ints | None) -> Ints | None:
+        """Which of those round it it sees; None if it reads an object."""
+        if features is None or self.request:
+            return None
+        return features if self.columns is None else features[np.array(self.columns) - 1]
+
+    def with_parts(self, parts: Sequence["Kernel"]) -> Self:
+        raise NotImplementedError
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        """Where learning starts: a number, or an array with one for each column. By default the key's default."""
+        default = next(field.default for field in structs.fields(self) if field.name == key)
+        return default if isinstance(default, float) and default > 0 else 1.0
+
+    def step(self, key: str, start: float, seen: Seen) -> float:
+        """The change in the parameter's logarithm that matters about as much as 1 does in a length scale's."""
+        return 1.0
+
+    def dimension_of(self, key: str) -> int:
+        """The power of a column's unit that the parameter is measured in."""
+        return 0
+
+    def slope(self, key: str, pairs: Pairs, weights: Floats) -> Any:
+        """⟨weights, ∂K/∂log θ⟩ for the parameter `key`; an array if that is a list."""
+        found = self._slope(key, self._own_columns(pairs), weights, self.evaluate(pairs))
+        return self._slope_by_differences(key, pairs, weights) if found is None else found
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        """None leaves it to differences."""
+        return None
+
+    def _slope_by_differences(self, key: str, pairs: Pairs, weights: Floats) -> Floats:
+        """Backward and of second order, so that a parameter at its upper limit stays within it."""
+        value = getattr(self, key)
+        items = np.ravel(value)
+
+        def total(place: int, steps: int) -> float:
+            moved = np.where(np.arange(len(items)) == place, items * np.exp(-steps * _DIFFERENCE_STEP), items)
+            other = structs.replace(
+                self, **{key: tuple(moved.tolist()) if isinstance(value, tuple) else moved.item()}
+            )
+            return float(np.vdot(weights, (other if steps else self).evaluate(pairs)))
+
+        differences = [3 * total(at, 0) - 4 * total(at, 1) + total(at, 2) for at in range(len(items))]
+        return np.array(differences) / (2 * _DIFFERENCE_STEP)
+
+    def passed_to(self, place: int, pairs: Pairs, weights: Floats) -> Iterator[tuple[Pairs, Floats]]:
+        """The chain rule: the weights on that part's values that amount to `weights` on this kernel's."""
+        return self._passed_to(place, self._own_columns(pairs), weights, self.evaluate(pairs))
+
+    def _passed_to(
+        self, place: int, pairs: Pairs, weights: Floats, values: Floats
+    ) -> Iterator[tuple[Pairs, Floats]]:
+        raise NotImplementedError
+
     def rounding(self, points: Points) -> Rounding:
         """How far `evaluate` can be off on these rows, in their precision."""
         return self._rounding(self._own_columns(points))
@@ -331,6 +408,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
 
         A kernel on objects takes lists of strings or of graphs, and its vocabulary is fitted on `x`.
         """
+        if self.learns:
+            raise InputError(f"{self} has values to learn from a target; train a model, and take its kernel")
         if self.needs.requests:
             return self._on_objects(x, z)
         x = as_matrix(x)

@@ -3,7 +3,7 @@
 Each is computed once for a tile and shared by all parts of a composite kernel, so never write to one.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from typing import Any
 
 import numpy as np
@@ -195,10 +195,34 @@ class SummingPairs(Pairs):
 
 
 class RecallingPairs(Pairs):
-    """Keeps the values of every part too, for many kernels that differ in one part each."""
+    """Keeps the values of every part, for its slopes. Those of the `fixed` parts go in `lasting`, which outlives it."""
+
+    def __init__(
+        self,
+        left: Points,
+        right: Points,
+        fixed: Container[Hashable] = (),
+        lasting: dict[Hashable, Floats] | None = None,
+    ) -> None:
+        super().__init__(left, right)
+        self._fixed = fixed
+        self._lasting = {} if lasting is None else lasting
+        self._transforms: tuple[Hashable, ...] = ()
 
     def values_of(self, kernel: Hashable, compute: Callable[[], Floats]) -> Floats:
-        return self._once(kernel, compute)
+        if kernel not in self._fixed:
+            return self._once(kernel, compute)
+        if (key := (self._transforms, kernel)) not in self._lasting:
+            self._lasting[key] = compute()
+        return self._lasting[key]
+
+    def mapped(self, key: Hashable, transform: Callable[[Matrix], Matrix]) -> Pairs:
+        pairs = super().mapped(key, transform)
+        assert isinstance(pairs, RecallingPairs)
+        pairs._fixed = self._fixed
+        pairs._lasting = self._lasting
+        pairs._transforms = (*self._transforms, key)
+        return pairs
 
 
 class SelfPairs(Pairs):

@@ -111,6 +111,16 @@ class Machine(Variant, frozen=True, kw_only=True):
         return False
 
     @property
+    def learns(self) -> bool:
+        """Whether any of its own numbers is left to `learn`."""
+        return False
+
+    @property
+    def takes_part_in_learning(self) -> bool:
+        """Whether its settings change what a kernel learns."""
+        return False
+
+    @property
     def tunes_threshold(self) -> bool:
         return False
 

@@ -128,7 +128,10 @@ def _flagged_axes(draft: Draft, grid_flags: Sequence[str]) -> dict[str, Axis]:
 
 
 def _default_grid(config: Config) -> dict[str, Any]:
-    return {"model": config.model.default_grid(), "kernel": config.kernel.default_grid()}
+    return {
+        "model": config.model.default_grid(),
+        "kernel": {} if config.kernel.learns else config.kernel.default_grid(),
+    }
 
 
 def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Axis:

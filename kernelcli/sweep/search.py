@@ -14,7 +14,7 @@ from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.advice import warn_of_shuffled_time
 from kernelcli.experiment.baseline import Baseline, in_words
 from kernelcli.experiment.folds import cross_validate, inner_spec
-from kernelcli.experiment.preparation import load_data, prepare
+from kernelcli.experiment.preparation import load_data, preprocess
 from kernelcli.experiment.training import Stages, run
 from kernelcli.metrics import by_fold, pooled
 from kernelcli.resources import Resources
@@ -50,7 +50,7 @@ class Loader:
             warn_of_shuffled_time(config, self._loaded[key].train)
         data = self._loaded[key]
         if (view := f"{key}{config.dataset.scale}") not in self._prepared:
-            self._prepared[view] = prepare(config, data.train, self._resources)
+            self._prepared[view] = preprocess(config, data.train, self._resources)
             warn_of_unscaled_ranges(self._prepared[view].x, self._prepared[view].preprocessor)
         self._prepared[view].check(config)
         return data

@@ -148,6 +148,19 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     def feature_names(self) -> Sequence[str]:
         return self.term_names() if self.encodings else self._vector_names()
 
+    def feature_inputs(self) -> Ints:
+        """The input column of each feature that is no object's."""
+        widths = np.ones(self.n_inputs, np.int64)
+        for encoding in self.one_hot:
+            widths[encoding.column] = len(encoding.codes)
+        return np.repeat(np.arange(self.n_inputs), widths)
+
+    def input_of(self, feature: int) -> tuple[str, float]:
+        """The name of a feature's input column, and what 1 in the feature is in that column's own units."""
+        column = int(self.feature_inputs()[feature]) if self.one_hot else feature
+        divisor = self._lookup(self.divisor, np.array([column]))[0] if self.scale != "none" else 0
+        return self.names[column] if self.names else self._vector_names()[feature], float(divisor) or 1.0
+
     def term_names(self) -> FeatureNames:
         return FeatureNames(self._vector_names(), self.encodings)
 

@@ -35,12 +35,14 @@ def _kernel(node: ast.expr) -> Tree:
     return tree
 
 
-def _constant(value: float) -> Tree:
+def _constant(value: float | str) -> Tree:
     return {"type": "constant", "value": value}
 
 
 def _operand(node: ast.expr) -> Tree:
     match node:
+        case ast.Name(id="learn"):
+            return _constant("learn")
         case ast.Name(id=name):
             return {"type": name}
         case ast.Call(func=ast.Name(id=name)):
@@ -62,6 +64,10 @@ def _operation(left: Tree, left_value: float | None, step: ast.BinOp) -> Tree:
             return {"type": "scale", "factor": left_value, "kernel": _kernel(step.right)}
         case ast.Mult() if right_value is not None:
             return {"type": "scale", "factor": right_value, "kernel": left}
+        case ast.Mult() if _is_learn(step.left):
+            return {"type": "scale", "factor": "learn", "kernel": _kernel(step.right)}
+        case ast.Mult() if _is_learn(step.right):
+            return {"type": "scale", "factor": "learn", "kernel": left}
         case ast.Mult():
             return _extended("product", left, step)
         case ast.Div():
@@ -76,6 +82,10 @@ def _operation(left: Tree, left_value: float | None, step: ast.BinOp) -> Tree:
             _check_size(right_value * _count_parts(left))
             return {"type": "product", "terms": [deepcopy(left) for _ in range(int(right_value))]}
     raise syntax.not_allowed(step, "a kernel")
+
+
+def _is_learn(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) and node.id == "learn"
 
 
 def _refused_sign() -> SettingError:

@@ -128,7 +128,6 @@ class Subsequence(ComparingKernel, frozen=True, kw_only=True):
 
     name: ClassVar = "subsequence"
     suits: ClassVar = ("text", "sequence")
-    fixed_parameters: ClassVar = ("decay",)  # An optimiser would take it past 1.
     length: Annotated[int, Meta(ge=1, le=50), about("The letters in a subsequence.")] = 3
     decay: Annotated[float, Meta(gt=0, le=1), about("The factor for each letter that it spans.")] = 0.5
     case_sensitive: CaseSensitive = False

@@ -13,6 +13,7 @@ from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
 from kernelcli.kernels.pairs import Fused, Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
+from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about
 
@@ -74,6 +75,9 @@ class Constant(DotKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.filled(self.value)
 
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        return self.value * weights.sum()
+
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_constant(points, self.value)
 
@@ -114,6 +118,20 @@ class AffineKernel(DotKernel, frozen=True, kw_only=True):
         values = pairs.dot() * float(self.gamma)
         return np.add(values, self.coef0, out=values) if self.coef0 else values
 
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        return 1 / (float(squared_norms(seen.points.x).mean()) or 1.0) if key == "gamma" else 1.0
+
+    def dimension_of(self, key: str) -> int:
+        return -2 if key == "gamma" else 0
+
+    def _affine_slope(self, key: str, pairs: Pairs, weights: Floats) -> float:
+        """`weights` are on the values of gamma·x·z + coef0."""
+        return (
+            float(self.gamma) * float(np.vdot(weights, pairs.dot()))
+            if key == "gamma"
+            else self.coef0 * weights.sum()
+        )
+
     def _affine_rounding(self, points: Points) -> Rounding:
         return rounding.of_dot_product(points).times(math.sqrt(float(self.gamma))).plus(self.coef0)
 
@@ -134,6 +152,11 @@ class Poly(AffineKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return whole_power(self._affine(pairs), self.degree)
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        return self._affine_slope(
+            key, pairs, weights * self.degree * self._affine(pairs) ** (self.degree - 1)
+        )
 
     def _fused(self, pairs: Pairs) -> Fused | None:
         return pairs.fused_product(Formula("polynomial", float(self.gamma), self.coef0, self.degree))
@@ -170,6 +193,9 @@ class Sigmoid(AffineKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         values = self._affine(pairs)
         return np.tanh(values, out=values)
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        return self._affine_slope(key, pairs, weights * (1 - values * values))
 
     def _rounding(self, points: Points) -> Rounding:
         inner = self._affine_rounding(points)  # tanh enlarges neither a value nor its error.

@@ -13,6 +13,7 @@ from kernelcli.kernels.base import Kernel, TrainingRows
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about
 
@@ -60,6 +61,12 @@ class Chi2(CountKernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         return pairs.exponential(self._sums(pairs, "chi2"), float(self.gamma))
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        return resolved_gamma("median", TrainingRows(seen.points.x), "chi2") / seen.fineness
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        return -float(self.gamma) * np.vdot(weights * values, pairs.column_sums("chi2"))
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_difference_profile(points, 3 * float(self.gamma))  # A term's slope is at most 3.

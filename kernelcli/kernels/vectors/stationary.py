@@ -1,6 +1,7 @@
 """Kernels that depend only on x − z."""
 
 import math
+from collections.abc import Hashable, Iterator
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,10 +11,12 @@ from kernelcli.arrays import Floats, Matrix, Random, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, PairsOrPoints, TrainingRows
-from kernelcli.kernels.pairs import Fused, Pairs
+from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
+from kernelcli.kernels.vectors.periods import periods_of
 from kernelcli.schema import Positive, about
 
 PerColumn = Positive | tuple[Positive, ...]
@@ -44,6 +47,23 @@ class StationaryKernel(Kernel, frozen=True, kw_only=True):
                 )
         return {}
 
+    @property
+    def learns_alike(self) -> Hashable:
+        return "distance"
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        return seen.length_scales if key == "length_scale" else super().start(key, seen, per_column)
+
+    def dimension_of(self, key: str) -> int:
+        return {"length_scale": 1, "gamma": -2}.get(key, 0)
+
+    def slope(self, key: str, pairs: Pairs, weights: Floats) -> Any:
+        if isinstance(
+            pairs, SelfPairs
+        ):  # A parameter changes how the kernel falls, and never its value at 0.
+            return np.zeros(np.shape(getattr(self, key)))
+        return super().slope(key, pairs, weights)
+
 
 class Rbf(StationaryKernel, frozen=True, kw_only=True):
     """exp(−gamma‖x−z‖²), where a length_scale ℓ means gamma = 1/(2ℓ²)"""
@@ -59,10 +79,7 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.gamma is not None and self.length_scale is not None:
-            raise SettingError("length_scale", "says the same as gamma; give only one of them")
-        if self.gamma is None and self.length_scale is None:
-            structs.force_setattr(self, "gamma", "scale")
+        _settle_gamma(self, "scale")
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         return super()._resolved_fields(rows) | {"gamma": resolved_gamma(self.gamma, rows)}
@@ -75,6 +92,14 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
     def formula(self, pairs: Pairs) -> Floats:
         pairs, gamma = _isotropic(pairs, self.rate)
         return pairs.gaussian(gamma)
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        if key == "length_scale" or per_column:
+            return seen.length_scales if key == "length_scale" else 0.5 / seen.length_scales**2
+        return 0.5 / (seen.squared_extent * seen.fineness**2)
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        return _rate_slope(pairs, self.rate, weights * values) * (-1 if key == "gamma" else 2)
 
     def _fused(self, pairs: Pairs) -> Fused | None:
         pairs, gamma = _isotropic(pairs, self.rate)
@@ -120,25 +145,60 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
 
 
 class Laplacian(StationaryKernel, frozen=True, kw_only=True):
-    """exp(−gamma Σ|x_d − z_d|)"""
+    """exp(−gamma Σ|x_d − z_d|), where a length_scale ℓ means gamma = 1/ℓ"""
 
     name: ClassVar = "laplacian"
     aliases: ClassVar = ("laplace",)
     reads: ClassVar = ("entries",)
-    gamma: Annotated[PerColumn | GammaRule, about("How fast it falls; one value, or one a column.")] = "auto"
+    gamma: Annotated[
+        PerColumn | GammaRule | None, about("How fast it falls; one value, or one a column.")
+    ] = None
+    length_scale: Annotated[PerColumn | None, about("ℓ, in place of gamma; one value, or one a column.")] = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _settle_gamma(self, "auto")
 
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         return super()._resolved_fields(rows) | {"gamma": resolved_gamma(self.gamma, rows, "absolute")}
 
+    @property
+    def rate(self) -> Any:
+        """gamma, however it was given."""
+        if self.length_scale is None:
+            return self.gamma
+        rates = np.minimum(1 / np.array(self.length_scale), _LARGEST_RATE).tolist()
+        return tuple(rates) if isinstance(rates, list) else rates
+
     def formula(self, pairs: Pairs) -> Floats:
-        pairs, gamma = _isotropic(pairs, self.gamma, power=1)
+        pairs, gamma = _isotropic(pairs, self.rate, power=1)
         return pairs.exponential(pairs.column_sums("absolute"), gamma)
 
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        if key == "gamma" and not per_column:
+            return resolved_gamma("median", TrainingRows(seen.points.x), "absolute") / seen.fineness
+        lengths = seen.length_scales * math.sqrt(
+            seen.groups.max() + 1
+        )  # Here gaps add, and not their squares.
+        return lengths if key == "length_scale" else 1 / lengths
+
+    def dimension_of(self, key: str) -> int:
+        return 1 if key == "length_scale" else -1
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        own, rate = _isotropic(pairs, self.rate, power=1)
+        weights = weights * values * (-rate if key == "gamma" else rate)
+        if not isinstance(self.rate, tuple):
+            return np.vdot(weights, own.column_sums("absolute"))
+        return np.array([np.vdot(weights, np.abs(gaps, out=gaps)) for gaps in _gaps(own)])
+
     def _rounding(self, points: Points) -> Rounding:
-        return rounding.of_difference_profile(*_isotropic(points, self.gamma, power=1))
+        return rounding.of_difference_profile(*_isotropic(points, self.rate, power=1))
 
     def _frequencies(self, random: Random, count: int, width: int) -> Floats:
-        return random.standard_cauchy((count, width)) * np.array(self.gamma)
+        return random.standard_cauchy((count, width)) * np.array(self.rate)
 
 
 class Matern(StationaryKernel, frozen=True, kw_only=True):
@@ -154,14 +214,26 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
         if self.nu not in (0.5, 1.5, 2.5):
             raise SettingError("nu", f"must be 0.5, 1.5 or 2.5, got {self.nu:g}")
 
-    def formula(self, pairs: Pairs) -> Floats:
+    def _distances(self, pairs: Pairs) -> Floats:
         pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 2 * self.nu))
         # nu 0.5 has a corner at 0, where the root would magnify a product's rounding.
-        s = np.sqrt(pairs.squared_distance(np.inf if self.nu == 0.5 else rate) * rate)
+        return np.sqrt(pairs.squared_distance(np.inf if self.nu == 0.5 else rate) * rate)
+
+    def formula(self, pairs: Pairs) -> Floats:
+        s = self._distances(pairs)
         decay = pairs.exponential(s, 1.0)
         if self.nu == 0.5:
             return decay
         return decay * (1 + s if self.nu == 1.5 else 1 + s + s * s / 3)
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        s = self._distances(pairs)
+        # −2·∂K/∂(s²), as a share of K.
+        if self.nu == 0.5:
+            falls = np.divide(1, s, out=np.zeros_like(s), where=s > 0)
+        else:
+            falls = 1 / (1 + s) if self.nu == 1.5 else (1 + s) / (3 + s * (3 + s))
+        return _rate_slope(pairs, _rate_of(self.length_scale, 2 * self.nu), weights * values * falls)
 
     def _rounding(self, points: Points) -> Rounding:
         points, rate = _isotropic(points, _rate_of(self.length_scale, 2 * self.nu))
@@ -186,6 +258,13 @@ class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
         pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 0.5))
         return pairs.exponential(np.log1p(pairs.squared_distance(rate) * (rate / self.alpha)), self.alpha)
 
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        own, rate = _isotropic(pairs, _rate_of(self.length_scale, 0.5))
+        t = own.squared_distance(rate) * (rate / self.alpha)
+        if key == "alpha":
+            return self.alpha * np.vdot(weights * values, t / (1 + t) - np.log1p(t))
+        return 2 * _rate_slope(pairs, _rate_of(self.length_scale, 0.5), weights * values / (1 + t))
+
     def _rounding(self, points: Points) -> Rounding:
         points, rate = _isotropic(points, _rate_of(self.length_scale, 0.5))
         in_range = points.dtype != np.float32 or 1e-10 < self.alpha < 1e10  # Or rate/alpha may leave float32.
@@ -208,6 +287,43 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
         # A chord of the unit circle has squared length 4·sin²(half its angle), so this is an rbf on circles.
         return self._wrapped(pairs).gaussian(0.5)
 
+    @property
+    def learns_alike(self) -> Hashable:
+        return self.name
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        """A period is a peak of the targets' spectrum along its column; or else a quarter of the range."""
+        if key == "length_scale":
+            return np.full(len(seen.groups), math.sqrt(seen.groups.max() + 1))
+        starts = []
+        for times in to_dense(seen.points.x).T[: None if per_column else 1]:
+            peaks = [] if seen.targets is None else periods_of(times, seen.targets)
+            starts.append(
+                peaks[seen.earlier]
+                if seen.earlier < len(peaks)
+                else (np.ptp(times) or 1) / 4 / 3**seen.earlier
+            )
+        return np.array(starts)
+
+    def step(self, key: str, start: float, seen: Seen) -> float:
+        """A period's error builds up over all the cycles in the data."""
+        if key != "period":
+            return 1.0
+        return min(1.0, start / (2 * np.pi * math.sqrt(float(seen.variances.max())) or start))
+
+    def dimension_of(self, key: str) -> int:
+        return int(key == "period")
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        weights = weights * values
+        periods, lengths = (_per_column(one, pairs.left.x) for one in (self.period, self.length_scale))
+        found = []
+        for gaps, period, length in zip(_gaps(pairs), periods, lengths, strict=True):
+            angles = gaps * (2 * np.pi / period)
+            changes = angles * np.sin(angles) if key == "period" else 2 * (1 - np.cos(angles))
+            found.append(np.vdot(weights, changes) / length**2)
+        return np.array(found)
+
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_distance_profile(self._wrapped(points), 0.5)
 
@@ -227,6 +343,33 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
 
         halves = circle(x.data, period[x.indices], length[x.indices])
         return hstack([type(x)((half, x.indices, x.indptr), shape=x.shape) for half in halves], format="csr")
+
+
+def _settle_gamma(kernel: "Rbf | Laplacian", rule: GammaRule) -> None:
+    if kernel.gamma is not None and kernel.length_scale is not None:
+        raise SettingError("length_scale", "says the same as gamma; give only one of them")
+    if kernel.gamma is None and kernel.length_scale is None:
+        structs.force_setattr(kernel, "gamma", rule)
+
+
+def _rate_slope(pairs: Pairs, rate: Any, weights: Floats) -> Any:
+    """⟨weights, rate·(x − z)²⟩ for each column if each has a rate, and that takes only one matrix product."""
+    own, gamma = _isotropic(pairs, rate)
+    if not isinstance(rate, tuple):
+        return gamma * np.vdot(weights, own.squared_distance(gamma))
+    x, z = to_dense(own.left.x), to_dense(own.right.x)
+    x, z = x - x[0], z - x[0]  # Far from the origin, the three sums would cancel.
+    return (
+        weights.sum(axis=1) @ (x * x)
+        + weights.sum(axis=0) @ (z * z)
+        - 2 * np.einsum("ij,ij->j", x, weights @ z)
+    )
+
+
+def _gaps(pairs: Pairs) -> Iterator[Floats]:
+    """x_d − z_d for each column in turn, as a new array."""
+    sides = (np.ascontiguousarray(to_dense(side.x).T) for side in (pairs.left, pairs.right))
+    return (np.subtract.outer(x, z) for x, z in zip(*sides, strict=True))
 
 
 def _rate_of(length_scale: Any, factor: float) -> Any:

@@ -2,26 +2,30 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix
-from kernelcli.errors import warn
+from kernelcli.errors import InputError, warn
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import slices, tiles_for
 from kernelcli.kernels import Kernel
+from kernelcli.kernels.parameters import at_the_datas_scale, free_parameters
+from kernelcli.kernels.seen import Seen
 from kernelcli.models.base import Regressor, Training
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
 from kernelcli.models.intervals import deviations_to_reach
 from kernelcli.resources import Resources
-from kernelcli.schema import NonNegative, about
+from kernelcli.schema import LEARN, NonNegative, Positive, about
 from kernelcli.solvers.linear.features import Features
 
 if TYPE_CHECKING:
+    from kernelcli.models.dense.likelihood import Optimum
     from kernelcli.solvers.linear.dense import Cholesky
 
 _TUNED_ON_ROWS = 1000
@@ -42,7 +46,7 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
     log_marginal_likelihood: float
     noise: float
     jitter: float
-    deviation: Floats  # Of the training targets; one number.
+    deviation: Floats  # Of the training targets, times the root of any amplitude; one number.
     variances: Floats | None = None  # For an exact fit: each row's noise.
     explained: Floats | None = None  # For an approximate one: see `explainer`.
 
@@ -93,8 +97,62 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         False
     )
 
+    amplitude: Annotated[
+        Positive | None, about("A factor on the kernel, which is then the prior covariance; 1 by default.")
+    ] = None
+
+    @classmethod
+    def can_learn(cls, attribute: str) -> bool:
+        return True
+
+    @property
+    def learns(self) -> bool:
+        return self.noise is LEARN or self.amplitude is LEARN
+
+    @property
+    def takes_part_in_learning(self) -> bool:
+        return True
+
     def default_grid(self) -> dict[str, Any]:
-        return {"noise": "log10:-4:0"}
+        return {} if self.noise is LEARN else {"noise": "log10:-4:0"}
+
+    def _without_amplitude(self, training: Training) -> tuple[Floats, float, float, float]:
+        """The targets, their mean and unit, and the noise, in a unit that makes the amplitude 1."""
+        targets, mean, deviation = standardised(training)
+        root = math.sqrt(self.amplitude or 1)
+        return targets / root, mean, deviation * root, self.noise / root**2
+
+    def _in_own_terms(self, posterior: "Posterior", count: int) -> "Posterior":
+        amplitude = self.amplitude or 1
+        return structs.replace(
+            posterior,
+            log_marginal_likelihood=posterior.log_marginal_likelihood - count * math.log(amplitude) / 2,
+            noise=posterior.noise * amplitude,
+            jitter=posterior.jitter * amplitude,
+        )
+
+    def _optimised(self, training: Training, targets: Floats, noise: float) -> "Optimum":
+        """From the values given; and from the data's own scale too, if that is the better start."""
+        from kernelcli.models.dense.likelihood import THOROUGH, Level, Likelihood
+
+        kernel = training.gram.kernel
+        x = training.gram.x[training.rows]
+        weights = training.weights[training.rows]
+        levels = Level(1.0), Level(noise, is_free=True)
+        seen = Seen(kernel.points(x), None, None, np.zeros(0, np.int64))
+        starts = [free_parameters(kernel, seen, also_given=True)]
+        starts.append(free_parameters(at_the_datas_scale(*starts[0], seen), seen, also_given=True))
+        given, *others = (
+            Likelihood(start, parameters, x, targets, weights, training.resources, *levels)
+            for start, parameters in starts[: 1 + (starts[1][0] != kernel)]
+        )
+        found = given.maximised(THOROUGH, training.progress)
+        for other in others:
+            with suppress(InputError, np.linalg.LinAlgError):
+                origin = np.zeros(given.size)
+                if not all(found.moved[:-2]) or other.at(origin)[0] > given.at(origin)[0]:
+                    found = max(found, other.maximised(THOROUGH), key=lambda one: one.log_likelihood)
+        return found
 
     @property
     def changes_kernel(self) -> bool:
@@ -106,17 +164,17 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
 
     def fit(self, training: Training) -> Fit:
         rows = training.rows
-        targets, mean, deviation = standardised(training)
+        targets, mean, deviation, noise = self._without_amplitude(training)
         gram = training.gram
-        noise = self.noise
         report = SolverReport()
         with self.factoring(training):
-            from kernelcli.models.dense.likelihood import log_likelihood, maximise
+            from kernelcli.models.dense.likelihood import log_likelihood
             from kernelcli.solvers.linear.dense import cholesky_with_jitter
 
             if self.optimize:
-                kernel, noise, report = maximise(training, targets, noise)
-                gram = Gram(kernel, gram.x, gram.points)
+                found = self._optimised(training, targets, noise)
+                noise, report = found.noise, found.report
+                gram = Gram(found.kernel, gram.x, gram.points)
             variances = noise / training.weights[rows]
             factor, jitter = cholesky_with_jitter(lambda: gram.whole(rows, training.resources), variances)
             a = factor.solve(targets)
@@ -129,6 +187,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
             deviation=np.array([deviation]),
             variances=variances + jitter,
         )
+        posterior = self._in_own_terms(posterior, len(rows))
         if training.memo is None:  # A fold is never asked for deviations.
             posterior.keep(factor)
         part = Part(solver=report, n_support_vectors=len(rows))
@@ -141,34 +200,33 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         sample = np.random.default_rng(training.seed).permutation(training.rows)[:_TUNED_ON_ROWS]
         weights[sample] = training.weights[sample]
         some = structs.replace(training, weights=weights)
-        _, mean, deviation = standardised(training)
+        _, mean, deviation, noise = self._without_amplitude(training)
         with self.factoring(some):
-            from kernelcli.models.dense.likelihood import maximise
-
-            kernel, noise, report = maximise(some, (some.y[some.rows] - mean) / deviation, self.noise)
-        return structs.replace(self, noise=noise, optimize=False), kernel, report
+            found = self._optimised(some, (some.y[some.rows] - mean) / deviation, noise)
+        machine = structs.replace(self, noise=found.noise * (self.amplitude or 1), optimize=False)
+        return machine, found.kernel, found.report
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         """Bayesian linear regression on Φ. Variance that Φ cannot express stays at its prior value."""
         rows = training.rows
-        targets, mean, deviation = standardised(training)
+        targets, mean, deviation, own_noise = self._without_amplitude(training)
         phi = phi.take(rows)
         weights = training.weights[rows]
         values, directions = np.linalg.eigh(phi.second_moment(weights, precise=True))
         values = values.clip(0)
-        noise = max(self.noise, _LEAST_NOISE * float(values[-1]) or _LEAST_NOISE)
+        noise = max(own_noise, _LEAST_NOISE * float(values[-1]) or _LEAST_NOISE)
         projected = directions.T @ phi.transposed_times((weights * targets)[:, None])[:, 0]
         misfit = (weights @ targets**2 - projected @ (projected / (values + noise))) / noise
         log_normaliser = np.log(2 * np.pi * noise / weights).sum() + np.log1p(values / noise).sum()
         posterior = Posterior(
             log_marginal_likelihood=float(-(misfit + log_normaliser) / 2),
-            noise=self.noise,
-            jitter=noise - self.noise,
+            noise=own_noise,
+            jitter=noise - own_noise,
             deviation=np.array([deviation]),
             explained=directions * np.sqrt(values / (values + noise)),
         )
         w = directions @ (projected / (values + noise)) * deviation
-        return weight_fit(w, mean, whole_part(rows), details=posterior)
+        return weight_fit(w, mean, whole_part(rows), details=self._in_own_terms(posterior, len(rows)))
 
     def accepts(self, fit: Fit) -> bool:
         posterior = fit.details
@@ -181,7 +239,7 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     def reach(self, fit: Fit, support: Gram, std: Floats, level: float, resources: Resources) -> Floats:
         posterior = fit.details
         assert isinstance(posterior, Posterior)
-        noise = (posterior.noise + posterior.jitter) * posterior.deviation[0] ** 2
+        noise = (posterior.noise + posterior.jitter) * posterior.deviation[0] ** 2 / (self.amplitude or 1)
         left_out = posterior.left_out(fit.coefficients[:, 0], support, resources)
         return deviations_to_reach(level, left_out) * np.sqrt(std * std + noise)
 

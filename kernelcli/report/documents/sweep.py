@@ -8,6 +8,7 @@ from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.train import (
     dataset_document,
+    learned_document,
     model_summary,
     resolved_document,
     solver_summary,
@@ -49,6 +50,7 @@ def sweep_document(
         document["dataset"] = dataset_document(refit)
         document["metrics"] |= refit.metrics | (best.metrics if best else {})
         document["resolved"] = resolved_document(refit)
+        document |= learned_document(refit)
         document["solver"] = solver_summary(refit.model.fit)
         document["model"] = model_summary(refit.model)
     document["metrics"] = with_headline_baseline(document["metrics"])

@@ -51,6 +51,7 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
         ],
         "seconds": result.seconds,
     }
+    document |= learned_document(result)
     if result.approximation:
         document["approximation"] = structs.asdict(result.approximation)
     if len(fit.parts) > 1:
@@ -58,6 +59,13 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
     if listed is not None:
         document["support_vectors"] = _support_vectors(model, listed)
     return document
+
+
+def learned_document(result: TrainingRun) -> Document:
+    if (learning := result.prepared.learning) is None:
+        return {}
+    figures = {name: getattr(learning, name) for name in ("log_likelihood", "noise", "n_rows", "steps")}
+    return {"learned": [structs.asdict(one) for one in learning.learned], "learning": figures}
 
 
 def dataset_document(result: TrainingRun) -> Document:
@@ -80,6 +88,8 @@ def resolved_document(result: TrainingRun) -> Document:
     layout = result.data.layout
     tree = stamped(result.config.tree(), None, None)
     tree["kernel"] = to_tree(result.model.kernel)
+    if result.prepared.learning:
+        tree["model"] = to_tree(result.prepared.learning.applied_to(result.config.model))
     if (threshold := result.model.fit.rule.cut) is not None:
         tree["model"]["threshold"] = threshold
     tree["dataset"]["target"] = layout.target

@@ -1,11 +1,15 @@
 """A bar for each input column."""
 
+from typing import Any
+
 from kernelcli.experiment.importance import Importances
+from kernelcli.experiment.learning import Learned
 from kernelcli.report.naming import ROWS_OF, loss_title
 from kernelcli.report.plots import canvas
 from kernelcli.report.text import shorten
 
 _MOST_BARS = 60
+_MOST_LEARNED = 20
 
 
 def plot_importances(found: Importances, shown: int, path: str) -> None:
@@ -25,3 +29,17 @@ def plot_importances(found: Importances, shown: int, path: str) -> None:
         axes.set(
             ylim=(len(columns) - 0.4, -0.6), xlabel=f"{loss_title(found.metric)} when shuffled, ± deviation"
         )
+
+
+def draw_relevance(axes: Any, learned: list[Learned]) -> None:
+    """`learned` all have a relevance, and the most relevant come first."""
+    shown = learned[:_MOST_LEARNED]
+    colours = [canvas.ORANGE if one.parameter == "factor" else canvas.BLUE for one in shown]
+    bars = axes.barh(range(len(shown)), [100 * (one.relevance or 0) for one in shown], color=colours)
+    axes.bar_label(bars, [f" {one.value:.3g}" for one in shown], fontsize=8, color=canvas.GREY)
+    axes.set_yticks(range(len(shown)), [shorten(one.name, 32) for one in shown], fontsize=9)
+    axes.margins(x=0.15)
+    some = f", the first {len(shown)} of {len(learned):,}" if len(shown) < len(learned) else ""
+    axes.set(
+        ylim=(len(shown) - 0.4, -0.6), title=f"Learned relevance{some}", xlabel="%, with the learned value"
+    )

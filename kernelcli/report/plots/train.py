@@ -15,6 +15,7 @@ from kernelcli.models.dense.pca import Components
 from kernelcli.report.documents.held_out import held_out_curves
 from kernelcli.report.naming import ROWS_OF, headline_split, kernel_text
 from kernelcli.report.plots import canvas, regression
+from kernelcli.report.plots.bars import draw_relevance
 from kernelcli.report.plots.curves import curve_painters
 from kernelcli.report.plots.plane import MOST_COLUMNS, Plane, ring_support, sample_rows, scatter_classes
 from kernelcli.report.text import shorten
@@ -26,6 +27,10 @@ def plot_train(result: TrainingRun, resources: Resources, path: str) -> None:
     title = f"{model.machine.name} on {result.data.name}: {kernel_text(model.kernel)}"
     painters: list[Callable[[Any], None]] = []
     projections: list[Callable[[Any], None]] = []  # They say least, and so come last.
+    if learning := result.prepared.learning:
+        title = f"{model.machine.name} on {result.data.name}: {kernel_text(result.config.kernel)}"
+        if relevant := [one for one in learning.by_relevance if one.relevance is not None]:
+            painters.append(partial(draw_relevance, learned=relevant))
     if isinstance(model.fit.details, Components):
         shares = model.fit.details.explained_variance
         painters.append(partial(_components, result=result, shares=shares, resources=resources))

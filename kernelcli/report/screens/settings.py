@@ -100,6 +100,8 @@ def cv_lines(config: Config) -> Lines:
 
 
 def kernel_lines(written: Kernel, resolved: Kernel) -> Lines:
+    if written.learns:  # The numbers have a table of their own.
+        return fact("Kernel", kernel_text(written))
     rule = getattr(written, "gamma", None)
     return fact("Kernel", kernel_text(resolved) + (f", from gamma: {rule}" if isinstance(rule, str) else ""))
 

@@ -12,6 +12,7 @@ from kernelcli.report.documents.predict import support_targets
 from kernelcli.report.documents.train import alphas, solver_summary
 from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
+from kernelcli.report.screens.learned import learned_screen
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.scores import MANY_CLASSES, scores_screen
 from kernelcli.report.screens.settings import (
@@ -42,6 +43,7 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
     return paragraphs(
         settings + _solver(result) + _solution(model.fit) + _weights(model) + _findings(result),
         side_by_side(_gram(result), _support_vectors(result, listed)),
+        learned_screen(result.prepared.learning),
         _components(model),
         scores_screen(result.scores, result.metrics),
     )

@@ -14,7 +14,7 @@ _LEAST_PIVOT = 1e-14
 
 
 class Cholesky:
-    """A = LLᵀ. The matrix is consumed: its memory holds L, whose other triangle is left as it was."""
+    """A = LLᵀ, from A's upper triangle. Its memory then holds L, whose other triangle is left as it was."""
 
     def __init__(self, matrix: Floats) -> None:
         self.lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
@@ -37,9 +37,9 @@ class Cholesky:
         inverse = lapack.dtrtri(self.lower, lower=True, overwrite_c=True)[0]
         return np.array([inverse[at:, at] @ inverse[at:, at] for at in range(len(inverse))])
 
-    def inverse(self) -> Floats:
-        triangle = np.tril(lapack.dpotri(self.lower, lower=True)[0])
-        return triangle + np.tril(triangle, -1).T
+    def upper_of_inverse(self) -> Floats:
+        """A matrix whose upper triangle is that of A⁻¹. It consumes the factor."""
+        return lapack.dpotri(self.lower, lower=True, overwrite_c=True)[0].T
 
 
 def cholesky_with_jitter(

@@ -1,0 +1,233 @@
+"""Finding the values that a config leaves to `learn`, from training rows alone, for any model.
+
+They maximise the marginal likelihood of a Gaussian process with that kernel, its own amplitude, and its own noise.
+"""
+
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli.arrays import Floats, Matrix
+from kernelcli.datasets import Dataset, Preprocessor
+from kernelcli.errors import InputError, SettingError
+from kernelcli.kernels import Kernel, Scale, Sum
+from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, with_values
+from kernelcli.kernels.seen import Seen
+from kernelcli.models import Machine
+from kernelcli.models.dense.gp import Gp
+from kernelcli.resources import Resources
+from kernelcli.schema import LEARN, under
+from kernelcli.solvers.budget import Progress
+
+MOST_ROWS = 1000
+_FIRST_NOISE = 0.1
+
+
+class Learned(Struct, frozen=True, kw_only=True):
+    name: str
+    value: float  # In the data's own units, where it applies to one column.
+    parameter: str
+    relevance: float | None = None  # A column's share of the scaled distance, or a term's of the variance.
+    on_bound: bool = False
+    moved: bool = True
+
+
+class Learning(Struct, frozen=True, kw_only=True):
+    kernel: Kernel
+    learned: list[Learned]
+    amplitude: float
+    noise: float
+    log_likelihood: float
+    n_parameters: int
+    n_rows: int
+    n_outputs: int
+    steps: int
+
+    @property
+    def by_relevance(self) -> list[Learned]:
+        """The terms of a sum, then the columns, and then the other values."""
+        return sorted(
+            self.learned,
+            key=lambda one: (one.relevance is None, one.parameter != "factor", -(one.relevance or 0)),
+        )
+
+    def applied_to(self, machine: Machine) -> Machine:
+        """A Gaussian process is the very model that was fitted, and so takes the noise and amplitude too."""
+        if not isinstance(machine, Gp):
+            return machine
+        amplitude = self.amplitude if machine.amplitude is not None else None
+        return structs.replace(machine, noise=self.noise, amplitude=amplitude, optimize=False)
+
+
+def learn(
+    kernel: Kernel,
+    machine: Machine,
+    rows: Dataset,
+    preprocessor: Preprocessor,
+    x: Matrix,
+    weights: Floats,
+    seed: int,
+    resources: Resources,
+    progress: Progress,
+) -> Learning:
+    """`x` and `weights` are those of `rows`, on which the kernel has been resolved."""
+    from kernelcli.models.dense.likelihood import BRISK, Level, Likelihood
+
+    if rows.y is None:
+        raise SettingError(
+            "kernel", "`learn` fits the kernel to a target, and this data has none; name one with --target"
+        )
+    sample = np.sort(np.random.default_rng([seed, 3]).permutation(np.flatnonzero(weights))[:MOST_ROWS])
+    x = x[sample]
+    is_gp = isinstance(machine, Gp)
+    targets = _standardised(rows, weights)[sample]
+    inputs = preprocessor.feature_inputs()
+    seen = Seen(
+        kernel.points(x), targets, None if len(inputs) > x.shape[1] else np.arange(len(inputs)), inputs
+    )
+    with under("kernel"):
+        started, parameters = free_parameters(kernel, seen, also_given=machine.changes_kernel)
+
+    has_own_scale = _sets_its_own_scale(started, parameters)
+    diagonal = float(started.diagonal(started.points(x)).mean())
+    amplitude = Level(1.0) if has_own_scale else Level(1 / (diagonal or 1), is_free=True)
+    noise = Level(_FIRST_NOISE, is_free=True)
+    if isinstance(machine, Gp):
+        amplitude = amplitude if machine.amplitude is LEARN else Level(machine.amplitude or 1.0)
+        noise = noise if machine.noise is LEARN else Level(machine.noise, is_free=machine.optimize)
+    shares = weights[sample] / (1 if is_gp else weights[sample].mean())
+    likelihood = Likelihood(
+        started, parameters, x, targets, shares, resources, amplitude=amplitude, noise=noise
+    )
+    try:
+        found = likelihood.maximised(BRISK, progress)
+    except np.linalg.LinAlgError:
+        raise InputError("`learn` needs a positive semi-definite Gram matrix, and this one is not") from None
+
+    values = found.values
+    factor = found.amplitude
+    if has_own_scale and not is_gp:  # So that C and lambda mean what they do beside a plain rbf.
+        factor = float(found.kernel.diagonal(found.kernel.points(x)).mean()) or 1.0
+        outermost = _outer_factors(started)
+        values = [
+            value / factor if (one.path, one.key) in outermost else value
+            for one, value in zip(parameters, values, strict=True)
+        ]
+    result = with_values(started, parameters, values)
+    learned = [
+        structs.replace(entry, on_bound=found.on_bound[at], moved=found.moved[at])
+        for at, entry in enumerate(_described(result, parameters, values, seen, preprocessor))
+    ]
+    if is_gp:
+        levels = {"amplitude": (amplitude, found.amplitude, -2), "noise": (noise, found.noise, -1)}
+        learned += [
+            Learned(name=key, value=value, parameter=key, on_bound=found.on_bound[at], moved=found.moved[at])
+            for key, (level, value, at) in levels.items()
+            if level.is_free
+        ]
+    return Learning(
+        kernel=result,
+        learned=learned,
+        amplitude=factor,
+        noise=found.noise,
+        log_likelihood=found.log_likelihood,
+        n_parameters=len(parameters) + amplitude.is_free,
+        n_rows=len(sample),
+        n_outputs=targets.shape[1],
+        steps=found.report.iterations,
+    )
+
+
+def _standardised(rows: Dataset, weights: Floats) -> Floats:
+    """Centred columns of mean variance 1. Classes become indicators: one for two of them."""
+    assert rows.y is not None
+    y = rows.y.reshape(len(rows), -1)
+    if rows.classes is not None:
+        y = y == (np.arange(len(rows.classes)) if len(rows.classes) > 2 else 1)
+    centred = y - np.average(y, axis=0, weights=weights)
+    return centred / (np.sqrt(np.average(centred**2, axis=0, weights=weights).mean()) or 1.0)
+
+
+def _outer_factors(kernel: Kernel) -> set[tuple[Path, str]]:
+    """The parameters that would scale the whole kernel if they all grew together."""
+    terms = (
+        [((at,), term) for at, term in enumerate(kernel.parts)] if isinstance(kernel, Sum) else [((), kernel)]
+    )
+    found = set()
+    path: Path
+    for path, term in terms:
+        while term.name == "product":  # `learn * a * b` is a product whose first term has the factor.
+            path, term = (*path, 0), term.parts[0]
+        found.add((path, "value" if term.name == "constant" else "factor"))
+    return found
+
+
+def _sets_its_own_scale(kernel: Kernel, parameters: list[Parameter]) -> bool:
+    return _outer_factors(kernel) <= {(one.path, one.key) for one in parameters}
+
+
+def _described(
+    kernel: Kernel, parameters: list[Parameter], values: list[float], seen: Seen, preprocessor: Preprocessor
+) -> list[Learned]:
+    """Named by column where that is enough, and otherwise by term too."""
+    terms = _term_names(kernel, [one.path for one in parameters], preprocessor)
+    has_one_set = len({(one.path, one.key) for one in parameters if one.places}) == 1
+    weights = [_weight(kernel, one, value, seen) for one, value in zip(parameters, values, strict=True)]
+    totals: Counter[object] = Counter()
+    families = [one.key if one.key == "factor" else (one.path, one.key) for one in parameters]
+    for family, weight in zip(families, weights, strict=True):
+        totals[family] += weight or 0  # type: ignore[assignment]
+    found = []
+    for one, value, weight, family in zip(parameters, values, weights, families, strict=True):
+        column, unit = (None, 1.0) if one.feature is None else preprocessor.input_of(one.feature)
+        if one.key == "factor":
+            name = terms[one.path]
+        elif one.places and has_one_set and column is not None:
+            name = column
+        else:
+            which = (
+                "" if not one.places else f" of {column}" if column is not None else f" {one.places[0] + 1}"
+            )
+            name = f"{terms[one.path]}: {one.key}{which}" if one.path else f"{one.key}{which}"
+        in_units = value * unit ** part_at(kernel, one.path).dimension_of(one.key)
+        relevance = weight / totals[family] if weight is not None and totals[family] else None
+        found.append(Learned(name=name, value=in_units, parameter=one.key, relevance=relevance))
+    return found
+
+
+def _weight(kernel: Kernel, parameter: Parameter, value: float, seen: Seen) -> float | None:
+    part = part_at(kernel, parameter.path)
+    if parameter.key == "factor" and isinstance(part, Scale):
+        points = seen.points
+        for depth in range(len(parameter.path)):
+            points = part_at(kernel, parameter.path[:depth]).seen_points(points)
+        return float(part.diagonal(points).mean())
+    return (parameter.start / value) ** 2 if parameter.is_pooled else None
+
+
+def _term_names(kernel: Kernel, paths: list[Path], preprocessor: Preprocessor) -> dict[Path, str]:
+    """A part's expression without its numbers. Namesakes are numbered."""
+
+    def text(part: Kernel) -> str:
+        if isinstance(part, Scale):
+            return text(part.kernel)
+        own = list(map(text, part.parts))
+        if part.columns and not part.parts:
+            columns = (
+                one if isinstance(one, str) else preprocessor.input_of(one - 1)[0] for one in part.columns
+            )
+            own = list(dict.fromkeys(columns))[:3]
+        return f"{part.name}({', '.join(own)})" if own else part.name
+
+    def term_of(path: Path) -> Path:
+        """A factor and the kernel that it scales are one term."""
+        return term_of((*path, 0)) if isinstance(part_at(kernel, path), Scale) else path
+
+    names = {term: text(part_at(kernel, term)) for term in sorted(map(term_of, paths))}
+    counts = Counter(names.values())
+    numbers: Counter[str] = Counter()
+    for term, name in names.items():
+        numbers[name] += 1
+        names[term] = f"{name} {numbers[name]}" if counts[name] > 1 else name
+    return {path: names[term_of(path)] for path in paths}

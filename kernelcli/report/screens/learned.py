@@ -1,0 +1,34 @@
+"""The values that were learned, with a bar for each one's relevance."""
+
+from kernelcli.experiment.learning import Learning
+from kernelcli.report.screens import terminal
+from kernelcli.report.screens.terminal import Cell, Lines, heading, table
+from kernelcli.report.text import count, number
+
+_MOST_SHOWN = 20
+_REACH = 20
+
+
+def learned_screen(learning: Learning | None) -> Lines:
+    if learning is None:
+        return []
+    ranked = learning.by_relevance
+    others = [one for one in ranked if one.relevance is None]
+    shown = [one for one in ranked if one.relevance is not None][:_MOST_SHOWN] + others[:_MOST_SHOWN]
+    rows: list[list[Cell]] = []
+    for one in shown:
+        row: list[Cell] = [
+            terminal.to_fit(one.name, 30),
+            "" if one.parameter in one.name else one.parameter,
+            number(one.value, 4),
+        ]
+        if one.relevance is not None:
+            row += [
+                f"{one.relevance:.1%}",
+                terminal.line("█" * round(_REACH * one.relevance), "dodger_blue1"),
+            ]
+        rows.append(row + (["on its bound"] if one.on_bound else []))
+    note = f"on {count(learning.n_rows, 'row')} in {count(learning.steps, 'step')}"
+    note += f"; {len(ranked) - len(shown):,} more are in the JSON" if len(shown) < len(ranked) else ""
+    header = ["", "", "value", *(["relevance"] if len(others) < len(ranked) else [])]
+    return [heading("Learned", note), *table(header, rows, left=[0, 1, 4])]
