@@ -138,3 +138,15 @@ def collect_warnings(echo: Callable[[str], None] | None = None) -> Iterator[list
         yield seen
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def warnings_about(subject: str) -> Iterator[None]:
+    """Put `subject` in front of each warning raised inside the block, unless that names it already."""
+    messages: list[str] = []
+    try:
+        with collect_warnings(messages.append):
+            yield
+    finally:
+        for message in messages:
+            warn(message if subject in message.partition(": ")[0] else f"{subject}: {message}")

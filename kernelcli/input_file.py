@@ -9,6 +9,7 @@ import stat
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from importlib import import_module
 from itertools import chain
@@ -26,6 +27,18 @@ _BLOCK = 1 << 16
 _HEAD = 1 << 12
 _PACKERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", **{b"BZh%d1AY" % n: "bz2" for n in range(1, 10)}}
 _ZERO_BYTES_OF = {"utf_16_be": slice(0, None, 2), "utf_16_le": slice(1, None, 2)}  # In Latin text.
+
+_piped: ContextVar[list[bytes] | None] = ContextVar("piped", default=None)
+
+
+@contextmanager
+def keeping_stdin(kept: list[bytes]) -> Iterator[None]:
+    """For a job that reads its data more than once: stdin goes into `kept`, or comes from there."""
+    token = _piped.set(kept)
+    try:
+        yield
+    finally:
+        _piped.reset(token)
 
 
 class InputFile:
@@ -58,7 +71,9 @@ class InputFile:
         if self._path == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise OSError(0, "nothing is piped in")
-            self._hold(sys.stdin.buffer.read())
+            kept = [] if (given := _piped.get()) is None else given
+            kept[:] = kept or [sys.stdin.buffer.read()]
+            self._hold(kept[0])
             return
         with open(self._path, "rb") as file:
             status = os.fstat(file.fileno())

@@ -24,9 +24,10 @@ CLASSIFICATION = (
 PROBABILITY = ("log_loss", "brier")
 REGRESSION = ("mse", "rmse", "mae", "r2")
 LOWER_IS_BETTER = ("cost", "log_loss", "brier", "mse", "rmse", "mae")
+OF_THE_POSITIVE = ("precision", "recall", "f1", "average_precision")
 OF_LABELS = ("cost", *CLASSIFICATION[:-2])  # The others go by scores, whatever the threshold.
 MEANS_OVER_ROWS = ("cost", "accuracy", "log_loss", "brier", "mse", "mae", "inlier_share")
-_LEAST_FOLD_ROWS = 10
+LEAST_FOLD_ROWS = 10
 _SCORES_AT_ONCE = 100_000
 
 Metrics = dict[str, float | None]
@@ -224,7 +225,7 @@ def by_fold(folds: list[Scores], deviations: Metrics) -> dict[str, list[float | 
     return {name: [fold.metrics.get(name) for fold in folds] for name in names}
 
 
-def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
+def pooled(folds: list[Scores], is_quiet: bool = False) -> tuple[Scores, Metrics]:
     """Mean metrics with one confusion matrix for all the folds, and the metrics' deviations.
 
     A fold that lacks a class, or has only a few values, gives no meaningful F1 or R². Such metrics are then
@@ -242,8 +243,8 @@ def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
         n_present = np.count_nonzero(confusion.sum(axis=1))
         too_small = any(np.count_nonzero(np.bincount(fold.rows[0] + 1)[1:]) < n_present for fold in folds)
     else:
-        too_small = any(len(fold.rows[0]) < _LEAST_FOLD_ROWS for fold in folds)
-    if too_small:
+        too_small = any(len(fold.rows[0]) < LEAST_FOLD_ROWS for fold in folds)
+    if too_small and not is_quiet:
         warn(
             "some folds are too small for metrics such as F1 and R², so those are taken over all held-out rows at once"
         )
@@ -252,6 +253,8 @@ def pooled(folds: list[Scores]) -> tuple[Scores, Metrics]:
                 "ROC AUC and average precision are then biased low, even to 0 on separable data, since holding "
                 "a row out tilts its model against its class; use few enough folds that each holds every class"
             )
+    if too_small:
+        if classes:
             whole = score_classes(
                 truth, classes, predicted, np.vstack([fold.rows[2] for fold in folds]), None
             )

@@ -69,6 +69,10 @@ class HeldOutFlags:
         return data
 
     def write(self, job: Job, result: TrainingRun, resources: Resources) -> None:
+        if self.keep is not None:
+            job.warn_of_escapes(
+                result.data.train if self.out_of_fold else result.data.test or result.data.train
+            )
         if self.out_of_fold:
             job.write_csv(
                 self.out_of_fold, out_of_fold_rows(result, out_of_fold(result), self.keep is not None)

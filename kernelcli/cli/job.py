@@ -9,12 +9,14 @@ from itertools import islice
 
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.config import Config
-from kernelcli.errors import InputError, KernelcliError, collect_warnings
+from kernelcli.datasets import Dataset
+from kernelcli.errors import InputError, KernelcliError, collect_warnings, warn
 from kernelcli.files import check_outputs, replacing
 from kernelcli.report.documents.formats import (
     Document,
     Rows,
     as_csv,
+    escape_formula,
     finish,
     json_pieces,
     pick,
@@ -24,6 +26,7 @@ from kernelcli.report.documents.typeset import ResultTable, typeset
 from kernelcli.report.plots import check_plot_path
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.progress import ProgressDisplay
+from kernelcli.wording import quoted
 
 NOT_CONVERGED = 3
 
@@ -62,6 +65,15 @@ class Job:
     def search_stage(self, name: str) -> Callable[[float], None]:
         """Cells finish at a steady pace, so there the bar shows the time left."""
         return self.progress.stage(name, estimates=name != "fitting")
+
+    def warn_of_escapes(self, rows: Dataset) -> None:
+        """Kept cells are meant for a join, which a changed one would miss."""
+        for name, cells in (rows.written.columns if rows.written else {}).items():
+            if changed := next((cell for cell in cells if escape_formula(cell) != cell), None):
+                warn(
+                    f"in CSV, {quoted(changed)} of column {quoted(name)} becomes {quoted(escape_formula(changed))}, so "
+                    "that a spreadsheet takes it as text; join by `row`, or take `kept` from predict's JSON"
+                )
 
     def write_csv(self, path: str, rows: Rows) -> None:
         write_file(path, self._csv(rows))

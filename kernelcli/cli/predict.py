@@ -61,6 +61,8 @@ def predict(
         predictions = model.predict(data, resources, progress, std=True, wanted=wanted, interval=interval)
         scores = model.machine.score(predictions, data)
 
+        if (out and not is_json_out) or output.format == "csv":
+            job.warn_of_escapes(data)
         document = partial(predict_document, model, predictions, data, scores)
         rows = partial(predict_rows, model, predictions, data)
         if out and is_json_out:

@@ -17,7 +17,7 @@ from kernelcli.errors import InputError, SettingError
 from kernelcli.input_file import InputFile, TextFile
 from kernelcli.kernels import Kernel
 from kernelcli.models import Machine
-from kernelcli.schema import LEARN, build, keys_of, under
+from kernelcli.schema import build, keys_of, under
 
 # Setting a key removes those listed for it.
 _MUTUALLY_EXCLUSIVE_KEYS = {
@@ -138,11 +138,9 @@ class Draft:
             tree = {name: self._lengthen(name) for name in list(self.tree)}
             tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
             config = build(Config, tree)
-        if (
-            config.model.takes_part_in_learning and config.kernel.learns
-        ):  # It learns the levels that are not given.
-            levels = {key: LEARN for key in ("noise", "amplitude") if tree["model"].get(key) is None}
-            config = structs.replace(config, model=structs.replace(config.model, **levels))
+        if config.kernel.learns:
+            stated = {f"model.{key}" for key, value in tree["model"].items() if value is not None}
+            config = structs.replace(config, model=config.model.for_learning(stated))
         if not self.names_kernel:
             structs.force_setattr(config, "_kernel_is_default", True)
         return config

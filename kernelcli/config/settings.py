@@ -9,10 +9,10 @@ from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Layout
 from kernelcli.datasets.spec import GROUPS_IN_TIME, paths_of
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.gram.low_rank import Approximation
-from kernelcli.kernels import Kernel, Rbf
+from kernelcli.kernels import Auto, Kernel, Rbf
 from kernelcli.models import Machine, Svc
 from kernelcli.objects.request import Needs, suggested_kernel
-from kernelcli.schema import Count, Settings, about, to_tree
+from kernelcli.schema import Count, Positive, Settings, about, to_tree
 
 _Folds = Annotated[int, Meta(ge=2)]
 
@@ -22,7 +22,14 @@ class SweepSpec(Settings, frozen=True, kw_only=True):
         dict[str, Any] | list[dict[str, Any]] | None,
         about("Values for each config path; or a list of such grids."),
     ] = None
-    samples: Annotated[Count | None, about("Random search: try only this many cells of the grid.")] = None
+    samples: Annotated[
+        Count | None,
+        about("Try only this many cells of the grid, at random; or with auto, this many kernels."),
+    ] = None
+    budget: Annotated[
+        Positive | None,
+        about("The seconds that `--kernel auto` may search for; 60 unless `samples` is given."),
+    ] = None
     nested: Annotated[_Folds | None, about("Outer folds, to score the whole search.")] = None
 
 
@@ -56,7 +63,7 @@ class Config(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.model.check_kernel(self.kernel)
-        if self.approximation:
+        if self.approximation and not isinstance(self.kernel, Auto):
             self.approximation.check_kernel(self.kernel)
         if self.metric is not None:
             self._check_metric(self.model.all_metrics)

@@ -8,6 +8,7 @@ import numpy as np
 from kernelcli.arrays import Ints, is_sparse
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
+from kernelcli.datasets.dataset import Feature
 from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
@@ -28,7 +29,9 @@ _WATCHED_ROWS = 20_000
 _PATIENCE_SECONDS = 20
 _LONG_SECONDS = 600
 
-_TIME_NAME = re.compile(r"(?<![a-z])(date|datetime|timestamp|time|year)(?![a-z])", re.IGNORECASE)
+_TIME_NAME = re.compile(
+    r"(?<![a-z])(date|datetime|timestamp|time|year|month|week|day|hour|t)(?![a-z])", re.IGNORECASE
+)
 _SERIES_FROM_TIMES = 20
 
 _REMEDIES = {
@@ -89,14 +92,26 @@ def warn_of_status(model: TrainedModel) -> None:
         warn(f"the solver did not converge ({status}): {remedy}")
 
 
-def warn_of_shuffled_time(config: Config, rows: Dataset) -> None:
-    """Unless the config names its type of folds."""
-    if config.cv is None or config.cv.type is not None or rows.groups is not None:
+def warn_of_time_order(config: Config, rows: Dataset) -> None:
+    """Where a score would come from a model that has seen the future."""
+    cv = config.cv
+    spec = config.dataset
+    is_split = spec.test_size is not None
+    is_forward = cv is not None and cv.is_forward
+    if is_forward and is_split and spec.split is None:
+        warn("the folds go forward in time, but the test rows are drawn at random; set dataset.split to last")
+    goes_by_file = rows.times is None and (is_forward or (is_split and spec.split == "last"))
+    if goes_by_file and (columns := _series(rows)) and not any(rises for rises, _ in columns.values()):
+        name = quoted(next(iter(columns)))
+        warn(
+            f"the file's order is taken as that of time, but {name} does not rise down it; name it in dataset.order"
+        )
+    if cv is None or cv.type is not None or rows.groups is not None:
         return
-    if config.dataset.split == "last" or rows.times is not None:
+    if spec.split == "last" or rows.times is not None:
         sign = "the rows have an order in time"
-    elif name := _column_of_rising_times(rows):
-        sign = f"the rows are in order of {quoted(name)}"
+    elif in_order := [name for name, directions in _series(rows).items() if any(directions)]:
+        sign = f"the rows are in order of {quoted(in_order[0])}"
     else:
         return
     warn(
@@ -105,13 +120,24 @@ def warn_of_shuffled_time(config: Config, rows: Dataset) -> None:
     )
 
 
-def _column_of_rising_times(rows: Dataset) -> str | None:
-    for at, feature in enumerate([] if is_sparse(rows.x) else rows.layout.features):
-        if feature.kind == "date" or (feature.kind == "number" and _TIME_NAME.search(feature.name)):
-            steps = np.diff(rows.x[:, at])
-            if (steps >= 0).all() and np.count_nonzero(steps) >= _SERIES_FROM_TIMES:
-                return feature.name
-    return None
+def time_columns(rows: Dataset) -> list[int]:
+    """The inputs that hold dates, that are named as times, or that the rows are put in order by."""
+
+    def is_time(at: int, feature: Feature) -> bool:
+        is_order = rows.times is not None and np.array_equal(rows.x[:, at], rows.times)
+        return feature.kind == "date" or (
+            feature.kind == "number" and (is_order or bool(_TIME_NAME.search(feature.name)))
+        )
+
+    features = [] if is_sparse(rows.x) else rows.layout.features
+    return [at for at, feature in enumerate(features) if is_time(at, feature)]
+
+
+def _series(rows: Dataset) -> dict[str, tuple[bool, bool]]:
+    """For each column of many times, whether it only rises down the rows, and whether it only falls."""
+    steps = {rows.layout.column_name(at): np.diff(rows.x[:, at]) for at in time_columns(rows)}
+    many = {name: each for name, each in steps.items() if np.count_nonzero(each) >= _SERIES_FROM_TIMES}
+    return {name: (not (each < 0).any(), not (each > 0).any()) for name, each in many.items()}
 
 
 def warn_of_learning(prepared: Prepared) -> None:

@@ -48,7 +48,7 @@ def baseline_over(machine: Machine, rows: Dataset, folds: list[Fold]) -> Baselin
         scores = _scores(machine, rows.take(fold.train), rows.take(fold.held_out))
         assert scores is not None
         each.append(structs.replace(scores, confusion=None))
-    whole, deviations = pooled(each)
+    whole, deviations = pooled(each, is_quiet=True)
     return Baseline(in_words(machine, rows), whole.metrics, by_fold(each, deviations))
 
 

@@ -9,7 +9,7 @@ from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.config import Config
 from kernelcli.datasets import CvSpec, Dataset, Layout, make_folds
 from kernelcli.errors import InputError, warn
-from kernelcli.experiment.advice import warn_of_shuffled_time, warn_of_status
+from kernelcli.experiment.advice import warn_of_status, warn_of_time_order
 from kernelcli.experiment.baseline import baseline_on, baseline_over
 from kernelcli.experiment.folds import fit_whole
 from kernelcli.experiment.preparation import load_data, prepare
@@ -139,7 +139,7 @@ def importances_of_config(
     shuffler = Shuffler(data.test or data.train, metric, repeats, config.seed, resources)
     if data.test is None:
         config = structs.replace(config, cv=config.cv or CvSpec())
-        warn_of_shuffled_time(config, data.train)
+        warn_of_time_order(config, data.train)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and data.test is None else []
     parts = ((data.train.take(fold.train), data.train.take(fold.held_out)) for fold in folds)
     advance = Tally(len(folds) or 1, progress).advance

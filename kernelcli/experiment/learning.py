@@ -72,7 +72,7 @@ def learn(
     progress: Progress,
 ) -> Learning:
     """`x` and `weights` are those of `rows`, on which the kernel has been resolved."""
-    from kernelcli.models.dense.likelihood import BRISK, Level, Likelihood
+    from kernelcli.models.dense.likelihood import BRISK, CAREFUL, Level, Likelihood
 
     if rows.y is None:
         raise SettingError(
@@ -101,7 +101,7 @@ def learn(
         started, parameters, x, targets, shares, resources, amplitude=amplitude, noise=noise
     )
     try:
-        found = likelihood.maximised(BRISK, progress)
+        found = likelihood.maximised(BRISK if any(one.is_pooled for one in parameters) else CAREFUL, progress)
     except np.linalg.LinAlgError:
         raise InputError("`learn` needs a positive semi-definite Gram matrix, and this one is not") from None
 

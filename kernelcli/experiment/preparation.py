@@ -13,7 +13,7 @@ from kernelcli.datasets.spec import REGRESSION_SETS
 from kernelcli.errors import InputError, SettingError, collect_warnings
 from kernelcli.experiment.learning import Learning, learn
 from kernelcli.gram.low_rank.base import BasisRows
-from kernelcli.kernels import Kernel
+from kernelcli.kernels import Auto, Kernel
 from kernelcli.models.trained import training_rows
 from kernelcli.objects.request import Block
 from kernelcli.resources import Resources
@@ -100,6 +100,10 @@ def prepare(
     known: Learning | None = None,
 ) -> Prepared:
     """`known` is what an earlier call learned of this kernel on these rows."""
+    if isinstance(config.kernel, Auto):
+        raise SettingError(
+            "kernel", "auto is a search; run it with `kernelcli sweep`, whose --out writes the best config"
+        )
     prepared = preprocess(config, rows, resources)
     if not config.learns:
         return prepared

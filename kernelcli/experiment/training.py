@@ -15,8 +15,8 @@ from kernelcli.experiment.advice import (
     warn_if_indefinite,
     warn_of_learning,
     warn_of_scaled_periods,
-    warn_of_shuffled_time,
     warn_of_status,
+    warn_of_time_order,
     watched_for_slowness,
 )
 from kernelcli.experiment.baseline import Baseline, baseline_on, baseline_over, with_headline_baseline
@@ -107,7 +107,7 @@ def run(
     if interval is not None:
         config = with_folds_for_intervals(config, data)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and with_folds else []
-    warn_of_shuffled_time(config, data.train)
+    warn_of_time_order(config, data.train)
     seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
 
     started = time.perf_counter()

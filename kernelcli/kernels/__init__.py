@@ -22,8 +22,12 @@ from kernelcli.kernels.objects.counting import (
 )
 from kernelcli.kernels.vectors.overlap import Minmax, Tanimoto
 
+# isort: split
+from kernelcli.kernels.auto import Auto
+
 __all__ = [
     "KINDS",
+    "Auto",
     "Chi2",
     "Constant",
     "Cosine",

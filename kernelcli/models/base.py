@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -24,6 +24,8 @@ from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.method import Method
 
 KINDS: dict[str, type["Machine"]] = {}
+
+_LARGEST_CENTRE = 6
 
 
 class Training(Struct, frozen=True, kw_only=True):
@@ -49,6 +51,23 @@ class Training(Struct, frozen=True, kw_only=True):
     @property
     def n_classes(self) -> int:
         return len(self.classes or ())
+
+
+class Magnitudes(Struct, frozen=True):
+    """What a grid is scaled by."""
+
+    diagonal: float  # The mean of K(x,x).
+    spread: float  # The deviation of a quantity; 1 for classes.
+    # Where the kernel was learned: the noise's share of the targets' variance, and its ratio to the kernel's own.
+    noise: float | None = None
+    noise_ratio: float | None = None
+
+    def costs(self, unit: float = 1.0) -> list[float]:
+        """Values of C, in steps of 4. A penalty of 1/C plays the part of that ratio."""
+        centre = (
+            2 if self.noise_ratio is None else min(round(-math.log(self.noise_ratio, 4)), _LARGEST_CENTRE)
+        )
+        return [float(f"{4.0**power * unit / self.diagonal:.2g}") for power in range(centre - 3, centre + 3)]
 
 
 class Machine(Variant, frozen=True, kw_only=True):
@@ -119,6 +138,14 @@ class Machine(Variant, frozen=True, kw_only=True):
     def takes_part_in_learning(self) -> bool:
         """Whether its settings change what a kernel learns."""
         return False
+
+    def for_learning(self, stated: Container[str]) -> "Machine":
+        """Beside a kernel that learns. It may leave more to `learn`, but for the `stated` config paths."""
+        return self
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        """A short grid for one kernel on one data set."""
+        return self.default_grid()
 
     @property
     def tunes_threshold(self) -> bool:

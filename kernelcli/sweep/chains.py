@@ -49,6 +49,7 @@ class Scorer:
     def run(self, chain: Chain, resources: Resources) -> Iterator[Record]:
         """Yields each cell as it finishes. A failure is recorded, and the rest go on."""
         configs = [config for config, _ in chain.cells]
+        begun = time.perf_counter()
         try:
             validation = CrossValidation(
                 configs, self.datasets[chain.rows], chain.folds, resources, self._shared[chain.rows]
@@ -56,6 +57,7 @@ class Scorer:
         except (InputError, MemoryError) as error:
             yield from (structs.replace(blank, **_failure(error)) for _, blank in chain.cells)
             return
+        shared_seconds = (time.perf_counter() - begun) / len(configs)
 
         def score(cell: tuple[Config, Record]) -> Record:
             config, blank = cell
@@ -64,7 +66,7 @@ class Scorer:
                 with gpu_errors():
                     results = validation.results(config)
                 each = [result.scores for result in results]
-                scores, deviations = pooled(each)
+                scores, deviations = pooled(each, is_quiet=blank.kind in ("inner", "outer"))
                 outcome = {
                     "status": worst_status(result.status for result in results),
                     "metrics": {"cv": scores.metrics, "cv_std": deviations},
@@ -72,7 +74,7 @@ class Scorer:
                 }
             except (InputError, MemoryError) as error:
                 outcome = _failure(error)
-            return structs.replace(blank, seconds=time.perf_counter() - started, **outcome)
+            return structs.replace(blank, seconds=shared_seconds + time.perf_counter() - started, **outcome)
 
         yield from map(score, chain.cells)
 

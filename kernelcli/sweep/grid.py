@@ -10,9 +10,11 @@ from msgspec import Struct, structs
 
 from kernelcli.config import Config, Draft, overrides
 from kernelcli.config.overrides import FAMILIES
+from kernelcli.config.settings import SweepSpec
 from kernelcli.datasets import CvSpec
 from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.experiment.preparation import name_default_kernel
+from kernelcli.kernels import Auto
 from kernelcli.schema import keys_of
 from kernelcli.sweep.settings import value_at
 from kernelcli.sweep.values import axes_of, axis_values
@@ -35,6 +37,9 @@ class Cell(Struct, frozen=True):
     config: Config
     settings: dict[str, Any]  # Each swept path's value, as the config came to hold it.
     grid: int  # Which of the list of grids it comes from.
+    # With the kernel `auto`: the search's limits, and the paths that it must leave as they are.
+    search: SweepSpec | None = None
+    stated: frozenset[str] = frozenset()
 
 
 def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis] | None = None) -> list[Cell]:
@@ -44,7 +49,8 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
     grids = _grids(draft, config, grid_flags, unused)
     sizes = [math.prod(len(axis.values) for axis in grid) for grid in grids]
     total = sum(sizes)
-    samples = config.sweep.samples if config.sweep else None
+    is_auto = isinstance(config.kernel, Auto)
+    samples = config.sweep.samples if config.sweep and not is_auto else None
     if min(samples or total, total) > MOST_CELLS or total >= 2**63:
         raise InputError(f"the grid has {total:,} cells, over the limit of {MOST_CELLS:,}; set sweep.samples")
     numbers: Sequence[int] = range(total)
@@ -67,12 +73,31 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
         if not any(path in cell.settings for cell in cells.values()) and not samples:
             raise InputError(f"{axis.origin}: {path} applies to none of the swept {axis.block}s")
         warn(f"{path} does not apply to every swept {axis.block}; the others are tried once")
-    return list(cells.values())
+    if any(isinstance(cell.config.kernel, Auto) != is_auto for cell in cells.values()):
+        raise InputError(
+            "auto cannot be one value of a grid; give --kernel auto, or set it beside others in `compare`"
+        )
+    if config.sweep and config.sweep.budget and not is_auto and unused is None:
+        warn("sweep.budget bounds only --kernel auto, and is ignored; sweep.samples bounds a grid")
+    return [_to_search(cell, draft, config) for cell in cells.values()] if is_auto else list(cells.values())
+
+
+def _to_search(cell: Cell, draft: Draft, config: Config) -> Cell:
+    if swept := [path for path in cell.settings if path != "dataset.scale" and not path.startswith("model.")]:
+        raise InputError(
+            f"{swept[0]} cannot be swept with --kernel auto; only the model's keys and dataset.scale can"
+        )
+    scale = ["dataset.scale"] if draft.block("dataset").get("scale") is not None else []
+    return structs.replace(
+        cell, search=config.sweep or SweepSpec(), stated=frozenset([*draft.pins, *cell.settings, *scale])
+    )
 
 
 def only_cell(draft: Draft) -> Cell:
     """The config as it stands, with no grid."""
     name_default_kernel(draft)
+    if isinstance(draft.build().kernel, Auto):
+        raise InputError("--kernel auto is a search, and so cannot go with `sweep: none`")
     return _cell(draft, [], 0, 0)
 
 
@@ -128,6 +153,8 @@ def _flagged_axes(draft: Draft, grid_flags: Sequence[str]) -> dict[str, Axis]:
 
 
 def _default_grid(config: Config) -> dict[str, Any]:
+    if isinstance(config.kernel, Auto):  # The search scales its grids to the data.
+        return {}
     return {
         "model": config.model.default_grid(),
         "kernel": {} if config.kernel.learns else config.kernel.default_grid(),

@@ -87,9 +87,13 @@ class Ledger:
 
     def _completed(self, config: Config, record: Record, datasets: dict[str, Dataset]) -> Record:
         """With what it shares with other cells: its folds, and the baseline on them. Only tuning reads an inner one."""
-        if record.kind == "inner":
-            return structs.replace(record, folds={})
         dealt = self._dealing(config, record, datasets)
+        if record.kind == "inner":
+            return (
+                structs.replace(record, **dealt.fields)
+                if record.searched
+                else structs.replace(record, folds={})
+            )
         if (scoring := config.model.scoring) not in dealt.baselines:
             dealt.baselines[scoring] = baseline_over(config.model, dealt.rows, dealt.folds)
         baseline = dealt.baselines[scoring]

@@ -39,8 +39,8 @@ def merge(paths: Sequence[str], metric: str | None) -> Standings | Comparison:
     nested = _nested(records, [record for record in lines if record.kind == "nested"])
     by_data = data_sets(records)
     metrics = {name: _metric(group, metric, split, among=records) for name, group in by_data.items()}
-    for group in by_data.values():
-        _warn_of_other_rows(group, split)
+    for name, group in by_data.items():
+        _warn_unless_comparable(group, metrics[name], split)
     averaged = {name: over_seeds(group, split) for name, group in by_data.items()}
     told_apart = iter(
         _told_apart(_with_settings([record for group in averaged.values() for record in group]))
@@ -87,11 +87,19 @@ def _metric(records: list[Record], wanted: str | None, split: str, among: Sequen
     return str((usual or own or [records[-1].config.get("metric")])[-1]).casefold()
 
 
-def _warn_of_other_rows(records: list[Record], split: str) -> None:
+def _warn_unless_comparable(records: list[Record], metric: str, split: str) -> None:
     """Seeds may split the rows differently, and are averaged."""
+    has_changed = not all(record.reads_as(records[-1]) for record in records)
     for same_seed in by_seed(records).values():
-        if len({record.data for record in same_seed}) > 1 or (split == "test" and _tests_differ(same_seed)):
-            warn("these runs were not all on the same rows, so their scores may not compare")
+        has_changed |= len({record.data for record in same_seed}) > 1
+        has_changed |= split == "test" and _tests_differ(same_seed)
+    if has_changed:
+        warn("these runs were not all on the same rows, so their scores may not compare")
+    if (
+        metric == "cost"
+        and len({json.dumps(one.config["model"].get("costs"), sort_keys=True) for one in records}) > 1
+    ):
+        warn("these runs differ in model.costs, and each is scored by its own, so the lowest costs win")
 
 
 def _nested(records: list[Record], nested: list[Record]) -> dict[str, NestedScores]:

@@ -14,12 +14,17 @@ from kernelcli.config import Config
 from kernelcli.config.settings import stamped
 from kernelcli.datasets import Data, Dataset, Fold
 from kernelcli.datasets.dataset import content_hash
+from kernelcli.datasets.spec import GENERATED_SETS
 from kernelcli.errors import SettingError
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.schema import build, json_safe, leaves_of
+from kernelcli.significance import corrected_t
 from kernelcli.solvers.budget import Status
 
 SCHEMA = 1
+CLOSE_WITHIN_ERRORS = (
+    0.5  # A search prefers a simpler kernel that is so many standard errors behind, or fewer.
+)
 DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
 
 # An inner cell tunes for one outer fold. A sweep keeps all those folds as nested, and a comparison each as outer.
@@ -85,6 +90,7 @@ class Record(Struct, kw_only=True):
     dealing: str | None = None  # A hash of which rows each fold holds out. Equal ones pair up in a test.
     test_ratio: Annotated[float, Meta(ge=0)] | None = None  # A fold's held-out rows over its training rows.
     shard: Shard | None = None
+    searched: bool = False  # Whether `--kernel auto` proposed it.
     placing: Placing | None = None  # Of an outer record.
     choices: list[dict[str, Any]] = []  # Of a nested record: the settings that each outer fold chose.
 
@@ -113,6 +119,11 @@ class Record(Struct, kw_only=True):
     def data_hash(self) -> str | None:
         return self.dataset.hash if self.dataset else None
 
+    def reads_as(self, other: "Record") -> bool:
+        """Whether both read the same file's content, as far as they say. A generated set changes with the seed."""
+        is_generated = str(self.config["dataset"].get("train")) in GENERATED_SETS
+        return is_generated or None in (self.data_hash, other.data_hash) or self.data_hash == other.data_hash
+
     def stamped_config(self) -> dict[str, Any]:
         return stamped(self.config, self.version, self.data_hash)
 
@@ -131,7 +142,9 @@ def dealing_of(rows: Dataset, folds: list[Fold]) -> dict[str, Any]:
     return {"dealing": dealing, "test_ratio": len(held_out) / int(sizes[:, 1].sum())}
 
 
-def blank_record(kind: Kind, config: Config, data: str, settings: dict[str, Any], source: Data) -> Record:
+def blank_record(
+    kind: Kind, config: Config, data: str, settings: dict[str, Any], source: Data | None
+) -> Record:
     """Its key is equal for two runs that would score alike: file names and the ranking metric do not count."""
     tree = stamped(config.tree(), None, None)
     tree.pop("compare", None)
@@ -143,7 +156,7 @@ def blank_record(kind: Kind, config: Config, data: str, settings: dict[str, Any]
         settings=json_safe(settings),
         status="failed",
         version=__version__,
-        dataset=Source(source.name, source.hash),
+        dataset=Source(source.name, source.hash) if source else None,
     )
 
 
@@ -231,7 +244,32 @@ def ranked(records: Sequence[Record], metric: str, split: str = "cv") -> list[Re
         loss = -metrics.merit(metric, score or 0)
         return score is None, record.status != "converged", loss, _complexity(record.config), record.key
 
-    return sorted(records, key=order)
+    ranking = sorted(records, key=order)
+    if ranking and split == "cv" and all(record.searched for record in ranking):
+        close = [record for record in ranking if _is_close(record, ranking[0], metric)]
+        simplest = min(close, key=lambda record: _kernel_size(record.config["kernel"]), default=ranking[0])
+        ranking = [simplest, *(record for record in ranking if record is not simplest)]
+    return ranking
+
+
+def _is_close(record: Record, top: Record, metric: str) -> bool:
+    """Far closer than a tie needs to be, since five folds tie most kernels."""
+    pairs = [
+        pair
+        for pair in zip(record.folds.get(metric, []), top.folds.get(metric, []), strict=False)
+        if None not in pair
+    ]
+    if record.status != top.status or len(pairs) < 2:
+        return False
+    own, best = np.array(pairs).T
+    return abs(corrected_t(np.round(own - best, 12), record.test_ratio or 0)) < CLOSE_WITHIN_ERRORS
+
+
+def _kernel_size(kernel: dict[str, Any]) -> tuple[int, int, bool]:
+    leaves = list(leaves_of(kernel, "kernel"))
+    n_parts = sum(path.endswith(".type") for path, _ in leaves)
+    n_scales = sum(path.endswith(".length_scale") and value == "learn" for path, value in leaves)
+    return n_parts, n_scales, kernel["type"] != "linear"
 
 
 def _complexity(config: dict[str, Any]) -> tuple[float, ...]:

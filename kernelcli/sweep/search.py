@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -10,16 +10,19 @@ from msgspec import structs
 from kernelcli import backends
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, make_folds, warn_of_unscaled_ranges
-from kernelcli.errors import SettingError, warn
-from kernelcli.experiment.advice import warn_of_shuffled_time
+from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.experiment.advice import warn_of_time_order
 from kernelcli.experiment.baseline import Baseline, in_words
 from kernelcli.experiment.folds import cross_validate, inner_spec
 from kernelcli.experiment.preparation import load_data, preprocess
 from kernelcli.experiment.training import Stages, run
-from kernelcli.metrics import by_fold, pooled
+from kernelcli.input_file import keeping_stdin
+from kernelcli.kernels import Auto
+from kernelcli.metrics import OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
 from kernelcli.solvers.budget import no_progress, worst_status
+from kernelcli.sweep.auto.scoring import search_kernels
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell, warn_of_edges
 from kernelcli.sweep.grouping import group_cells
@@ -29,6 +32,8 @@ from kernelcli.sweep.settings import settings_text
 from kernelcli.sweep.shards import shard_of
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key
 
+OTHER_COSTS = "differs between them, and each would be scored by its own, so that the lowest costs win"
+
 
 class Loader:
     """Reads each cell's data, once for all the cells that read it alike."""
@@ -36,6 +41,7 @@ class Loader:
     def __init__(self, resources: Resources, keep: str | None = None) -> None:
         self._resources = resources
         self._keep = keep
+        self._piped: list[bytes] = []
         self._loaded: dict[str, Data] = {}
         self._prepared: dict[str, Any] = {}
 
@@ -46,12 +52,14 @@ class Loader:
             [source, config.seed, config.model.data_task, config.kernel.row_form, config.needs.reading]
         )
         if key not in self._loaded:
-            self._loaded[key] = _once(load_data(config, keep=self._keep), self._loaded.values())
-            warn_of_shuffled_time(config, self._loaded[key].train)
+            with keeping_stdin(self._piped):
+                self._loaded[key] = _once(load_data(config, keep=self._keep), self._loaded.values())
+            warn_of_time_order(config, self._loaded[key].train)
         data = self._loaded[key]
         if (view := f"{key}{config.dataset.scale}") not in self._prepared:
             self._prepared[view] = preprocess(config, data.train, self._resources)
-            warn_of_unscaled_ranges(self._prepared[view].x, self._prepared[view].preprocessor)
+            if not isinstance(config.kernel, Auto):  # The search scales for itself.
+                warn_of_unscaled_ranges(self._prepared[view].x, self._prepared[view].preprocessor)
         self._prepared[view].check(config)
         return data
 
@@ -96,24 +104,31 @@ class Search:
         if outer_folds and (shard or any(data is not self.data[0] for data in self.data)):
             problem = "needs every cell, on the same rows: no --shard, and no swept data or seed"
             raise SettingError("sweep.nested", problem)
+        if shard and self.cells[0].search:
+            raise InputError(
+                "--shard: each step of --kernel auto depends on the last; use --scheduler to spread it"
+            )
         rows = [data.train for data in self.data]
-        records, places = self._score(rows, execute, "cell", "sweeping", shard)
+        records, origins = self._score(rows, execute, "cell", "sweeping", shard)
+        if any(record.status == "converged" and not record.folds for record in records):
+            warn("the journal's older cells hold no fold scores, so they cannot be tested for ties")
         counts: dict[str, Any] = {"n_computed": self.ledger.n_computed, "n_resumed": self.ledger.n_resumed}
         standings = Standings(records=records, metric=self.metric, **counts)
         if standings.records and not standings.best and standings.status == "converged":
             warn(f"these folds leave {self.metric} undefined, so no cell is best; choose another --metric")
         refit = None
         if (best := standings.best) and not shard:
-            place = places[best.key]
-            config = self.cells[place].config
-            warn_of_edges(self.cells[place], self.cells)
-            baseline = Baseline(in_words(config.model, rows[place]), best.metrics["baseline_cv"])
+            cell, data = origins[best.key]
+            config = cell.config
+            if not best.searched:
+                warn_of_edges(cell, self.cells)
+            baseline = Baseline(in_words(config.model, data.train), best.metrics["baseline_cv"])
             baseline.warn_unless_beaten("the best cell", self.metric, standings.score(best), "cv")
             refit = run(
                 config,
                 self.resources,
                 stages=self.stages,
-                load=lambda _: self.data[place],
+                load=lambda _: data,
                 with_folds=wants_rows,
             )
         nested = self._nested(outer_folds, execute, records) if outer_folds and standings.best else None
@@ -122,15 +137,23 @@ class Search:
 
     def _score(
         self, rows: list[Dataset], execute: Executor, kind: Kind, stage: str, shard: tuple[int, int] | None
-    ) -> tuple[list[Record], dict[str, int]]:
-        """Each cell on its own `rows`, best first. Also gives the place in `cells` of each record's key."""
+    ) -> tuple[list[Record], dict[str, tuple[Cell, Data]]]:
+        """Each cell on its own `rows`, best first. Also gives the cell and the data of each record's key."""
+        if self.cells[0].search:
+            progress = self.stages("searching" if kind == "cell" else stage)
+            found = search_kernels(
+                self.cells, self.data[0], rows[0], kind, self.ledger, execute, self.resources, progress
+            )
+            return [record for _, record in found], {
+                record.key: (cell, self.data[0]) for cell, record in found
+            }
         hashes = {dataset: data_key(dataset) for dataset in dict.fromkeys(rows)}
-        places: dict[str, int] = {}
+        origins: dict[str, tuple[Cell, Data]] = {}
         distinct: list[tuple[Config, Record]] = []
         for place, cell in enumerate(self.cells):
             blank = blank_record(kind, cell.config, hashes[rows[place]], cell.settings, self.data[place])
-            if blank.key not in places:
-                places[blank.key] = place
+            if blank.key not in origins:
+                origins[blank.key] = cell, self.data[place]
                 distinct.append((cell.config, blank))
         groups = shard_of(group_cells(distinct), *shard) if shard else group_cells(distinct)
         waiting = sum(not self.ledger.known(blank.key) for group in groups for _, blank in group)
@@ -147,7 +170,7 @@ class Search:
         records = self.ledger.score(
             groups, {key: dataset for dataset, key in hashes.items()}, execute, listen
         )
-        return ranked(records, self.metric), places
+        return ranked(records, self.metric), origins
 
     def _nested(self, outer_folds: int, execute: Executor, cells: list[Record]) -> NestedScores:
         rows = self.data[0].train
@@ -158,10 +181,10 @@ class Search:
         for fold in make_folds(rows, outer, first.seed):
             inner = [rows.take(fold.train)] * len(self.cells)
             stage = f"outer fold {fold.number} of {outer_folds}"
-            records, places = self._score(inner, execute, "inner", stage, shard=None)
+            records, origins = self._score(inner, execute, "inner", stage, shard=None)
             choices.append(records[0].settings)
             results += cross_validate(
-                self.cells[places[records[0].key]].config, rows, [fold], self.resources, no_progress
+                origins[records[0].key][0].config, rows, [fold], self.resources, no_progress
             )
         each = [result.scores for result in results]
         scores, deviations = pooled(each)
@@ -197,4 +220,19 @@ def common_metric(cells: Sequence[Cell], loaded: Sequence[Data]) -> str:
         raise SettingError("model", problem)
     if len(metrics) > 1:
         raise SettingError("metric", "the swept models have no metric in common; sweep them apart")
-    return str(metrics.pop())
+    metric = str(metrics.pop())
+    if len({yardstick(cell.config, metric) for cell in cells}) > 1:
+        raise SettingError(
+            "model.costs", f"{OTHER_COSTS}; rank by another --metric, or sweep model.threshold"
+        )
+    if (
+        metric in OF_THE_POSITIVE
+        and len({(tuple(data.train.classes or ()), data.layout.anomaly) for data in loaded}) > 1
+    ):
+        warn(f"the cells differ in their classes or in which is positive, so their {metric} does not compare")
+    return metric
+
+
+def yardstick(config: Config, metric: str) -> Hashable:
+    """Equal for two configs whose scores by this metric mean the same."""
+    return frozenset((getattr(config.model, "costs", None) or {}).items()) if metric == "cost" else None

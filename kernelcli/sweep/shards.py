@@ -57,6 +57,8 @@ def _faults(count: int, shards: dict[Shard, set[str]]) -> list[str]:
 
 
 def _sentence(numbers: list[int], count: int, state: str) -> str:
+    if count == 1:
+        return f"the run is {state}"
     named = ", ".join(map(str, numbers[:_MOST_NAMED])) + (" and more" if len(numbers) > _MOST_NAMED else "")
     return (
         f"shard {named} of {count} is {state}"

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.metrics import Metrics
+from kernelcli.metrics import Metrics, merit
 from kernelcli.models import TrainedModel
 from kernelcli.significance import against_best, is_tie
 from kernelcli.solvers.budget import worst_status
@@ -55,6 +55,10 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
     def score_std(self, record: Record) -> float | None:
         return record.score(self.metric, f"{self.split}_std")
 
+    def is_ahead(self, record: Record, other: Record) -> bool:
+        own, theirs = self.score(record), self.score(other)
+        return own is not None and theirs is not None and merit(self.metric, own) > merit(self.metric, theirs)
+
     def baseline(self, record: Record) -> float | None:
         return record.score(self.metric, f"baseline_{self.split}")
 
@@ -95,4 +99,6 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def status(self) -> str:
-        return worst_status(part.status for part in (*self.records, self.refit, self.nested) if part)
+        """A search answers only for the cell that it chose."""
+        cells = (record for place, record in enumerate(self.records) if not (place and record.searched))
+        return worst_status(part.status for part in (*cells, self.refit, self.nested) if part)

@@ -75,7 +75,7 @@ def ask(cli, monkeypatch):
         ("train --verify c", 3, ["file,c"]),
         ("train --dataset 'a b", 3, ["file,a b"]),
         ("train --C", 3, []),
-        ("info", 2, []),
+        ("info", 2, ["file,"]),
         ("nothing --x", 2, []),
     ],
 )

@@ -79,7 +79,9 @@ def check(kernel, x, n_features=4):
         kernel, parameters, x, TARGETS, WEIGHTS, Resources(1), Level(1.3, True), Level(0.6, True)
     )
     starts = np.array([*(one.start for one in parameters), 1.3, 0.6])
-    steps = np.array([*(one.step for one in parameters), 1, 1])
+    steps = np.array(
+        [*(one.step for one in parameters), 1, 0.2 if any(one.is_pooled for one in parameters) else 1]
+    )
 
     def naive(point):
         from kernelcli.kernels import Pairs

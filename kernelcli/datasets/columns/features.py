@@ -104,7 +104,7 @@ class FeatureFitter:
     def fit(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> tuple[list[Feature], Floats]:
         """A column of objects gets the number of each row, and whoever calls this reads the objects."""
         origin = self._table.place.origin
-        objects = self._objects(candidates, needs, is_suggesting)
+        objects = self._objects(candidates, needs, is_suggesting or needs.is_open)
         outcomes: dict[Field, tuple[Feature, Floats] | str] = {}
         for field in candidates:
             if field in objects:

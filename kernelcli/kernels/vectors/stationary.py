@@ -315,14 +315,18 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
         return int(key == "period")
 
     def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        # With a and b the rows' angles, each term splits into a function of a times one of b: a matrix product.
         weights = weights * values
-        periods, lengths = (_per_column(one, pairs.left.x) for one in (self.period, self.length_scale))
-        found = []
-        for gaps, period, length in zip(_gaps(pairs), periods, lengths, strict=True):
-            angles = gaps * (2 * np.pi / period)
-            changes = angles * np.sin(angles) if key == "period" else 2 * (1 - np.cos(angles))
-            found.append(np.vdot(weights, changes) / length**2)
-        return np.array(found)
+        x, z = to_dense(pairs.left.x), to_dense(pairs.right.x)
+        rates = 2 * np.pi / _per_column(self.period, x)
+        a, b = (x - x[0]) * rates, (z - x[0]) * rates
+        turns = np.exp(1j * a)
+        backs = np.exp(-1j * b)
+        if key == "period":  # (a − b)·sin(a − b)
+            sums = (turns * (a * _times(weights, backs) - _times(weights, b * backs))).imag.sum(axis=0)
+        else:  # 2 − 2·cos(a − b)
+            sums = 2 * (weights.sum() - (turns * _times(weights, backs)).real.sum(axis=0))
+        return sums / _per_column(self.length_scale, x) ** 2
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_distance_profile(self._wrapped(points), 0.5)
@@ -364,6 +368,11 @@ def _rate_slope(pairs: Pairs, rate: Any, weights: Floats) -> Any:
         + weights.sum(axis=0) @ (z * z)
         - 2 * np.einsum("ij,ij->j", x, weights @ z)
     )
+
+
+def _times(weights: Floats, waves: Any) -> Any:
+    """Without a complex copy of the weights."""
+    return weights @ waves.real + 1j * (weights @ waves.imag)
 
 
 def _gaps(pairs: Pairs) -> Iterator[Floats]:

@@ -1,7 +1,7 @@
 """Gaussian process regression."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -16,7 +16,7 @@ from kernelcli.gram.tiles import slices, tiles_for
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.parameters import at_the_datas_scale, free_parameters
 from kernelcli.kernels.seen import Seen
-from kernelcli.models.base import Regressor, Training
+from kernelcli.models.base import Magnitudes, Regressor, Training
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
 from kernelcli.models.intervals import deviations_to_reach
@@ -115,6 +115,14 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
 
     def default_grid(self) -> dict[str, Any]:
         return {} if self.noise is LEARN else {"noise": "log10:-4:0"}
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        return {"noise": [LEARN], "amplitude": [LEARN]}
+
+    def for_learning(self, stated: Container[str]) -> "Gp":
+        return structs.replace(
+            self, **{key: LEARN for key in ("noise", "amplitude") if f"model.{key}" not in stated}
+        )
 
     def _without_amplitude(self, training: Training) -> tuple[Floats, float, float, float]:
         """The targets, their mean and unit, and the noise, in a unit that makes the amplitude 1."""

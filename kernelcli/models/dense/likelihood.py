@@ -22,6 +22,8 @@ from kernelcli.solvers.linear.dense import Cholesky, cholesky_with_jitter
 _RANGE = math.log(1e6)  # How far a parameter may move from its start, in its steps.
 _LEAST_NOISE = 1e-8
 _PRIOR_DEVIATION = 1.5  # Of learned log length scales about their mean.
+# Beside many scales. A freer noise falls to 0 before useless columns have faded, and they then imitate it.
+_NOISE_STEP = 0.2
 _TILE_ROWS = 200
 _RECALLED_UP_TO_ROWS = 1500  # Past this, tiles are computed again for the gradient, and not kept.
 _THREADED_FROM_ROWS = 1500
@@ -29,8 +31,9 @@ _FAILED_COST = 1e12  # Of a trial step that overflows, so that the line search b
 _FLAT_GRADIENT = 1e-2
 
 THOROUGH = {"maxiter": 500, "maxcor": 30, "gtol": 1e-6}
-# Scales that are still creeping toward "irrelevant" by then change no prediction.
-BRISK = {"maxiter": 100, "maxcor": 30, "gtol": 1e-4, "ftol": 1e-4}
+# For many scales: those that are still creeping toward "irrelevant" by then change no prediction.
+BRISK = {"maxiter": 100, "maxcor": 30, "gtol": 1e-4, "ftol": 1e-5}
+CAREFUL = BRISK | {"gtol": 1e-5, "ftol": 1e-6}  # For a few parameters, of which a forecast may hang on each.
 
 
 def log_likelihood(factor: Cholesky, targets: Floats, solved: Floats) -> float:
@@ -81,7 +84,8 @@ class Likelihood:
         self._is_free = np.array([True] * len(parameters) + [amplitude.is_free, noise.is_free])
         noise_start = max(noise.value, _LEAST_NOISE) if noise.is_free else noise.value
         self._starts = np.array([*(one.start for one in parameters), amplitude.value, noise_start])
-        self._steps = np.array([*(one.step for one in parameters), 1.0, 1.0])
+        noise_step = _NOISE_STEP if any(one.is_pooled for one in parameters) else 1.0
+        self._steps = np.array([*(one.step for one in parameters), 1.0, noise_step])
         self._slopes = Slopes(parameters)
         self._points = kernel.points(x)
         pieces = slices(len(targets), _TILE_ROWS)
@@ -156,8 +160,10 @@ class Likelihood:
         most = np.array([*(one.most for one in self._parameters), np.inf, np.inf])
         with np.errstate(divide="ignore"):
             upper = np.minimum(_RANGE, np.log(most / self._starts) / self._steps - 1e-12)
-            lower = np.append(np.full(self.size - 1, -_RANGE), np.log(_LEAST_NOISE / self._starts[-1]))
-            upper[-1] = _RANGE - min(np.log(self._starts[-1]), 0)
+            lower = np.append(
+                np.full(self.size - 1, -_RANGE), np.log(_LEAST_NOISE / self._starts[-1]) / self._steps[-1]
+            )
+            upper[-1] = (_RANGE - min(np.log(self._starts[-1]), 0)) / self._steps[-1]
         return np.where(self._is_free, [lower, upper], 0.0).T
 
     def maximised(self, options: dict[str, Any], progress: Progress = no_progress) -> Optimum:

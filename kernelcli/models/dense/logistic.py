@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets import Dataset, Task
-from kernelcli.models.base import Iterative, Training
+from kernelcli.models.base import Iterative, Magnitudes, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
 from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
@@ -37,6 +37,9 @@ class Logistic(Iterative, WholeMatrix, Deciding, frozen=True, kw_only=True):
 
     def default_grid(self) -> dict[str, Any]:
         return {"C": "log2:-3:13:2"}
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        return {"C": magnitudes.costs(unit=4)}  # The log-loss curves a quarter as much as a square.
 
     @property
     def has_probabilities(self) -> bool:

@@ -10,7 +10,7 @@ from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Task
 from kernelcli.gram.on_device import whole_on_card
-from kernelcli.models.base import Training
+from kernelcli.models.base import Magnitudes, Training
 from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, plain_fit, weight_fit
@@ -59,6 +59,10 @@ class Ridge(WholeMatrix, Deciding, frozen=True, kw_only=True):
 
     def default_grid(self) -> dict[str, Any]:
         return {"lambda": "log10:-6:2"}
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        centre = magnitudes.diagonal * (magnitudes.noise_ratio or 0.03)
+        return {"lambda": [float(f"{centre * 10 ** (step / 2):.2g}") for step in range(-3, 4)]}
 
     def metrics(self, n_classes: int) -> tuple[str, ...]:
         classifies = n_classes > 0 if self.task == "auto" else self.task == "classification"

@@ -9,7 +9,7 @@ from msgspec import structs
 from kernelcli.arrays import Bools, Floats, Ints, is_sparse
 from kernelcli.datasets import Dataset, Task
 from kernelcli.errors import SettingError
-from kernelcli.models.base import Training
+from kernelcli.models.base import Magnitudes, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
 from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.fit import Fit
@@ -113,6 +113,9 @@ class Svc(Classifier, frozen=True, kw_only=True):
 
     def default_grid(self) -> dict[str, Any]:
         return {"C": "log2:-5:15:2"}
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        return {"C": magnitudes.costs()}
 
     def arrangement(self, training: Training) -> Arrangement:
         copies = training.gram.first_copies

@@ -1,5 +1,6 @@
 """Support vector regression. Each row has a multiplier that pulls f up and one that pulls it down."""
 
+import math
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.errors import warn
-from kernelcli.models.base import Regressor
+from kernelcli.models.base import Magnitudes, Regressor
 from kernelcli.models.fit import Fit
 from kernelcli.models.svm.base import Nu, Solving, SupportVectorMachine, SvmDetails
 from kernelcli.models.svm.duals import Duals, filled, signed_box
@@ -22,6 +23,9 @@ class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
 
     def default_grid(self) -> dict[str, Any]:
         return {"C": "log2:-3:13:2"}
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        return {"C": magnitudes.costs(unit=magnitudes.spread / 4)}
 
     def problem_sizes(self, y: Any, weights: Floats) -> Ints:
         return 2 * super().problem_sizes(y, weights)
@@ -55,6 +59,10 @@ class Svr(TubeRegressor, frozen=True, kw_only=True):
     aliases: ClassVar = ("epsilon_svr",)
     title: ClassVar = "support vector regression"
     epsilon: Annotated[NonNegative, about("Errors up to this, in the target's units, cost nothing.")] = 0.1
+
+    def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:
+        deviation = magnitudes.spread * math.sqrt(magnitudes.noise or 0.1)
+        return super().scaled_grid(magnitudes) | {"epsilon": [float(f"{deviation / 3:.2g}")]}
 
     def solve(self, samples: Samples, solving: Solving) -> Solved:
         if (

@@ -6,7 +6,7 @@ from kernelcli.report.documents.sweep import TIE_NOTE, cell_documents, ranking_r
 from kernelcli.report.documents.typeset import Mark, Marked, ResultTable
 from kernelcli.report.naming import metric_title
 from kernelcli.report.text import count, p_text, with_spread
-from kernelcli.significance import LEAST_DATA_SETS
+from kernelcli.significance import LEAST_DATA_SETS, LEVEL
 from kernelcli.sweep.comparison.entrants import BASELINE
 from kernelcli.sweep.comparison.table import Comparison, Entry
 from kernelcli.sweep.settings import as_tree
@@ -124,7 +124,7 @@ def _notes(comparison: Comparison) -> list[str]:
     if any(entry.score is not None and entry.status != "converged" for entry in entries):
         notes.append("† Some fits did not converge.")
     if any(entry.status == "incomplete" and entry.method != BASELINE for entry in entries):
-        notes.append("A dash has folds still to be run.")
+        notes.append("A dash was not run." if comparison.standings else "A dash has folds still to be run.")
     if ranking := comparison.ranking:
         over = count(comparison.n_ranked, "data set")
         test = f"Friedman's test over {over} gives p {p_text(ranking.friedman_p, '= ')}"
@@ -137,6 +137,8 @@ def _notes(comparison: Comparison) -> list[str]:
             if differing
             else "no two methods are shown to differ"
         )
+        if not differing and 2 ** (1 - comparison.n_ranked) * len(ranking.pairs) >= LEVEL:
+            verdict = "so few cannot show which two methods differ"
         notes.append(f"{test}; {verdict}.")
     elif len(comparison.rows) >= LEAST_DATA_SETS and len(comparison.methods) > 1:
         notes.append(f"Mean ranks need {LEAST_DATA_SETS} data sets on which every method has a score.")

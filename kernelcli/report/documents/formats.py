@@ -74,12 +74,12 @@ def as_csv(rows: Rows) -> Iterator[str]:
     rows = iter(rows)
     while batch := list(islice(rows, 256)):
         piece = io.StringIO()
-        cells = ([_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in batch)
+        cells = ([escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in batch)
         csv.writer(piece, lineterminator="\n").writerows(cells)
         yield piece.getvalue()
 
 
-def _escape_formula(text: str) -> str:
+def escape_formula(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
     text = safe(text)
     if len(text.strip()) < 2 or text.lstrip()[0] not in "=+-@":

@@ -9,6 +9,7 @@ from kernelcli.report.documents.sweep import SHOWN_CELLS, axis_title, mark_of, s
 from kernelcli.report.naming import metric_title
 from kernelcli.report.score_grid import score_grid, score_title, tick_texts
 from kernelcli.report.screens import terminal
+from kernelcli.report.screens.learned import learned_screen
 from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import data_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
@@ -30,6 +31,8 @@ def sweep_screen(standings: Standings, shown: int | None) -> Lines:
         leaders.setdefault(outline(record.config["kernel"]), rank)
     if len(leaders) > 1:
         blocks.append([heading("Best of each kernel"), *_ranking(standings, list(leaders.values()))])
+    if standings.refit:
+        blocks.append(learned_screen(standings.refit.prepared.learning))
     blocks.append(_heat_map(standings, kernel_names=list(leaders)))
     if standings.refit and "test" in standings.refit.scores:
         scores = scores_screen({"test": standings.refit.scores["test"]}, _test_baseline(standings.refit))
@@ -60,6 +63,8 @@ def _summary(standings: Standings) -> Lines:
         if len(best.seeds) > 1:
             score += f", the mean of {len(best.seeds):,} seeds"
         lines += fact("", f"{score_title(standings)} {score}")
+        if best.searched and len(standings.records) > 1 and standings.is_ahead(standings.records[1], best):
+            lines += fact("", "the simplest kernel within half a standard error of the top score")
         lines += _ties(standings)
         if (baseline := standings.baseline(best)) is not None:
             lines += fact("Baseline", f"{fixed(baseline)}, from one answer for every row")
@@ -81,6 +86,8 @@ def _ties(standings: Standings) -> Lines:
 def _ranking(standings: Standings, ranks: list[int]) -> Lines:
     records = [standings.records[rank - 1] for rank in ranks]
     paths = swept_paths(records)
+    if all(record.searched for record in records):
+        return _searched_ranking(standings, ranks, [path for path in paths if path != "kernel"])
     header = ["rank", *map(axis_title, paths)]
     header += [metric_title(standings.metric), "± std"]
     extras: dict[str, list[str]] = {}
@@ -99,6 +106,30 @@ def _ranking(standings: Standings, ranks: list[int]) -> Lines:
         if terminal.fits(lines := table(header, rows)):
             break
     return lines
+
+
+def _searched_ranking(standings: Standings, ranks: list[int], paths: list[str]) -> Lines:
+    """The kernel comes last, where a long one pushes no figure aside. A terminal wraps it under itself."""
+    varied = [path for path in paths if len({axis_text(one.settings, path) for one in standings.records}) > 1]
+    header = [
+        "rank",
+        metric_title(standings.metric),
+        "± std",
+        "",
+        *(path.partition(".")[2] for path in varied),
+    ]
+    rows = []
+    for rank in ranks:
+        record = standings.records[rank - 1]
+        mark = _SIGNS[mark_of(standings, rank)] if record.status == "converged" else record.status
+        scores = [fixed(standings.score(record)), fixed(standings.score_std(record)), mark]
+        rows.append([str(rank), *scores, *(axis_text(record.settings, path) for path in varied)])
+    room = max(terminal.width() - terminal.width_of(table(header, rows)) - 2, 20)
+    lines = []
+    for rank, row in zip(ranks, rows, strict=True):
+        first, *rest = terminal.wrapped(axis_text(standings.records[rank - 1].settings, "kernel"), room)
+        lines += [[*row, first], *([*[""] * len(row), piece] for piece in rest)]
+    return table([*header, "kernel"], lines, left=[len(header)])
 
 
 def _heat_map(standings: Standings, kernel_names: list[str]) -> Lines:

@@ -37,6 +37,11 @@ def to_fit(text: str, longest: int) -> str:
     return shorten(text, longest) if sys.stdout.isatty() else text
 
 
+def wrapped(text: str, longest: int) -> list[str]:
+    """In lines for a terminal, and whole for a pipe."""
+    return textwrap.wrap(text, longest, break_on_hyphens=False) if sys.stdout.isatty() else [text]
+
+
 def heading(title: str, note: str = "") -> Text:
     return Text.assemble(line(title, "bold"), line(f" {note}" if note else "", "dim"))
 

@@ -18,7 +18,7 @@ from kernelcli.sweep.values import axes_of
 
 BASELINE = "baseline"
 _SHARED_KEYS = ("cv", "seed", "metric", "compare")
-_SHARED_DATA_KEYS = (*TASK_KEYS, "test", "test_size", "split", "order", "group")
+_SHARED_DATA_KEYS = (*TASK_KEYS, "test", "test_size", "split", "order", "group", "positive", "anomaly")
 
 
 class Entrant(Struct, frozen=True, eq=False):
@@ -70,6 +70,8 @@ def line_up(
         rest = [text for text in assignments if text not in own]
         overrides.apply_flags(draft, {**flags, **source.flags, **method.flags}, rest)
     cells = _cells(drafts, grid_flags)
+    if any(own[0].config.dataset.train is None and own[0].config.dataset.x is None for own in cells.values()):
+        raise InputError("no data is given; name each data set with --dataset, or under compare.datasets")
     blocks = [to_tree(cells[row, 0][0].config.dataset) for row in range(len(sources))]
     names = [source.name or name for source, name in zip(sources, distinct_names(blocks), strict=True)]
     _refuse_repeats("data set", names)
@@ -167,14 +169,13 @@ def _lay_method(draft: Draft, method: _Layer, base: Draft) -> None:
 def _cells(
     drafts: dict[tuple[int, int], Draft], grid_flags: Sequence[str]
 ) -> dict[tuple[int, int], list[Cell]]:
+    if grid_flags and all(map(_is_untuned, drafts.values())):
+        raise InputError("--grid: every method has `sweep: none`, so nothing would be tuned on it")
     unused: dict[str, Axis] = {}
     cells = {}
     for place, draft in drafts.items():
         _drop_test_file(draft)
-        if (
-            str(draft.tree.get("sweep")).casefold() in ("none", "false")
-            and draft.tree.get("sweep") is not None
-        ):
+        if _is_untuned(draft):
             del draft.tree["sweep"]
             cells[place] = [only_cell(draft)]
         else:
@@ -190,6 +191,11 @@ def _cells(
         if pin.complaint and not any(_has_pinned(draft, path) for draft in drafts.values()):
             warn(f"{pin.origin} applies to none of the methods, and is ignored")
     return cells
+
+
+def _is_untuned(draft: Draft) -> bool:
+    sweep = draft.tree.get("sweep")
+    return isinstance(sweep, str) and sweep.casefold() == "none"
 
 
 def _has_pinned(draft: Draft, path: str) -> bool:

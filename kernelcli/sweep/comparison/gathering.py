@@ -29,9 +29,13 @@ def entries_of(records: Iterable[Record], metric: str | None) -> list[Entry]:
     entries = []
     for (dataset, method), own in by_name.items():
         last = _placing(own[-1])
-        current = [record for record in own if _placing(record).tuning == last.tuning]
+        current = [
+            record for record in own if _placing(record).tuning == last.tuning and record.reads_as(own[-1])
+        ]
         runs = [[one for one in run if one.data == run[-1].data] for run in by_seed(current).values()]
-        if sum(map(len, runs)) < len(own):
+        if sum(map(len, runs)) < sum(
+            bool(record.data) for record in own
+        ):  # One that never loaded has no data.
             warn(f"{dataset}, {method}: was run with different settings or data; only the latest counts")
         entries.append(((last.row, last.column), _entry(runs, metric)))
     return [entry for _, entry in sorted(entries, key=lambda placed: placed[0])]
@@ -49,11 +53,10 @@ def _entry(runs: list[list[Record]], metric: str | None) -> Entry:
     first = records[0]
     placing = _placing(first)
     if not any(metric in record.metrics.get("cv", {}) for record in records):
-        metric = str(first.config.get("metric"))
-    assert metric is not None
+        metric = first.config.get("metric")
 
     def scores(split: str) -> dict[Any, float]:
-        each = {(one.dealing, _placing(one).fold): one.score(metric, split) for one in records}
+        each = {(one.dealing, _placing(one).fold): one.score(metric or "", split) for one in records}
         return {fold: score for fold, score in each.items() if score is not None}
 
     status = worst_status(record.status for record in records)

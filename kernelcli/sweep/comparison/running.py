@@ -13,15 +13,17 @@ from kernelcli.arrays import bytes_of
 from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, Fold, make_folds
 from kernelcli.datasets.dataset import content_hash
-from kernelcli.errors import InputError, out_of_memory, warn
+from kernelcli.errors import InputError, out_of_memory, warn, warnings_about
 from kernelcli.experiment.folds import inner_spec
 from kernelcli.experiment.training import Stages
-from kernelcli.metrics import MEANS_OVER_ROWS
+from kernelcli.metrics import LEAST_FOLD_ROWS, MEANS_OVER_ROWS
 from kernelcli.resources import Resources
+from kernelcli.sweep.auto.scoring import search_kernels
 from kernelcli.sweep.comparison.entrants import Entrant, Lineup
 from kernelcli.sweep.comparison.gathering import entries_of
 from kernelcli.sweep.comparison.table import Comparison, Entry
 from kernelcli.sweep.executors import Executor
+from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.ledger import Ledger
 from kernelcli.sweep.records import (
@@ -34,9 +36,10 @@ from kernelcli.sweep.records import (
     on_rows,
     ranked,
 )
-from kernelcli.sweep.search import Loader, common_metric
+from kernelcli.sweep.search import OTHER_COSTS, Loader, common_metric, yardstick
 
 _SHARE_FOR_COPIES = 0.25  # Of the memory, for the outer folds' training rows that are tuned on together.
+_CELLS_OF_A_SEARCH = 1000  # For the progress bar: about as long as so many.
 
 
 class _Ready(Struct, frozen=True, eq=False):
@@ -112,17 +115,11 @@ class Contest:
             raise self.failures[next(iter(self._own))]
         for entrant, count in self._passed_over.items():
             warn(f"{_title(entrant)}: {count:,} inner cells did not converge or failed, and were passed over")
+        records += [record for entrant in self.failures for record in self._failed_folds(entrant)]
         entries = {(entry.dataset, entry.method): entry for entry in entries_of(records, None)}
-        for entrant in self.lineup.entrants:
-            error = self.failures.get(entrant)
-            status = "failed" if error else "incomplete"
-            blank = Entry(
-                dataset=entrant.dataset,
-                method=entrant.method,
-                status=status,
-                error=str(error) if error else None,
-            )
-            entries[entrant.dataset, entrant.method] = entries.pop((entrant.dataset, entrant.method), blank)
+        for one in self.lineup.entrants:  # In the order given, with those that fell to other shards.
+            blank = Entry(dataset=one.dataset, method=one.method, status="incomplete")
+            entries[one.dataset, one.method] = entries.pop((one.dataset, one.method), blank)
         return Comparison.of(
             list(entries.values()),
             n_computed=self.ledger.n_computed,
@@ -130,13 +127,28 @@ class Contest:
             seconds=time.perf_counter() - started,
         )
 
+    def _failed_folds(self, entrant: Entrant) -> Iterator[Record]:
+        """For `report` to show. Their keys are no unit's, so the next run tries again."""
+        blank = blank_record("outer", entrant.cells[0].config, "", {}, None)
+        for fold in self._own.get(entrant, []):
+            placing = Placing(
+                entrant.dataset, entrant.method, entrant.row, entrant.column, "", fold, self.n_folds
+            )
+            key = content_hash("failed", placing, self._seed)
+            record = structs.replace(
+                blank, key=key, error=str(self.failures[entrant]), placing=placing, shard=self._shard
+            )
+            if self.ledger.known(key) != record:
+                self.ledger.keep(record)
+            yield record
+
     def _load(self, row: list[Entrant]) -> list[_Ready]:
         """The first method that loads sets the rows and the metric for the others."""
         loader = Loader(self.resources)
         found: list[_Ready] = []
         for entrant in row if any(entrant in self._own for entrant in row) else []:
             try:
-                with entrant.draft.blaming():
+                with entrant.draft.blaming(), warnings_about(entrant.dataset):
                     found.append(self._ready(entrant, loader, found[0] if found else None))
             except (InputError, MemoryError) as error:
                 self.failures[entrant] = (
@@ -157,7 +169,7 @@ class Contest:
         config = entrant.cells[0].config
         assert config.cv is not None
         if first:
-            _check_comparable(data.train, metric, first)
+            _check_comparable(config, data.train, metric, first)
         folds = first.folds if first else make_folds(data.train, config.cv, config.seed)
         _warn_of_small_folds(entrant, data.train, folds, metric)
         inner_cv = inner_spec(config.cv, self.lineup.inner_folds)
@@ -165,7 +177,8 @@ class Contest:
         pairs = zip(configs, entrant.cells, strict=True)
         inner = [(one, blank_record("inner", one, "", cell.settings, data)) for one, cell in pairs]
         texts = [(decisive_text(blank.config | {"seed": None}), one.dataset.scale) for one, blank in inner]
-        tuning = content_hash(sorted(texts), config.cv, metric)
+        limits = [(cell.search, sorted(cell.stated)) for cell in entrant.cells[:1] if cell.search]
+        tuning = content_hash(sorted(texts), config.cv, metric, *limits)
         return _Ready(entrant, data, data_key(data.train), metric, folds, inner, tuning)
 
     def _units(self, ready: _Ready) -> Iterator[_Unit]:
@@ -185,14 +198,19 @@ class Contest:
     def _score(self, units: list[_Unit], execute: Executor) -> list[Record]:
         resumed = [self._resumed(unit, done) for unit in units if (done := self.ledger.known(unit.key))]
         units = [unit for unit in units if not self.ledger.known(unit.key)]
-        chosen = self._tune([unit for unit in units if len(unit.ready.inner) > 1], execute)
+        grids = [
+            unit for unit in units if len(unit.ready.inner) > 1 and not unit.ready.entrant.cells[0].search
+        ]
+        chosen = self._tune(grids, execute)
+        chosen |= {unit: cell for unit in units if (cell := self._search(unit, execute))}
         groups = []
         for unit in units:
             ready = unit.ready
             if ready.entrant in self.failures:
                 continue
-            cell = ready.entrant.cells[chosen.get(unit, 0)]
-            config = structs.replace(cell.config, metric=ready.metric)
+            first = ready.entrant.cells[0]
+            cell = chosen.get(unit, first)
+            config = structs.replace(cell.config, cv=first.config.cv, metric=ready.metric)
             blank = blank_record("outer", config, ready.key, cell.settings, ready.data)
             groups.append(
                 [(config, structs.replace(blank, key=unit.key, placing=unit.placing, shard=self._shard))]
@@ -209,14 +227,14 @@ class Contest:
 
     def _resumed(self, unit: _Unit, done: Record) -> Record:
         self._total -= _fits(unit.ready.entrant)
-        self.ledger.n_resumed += _fits(unit.ready.entrant)
+        self.ledger.n_resumed += 1 if unit.ready.entrant.cells[0].search else _fits(unit.ready.entrant)
         record = structs.replace(done, placing=unit.placing, shard=self._shard)
         if record != done:  # The table has changed round it, and `report` should show today's.
             self.ledger.keep(record)
         return record
 
-    def _tune(self, units: list[_Unit], execute: Executor) -> dict[_Unit, int]:
-        """The place of each unit's best cell. Only a copy of the fold's training rows is handed on."""
+    def _tune(self, units: list[_Unit], execute: Executor) -> dict[_Unit, Cell]:
+        """Each unit's best cell. Only a copy of the fold's training rows is handed on."""
         copies: dict[tuple[str, int], str] = {}
         datasets: dict[str, Dataset] = {}
         distinct: dict[str, tuple[Config, Record]] = {}
@@ -239,10 +257,38 @@ class Contest:
         chosen = {}
         for unit, own in blanks.items():
             records = [by_key[blank.key] for blank in own]
-            chosen[unit] = records.index(ranked(records, unit.ready.metric)[0])
+            chosen[unit] = unit.ready.entrant.cells[records.index(ranked(records, unit.ready.metric)[0])]
             if unfinished := sum(record.status != "converged" for record in records):
                 self._passed_over[unit.ready.entrant] += unfinished
         return chosen
+
+    def _search(self, unit: _Unit, execute: Executor) -> Cell | None:
+        """The best cell, if the method is `--kernel auto`."""
+        ready = unit.ready
+        if not ready.entrant.cells[0].search:
+            return None
+        rows = ready.data.train.take(ready.folds[unit.placing.fold].train)
+        if not self._can_deal(ready, rows):
+            return None
+        bases = [
+            structs.replace(cell, config=config)
+            for cell, (config, _) in zip(ready.entrant.cells, ready.inner, strict=True)
+        ]
+        weight = _fits(ready.entrant) - 1
+
+        def progress(share: float) -> None:
+            self._progress((self._done + share * weight) / max(self._total, 1))
+
+        try:
+            found = search_kernels(
+                bases, ready.data, rows, "inner", self.ledger, execute, self.resources, progress
+            )
+        except InputError as error:
+            self.failures[ready.entrant] = error
+            warn(f"{_title(ready.entrant)}: failed: {error}")
+            return None
+        self._advance(weight)
+        return found[0][0]
 
     def _can_deal(self, ready: _Ready, rows: Dataset) -> bool:
         config = ready.inner[0][0]
@@ -261,6 +307,8 @@ class Contest:
 
 def _fits(entrant: Entrant) -> int:
     """The cells that one outer fold scores: the inner ones, if there is a choice, and the chosen one."""
+    if entrant.cells[0].search:
+        return _CELLS_OF_A_SEARCH
     return 1 + (len(entrant.cells) if len(entrant.cells) > 1 else 0)
 
 
@@ -268,13 +316,15 @@ def _title(entrant: Entrant) -> str:
     return f"{entrant.dataset}, {entrant.method}"
 
 
-def _check_comparable(rows: Dataset, metric: str, first: _Ready) -> None:
+def _check_comparable(config: Config, rows: Dataset, metric: str, first: _Ready) -> None:
     other = first.entrant.method
     if metric != first.metric:
         raise InputError(
             f"it is scored by {metric}, and '{other}' by {first.metric}; give one --metric, "
             "and a ridge its model.task"
         )
+    if yardstick(config, metric) != yardstick(first.entrant.cells[0].config, metric):
+        raise InputError(f"beside '{other}', model.costs {OTHER_COSTS}; set the costs outside `methods`")
     if not np.array_equal(rows.row_numbers, first.data.train.row_numbers):
         raise InputError(
             f"it keeps other rows than '{other}' does, so they cannot share folds; impute the gaps"
@@ -282,9 +332,10 @@ def _check_comparable(rows: Dataset, metric: str, first: _Ready) -> None:
 
 
 def _warn_of_small_folds(entrant: Entrant, rows: Dataset, folds: list[Fold], metric: str) -> None:
-    if metric in MEANS_OVER_ROWS or rows.classes is None or rows.y is None:
+    if metric in MEANS_OVER_ROWS or rows.y is None:
         return
-    if any(len(np.unique(rows.y[fold.held_out])) < len(rows.classes) for fold in folds):
-        warn(
-            f"{entrant.dataset}: some outer folds lack a class, so their {metric} means little; use fewer folds"
-        )
+    least = len(rows.classes) if rows.classes else LEAST_FOLD_ROWS
+    sizes = (len(np.unique(rows.y[fold.held_out]) if rows.classes else fold.held_out) for fold in folds)
+    if min(sizes) < least:
+        fault = "lack a class" if rows.classes else f"have under {least} rows"
+        warn(f"{entrant.dataset}: some outer folds {fault}, so their {metric} means little; use fewer folds")

@@ -73,9 +73,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
         for name in datasets or dict.fromkeys(entry.dataset for entry in entries):
             absent = (Entry(dataset=name, method=method, status="incomplete") for method in methods)
             rows[name] = _judged([found.get((name, blank.method), blank) for blank in absent])
-        scored = [at for at in range(len(methods)) if any(row[at].score is not None for row in rows.values())]
-        whole = [[row[at] for at in scored] for row in rows.values()]
-        merits = np.array([_merits(row) for row in whole if all(entry.score is not None for entry in row)])
+        scored, complete = _rankable(methods, list(rows.values()))
+        merits = np.array([_merits([row[at] for at in scored]) for row in complete])
         mean_ranks = ranks_of(merits).mean(axis=0).tolist() if merits.size else []
         is_enough = len(merits) >= LEAST_DATA_SETS and len(scored) > 1
         return cls(
@@ -105,22 +104,42 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return worst_status(["converged", *statuses, *(one.status for one in self.standings.values())])
 
 
-def _judged(row: list[Entry]) -> list[Entry]:
-    """With the baseline added. It wins a tie, being the simplest; then the methods do in their order."""
-    row = [*row, _baseline(row)]
-    scored = [at for at in (-1, *range(len(row) - 1)) if row[at].score is not None]
+def _rankable(methods: list[str], rows: list[list[Entry]]) -> tuple[list[int], list[list[Entry]]]:
+    """The methods that have a score on most data sets, and the data sets on which all of those do."""
+    rows = [row for row in rows if any(entry.score is not None for entry in row)]
+    counts = [sum(row[at].score is not None for row in rows) for at in range(len(methods))]
+    scored = [at for at, count in enumerate(counts) if 2 * count > max(counts)]
+    complete = [row for row in rows if all(row[at].score is not None for at in scored)]
+    if sparse := [name for at, name in enumerate(methods) if counts[at] and at not in scored]:
+        warn(f"the mean ranks leave out {listed(sparse)}, which most data sets have no score for")
+    if len(complete) < len(rows):
+        warn(
+            f"the mean ranks rest on the {len(complete)} of {len(rows)} data sets that every method has a score on"
+        )
+    return scored, complete
+
+
+def _judged(methods: list[Entry]) -> list[Entry]:
+    """With the baseline added. A method that converged goes before one that did not; the baseline goes by its score."""
+    row = [*methods, _baseline(methods)]
+    merits = _merits(row)
+    scored = [at for at, entry in enumerate(methods) if entry.score is not None]
     if not scored:
         return row
-    best = max(scored, key=lambda at: (row[at].status == "converged", _merits([row[at]])[0])) % len(row)
+    best = max(scored, key=lambda at: (row[at].status == "converged", merits[at]))
+    if row[-1].score is not None:
+        idle = [at for at in scored if merits[at] <= merits[-1]]
+        if idle:
+            verb = "does" if len(idle) == 1 else "do"
+            warn(
+                f"{row[0].dataset}: {listed(row[at].method for at in idle)} {verb} no better than the baseline"
+            )
+        if best in idle:
+            best = len(methods)
     ratio = row[best].test_ratio
     p_values: list[float | None] = [None] * len(row)
     if ratio is not None and len(row[best].folds) > 1:
         p_values = against_best([{} if one.score is None else one.folds for one in row], best, ratio)
-    if row[-1].score is not None:
-        bar = _merits([row[-1]])[0]
-        if idle := [one.method for one in row[:-1] if one.score is not None and _merits([one])[0] <= bar]:
-            verb = "does" if len(idle) == 1 else "do"
-            warn(f"{row[0].dataset}: {listed(idle)} {verb} no better than the baseline")
     return [structs.replace(one, p_value=p_values[at], is_best=at == best) for at, one in enumerate(row)]
 
 

@@ -1,0 +1,320 @@
+"""The search: plain kernels on grids, then learned scales, and then sums and products that grow while they pay.
+
+Cross-validation ranks the candidates. A learned one first has to earn its folds by its marginal likelihood, which
+costs one fit and not five.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from itertools import product
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, structs
+
+from kernelcli.arrays import is_sparse
+from kernelcli.config import Config
+from kernelcli.config.settings import SweepSpec
+from kernelcli.datasets import Dataset
+from kernelcli.datasets.prepare.forward import split_last
+from kernelcli.datasets.prepare.ranges import wild_ranges
+from kernelcli.datasets.prepare.splits import split_rows
+from kernelcli.datasets.spec import Scale
+from kernelcli.errors import InputError, collect_warnings, warn
+from kernelcli.experiment.learning import MOST_ROWS, Learning
+from kernelcli.experiment.preparation import Prepared, prepare, preprocess
+from kernelcli.kernels import Kernel
+from kernelcli.models.base import Magnitudes
+from kernelcli.resources import Resources
+from kernelcli.schema import LEARN, fields_of, to_tree
+from kernelcli.solvers.budget import Progress
+from kernelcli.sweep.auto.candidates import Candidates, Terms, expression_of
+from kernelcli.sweep.grid import Cell
+from kernelcli.sweep.records import Record, ranked
+from kernelcli.sweep.values import axis_values
+
+USUAL_BUDGET = 60.0
+
+# Cross-validates cells on rows. It gives each one's record, and whether that came from the journal.
+Score = Callable[[list[Cell], Dataset], list[tuple[Record, bool]]]
+
+_SEARCHED_ROWS = 4000  # At the usual budget. Time grows about as their square.
+_SEARCHED_ROWS_OF_WHOLE_MATRICES = 2000
+_GAMMA_STEPS = (1 / 16, 1 / 4, 1, 4)
+_EXTENSIONS = 2
+_SHARE_FOR_PLAIN = 0.4  # Of the budget, where there is anything to learn.
+_LEARNING_SECONDS = 3.0  # A first guess, on the most rows.
+_MOST_SEEDS_VALIDATED = 2
+_MARGIN = 1.1  # On an estimate of time.
+# In nats of the penalised likelihood: what a kernel must gain to grow, and how far behind it may be and get folds.
+_LEAST_GAIN = 3.0
+_BEHIND_A_ROW = 0.03
+
+
+class _Screened(Struct, frozen=True):
+    terms: Terms
+    prepared: Prepared
+    learning: Learning
+    seconds: float
+
+    @property
+    def evidence(self) -> float:
+        """The likelihood, less Schwarz's penalty. A scale that the prior holds near the others is worth less."""
+        learning = self.learning
+        pooled = sum(one.relevance is not None and one.parameter != "factor" for one in learning.learned)
+        penalty = (learning.n_parameters - pooled) * math.log(learning.n_rows) / 2 + pooled / 2
+        return learning.log_likelihood - penalty
+
+
+class KernelSearch:
+    def __init__(
+        self, bases: list[Cell], rows: Dataset, score: Score, resources: Resources, progress: Progress
+    ) -> None:
+        """`bases` have the kernel `auto`, and hold what the user's own grid and flags fix."""
+        self._bases = bases
+        self._config = bases[0].config
+        self._spec = bases[0].search or SweepSpec()
+        self._score = score
+        self._resources = resources
+        self._progress = progress
+        self._budget = self._spec.budget or (math.inf if self._spec.samples else USUAL_BUDGET)
+        self._started = time.perf_counter()
+        self._resumed_seconds = 0.0
+        self._tried = 0
+        self._scored: dict[str, tuple[Cell, Record]] = {}
+        self._rows = self._sample(rows)
+        self._learning_seconds = _LEARNING_SECONDS * (min(len(self._rows), MOST_ROWS) / MOST_ROWS) ** 2
+        self._tuning_seconds = 0.0  # Of the model's own grid on one kernel.
+
+    def run(self) -> list[tuple[Cell, Record]]:
+        """Best first."""
+        scales = self._scales()
+        candidates = Candidates.of(self._preprocessed("auto", scales[0]))
+        best_of = self._try_plain(candidates, scales)
+        favourites = [
+            min(kernels, key=lambda one: best_of.get(one, math.inf)) for kernels in candidates.objects
+        ]
+        # One column has nothing to be balanced against, and unscaled, its periods read in its own units.
+        self._try_learned(
+            candidates, favourites, scales[-1] if candidates.n_vector_inputs == 1 else scales[0]
+        )
+        return self._ranking(self._scored.values())
+
+    def _ranking(self, scored: Iterable[tuple[Cell, Record]]) -> list[tuple[Cell, Record]]:
+        by_key = {record.key: (cell, record) for cell, record in scored}
+        return [
+            by_key[record.key]
+            for record in ranked([record for _, record in by_key.values()], str(self._config.metric))
+        ]
+
+    def _sample(self, rows: Dataset) -> Dataset:
+        config = self._config
+        most = _SEARCHED_ROWS_OF_WHOLE_MATRICES if config.model.least_memory(len(rows)) else _SEARCHED_ROWS
+        most = max(
+            MOST_ROWS // 2, round(most * math.sqrt((self._spec.budget or USUAL_BUDGET) / USUAL_BUDGET))
+        )
+        if len(rows) <= most:
+            return rows
+        warn(
+            f"to keep to sweep.budget, kernels are ranked on about {most:,} rows; the best is then fitted on all"
+        )
+        share = most / len(rows)
+        is_forward = config.cv is not None and config.cv.is_forward
+        _, chosen = split_last(rows, share) if is_forward else split_rows(rows, share, config.seed)
+        return rows.take(chosen)
+
+    def _scales(self) -> list[Scale]:
+        """The user's; or else standard, and none too where the columns are alike enough for that to make sense."""
+        scale = self._config.dataset.scale
+        if "dataset.scale" in self._bases[0].stated or is_sparse(self._rows.x):
+            return [scale]
+        unscaled = self._preprocessed("auto", "none")
+        if not unscaled.preprocessor.n_inputs:
+            return ["none"]
+        return ["standard"] if wild_ranges(unscaled.x, unscaled.preprocessor) else ["standard", "none"]
+
+    @property
+    def _spent(self) -> float:
+        """Cells from the journal count as they took, so that a resumed search stops about where the first would."""
+        return time.perf_counter() - self._started + self._resumed_seconds
+
+    def _may_try(self, seconds: float, share: float = 1.0) -> bool:
+        """Counts a candidate, if there is room for one that takes so long. The first always has room."""
+        if self._tried and (self._tried == self._spec.samples or not self._has_time(seconds, share)):
+            return False
+        self._progress(max(self._spent / self._budget, self._tried / (self._spec.samples or math.inf)))
+        self._tried += 1
+        return True
+
+    def _has_time(self, seconds: float, share: float = 1.0) -> bool:
+        return self._spent + _MARGIN * seconds <= share * self._budget
+
+    def _configured(self, config: Config, kernel: str | Kernel, scale: Scale) -> Config:
+        if "dataset.scale" not in self._bases[0].stated:
+            config = structs.replace(config, dataset=structs.replace(config.dataset, scale=scale))
+        return structs.replace(config, kernel=Kernel.from_tree(kernel) if isinstance(kernel, str) else kernel)
+
+    def _preprocessed(self, expression: str, scale: Scale) -> Prepared:
+        with collect_warnings():  # They are about a candidate, and the refit repeats those of the best.
+            return preprocess(self._configured(self._config, expression, scale), self._rows, self._resources)
+
+    def _try_plain(self, candidates: Candidates, scales: list[Scale]) -> dict[str, int]:
+        """The place of each kernel's best cell among them all."""
+        found: dict[str, list[tuple[Cell, Record]]] = {}
+        queue = [(kernel, scales[0]) for kernel in candidates.plain()]
+        if len(scales) > 1 and candidates.n_vector_inputs > 1:
+            queue.append(("rbf", scales[1]))
+        if self._config.model.takes_part_in_learning and candidates.is_narrow:
+            queue = [
+                one for one in queue if one[0] != "laplacian" and one[1] == scales[0]
+            ]  # Each costs as much as scales do.
+        longest = 0.0
+        has_more = candidates.is_narrow or len(candidates.objects) + bool(candidates.n_vector_inputs) > 1
+        for place, (expression, scale) in enumerate(queue):
+            is_ahead = has_more and self._spec.samples is not None and 2 * place >= self._spec.samples
+            if (place and is_ahead) or not self._may_try(longest, _SHARE_FOR_PLAIN if has_more else 1):
+                break
+            before = self._spent
+            try:
+                found.setdefault(expression, []).extend(self._tune_plain(expression, scale))
+            except InputError as error:
+                if not self._scored and place == len(queue) - 1:
+                    raise
+                warn(f"the search passed over {expression}: {error}")
+            longest = max(longest, self._spent - before)
+        places = {record.key: place for place, (_, record) in enumerate(self._ranking(self._scored.values()))}
+        return {kernel: min(places[record.key] for _, record in own) for kernel, own in found.items() if own}
+
+    def _tune_plain(self, expression: str, scale: Scale) -> list[tuple[Cell, Record]]:
+        has_gamma = expression in ("rbf", "laplacian")
+        prepared = self._preprocessed(f"{expression}(gamma=median)" if has_gamma else expression, scale)
+        kernel = Kernel.from_tree(expression)
+        axes = self._model_axes(prepared)
+        if has_gamma and self._config.model.takes_part_in_learning:
+            kernel = structs.replace(kernel, gamma=LEARN)
+        elif has_gamma:
+            centre = 2.0 ** round(math.log2(2 * to_tree(prepared.kernel)["gamma"]))
+            axes["gamma"] = [centre * step for step in _GAMMA_STEPS]
+        before = self._spent
+        scored = self._cross_validate(kernel, scale, axes)
+        seconds = self._spent - before
+        if not self._config.model.takes_part_in_learning:
+            self._tuning_seconds = max(self._tuning_seconds, seconds / len(axes.get("gamma", [0])))
+        for _ in range(_EXTENSIONS):
+            beyond = _beyond_the_edge(self._ranking(scored), axes)
+            if not beyond or not self._has_time(seconds, _SHARE_FOR_PLAIN):
+                break
+            axes = {key: sorted([*values, *beyond.get(key, [])]) for key, values in axes.items()}
+            scored = self._cross_validate(kernel, scale, axes)
+        return scored
+
+    def _model_axes(self, prepared: Prepared) -> dict[str, list[Any]]:
+        kernel = prepared.kernel
+        diagonal = float(kernel.diagonal(kernel.points(prepared.x[:MOST_ROWS])).mean()) or 1.0
+        rows = prepared.dataset
+        spread = float(np.std(rows.y)) if rows.y is not None and rows.classes is None else 1.0
+        learning = prepared.learning
+        levels = (
+            (learning.noise, learning.noise / learning.amplitude / diagonal) if learning else (None, None)
+        )
+        grid = self._config.model.scaled_grid(Magnitudes(diagonal, spread or 1.0, *levels))
+        stated = self._bases[0].stated
+        return {key: axis_values(values) for key, values in grid.items() if f"model.{key}" not in stated}
+
+    def _cross_validate(
+        self, kernel: Kernel, scale: Scale, axes: dict[str, list[Any]]
+    ) -> list[tuple[Cell, Record]]:
+        """Every cell of the grid. `gamma` is the kernel's, and the other keys are the model's."""
+        attributes = {key: attribute for key, attribute, _ in fields_of(type(self._config.model))}
+        cells = {}
+        for base, values in product(self._bases, product(*axes.values())):
+            keys = dict(zip(axes, values, strict=True))
+            own = structs.replace(kernel, gamma=keys.pop("gamma")) if "gamma" in keys else kernel
+            config = self._configured(base.config, own, scale)
+            machine = structs.replace(config.model, **{attributes[key]: value for key, value in keys.items()})
+            settings = base.settings | {"kernel": to_tree(own), "dataset.scale": config.dataset.scale}
+            settings |= {f"model.{key}": value for key, value in keys.items() if value is not LEARN}
+            cells[repr(settings)] = Cell(structs.replace(config, model=machine), settings, self._tried)
+        new = {mark: cell for mark, cell in cells.items() if mark not in self._scored}
+        with collect_warnings():
+            results = self._score(list(new.values()), self._rows)
+        for (mark, cell), (record, is_resumed) in zip(new.items(), results, strict=True):
+            self._scored[mark] = cell, record
+            self._resumed_seconds += record.seconds * is_resumed
+        return [self._scored[mark] for mark in cells]
+
+    def _try_learned(self, candidates: Candidates, favourites: list[str], scale: Scale) -> None:
+        tried: set[Terms] = set()
+        seeds = self._screen_all(candidates.seeds(favourites), tried, scale)
+        if not seeds:
+            return
+        leader = seeds[0]
+        allowance = _LEAST_GAIN + _BEHIND_A_ROW * leader.learning.n_rows * leader.learning.n_outputs
+        for seed in seeds[:_MOST_SEEDS_VALIDATED]:
+            if seed.evidence >= leader.evidence - allowance:
+                self._validate(seed, scale)
+        while True:
+            grown = self._screen_all(
+                candidates.grown(leader.terms, leader.learning, favourites), tried, scale, leader
+            )
+            if not grown or grown[0].evidence < leader.evidence + _LEAST_GAIN:
+                return
+            leader = grown[0]
+            self._validate(leader, scale)
+
+    def _screen_all(
+        self, candidates: Iterable[Terms], tried: set[Terms], scale: Scale, leader: _Screened | None = None
+    ) -> list[_Screened]:
+        """Best first. It goes on only while the best so far could still be cross-validated afterwards."""
+        found: list[_Screened] = []
+        for terms in candidates:
+            best = found[0] if found else leader
+            seconds = best.seconds if best else self._learning_seconds
+            if terms in tried or not self._may_try(seconds + self._folds_seconds(seconds)):
+                continue
+            tried.add(terms)
+            found = sorted(
+                [*found, *filter(None, [self._screen(terms, scale)])], key=lambda one: -one.evidence
+            )
+        return found
+
+    def _folds_seconds(self, learning_seconds: float) -> float:
+        """To cross-validate a learned kernel, and to learn it once more if it wins."""
+        cv = self._config.cv
+        assert cv is not None
+        rows = len(self._rows)
+        shrink = (min(rows * (1 - 1 / cv.folds), MOST_ROWS) / min(rows, MOST_ROWS)) ** 2
+        return learning_seconds * (1 + cv.folds * cv.repeats * shrink) + self._tuning_seconds
+
+    def _screen(self, terms: Terms, scale: Scale) -> _Screened | None:
+        before = self._spent
+        config = self._configured(self._config, expression_of(terms), scale)
+        config = structs.replace(config, model=config.model.for_learning(self._bases[0].stated))
+        try:
+            with collect_warnings():
+                prepared = prepare(config, self._rows, self._resources)
+        except InputError:
+            return None
+        seconds = self._spent - before
+        return _Screened(terms, prepared, prepared.learning, seconds) if prepared.learning else None
+
+    def _validate(self, screened: _Screened, scale: Scale) -> None:
+        if self._has_time(self._folds_seconds(screened.seconds) / _MARGIN):
+            self._cross_validate(
+                Kernel.from_tree(expression_of(screened.terms)), scale, self._model_axes(screened.prepared)
+            )
+
+
+def _beyond_the_edge(
+    ranking: list[tuple[Cell, Record]], axes: dict[str, list[Any]]
+) -> dict[str, list[float]]:
+    """One more value on each open-ended axis whose end the best cell lies on."""
+    best = ranking[0][0].settings
+    beyond = {}
+    for key, values in axes.items():
+        value = best["kernel"].get("gamma") if key == "gamma" else best.get(f"model.{key}")
+        if key in ("gamma", "C", "lambda") and len(values) > 1 and value in (values[0], values[-1]):
+            inner = values[1] if value == values[0] else values[-2]
+            beyond[key] = [float(f"{value * value / inner:.6g}")]
+    return beyond
