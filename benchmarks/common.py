@@ -57,7 +57,7 @@ def compile_package():
     compileall.compile_dir(Path(kernelcli.__file__).parent, quiet=1)
 
 
-def run_process(*command):
+def run_process(*command, codes=(0,)):
     """Seconds, peak resident bytes, and stdout."""
     # A child starts with its parent's peak memory, so a small process in between does the measuring.
     measure = (
@@ -67,16 +67,16 @@ def run_process(*command):
     done = subprocess.run(
         [sys.executable, "-S", "-c", measure, *map(str, command)], capture_output=True, text=True
     )
-    if done.returncode:
+    if done.returncode not in codes:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     output, _, last = done.stdout.rstrip("\n").rpartition("\n")
     seconds, peak = last.split()
     return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), output
 
 
-def kernelcli_json(*arguments):
+def kernelcli_json(*arguments, codes=(0,)):
     """Seconds and peak resident bytes of the whole process, and its result."""
-    seconds, peak, output = run_process(KERNELCLI, *arguments, "--format", "json")
+    seconds, peak, output = run_process(KERNELCLI, *arguments, "--format", "json", codes=codes)
     return seconds, peak, json.loads(output)
 
 

@@ -29,7 +29,10 @@ def test_each_config_runs_the_command_in_its_heading(cli, config):
         "docs/tutorial.md",
         "README.md",
         "docs/objects.md",
-        *(pytest.param(f"docs/{name}.md", marks=pytest.mark.slow) for name in ("comparing", "decisions")),
+        *(
+            pytest.param(f"docs/{name}.md", marks=pytest.mark.slow)
+            for name in ("comparing", "decisions", "learning")
+        ),
     ],
 )
 def test_console_examples_print_what_the_page_shows(cli, page):

@@ -132,3 +132,12 @@ def test_info_reads_every_stored_model(cli, path):
     found = cli.json(f"info {path}")
     assert (found["config"] is None) == (found["dataset"]["hash"] is None) == (path.parent.name == "format-1")
     assert found["model"]["type"] in cli.ok(f"info {path}")
+
+
+def test_a_kept_cell_that_a_spreadsheet_would_run_is_named(cli):
+    write_table(30)
+    cli.ok("train --dataset t.csv --save m")
+    Path("t.csv").write_text(Path("t.csv").read_text().replace("00007", "@anna"))
+    assert "join by `row`" in cli("predict m t.csv --keep id --out p.csv").err
+    found = cli.json("predict m t.csv --keep id")
+    assert (read("p.csv")[7]["id"], found["kept"]["id"][7], found["warnings"]) == ("'@anna", "@anna", [])

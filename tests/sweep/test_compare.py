@@ -238,3 +238,37 @@ def test_dask_gives_the_same_table(cli):
 def test_mistakes_are_refused_before_any_work(cli, flags, message):
     assert message in cli.error(f"compare --dataset iris --journal j {flags}")
     assert not Path("j").exists()
+
+
+def test_methods_cannot_bring_their_own_yardstick(cli):
+    methods = "{a: {model: {costs: {1: 5}}}, b: {model: {costs: {1: 0.5}}}}"
+    result = cli.json(f"compare --dataset moons --set sweep=none --set 'compare.methods={methods}'", code=3)
+    assert "lowest costs win" in result["results"][1]["error"]
+    assert "same for all" in cli.error(
+        "compare --dataset moons --set 'compare.methods={a: {dataset: {positive: 0}}}'"
+    )
+
+
+def test_the_baseline_does_not_beat_a_better_method_that_did_not_converge(cli):
+    results = cli.json("compare --dataset moons --set sweep=none --set model.max_iterations=10", code=3)[
+        "results"
+    ]
+    assert [one["best"] for one in results] == [True, False]
+
+
+def test_report_shows_a_data_set_that_failed_until_it_is_mended(cli):
+    line = "compare --dataset iris --dataset late.csv --set sweep=none --cv 2 --journal j"
+    failed = cli.json(line, code=3)
+    reported = cli.json("report j", code=3)
+    assert (reported["results"], reported["warnings"]) == (failed["results"], [])
+    cli.points(X, Y, name="late.csv")
+    mended = cli.json(line)
+    reported = cli.json("report j")
+    assert (reported["results"], reported["warnings"]) == (mended["results"], [])
+
+
+@pytest.mark.slow
+def test_piped_data_serves_models_that_read_it_differently(cli, shell):
+    cli.points(X, np.where(Y, "a", "b"))
+    done = shell("cat points.csv | kernelcli compare --dataset - --model svc --model ridge --set sweep=none")
+    assert done.returncode == 0, done.stderr

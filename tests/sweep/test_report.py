@@ -157,3 +157,20 @@ def test_everything_stored_carries_the_version_and_the_hash(cli):
     Path("points.csv").write_text(text.replace("19,1", "19.5,1"))
     for command in ("train", "sweep --grid model.C=1", "gram"):
         assert "is not the data that this config was written for" in cli(f"{command} best.yaml").err
+
+
+def test_data_that_changed_between_seeds_is_named(cli):
+    for seed, count in ((0, 20), (1, 18)):
+        data = cli.points(range(count), np.arange(count) >= 9)
+        cli.ok(f"train {data} --cv 2 --seed {seed} --journal trained")
+        cli.ok(f"compare {data} --cv 2 --seed {seed} --set sweep=none --journal compared")
+    assert "not all on the same rows" in cli("report trained").err
+    assert "only the latest counts" in cli("report compared").err
+
+
+def test_a_setting_that_ran_on_one_data_set_does_not_decide_the_ranks(cli):
+    for data, C in [*((data, C) for data in ("iris", "moons", "circles") for C in (0.001, 10)), ("iris", 1)]:
+        cli.ok(f"train --dataset {data} --C {C} --cv 3 --journal j")
+    report = cli.json("report j")
+    assert report["best_config"]["model"]["C"] == 10
+    assert any("mean ranks leave out 'C = 1'" in warning for warning in report["warnings"])

@@ -90,6 +90,9 @@ class Likelihood:
         self._points = kernel.points(x)
         pieces = slices(len(targets), _TILE_ROWS)
         self._tiles = [(down, across) for at, down in enumerate(pieces) for across in pieces[at:]]
+        self._matrix = np.zeros(
+            (len(targets), len(targets))
+        )  # For every step: fresh memory is slow to touch.
         self._recalls = len(targets) <= _RECALLED_UP_TO_ROWS
         self._fixed = frozenset(self._slopes.fixed_parts(kernel)) if self._recalls else frozenset()
         self._fixed_values: list[dict[Hashable, Floats]] = [{} for _ in self._tiles]
@@ -125,7 +128,7 @@ class Likelihood:
             return recalled.setdefault(tile, pairs) if self._recalls else pairs
 
         def upper_triangle() -> Floats:
-            matrix = np.zeros((count, count))
+            matrix = self._matrix
             for tile, place in enumerate(self._tiles):
                 np.multiply(kernel.finite(kernel.evaluate(pairs_of(tile))), amplitude, out=matrix[place])
             return matrix

@@ -143,3 +143,15 @@ def test_forward_folds_show_what_a_forecast_of_co2_is_worth(cli, public_data):
     line = f"train {flags} --model gp --gamma 10 --cv 5 --get metrics.cv.rmse"
     assert float(cli.ok(line)) < 1
     assert float(cli.ok(f"{line} --set cv.type=forward")) > 5
+
+
+def test_scores_that_would_see_the_future_get_a_warning(cli):
+    Path("s.csv").write_text("year,y\n" + "".join(f"{2020 - k},{k * k}\n" for k in range(60)))
+    line = "train --dataset s.csv --model ridge --set dataset.test_size=0.2"
+    assert "in order of 'year'" in cli(f"{line} --cv 3").err
+    assert "'year' does not rise" in cli(f"{line} --set dataset.split=last").err
+    forward = f"{line} --set cv.type=forward --set cv.order=year"
+    assert "drawn at random" in cli(forward).err
+    assert not any(
+        word in cli(f"{forward} --set dataset.split=last").err for word in ("random", "rise", "future")
+    )

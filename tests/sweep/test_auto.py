@@ -1,0 +1,155 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from kernelcli.datasets import CvSpec, dataset_of, make_folds
+from kernelcli.experiment import preparation
+from kernelcli.kernels import Kernel
+from kernelcli.sweep.auto import search
+from kernelcli.sweep.records import Record, ranked
+
+ROOT = Path(__file__).parents[2]
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(120, 10)) * RANDOM.uniform(0.1, 100, 10)
+Z = X / X.std(axis=0)
+WAVY = 50 * (np.sin(2 * Z[:, 0]) + Z[:, 1] ** 2 / 2) + RANDOM.normal(0, 3, 120)
+AUTO = "--kernel auto --cv 3 --set sweep.samples"
+
+
+def kernel_of(cell):
+    return str(Kernel.from_tree(cell["params"]["kernel"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["ridge", "svr", "gp", "svc", "logistic", "nu_svc"])
+def test_it_learns_scales_where_columns_are_useless(cli, model):
+    y = WAVY if model in ("ridge", "svr", "gp") else (np.median(WAVY) < WAVY).astype(int)
+    flags = f"{cli.points(X, y)} --model {model}"
+    found = cli.json(f"sweep {flags} {AUTO}=7")
+    plain = cli.json(f"sweep {flags} --scale standard --cv 3")
+    assert "length_scale=learn" in kernel_of(found["best"])
+    if y is WAVY:
+        assert found["best"]["score"] < plain["best"]["score"] / 4
+    else:
+        assert found["best"]["score"] > plain["best"]["score"] + 0.05
+    assert {
+        one["name"] for one in sorted(found["learned"], key=lambda one: -(one["relevance"] or 0))[:2]
+    } == {"x1", "x2"}
+
+
+@pytest.mark.slow
+def test_it_is_repeatable_and_resumes_saves_and_reports_as_any_sweep(cli):
+    line = f"sweep {cli.points(X, WAVY)} --model ridge {AUTO}=6 --journal j"
+    first = cli.json(f"{line} --save m --out best.yaml")
+    again = cli.json(line)
+    assert (again["n_computed"], again["cells"]) == (0, first["cells"])
+    assert [cell["score"] for cell in cli.json("report j")["cells"]] == [
+        cell["score"] for cell in first["cells"]
+    ]
+    trained = cli.json("train best.yaml")
+    assert trained["metrics"]["cv"]["mse"] == approx(first["best"]["score"])
+    assert (trained["resolved"]["kernel"], trained["warnings"]) == (cli.json("info m")["kernel"], [])
+    assert kernel_of(first["best"]) in cli.ok(line)
+
+
+@pytest.mark.slow
+def test_no_outer_row_reaches_a_search_and_compare_agrees_with_nested(cli, monkeypatch):
+    learn, seen = preparation.learn, []
+
+    def watched(kernel, machine, rows, *more):
+        seen.append(set(rows.row_numbers - 1))
+        return learn(kernel, machine, rows, *more)
+
+    flags = f"{cli.points(X, WAVY)} --model ridge {AUTO}=4"
+    nested = cli.json(f"sweep {flags} --set sweep.nested=3")["nested"]
+    monkeypatch.setattr(preparation, "learn", watched)
+    compared = cli.json(f"compare {flags} --set compare.inner_folds=3")["results"][0]
+    assert compared["folds"] == approx([fold["score"] for fold in nested["folds"]])
+    outer = [set(fold.held_out) for fold in make_folds(dataset_of(X, WAVY), CvSpec(folds=3), 0)]
+    assert len(seen) > 12
+    assert all(any(rows.isdisjoint(held_out) for held_out in outer) for rows in seen)
+
+
+@pytest.mark.slow
+def test_a_line_stays_a_line(cli):
+    y = Z[:, :3] @ [1, 2, 3] + RANDOM.normal(0, 1, 120)
+    assert kernel_of(cli.json(f"sweep {cli.points(X[:, :3], y)} --model ridge {AUTO}=10")["best"]) == "linear"
+
+
+def test_of_close_kernels_the_simpler_leads():
+    def record(kernel, folds):
+        metrics = {"cv": {"accuracy": np.mean(folds)}}
+        config = {"kernel": Kernel.expand(kernel), "model": {"type": "svc"}}
+        more = {"folds": {"accuracy": folds}, "test_ratio": 0.5, "searched": True}
+        return Record(key=kernel, data="", config=config, status="converged", metrics=metrics, **more)
+
+    top = record("learn * rbf + learn * linear", [0.9, 0.8, 0.86])
+    close, far = record("rbf", [0.88, 0.82, 0.85]), record("linear", [0.85, 0.78, 0.8])
+    assert ranked([far, top, close], "accuracy") == [close, top, far]
+
+
+def test_the_budget_ends_the_search(cli, monkeypatch):
+    """On a clock where each cell takes a second."""
+    monkeypatch.setattr(search.KernelSearch, "_spent", property(lambda self: len(self._scored)))
+    line = "sweep --dataset moons --kernel auto --cv 2 --set sweep.budget"
+    assert {cell["params"]["kernel"]["type"] for cell in cli.json(f"{line}=1")["cells"]} == {"rbf"}
+    assert 24 < len(cli.json(f"{line}=150")["cells"]) <= 150
+
+
+def test_flags_and_grids_take_the_place_of_its_own(cli):
+    cells = cli.json(f"sweep --dataset moons {AUTO}=2 --scale minmax --grid model.C=3,7")["cells"]
+    assert {(cell["params"]["model"]["C"], cell["params"]["dataset"]["scale"]) for cell in cells} == {
+        (3, "minmax"),
+        (7, "minmax"),
+    }
+    assert cli.json(f"sweep --dataset moons {AUTO}=1 --C 5")["best_config"]["model"]["C"] == 5
+
+
+def test_many_rows_are_searched_on_a_sample_and_fitted_whole(cli, monkeypatch):
+    monkeypatch.setattr(search, "_SEARCHED_ROWS", 500)
+    found = cli.json(f"sweep --dataset moons --set dataset.rows=900 {AUTO}=1 --C 1")
+    assert "ranked on about 500 rows" in found["warnings"][0]
+    assert found["dataset"]["train_rows"] == 900
+
+
+@pytest.mark.slow
+def test_it_weighs_a_text_against_numbers(cli):
+    moods = RANDOM.choice(["was really very good indeed", "was not good at all sadly"], 120)
+    notes = [f"order number {k} of the day {mood}" for k, mood in enumerate(moods)]
+    y = 3 * np.char.endswith(moods, "indeed") + np.sin(2 * Z[:, 0])
+    Path("t.csv").write_text(
+        "note,size,y\n" + "".join(f"{a},{b},{c}\n" for a, b, c in zip(notes, X[:, 0], y, strict=True))
+    )
+    found = cli.json(f"sweep --dataset t.csv --model ridge {AUTO}=8 --out best.yaml")
+    assert all(part in kernel_of(found["best"]) for part in ("columns=[note]", "length_scale=learn", " + "))
+    assert cli.json("train best.yaml")["metrics"]["cv"]["r2"] > 0.95
+
+
+@pytest.mark.slow
+def test_it_finds_the_year_in_co2_and_forecasts_five(cli, public_data):
+    rows = [
+        line.split(",")
+        for line in (public_data / "co2_mm_mlo.csv").read_text().splitlines()
+        if line[0].isdigit()
+    ]
+    t, ppm = np.array([row[2:4] for row in rows], float).T
+    cli.points(t[(t >= 2010) & (t < 2015)], ppm[(t >= 2010) & (t < 2015)], name="test.csv")
+    found = cli.json(f"sweep {cli.points(t[t < 2010], ppm[t < 2010])} --test test.csv --model gp {AUTO}=4")
+    assert [one["value"] for one in found["learned"] if one["parameter"] == "period"] == approx(
+        [1], abs=0.002
+    )
+    assert found["metrics"]["test"]["rmse"] <= 2.5
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--kernel auto --shard 1/2", "depends on the last"),
+        ("--grid kernel=auto,rbf", "one value of a grid"),
+        ("--kernel auto --grid seed=1,2", "cannot be swept with --kernel auto"),
+    ],
+)
+def test_mistakes_are_named(cli, flags, message):
+    assert message in cli.error(f"sweep --dataset moons {flags}")
