@@ -1,7 +1,7 @@
 """The estimators that predict a quantity."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from msgspec import structs
@@ -96,7 +96,7 @@ class GaussianProcess(BaseRegressor, Approximable):
     """Gaussian process regression."""
 
     _machine: ClassVar = {"type": "gp"}
-    noise: float = 0.01
+    noise: float | Literal["learn"] = 0.01
     optimize: bool = False
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -142,10 +142,10 @@ def _series(rows: Dataset) -> dict[str, tuple[bool, bool]]:
 
 def warn_of_learning(prepared: Prepared) -> None:
     learned = prepared.learning.learned if prepared.learning else []
-    if still := [one.name for one in learned if not one.moved and one.relevance != 1]:
+    if still := [one.name for one in learned if not one.moved and one.relevance not in (0, 1)]:
         warn(f"learning did not move {listed(still)} from its start, so the targets say nothing of it there")
     if on_bound := [one.name for one in learned if one.on_bound]:
-        warn(f"learning took {listed(on_bound)} to its bound, so that value is a limit and not an estimate")
+        warn(f"learning ended on a bound for {listed(on_bound)}: such a value is a limit and not an estimate")
 
 
 def warn_of_scaled_periods(written: Kernel, prepared: Prepared) -> None:

@@ -49,7 +49,8 @@ class GramStudy:
         self.rows = rows
         self.prepared = prepare(config, rows, resources)
         self.kernel = self.prepared.kernel
-        warn_of_unscaled_ranges(self.prepared.x, self.prepared.preprocessor)
+        if not config.kernel.learns_scales:
+            warn_of_unscaled_ranges(self.prepared.x, self.prepared.preprocessor)
 
         self.approximation: Quality | None = None
         if (wanted := config.approximation) is not None:

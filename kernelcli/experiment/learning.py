@@ -3,6 +3,7 @@
 They maximise the marginal likelihood of a Gaussian process with that kernel, its own amplitude, and its own noise.
 """
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -12,7 +13,9 @@ from kernelcli.arrays import Floats, Matrix
 from kernelcli.datasets import Dataset, Preprocessor
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import Kernel, Scale, Sum
+from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, with_values
+from kernelcli.kernels.points import Points
 from kernelcli.kernels.seen import Seen
 from kernelcli.models import Machine
 from kernelcli.models.dense.gp import Gp
@@ -22,6 +25,8 @@ from kernelcli.solvers.budget import Progress
 
 MOST_ROWS = 1000
 _FIRST_NOISE = 0.1
+_LEAST_VARIANCE = 0.1  # In feature space. A plain rbf has about 0.6.
+_ROWS_FOR_VARIANCE = 300
 
 
 class Learned(Struct, frozen=True, kw_only=True):
@@ -107,8 +112,12 @@ def learn(
 
     values = found.values
     factor = found.amplitude
-    if has_own_scale and not is_gp:  # So that C and lambda mean what they do beside a plain rbf.
-        factor = float(found.kernel.diagonal(found.kernel.points(x)).mean()) or 1.0
+    points = found.kernel.points(x)
+    # Only a Gaussian process takes the amplitude. For the others, C and lambda should mean what they do beside rbf.
+    size = (float(found.kernel.diagonal(points).mean()) or 1.0) if has_own_scale else 1.0
+    lift = 1.0 if is_gp else _lift(_variance(found.kernel, points) / size)
+    if has_own_scale and not is_gp:
+        factor = size / lift
         outermost = _outer_factors(started)
         values = [
             value / factor if (one.path, one.key) in outermost else value
@@ -119,6 +128,8 @@ def learn(
         structs.replace(entry, on_bound=found.on_bound[at], moved=found.moved[at])
         for at, entry in enumerate(_described(result, parameters, values, seen, preprocessor))
     ]
+    if lift > 1 and not has_own_scale:
+        result, factor = lift * result, factor / lift
     if is_gp:
         levels = {"amplitude": (amplitude, found.amplitude, -2), "noise": (noise, found.noise, -1)}
         learned += [
@@ -137,6 +148,20 @@ def learn(
         n_outputs=targets.shape[1],
         steps=found.report.iterations,
     )
+
+
+def _variance(kernel: Kernel, points: Points) -> float:
+    """Of the rows in feature space. A constant adds nothing to it, however large."""
+    some = points[np.arange(0, len(points), math.ceil(len(points) / _ROWS_FOR_VARIANCE))]
+    with np.errstate(all="ignore"):
+        matrix = kernel.evaluate(Pairs(some, some))
+    return max(float(matrix.diagonal().mean() - matrix.mean()), 0.0)
+
+
+def _lift(variance: float) -> float:
+    """The power of ten that makes a nearly flat kernel vary enough. A target near a line asks for such a one."""
+    is_flat = 1e-9 < variance < _LEAST_VARIANCE  # Below that, only rounding would be lifted.
+    return 10.0 ** math.ceil(math.log10(_LEAST_VARIANCE / variance)) if is_flat else 1.0
 
 
 def _standardised(rows: Dataset, weights: Floats) -> Floats:
@@ -202,8 +227,15 @@ def _weight(kernel: Kernel, parameter: Parameter, value: float, seen: Seen) -> f
         points = seen.points
         for depth in range(len(parameter.path)):
             points = part_at(kernel, parameter.path[:depth]).seen_points(points)
-        return float(part.diagonal(points).mean())
-    return (parameter.start / value) ** 2 if parameter.is_pooled else None
+        return _variance(part, points)
+    if not parameter.is_pooled:
+        return None
+    # The prior drags a constant column's scale along with the others, though it adds no distance.
+    x = seen.points.x
+    is_constant = parameter.feature is not None and (
+        x[:, [parameter.feature]].min() == x[:, [parameter.feature]].max()
+    )
+    return 0.0 if is_constant and len(parameter.places or ()) == 1 else (parameter.start / value) ** 2
 
 
 def _term_names(kernel: Kernel, paths: list[Path], preprocessor: Preprocessor) -> dict[Path, str]:

@@ -114,7 +114,8 @@ def run(
     prepared = prepare(config, data.train, resources, stages("learning") if config.learns else no_progress)
     warn_of_learning(prepared)
     warn_of_scaled_periods(config.kernel, prepared)
-    warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
+    if not config.kernel.learns_scales:
+        warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
     warn_if_indefinite(prepared)
     progress = watched_for_slowness(config, prepared, stages("fitting"))
     model = fit_whole(config, prepared, resources, verify=verify, progress=progress)

@@ -2,8 +2,10 @@
 
 from typing import ClassVar, Self
 
-from kernelcli.errors import SettingError
+from kernelcli.arrays import Floats
+from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels.base import Kernel, TrainingRows
+from kernelcli.kernels.pairs import Pairs
 from kernelcli.objects.request import Needs
 
 
@@ -25,6 +27,15 @@ class Auto(Kernel, frozen=True, kw_only=True):
     @property
     def needs(self) -> Needs:
         return Needs(is_default=True, is_open=True)
+
+    @property
+    def learns_scales(self) -> bool:
+        return True
+
+    def formula(self, pairs: Pairs) -> Floats:
+        raise InputError(
+            "auto is a search and has no values; run it with sweep, and take the kernel that it finds"
+        )
 
     def resolve(self, rows: TrainingRows) -> Self:
         return self

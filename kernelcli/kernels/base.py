@@ -274,6 +274,11 @@ class Kernel(Variant, frozen=True, kw_only=True):
         return any(value is LEARN or (isinstance(value, tuple) and LEARN in value) for value in values)
 
     @property
+    def learns_scales(self) -> bool:
+        """Whether it finds the columns' scales for itself, so that their units do not matter."""
+        return any(getattr(part, "length_scale", None) is LEARN for part in self.walk())
+
+    @property
     def learns_alike(self) -> Hashable:
         """Equal for kernels that would learn the same thing if they started alike."""
         return self.name

@@ -88,22 +88,29 @@ class Block(Struct, frozen=True):
         return own.toarray() if self.column is None and self.stop <= _DENSE_UP_TO_FEATURES else own
 
 
+# For each kind of object, the kernels that suit it. The first is the default, and `{}` stands for its `columns`.
+SUITED = {
+    "text": ["words({})", "words(ngrams=2, {})", "normalize(spectrum(k=4, {}))"],
+    "sequence": [f"normalize(spectrum(k={k}, {{}}))" for k in (5, 3, 7)],
+    "string": ["normalize(spectrum({}))", "normalize(spectrum(k=2, {}))"],
+    "smiles": ["morgan({})", "morgan(radius=1, {})"],
+    "graph": [
+        "normalize(weisfeiler_lehman({}))",
+        "normalize(weisfeiler_lehman(rounds=2, {}))",
+        "normalize(shortest_path({}))",
+    ],
+}
+
+
+def on_column(template: str, name: str | None) -> str:
+    """One of `SUITED`, on the column of that name, or on whichever suits it."""
+    if name is None:
+        return template.replace("({})", "").replace(", {}", "")
+    is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
+    return template.format(f"columns=[{name if is_plain else json.dumps(name, ensure_ascii=False)}]")
+
+
 def suggested_kernel(headings: Sequence[Heading], with_names: bool = False) -> str:
     """The expression of a kernel that reads these columns."""
-    templates = {
-        "text": "words({})",
-        "sequence": "normalize(spectrum(k=5, {}))",
-        "string": "normalize(spectrum({}))",
-        "smiles": "morgan({})",
-        "graph": "normalize(weisfeiler_lehman({}))",
-    }
-
-    def term(heading: Heading) -> str:
-        template = templates[heading.kind]
-        if len(headings) == 1 and not with_names:
-            return template.replace("({})", "").replace(", {}", "")
-        name = heading.name
-        is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
-        return template.format(f"columns=[{name if is_plain else json.dumps(name, ensure_ascii=False)}]")
-
-    return " + ".join(map(term, headings))
+    is_named = with_names or len(headings) > 1
+    return " + ".join(on_column(SUITED[one.kind][0], one.name if is_named else None) for one in headings)

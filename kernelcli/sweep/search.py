@@ -17,7 +17,6 @@ from kernelcli.experiment.folds import cross_validate, inner_spec
 from kernelcli.experiment.preparation import load_data, preprocess
 from kernelcli.experiment.training import Stages, run
 from kernelcli.input_file import keeping_stdin
-from kernelcli.kernels import Auto
 from kernelcli.metrics import OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
@@ -58,7 +57,7 @@ class Loader:
         data = self._loaded[key]
         if (view := f"{key}{config.dataset.scale}") not in self._prepared:
             self._prepared[view] = preprocess(config, data.train, self._resources)
-            if not isinstance(config.kernel, Auto):  # The search scales for itself.
+            if not config.kernel.learns_scales:
                 warn_of_unscaled_ranges(self._prepared[view].x, self._prepared[view].preprocessor)
         self._prepared[view].check(config)
         return data

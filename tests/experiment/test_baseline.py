@@ -24,7 +24,8 @@ def test_the_baseline_of_classes_is_scikit_learns(cli, command):
 
 
 def test_the_baseline_of_a_quantity_is_the_weighted_mean_of_the_training_rows(cli):
-    y, weights = X[:, 0] ** 2, RANDOM.uniform(0.1, 3, 90)
+    random = np.random.default_rng(1)
+    y, weights = X[:, 0] ** 2, random.uniform(0.1, 3, 90)
     found = cli.json(f"train {cli.points(X, y, weights)} --model ridge --cv 5")["metrics"]["baseline"]
     each = [
         DummyRegressor().fit(X[train], y[train], weights[train]).score(X[held_out], y[held_out])

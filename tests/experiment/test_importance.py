@@ -46,7 +46,8 @@ def test_importances_are_scikit_learns(cli, flags, peer, y, scoring):
 
 
 def test_a_memorised_column_is_not_important_on_held_out_rows(cli):
-    y = RANDOM.integers(2, size=100)
+    random = np.random.default_rng(1)
+    y = random.integers(2, size=100)
     cli.train(X[:100], y, "--gamma 30")
     on_folds = cli.json("importance --dataset points.csv --gamma 30")
     on_training_rows = cli.json("importance m points.csv")
@@ -55,7 +56,8 @@ def test_a_memorised_column_is_not_important_on_held_out_rows(cli):
 
 
 def test_a_category_or_a_text_is_one_column(cli):
-    colours = RANDOM.choice(["red", "green", "blue"], 90)
+    random = np.random.default_rng(1)
+    colours = random.choice(["red", "green", "blue"], 90)
     lines = [
         f"{colour},{x:.2f},it looks {colour} to me {k},{colour == 'red'}\n"
         for k, (colour, x) in enumerate(zip(colours, X[:, 0], strict=False))
@@ -72,7 +74,8 @@ def test_sparse_rows_give_what_dense_ones_do(cli):
     from kernelcli.experiment.importance import _shuffled
 
     x = np.where(X > 0.5, X, 0)
-    order = RANDOM.permutation(len(x))
+    random = np.random.default_rng(1)
+    order = random.permutation(len(x))
     moved = _shuffled(csr_array(x).tocsc(), 1, order).toarray()
     assert (moved[order, 1] == x[:, 1]).all()
     assert (moved[:, [0, 2]] == x[:, [0, 2]]).all()

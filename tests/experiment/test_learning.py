@@ -76,7 +76,8 @@ def test_every_model_learns_that_two_columns_are_useless(cli, model):
     result = cli.train(X, y, f"--model {model} {SCALES}")
     scales = learned(result)
     assert min(scales["x3"], scales["x4"]) > 3 * max(scales["x1"], scales["x2"])
-    assert result["resolved"]["kernel"]["length_scale"] == [scales[f"x{k}"] for k in (1, 2, 3, 4)]
+    resolved = result["resolved"]["kernel"]
+    assert resolved.get("kernel", resolved)["length_scale"] == [scales[f"x{k}"] for k in (1, 2, 3, 4)]
     assert cli.json("info m")["kernel"] == result["resolved"]["kernel"]
 
 
@@ -90,7 +91,8 @@ def test_values_are_in_the_datas_units_whatever_the_scaling(cli):
 
 
 def test_a_category_has_one_scale_and_a_sum_is_named_by_term(cli):
-    colours = RANDOM.choice(["red", "green", "blue"], 80)
+    random = np.random.default_rng(1)
+    colours = random.choice(["red", "green", "blue"], 80)
     lines = [
         f"{colour},{x},seen as {'good' if x > 0 else 'bad'} {k},{x > 0}\n"
         for k, (colour, x) in enumerate(zip(colours, VALUES, strict=True))
@@ -141,7 +143,7 @@ def test_a_value_that_stays_or_ends_on_a_bound_says_so(cli):
         "--model gp --kernel 'linear(columns=[1]) + rbf(columns=[2], gamma=learn)'",
     )
     assert any("did not move 'rbf(x2): gamma'" in warning for warning in result["warnings"])
-    assert any("took 'noise' to its bound" in warning for warning in result["warnings"])
+    assert any("ended on a bound for 'noise'" in warning for warning in result["warnings"])
 
 
 @pytest.mark.slow
@@ -220,3 +222,35 @@ def test_concrete(cli, public_data):
     )
     print("RMSE", rmse)
     assert rmse <= 5.15
+
+
+@pytest.mark.parametrize("model", ["svr", "ridge"])
+@pytest.mark.parametrize(
+    "kernel", ["matern(length_scale=learn)", "rbf(gamma=learn)", "learn * rbf(gamma=learn)"]
+)
+def test_the_long_scale_that_suits_a_line_does_not_flatten_the_model(cli, model, kernel):
+    flags = f"train {cli.points(X, 3 * X[:, 0] + VALUES / 5)} --model {model} --cv 3"
+    plain = cli.json(f"{flags} --kernel rbf")["metrics"]["cv"]["rmse"]
+    assert cli.json(f"{flags} --kernel '{kernel}'")["metrics"]["cv"]["rmse"] < plain
+
+
+def test_what_is_constant_has_no_relevance(cli):
+    x = np.column_stack([X[:, :2], np.full(80, 7.0)])
+    result = cli.train(x, VALUES, f"--model gp {SCALES}")
+    assert [one["relevance"] > 0 for one in result["learned"] if one["parameter"] == "length_scale"].count(
+        False
+    ) == 1
+    result = cli.train(x, VALUES + 9, "--model gp --kernel 'learn * rbf + learn * linear(columns=[3])'")
+    shares = [one["relevance"] for one in result["learned"] if one["parameter"] == "factor"]
+    assert sorted(shares) == approx([0, 1], abs=1e-9)
+
+
+def test_learned_scales_need_no_warning_of_wide_columns(cli):
+    flags = f"train {cli.points(X * [1, 1, 1, 1e4], VALUES)} --model ridge"
+    assert "differ wildly" in cli(flags).err
+    assert "differ wildly" not in cli(f"{flags} {SCALES}").err
+
+
+def test_auto_has_no_matrix():
+    with pytest.raises(kernelcli.InputError, match="auto is a search"):
+        Kernel.from_tree("auto")(X)

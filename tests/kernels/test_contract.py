@@ -85,7 +85,7 @@ def assert_close(ours, theirs, tolerance=1e-11):
 def test_every_built_in_kernel_is_covered():
     covered = {part.name for text in [*EXPRESSIONS, *OBJECT_LEAVES] for part in Kernel.from_tree(text).walk()}
     built_in = {name for name, kind in KINDS.items() if kind.__module__.startswith("kernelcli.")}
-    assert covered == built_in - {"precomputed"}
+    assert covered == built_in - {"precomputed", "auto"}
 
 
 def test_matches_the_naive_formula_dense_and_sparse(kernel):

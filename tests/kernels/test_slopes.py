@@ -117,7 +117,8 @@ def test_tiles_that_are_computed_twice_give_the_same(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("expression", OF_OBJECTS)
 def test_gradients_through_kernels_on_objects(expression, tmp_path):
-    texts = ["".join(RANDOM.choice(list("ACGT"), 4)) + " " + "".join(RANDOM.choice(list("AC"), 3)) for _ in X]
+    random = np.random.default_rng(1)
+    texts = ["".join(random.choice(list("ACGT"), 4)) + " " + "".join(random.choice(list("AC"), 3)) for _ in X]
     (tmp_path / "t.csv").write_text(
         "s,a,b,y\n" + "".join(f"{s},{a},{b},{a}\n" for s, (a, b, *_) in zip(texts, X, strict=True))
     )

@@ -74,8 +74,10 @@ def test_no_outer_row_reaches_a_search_and_compare_agrees_with_nested(cli, monke
 
 @pytest.mark.slow
 def test_a_line_stays_a_line(cli):
-    y = Z[:, :3] @ [1, 2, 3] + RANDOM.normal(0, 1, 120)
-    assert kernel_of(cli.json(f"sweep {cli.points(X[:, :3], y)} --model ridge {AUTO}=10")["best"]) == "linear"
+    random = np.random.default_rng(0)
+    x = random.normal(size=(120, 3))
+    y = x @ [1, 2, 3] + random.normal(0, 1, 120)
+    assert kernel_of(cli.json(f"sweep {cli.points(x, y)} --model ridge {AUTO}=10")["best"]) == "linear"
 
 
 def test_of_close_kernels_the_simpler_leads():
@@ -116,7 +118,8 @@ def test_many_rows_are_searched_on_a_sample_and_fitted_whole(cli, monkeypatch):
 
 @pytest.mark.slow
 def test_it_weighs_a_text_against_numbers(cli):
-    moods = RANDOM.choice(["was really very good indeed", "was not good at all sadly"], 120)
+    random = np.random.default_rng(1)
+    moods = random.choice(["was really very good indeed", "was not good at all sadly"], 120)
     notes = [f"order number {k} of the day {mood}" for k, mood in enumerate(moods)]
     y = 3 * np.char.endswith(moods, "indeed") + np.sin(2 * Z[:, 0])
     Path("t.csv").write_text(

@@ -36,9 +36,10 @@ def kind_of(field: Field) -> Kind | None:
     ):
         return "smiles"
     if _share(partial(re.fullmatch, r"[A-Za-z*\-]+"), cells) >= _NEARLY_ALL:
-        are_bases = _share(partial(re.fullmatch, _BASES), cells) > 0.5 and length >= (4 if is_varied else 8)
-        are_peptides = is_varied and length >= 8 and _share(str.isupper, cells) >= _NEARLY_ALL
-        if are_bases or are_peptides or length >= 20:
+        are_bases = _share(partial(re.fullmatch, _BASES), cells) > 0.5
+        are_peptides = is_varied and _share(str.isupper, cells) >= _NEARLY_ALL
+        # Shorter ones are codes, with too few of the 5-mers that a sequence is read by.
+        if length >= (8 if are_bases or are_peptides else 20):
             return "sequence"
     return "text" if mean_words(field) >= (2 if is_varied else 4) else "string"
 

@@ -15,6 +15,7 @@ def learned_screen(learning: Learning | None) -> Lines:
     ranked = learning.by_relevance
     others = [one for one in ranked if one.relevance is None]
     shown = [one for one in ranked if one.relevance is not None][:_MOST_SHOWN] + others[:_MOST_SHOWN]
+    width = 5 if len(others) < len(ranked) else 3
     rows: list[list[Cell]] = []
     for one in shown:
         row: list[Cell] = [
@@ -27,7 +28,7 @@ def learned_screen(learning: Learning | None) -> Lines:
                 f"{one.relevance:.1%}",
                 terminal.line("█" * round(_REACH * one.relevance), "dodger_blue1"),
             ]
-        rows.append(row + (["on its bound"] if one.on_bound else []))
+        rows.append([*row, *[""] * (width - len(row)), "on its bound"] if one.on_bound else row)
     note = f"on {count(learning.n_rows, 'row')} in {count(learning.steps, 'step')}"
     note += f"; {len(ranked) - len(shown):,} more are in the JSON" if len(shown) < len(ranked) else ""
     header = ["", "", "value", *(["relevance"] if len(others) < len(ranked) else [])]

@@ -29,7 +29,7 @@ def sweep_screen(standings: Standings, shown: int | None) -> Lines:
     leaders: dict[str, int] = {}
     for rank, record in by_rank.items():
         leaders.setdefault(outline(record.config["kernel"]), rank)
-    if len(leaders) > 1:
+    if len(leaders) > 1 and list(leaders.values()) != listed:
         blocks.append([heading("Best of each kernel"), *_ranking(standings, list(leaders.values()))])
     if standings.refit:
         blocks.append(learned_screen(standings.refit.prepared.learning))

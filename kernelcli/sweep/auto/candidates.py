@@ -14,24 +14,14 @@ from kernelcli.experiment.learning import MOST_ROWS, Learning
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.kernels.vectors.periods import periods_of
 from kernelcli.objects.column import Heading
+from kernelcli.objects.request import SUITED, on_column
 
 MOST_SCALED_COLUMNS = 300  # With more, a scale for each has too few rows to go by.
 _MOST_TERMS = 5
 _SINGLED_OUT = 3
 
-# The first of each is the usual one.
-_OF_OBJECTS = {
-    "text": ["words({})", "words(ngrams=2, {})", "normalize(spectrum(k=4, {}))"],
-    "sequence": [f"normalize(spectrum(k={k}, {{}}))" for k in (5, 3, 7)],
-    "string": [f"normalize(spectrum(k={k}, {{}}))" for k in (3, 2)],
-    "smiles": ["morgan({})", "morgan(radius=1, {})"],
-    "graph": [
-        "normalize(weisfeiler_lehman({}))",
-        "normalize(weisfeiler_lehman(rounds=2, {}))",
-        "normalize(shortest_path({}))",
-    ],
-}
-_SCALED = ["laplacian(length_scale=learn{})", "matern(length_scale=learn{})", "rbf(length_scale=learn{})"]
+_SCALED = [f"{name}(length_scale=learn{{}})" for name in ("laplacian", "matern", "rbf")]
+_LAPLACIAN, _MATERN, _RBF = _SCALED
 
 Terms = tuple[str, ...]  # A sum, whose weights are learned.
 
@@ -82,16 +72,17 @@ class Candidates(Struct, frozen=True):
         for name in self.periods:
             # A trend alone would follow the wiggles and then forecast nothing, so it needs a rough term beside it.
             own = self._only(name)
-            others = (_SCALED[1].format(""),) if own else ()
+            others = (_MATERN.format(""),) if own else ()
             for rough in (
                 f"matern(nu=0.5, length_scale=learn{own})",
                 f"rational_quadratic(length_scale=learn, alpha=learn{own})",
             ):
-                yield (*others, _SCALED[2].format(own), self._periodic(name), rough)
+                yield (*others, _RBF.format(own), self._periodic(name), rough)
         vectors = [kernel.format("") for kernel in _SCALED] if self.is_narrow else []
-        if len(favourites) + bool(self.n_vector_inputs) > 1:
-            for kernel in vectors[:2] or ["rbf(gamma=learn)"] * bool(self.n_vector_inputs) or [""]:
-                yield (*favourites, *filter(None, [kernel]))
+        if favourites and self.n_vector_inputs:
+            yield from ((*favourites, kernel) for kernel in vectors[:2] or ["rbf(gamma=learn)"])
+        elif len(favourites) > 1:
+            yield tuple(favourites)
         if not self.periods or self.n_vector_inputs > 1:
             yield from ((kernel,) for kernel in vectors)
         if len(self.objects) == 1 and not self.n_vector_inputs:
@@ -107,12 +98,12 @@ class Candidates(Struct, frozen=True):
         others = list(favourites)
         if self.is_narrow and len(self.numeric) > 1:
             relevant = (one.name for one in learning.by_relevance if one.name in self.numeric)
-            singled = [_SCALED[0].format(self._only(name)) for name in relevant][:_SINGLED_OUT]
-            others += [*(kernel.format("") for kernel in _SCALED[:2]), "linear", *singled]
+            singled = [_LAPLACIAN.format(self._only(name)) for name in relevant][:_SINGLED_OUT]
+            others += [*(kernel.format("") for kernel in (_LAPLACIAN, _MATERN)), "linear", *singled]
         added += [term for term in others if term not in terms]
         yield from ((*terms, term) for term in added if len(terms) < _MOST_TERMS)
 
-        factors = {self._periodic(name): _SCALED[2].format(self._only(name)) for name in self.periods}
+        factors = {self._periodic(name): _RBF.format(self._only(name)) for name in self.periods}
         if self.n_vector_inputs:
             factors |= dict.fromkeys(favourites, "rbf(gamma=learn)")
         if self.is_narrow and len(self.numeric) > 1:
@@ -129,12 +120,10 @@ class Candidates(Struct, frozen=True):
 
 
 def _of_object(heading: Heading, rows: Dataset, at: int, has_others: bool) -> list[str]:
-    templates = list(_OF_OBJECTS[heading.kind])
+    templates = list(SUITED[heading.kind])
     if heading.kind == "sequence" and len(set(map(len, rows.objects[at].strings))) == 1:
         templates.insert(1, "normalize(weighted_degree({}))")
-    if has_others:
-        return [template.format(_columns(heading.name)) for template in templates]
-    return [template.replace("({})", "").replace(", {}", "") for template in templates]
+    return [on_column(template, heading.name if has_others else None) for template in templates]
 
 
 def _count_periods(rows: Dataset, column: int) -> int:

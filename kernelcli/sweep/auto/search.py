@@ -294,7 +294,8 @@ class KernelSearch:
         try:
             with collect_warnings():
                 prepared = prepare(config, self._rows, self._resources)
-        except InputError:
+        except InputError as error:
+            warn(f"the search passed over {expression_of(terms)}: {error}")
             return None
         seconds = self._spent - before
         return _Screened(terms, prepared, prepared.learning, seconds) if prepared.learning else None
