@@ -52,7 +52,7 @@ def boosted(model, keys, seed):
 
 
 def outline(kernel):
-    parts = kernel.get("terms") or [kernel["kernel"]] * ("kernel" in kernel)
+    parts = kernel.get("terms") or ([kernel["kernel"]] if "kernel" in kernel else [])
     if parts:
         return {"sum": " + ", "product": " * "}.get(kernel["type"], "").join(map(outline, parts))
     return kernel["type"] + ("(scales)" if kernel.get("length_scale") == "learn" else "")

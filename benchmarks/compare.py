@@ -1,8 +1,9 @@
-"""Three kernels on four data sets, nested 5 by 5 on the default grids, beside the same job in scikit-learn.
+"""Three kernels on four data sets, nested 5 by 5, beside the same job in scikit-learn.
 
-python benchmarks/compare.py [--other]
+python benchmarks/compare.py [--other] [--whole]
 
 Both use 2 cores and the same outer and inner folds. --other takes data sets that nothing was tuned on.
+The grids are the default ones up to C = 32. --whole goes on to their end at 32,768, where the peer's linear kernel crawls.
 """
 
 import json
@@ -11,12 +12,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+import yaml
 from common import compile_package, data_file, kernelcli_json, run_process
 
 from kernelcli.arrays import to_dense
 from kernelcli.datasets import CvSpec, DataSpec, load, make_folds
 
-KERNELS = ("linear", "poly", "rbf")
+COSTS = {"model.C": [2.0**power for power in range(-5, 16 if "--whole" in sys.argv else 6, 2)]}
+GRIDS = {
+    "linear": COSTS,
+    "poly": COSTS | {"kernel.degree": [2, 3, 4], "kernel.gamma": [2**-9, 2**-5, 2**-1], "kernel.coef0": [1]},
+    "rbf": COSTS | {"kernel.gamma": [2.0**power for power in range(-15, 4, 2)]},
+}
 
 # Each outer fold is one job, which is quicker than a parallel GridSearchCV inside each.
 PEER_SCRIPT = """
@@ -28,11 +35,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-costs = {"svc__C": 2.0 ** np.arange(-5, 16, 2)}
 grids = {
-    "linear": costs,
-    "poly": costs | {"svc__degree": [2, 3, 4], "svc__gamma": 2.0 ** np.array([-9, -5, -1]), "svc__coef0": [1]},
-    "rbf": costs | {"svc__gamma": 2.0 ** np.arange(-15, 4, 2)},
+    kernel: {"svc__" + key.split(".")[1]: values for key, values in grid.items()}
+    for kernel, grid in json.loads(sys.argv[2]).items()
 }
 
 def outer_score(kernel, x, y, train, held_out, inner):
@@ -58,16 +63,19 @@ def main():
     sources = ["iris", "wine", "breast_cancer", data_file("heart_scale")]
     if "--other" in sys.argv:
         sources = [data_file("seeds_dataset.txt"), data_file("svmguide2")]
-    flags = [flag for source in sources for flag in ("--dataset", source)]
-    flags += [flag for kernel in KERNELS for flag in ("--kernel", kernel)]
-    ours, _, result = kernelcli_json("compare", *flags, "--scale", "standard", "--threads", 2)
-    scores = [entry["score"] for entry in result["results"] if entry["method"] in KERNELS]
+    methods = {kernel: {"kernel": kernel, "sweep": {"grid": grid}} for kernel, grid in GRIDS.items()}
     with tempfile.TemporaryDirectory() as scratch:
-        problems = Path(scratch, "problems.pickle")
+        config, problems = Path(scratch, "compare.yaml"), Path(scratch, "problems.pickle")
+        config.write_text(
+            yaml.safe_dump({"compare": {"datasets": list(map(str, sources)), "methods": methods}})
+        )
+        ours, _, result = kernelcli_json("compare", config, "--scale", "standard", "--threads", 2)
+        print(f"kernelcli {ours:.1f} s", flush=True)
         problems.write_bytes(pickle.dumps(list(map(with_folds, sources))))
-        theirs, _, output = run_process(sys.executable, "-c", PEER_SCRIPT, problems)
+        theirs, _, output = run_process(sys.executable, "-c", PEER_SCRIPT, problems, json.dumps(GRIDS))
+    scores = [entry["score"] for entry in result["results"] if entry["method"] in GRIDS]
     gap = max(abs(one - other) for one, other in zip(scores, json.loads(output), strict=True))
-    print(f"kernelcli {ours:.1f} s, scikit-learn {theirs:.1f} s, {theirs / ours:.1f}x")
+    print(f"scikit-learn {theirs:.1f} s, {theirs / ours:.1f}x")
     print(f"the scores differ by at most {gap:.4f}")
 
 
