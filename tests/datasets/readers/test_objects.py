@@ -31,7 +31,7 @@ def matrix(cli, source, *more):
     [
         FASTA.replace("\n", "\r\n").encode("utf-8-sig"),
         FASTA.replace("ACGTACGGT", "acgt\nACGG \nT\n").encode(),
-        gzip.compress(f"; a comment\n\n{FASTA.rstrip()}".encode()),
+        gzip.compress(f"; a comment\n\n{FASTA.rstrip()}".encode(), mtime=0),
         FASTA.encode("utf-16"),
     ],
 )
