@@ -199,7 +199,8 @@ def checked_record(entry: Any) -> Record:
     for name, keys in {"kernel": {"type"}, "model": {"type"}, "dataset": {"train", "x"}}.items():
         if not any(written[name][key] for key in keys.intersection(written[name])):
             raise SettingError(name, "is incomplete")
-    tree = {name: _checked_block(name, json.dumps(block)) for name, block in written.items()}
+    machine = convert(written["model"]["type"], str)
+    tree = {name: _checked_block(name, json.dumps(block), machine) for name, block in written.items()}
     if "cv" in tree and record.status != "failed" and not record.metrics.get("cv"):
         raise SettingError("metrics", "lacks the scores of the folds")
     if any(value and value < 0 for value in record.metrics.get("cv_std", {}).values()):
@@ -212,10 +213,11 @@ def checked_record(entry: Any) -> Record:
 
 
 @lru_cache(maxsize=1024)  # A sweep's lines repeat a few blocks many times.
-def _checked_block(name: str, text: str) -> Any:
+def _checked_block(name: str, text: str, machine: str) -> Any:
     if name == "metric":  # Config would check it against the default model.
         return convert(json.loads(text), str)
-    return json_safe(build(Config, {name: json.loads(text)}).tree()[name])
+    beside = {"model": machine} if name == "dataset" else {}  # `anomaly` suits only one model.
+    return json_safe(build(Config, beside | {name: json.loads(text)}).tree()[name])
 
 
 def _settings_in(tree: dict[str, Any], paths: list[str]) -> dict[str, Any]:

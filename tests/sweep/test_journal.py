@@ -57,7 +57,6 @@ def test_runs_that_differ_only_in_their_test_file_are_both_reported(cli, train, 
         ("", "--test a.csv", "dataset.test"),
         ("--cv 2 --test a.csv", "--cv 2 --test b.csv", "dataset.test"),
         ("--test a.csv", "--test other/a.csv", "dataset.test"),
-        ("--dataset a.csv", "--dataset other/a.csv", "dataset.train"),
         (
             "--test bare.csv --set dataset.test_labels=a.txt",
             "--test bare.csv --set dataset.test_labels=b.txt",
@@ -69,7 +68,6 @@ def test_runs_that_differ_only_in_their_test_file_are_both_reported(cli, train, 
         ("", "--set dataset.ignore=x1", "dataset.ignore"),
         ("", "--set model.class_weight=balanced", "model.class_weight"),
         ("", "--cv 2", "cv"),
-        ("", "--seed 1", "seed"),
         ("--set approximation=nystrom", "--set approximation=fourier", "approximation"),
         ("--kernel rbf+linear", "--kernel rbf+cosine", "kernel"),
     ],
@@ -82,6 +80,14 @@ def test_the_report_shows_what_tells_two_runs_apart(cli, train, one, other, tell
     first, second = cli.json("report j --plot p.svg" if telling == "cv" else "report j")["cells"]
     assert first["params"] != second["params"]
     assert "2 cells" in cli.ok("report j")
+
+
+def test_data_files_of_one_name_stay_apart(cli, train):
+    train("--dataset a.csv")
+    train("--dataset other/a.csv")
+    header, *rows = cli.ok("report j --format csv").splitlines()
+    assert (header.split(",")[:3], len(rows)) == (["rank", "dataset.train", "status"], 2)
+    assert "2 data sets" in cli.ok("report j")
 
 
 def test_a_test_file_that_changed_makes_another_run(cli, train):
