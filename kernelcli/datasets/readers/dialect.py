@@ -157,4 +157,4 @@ def _holds_several_cells(cell: str) -> bool:
         return False
     if any(looks_numeric(piece) for mark in "\t;|," if mark in cell for piece in cell.split(mark, 20)):
         return True
-    return sum(map(looks_numeric, cell.split(None, 20))) > 1
+    return sum(map(looks_numeric, cell.split(None, 20))) > 1 and not looks_like_date(cell)

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -216,3 +217,12 @@ def test_streamed_and_careful_readers_agree(read, monkeypatch, last_rows):
 def test_stray_word_deep_in_a_large_file_is_located(refusal):
     content = "a,b,y\n" + "1.25,2.5,p\n3.5,4.75,q\n" * 6000 + "1,oops,p\n"
     assert "line 12002 (row 12001), column 'b': 'oops'" in refusal(content)
+
+
+@pytest.mark.parametrize("spelling", ["1 {} 2008", "{} 1 2008"])
+def test_the_spaces_in_a_date_do_not_split_a_narrow_table(cli, spelling):
+    months = ["Jan", "Feb", "Mar", "Apr", "May", "Jun"]
+    rows = "".join(f"{spelling.format(month)},4{at}.5\n" for at, month in enumerate(months))
+    Path("levels.csv").write_text(f"month,level\n{rows}")
+    dataset = cli.json("train --dataset levels.csv --model ridge")["dataset"]
+    assert (dataset["target"], dataset["n_features"]) == ("level", 1)
