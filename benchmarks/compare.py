@@ -3,7 +3,7 @@
 python benchmarks/compare.py [--other] [--whole]
 
 Both use 2 cores and the same outer and inner folds. --other takes data sets that nothing was tuned on.
-The grids are the default ones up to C = 32. --whole goes on to their end at 32,768, where the peer's linear kernel crawls.
+The grids are the default ones up to C = 32. --whole goes on to 32,768, where the peer takes many minutes.
 """
 
 import json
