@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.expressions.trees import unparse
+from kernelcli.kernels.expressions.trees import unparse, without_keys
 from kernelcli.metrics import LOWER_IS_BETTER, Metrics
 from kernelcli.report.text import number, shorten
 from kernelcli.schema import to_tree
@@ -60,16 +60,11 @@ def matrix_title(centred: bool, distances: bool) -> str:
 
 
 def kernel_text(kernel: Kernel) -> str:
-    return unparse(_without_unset_flags(to_tree(kernel)), digits=6)
+    return unparse(without_keys(to_tree(kernel), _is_unset_flag), digits=6)
 
 
-def _without_unset_flags(tree: Any) -> Any:
-    if isinstance(tree, list):
-        return list(map(_without_unset_flags, tree))
-    if not isinstance(tree, dict):
-        return tree
-    kept = (key for key, value in tree.items() if value is not False or key not in _FLAGS_SHOWN_IF_SET)
-    return {key: _without_unset_flags(tree[key]) for key in kept}
+def _is_unset_flag(part: dict[str, Any], key: str) -> bool:
+    return part[key] is False and key in _FLAGS_SHOWN_IF_SET
 
 
 def term_noun(kernel: Kernel) -> str:

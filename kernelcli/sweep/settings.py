@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from kernelcli.kernels import Words
-from kernelcli.kernels.expressions.trees import unparse
+from kernelcli.kernels.expressions.trees import unparse, without_keys
 from kernelcli.schema import to_tree
 
 
@@ -45,23 +45,15 @@ def _with_value(holder: Any, steps: list[str], value: Any) -> Any:
     return holder | {step: _with_value(holder.get(step), rest, value)}
 
 
-def _without_usual_flags(tree: Any) -> Any:
+def _is_usual_flag(part: dict[str, Any], key: str) -> bool:
     """A sum of text kernels is unreadable with every switch spelled out."""
-    if isinstance(tree, list):
-        return list(map(_without_usual_flags, tree))
-    if not isinstance(tree, dict):
-        return tree
-    usual = to_tree(Words()) if tree.get("type") == Words.name else {}
-    return {
-        key: _without_usual_flags(value)
-        for key, value in tree.items()
-        if not (isinstance(value, bool) and usual.get(key) is value)
-    }
+    is_flag = part.get("type") == Words.name and isinstance(part[key], bool)
+    return is_flag and to_tree(Words()).get(key) is part[key]
 
 
 def setting_text(value: Any, digits: int | None = 6) -> str:
     if isinstance(value, dict) and "type" in value:
-        return unparse(_without_usual_flags(value), digits)
+        return unparse(without_keys(value, _is_usual_flag), digits)
     if isinstance(value, float):
         return f"{value:.{digits or 17}g}"
     return value if isinstance(value, str) else json.dumps(value)

@@ -4,6 +4,7 @@ import ast
 import json
 import keyword
 import re
+from collections.abc import Callable
 from copy import deepcopy
 from keyword import iskeyword
 from typing import Any
@@ -138,6 +139,17 @@ def _count_parts(tree: Tree, depth: int = 1) -> int:
 def _check_size(parts: float) -> None:
     if parts > syntax.MAX_PARTS:
         raise SettingError("", f"the kernel has more than the limit of {syntax.MAX_PARTS:,} parts")
+
+
+def without_keys(tree: Any, is_left_out: Callable[[Tree, str], bool]) -> Any:
+    """A copy that lacks some keys, in every part."""
+    if isinstance(tree, list):
+        return [without_keys(part, is_left_out) for part in tree]
+    if not isinstance(tree, dict):
+        return tree
+    return {
+        key: without_keys(value, is_left_out) for key, value in tree.items() if not is_left_out(tree, key)
+    }
 
 
 def unparse(tree: Tree, digits: int | None = None) -> str:
