@@ -24,6 +24,9 @@ LengthScale = Annotated[PerColumn, about("The distance over which it falls; one 
 
 _LARGEST_RATE = 1e300  # Finite, so that a distance of 0 still gives 0.
 
+_Gamma = Annotated[PerColumn | GammaRule | None, about("How fast it falls; one value, or one a column.")]
+_InPlaceOfGamma = Annotated[PerColumn | None, about("ℓ, in place of gamma; one value, or one a column.")]
+
 
 class StationaryKernel(Kernel, frozen=True, kw_only=True):
     reads: ClassVar[tuple[str, ...]] = ("distance",)
@@ -70,12 +73,8 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
 
     name: ClassVar = "rbf"
     aliases: ClassVar = ("gaussian", "radial", "squared_exponential")
-    gamma: Annotated[
-        PerColumn | GammaRule | None, about("How fast it falls; one value, or one a column.")
-    ] = None
-    length_scale: Annotated[PerColumn | None, about("ℓ, in place of gamma; one value, or one a column.")] = (
-        None
-    )
+    gamma: _Gamma = None
+    length_scale: _InPlaceOfGamma = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -150,12 +149,8 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
     name: ClassVar = "laplacian"
     aliases: ClassVar = ("laplace",)
     reads: ClassVar = ("entries",)
-    gamma: Annotated[
-        PerColumn | GammaRule | None, about("How fast it falls; one value, or one a column.")
-    ] = None
-    length_scale: Annotated[PerColumn | None, about("ℓ, in place of gamma; one value, or one a column.")] = (
-        None
-    )
+    gamma: _Gamma = None
+    length_scale: _InPlaceOfGamma = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
