@@ -304,7 +304,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             [array.dtype for array in arrays] == [np.int64, np.float64, np.float64, np.float64]
             and [len(array) for array in arrays] == [count, count, scaled, scaled]
             and all(np.isfinite(array).all() for array in arrays)
-            and (not self.encodings) <= self.n_inputs <= MAX_FEATURE_INDEX + 1
+            and (0 if self.encodings else 1) <= self.n_inputs <= MAX_FEATURE_INDEX + 1
             and all(encoding.is_consistent for encoding in self.encodings)
             and len(self.names) in (0, self.n_inputs)
             and _ascends_below(self.columns.tolist(), self.n_inputs)
