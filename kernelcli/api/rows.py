@@ -8,7 +8,7 @@ from kernelcli.datasets import Dataset, Layout
 from kernelcli.datasets.cells import Cells, Place, Raw, RawMatrix, Table, make_table
 from kernelcli.datasets.loading import load_cells
 from kernelcli.errors import InputError
-from kernelcli.kernels.base import as_matrix
+from kernelcli.kernels.rows import as_matrix
 from kernelcli.objects.graphs import Graph, Graphs
 from kernelcli.wording import counted, listed
 

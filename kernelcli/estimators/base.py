@@ -31,7 +31,7 @@ from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import prepare
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.base import as_matrix
+from kernelcli.kernels.rows import as_matrix
 from kernelcli.models import KINDS, TrainedModel
 from kernelcli.models.outputs import Predictions
 from kernelcli.resources import Resources

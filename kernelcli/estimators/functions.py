@@ -9,8 +9,8 @@ import numpy as np
 from kernelcli.arrays import Floats, is_sparse, to_dense
 from kernelcli.errors import InputError
 from kernelcli.kernels import Kernel, Pairs
-from kernelcli.kernels.base import as_matrix
 from kernelcli.kernels.points import Points
+from kernelcli.kernels.rows import as_matrix
 
 
 def function_of(kernel: Any) -> Callable[..., Any] | None:

@@ -17,7 +17,7 @@ from kernelcli.estimators.base import KernelEstimator
 from kernelcli.estimators.dense import BaseDense
 from kernelcli.estimators.regressors import KernelRidge
 from kernelcli.estimators.svm import BaseSvm
-from kernelcli.kernels.base import as_matrix
+from kernelcli.kernels.rows import as_matrix
 from kernelcli.models.dense.pca import Components
 from kernelcli.resources import Resources
 

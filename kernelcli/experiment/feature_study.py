@@ -11,8 +11,8 @@ from kernelcli.experiment.leading_terms import Term, leading_terms
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.resources import Resources
 from kernelcli.schema import under
 

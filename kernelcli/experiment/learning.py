@@ -14,7 +14,7 @@ from kernelcli.datasets import Dataset, Preprocessor
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import Kernel, Scale, Sum
 from kernelcli.kernels.pairs import Pairs
-from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, with_values
+from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, points_at, with_values
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.seen import Seen
 from kernelcli.models import Machine
@@ -224,10 +224,7 @@ def _described(
 def _weight(kernel: Kernel, parameter: Parameter, value: float, seen: Seen) -> float | None:
     part = part_at(kernel, parameter.path)
     if parameter.key == "factor" and isinstance(part, Scale):
-        points = seen.points
-        for depth in range(len(parameter.path)):
-            points = part_at(kernel, parameter.path[:depth]).seen_points(points)
-        return _variance(part, points)
+        return _variance(part, points_at(kernel, parameter.path, seen.points))
     if not parameter.is_pooled:
         return None
     # The prior drags a constant column's scale along with the others, though it adds no distance.

@@ -14,11 +14,12 @@ from kernelcli.arrays import Floats, Matrix, Random, is_sparse
 from kernelcli.backends.reference import whole_power
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
-from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
+from kernelcli.kernels.base import Kernel, refuse_negative
 from kernelcli.kernels.expressions.row_function import RowFunction
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.dot import inverse_root
 from kernelcli.objects.request import Block

@@ -4,8 +4,9 @@ from typing import ClassVar, Self
 
 from kernelcli.arrays import Floats
 from kernelcli.errors import InputError, SettingError
-from kernelcli.kernels.base import Kernel, TrainingRows
+from kernelcli.kernels.base import Kernel
 from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.objects.request import Needs
 
 

@@ -1,21 +1,21 @@
 """What every kernel is: a small immutable value with a formula."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Ints, Matrix, Random, RowForm, is_sparse, on_columns
-from kernelcli.errors import InputError, SettingError, suggestion
+from kernelcli.arrays import Floats, Ints, Matrix, Random, RowForm, is_sparse
+from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import plugins
 from kernelcli.kernels.expressions.trees import parse, unparse
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
 from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs, add_weighted_rows
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
+from kernelcli.kernels.rows import TrainingRows, as_matrix, take_columns
 from kernelcli.kernels.seen import Seen
 from kernelcli.objects.request import Block, Needs, Request
 from kernelcli.resources import Resources
@@ -32,60 +32,6 @@ _SPARSE_TERM_COST = 2
 _EXACT_UP_TO_ROWS = 1000
 _ROWS_A_STRIP = 256
 _DIFFERENCE_STEP = 1e-5
-
-
-class TrainingRows:
-    """What words such as `gamma: scale` and column names are resolved against.
-
-    Where some columns are objects, `locate` finds a kernel's block. The others make the first `n_vector` features.
-    """
-
-    def __init__(
-        self,
-        x: Matrix,
-        weights: Floats | None = None,
-        names: Callable[[], Sequence[str]] | None = None,
-        locate: Callable[[Request], Block] | None = None,
-        n_vector: int = 0,
-    ) -> None:
-        self.x = x
-        self.locate = locate
-        self.vector_block = Block(0, n_vector, x.shape[1])
-        self.weights = np.ones(x.shape[0]) if weights is None else weights
-        self.width: int = x.shape[1]
-        self._names = names
-
-    @cached_property
-    def names(self) -> Sequence[str]:
-        return self._names() if self._names else [f"x{number}" for number in range(1, self.width + 1)]
-
-    def column_numbers(self, columns: Sequence[int | str]) -> tuple[int, ...]:
-        """Numbers from 1. A text column's name stands for all of its one-hot features."""
-        return tuple(number for column in columns for number in self._numbers_of(column))
-
-    def _numbers_of(self, column: int | str) -> list[int]:
-        if isinstance(column, int):
-            if column > self.width:
-                raise SettingError("columns", f"there is no column {column}; the data has {self.width}")
-            return [column]
-        if exact := [n for n, name in enumerate(self.names, 1) if name == column]:
-            return exact
-        wanted = column.strip().casefold()
-        folded = enumerate((name.casefold() for name in self.names), 1)
-        if loose := [n for n, name in folded if name == wanted or name.startswith(f"{wanted}=")]:
-            return loose
-        raise SettingError("columns", f"no column '{column}'; {suggestion(column, self.names)}")
-
-    @cached_property
-    def vectors(self) -> "TrainingRows":
-        """Without the blocks of objects."""
-        return TrainingRows(
-            self.vector_block.of(self.x), self.weights, lambda: self.names[: self.vector_block.stop]
-        )
-
-    def only(self, numbers: Sequence[Any]) -> "TrainingRows":
-        x = take_columns(self.x, numbers)
-        return TrainingRows(x, self.weights, lambda: [self.names[n - 1] for n in numbers])
 
 
 class Kernel(Variant, frozen=True, kw_only=True):
@@ -477,28 +423,6 @@ class Kernel(Variant, frozen=True, kw_only=True):
 def _make(name: str, **fields: Any) -> Kernel:
     """By name, because the algebra imports this module."""
     return KINDS[name](**fields)
-
-
-def take_columns(x: Matrix, numbers: Sequence[Any]) -> Matrix:
-    columns, order = np.unique(np.array(numbers) - 1, return_inverse=True)
-    chosen = on_columns(x, columns)[:, order]
-    return chosen if is_sparse(x) else np.ascontiguousarray(chosen)
-
-
-def as_matrix(x: Any) -> Matrix:
-    """Any array-like or sparse rows in the form that kernels take; a flat list is one column."""
-    if hasattr(x, "tocsr"):
-        from scipy.sparse import csr_array
-
-        x = csr_array(x, dtype=np.float64, copy=not getattr(x, "has_canonical_format", False))
-        try:
-            x.check_format()
-        except ValueError as error:
-            raise InputError(f"the sparse matrix is malformed: {error}") from None
-        x.sum_duplicates()
-        return x
-    x = np.ascontiguousarray(x, np.float64)
-    return x[:, None] if x.ndim == 1 else x
 
 
 def refuse_negative(key: str, number: float) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from kernelcli.arrays import Floats
 from kernelcli.kernels.base import Kernel
 from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.points import Points
 from kernelcli.kernels.seen import Seen
 from kernelcli.schema import LEARN, alternatives, bounds_of, fields_of, under
 
@@ -109,10 +110,8 @@ def at_the_datas_scale(kernel: Kernel, parameters: Sequence[Parameter], seen: Se
     """With its given gammas and length scales at the spread of the rows, each still one value or a list."""
     values = []
     for one in parameters:
-        points = seen.points
-        for depth in range(len(one.path) + 1):
-            points = part_at(kernel, one.path[:depth]).seen_points(points)
         part = part_at(kernel, one.path)
+        points = part.seen_points(points_at(kernel, one.path, seen.points))
         power = part.dimension_of(one.key) if one.key != "period" else 0
         variances = seen.taken(points, None).variances
         is_own = one.places is not None and len(variances) == points.width
@@ -123,6 +122,11 @@ def at_the_datas_scale(kernel: Kernel, parameters: Sequence[Parameter], seen: Se
 
 def part_at(kernel: Kernel, path: Path) -> Kernel:
     return part_at(kernel.parts[path[0]], path[1:]) if path else kernel
+
+
+def points_at(kernel: Kernel, path: Path, points: Points) -> Points:
+    """What the kernels round that part hand down to it."""
+    return points_at(kernel.parts[path[0]], path[1:], kernel.seen_points(points)) if path else points
 
 
 def with_values(

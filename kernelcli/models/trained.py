@@ -16,9 +16,9 @@ from kernelcli.gram.low_rank.base import Basis
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram, PointSets, point_sets, quickest_layout
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.features import NoFeatureMapError
 from kernelcli.kernels.points import Points, to_sparse
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Machine
 from kernelcli.models.fit import Fit

@@ -8,7 +8,7 @@ from oracles import blobs, naive_kernel
 from pytest import approx
 
 from kernelcli.kernels import Kernel
-from kernelcli.kernels.base import TrainingRows
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.schema import to_tree
 
 X, CLASSES = blobs(3, rows=150, classes=3, apart=1.3)

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from kernelcli.config.yaml_tree import read_yaml
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import KINDS, Kernel
-from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.features import NoFeatureMapError
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
 

@@ -12,8 +12,8 @@ from kernelcli import CustomKernel
 from kernelcli.config import Draft
 from kernelcli.experiment.preparation import load_data, preprocess
 from kernelcli.kernels import KINDS, Kernel
-from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.parameters import free_parameters, with_values
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.models.dense import likelihood
 from kernelcli.models.dense.likelihood import Level, Likelihood

@@ -9,10 +9,11 @@ from msgspec import Meta
 from kernelcli.arrays import Floats, to_dense
 from kernelcli.backends.reference import Formula, whole_power
 from kernelcli.kernels import features, rounding
-from kernelcli.kernels.base import Kernel, TrainingRows, refuse_negative
+from kernelcli.kernels.base import Kernel, refuse_negative
 from kernelcli.kernels.pairs import Fused, Pairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import FUNCTION_ROUNDINGS, Rounding
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about

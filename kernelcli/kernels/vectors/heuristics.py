@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 
 from kernelcli.arrays import is_sparse
-from kernelcli.kernels.base import TrainingRows
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
+from kernelcli.kernels.rows import TrainingRows
 
 GammaRule = Literal["scale", "auto", "median"]
 

@@ -9,10 +9,11 @@ from msgspec import Meta
 from kernelcli.arrays import Bools, Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
-from kernelcli.kernels.base import Kernel, TrainingRows
+from kernelcli.kernels.base import Kernel
 from kernelcli.kernels.pairs import Pairs, SelfPairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about

@@ -10,10 +10,11 @@ from msgspec import structs
 from kernelcli.arrays import Floats, Matrix, Random, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
-from kernelcli.kernels.base import Kernel, PairsOrPoints, TrainingRows
+from kernelcli.kernels.base import Kernel, PairsOrPoints
 from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.kernels.vectors.periods import periods_of

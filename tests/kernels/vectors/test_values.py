@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 
 from kernelcli.kernels import Kernel, Linear, Rbf, Sigmoid
-from kernelcli.kernels.base import TrainingRows
+from kernelcli.kernels.rows import TrainingRows
 
 X = np.random.default_rng(1).normal(size=(12, 3))
 parse = Kernel.from_tree
