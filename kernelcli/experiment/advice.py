@@ -141,7 +141,13 @@ def _series(rows: Dataset) -> dict[str, tuple[bool, bool]]:
 
 
 def warn_of_learning(prepared: Prepared) -> None:
-    learned = prepared.learning.learned if prepared.learning else []
+    if prepared.learning is None:
+        return
+    if prepared.learning.evidence <= 0:
+        warn(
+            "the learned kernel fits the target no better than chance would, so its values say little of the data"
+        )
+    learned = prepared.learning.learned
     if still := [one.name for one in learned if not one.moved and one.relevance not in (0, 1)]:
         warn(f"learning did not move {listed(still)} from its start, so the targets say nothing of it there")
     if on_bound := [one.name for one in learned if one.on_bound]:

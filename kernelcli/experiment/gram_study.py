@@ -9,6 +9,7 @@ from kernelcli.arrays import Floats, Ints, format_bytes
 from kernelcli.config import Config
 from kernelcli.datasets import warn_of_unscaled_ranges
 from kernelcli.errors import InputError, warn
+from kernelcli.experiment.advice import warn_of_learning
 from kernelcli.experiment.preparation import load_data, prepare
 from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
 from kernelcli.gram.low_rank.quality import Quality, quality
@@ -49,6 +50,7 @@ class GramStudy:
         self.rows = rows
         self.prepared = prepare(config, rows, resources)
         self.kernel = self.prepared.kernel
+        warn_of_learning(self.prepared)
         if not config.kernel.learns_scales:
             warn_of_unscaled_ranges(self.prepared.x, self.prepared.preprocessor)
 

@@ -44,10 +44,18 @@ class Learning(Struct, frozen=True, kw_only=True):
     amplitude: float
     noise: float
     log_likelihood: float
+    log_likelihood_of_noise: float  # Of the same targets, with no kernel at all.
     n_parameters: int
     n_rows: int
     n_outputs: int
     steps: int
+
+    @property
+    def evidence(self) -> float:
+        """Nats gained over noise, less Schwarz's penalty. A scale that the prior holds near the others costs less."""
+        pooled = sum(one.relevance is not None and one.parameter != "factor" for one in self.learned)
+        penalty = (self.n_parameters - pooled) * math.log(self.n_rows) / 2 + pooled / 2
+        return self.log_likelihood - self.log_likelihood_of_noise - penalty
 
     @property
     def by_relevance(self) -> list[Learned]:
@@ -80,9 +88,7 @@ def learn(
     from kernelcli.models.dense.likelihood import BRISK, CAREFUL, Level, Likelihood
 
     if rows.y is None:
-        raise SettingError(
-            "kernel", "`learn` fits the kernel to a target, and this data has none; name one with --target"
-        )
+        raise SettingError("kernel", "`learn` fits the kernel to a target, and this data has none")
     sample = np.sort(np.random.default_rng([seed, 3]).permutation(np.flatnonzero(weights))[:MOST_ROWS])
     x = x[sample]
     is_gp = isinstance(machine, Gp)
@@ -143,11 +149,17 @@ def learn(
         amplitude=factor,
         noise=found.noise,
         log_likelihood=found.log_likelihood,
+        log_likelihood_of_noise=_log_likelihood_of_noise(targets, shares),
         n_parameters=len(parameters) + amplitude.is_free,
         n_rows=len(sample),
         n_outputs=targets.shape[1],
         steps=found.report.iterations,
     )
+
+
+def _log_likelihood_of_noise(targets: Floats, weights: Floats) -> float:
+    variance = float(np.mean(weights[:, None] * targets**2)) or 1.0
+    return -targets.shape[1] * float(np.sum(np.log(2 * math.pi * variance / weights) + 1)) / 2
 
 
 def _variance(kernel: Kernel, points: Points) -> float:

@@ -146,6 +146,15 @@ def test_a_value_that_stays_or_ends_on_a_bound_says_so(cli):
     assert any("ended on a bound for 'noise'" in warning for warning in result["warnings"])
 
 
+@pytest.mark.parametrize("command", ["train --model ridge", "gram"])
+def test_values_learned_from_noise_say_so(cli, command):
+    noise = np.random.default_rng(1).normal(size=80)
+    assert "no better than chance" in cli(f"{command} {cli.points(X, noise)} {SCALES}").err
+    found = cli(f"{command} {cli.points(X, VALUES)} {SCALES}")
+    assert "chance" not in found.err
+    assert "x1  length_scale" in found.out
+
+
 @pytest.mark.slow
 def test_the_relevance_is_shown_and_drawn(cli):
     screen = cli.ok(f"train {cli.points(X, VALUES)} --model ridge {SCALES} --plot p.svg")

@@ -5,6 +5,7 @@ import numpy as np
 from kernelcli.experiment.gram_study import GramStudy
 from kernelcli.report.documents.gram import shown_corner
 from kernelcli.report.naming import matrix_title
+from kernelcli.report.screens.learned import learned_screen
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines
 from kernelcli.report.screens.terminal import Lines, heading, paragraphs, table
@@ -23,6 +24,7 @@ def gram_screen(study: GramStudy, shown: int | None) -> Lines:
         data_lines(study.config, study.data, study.prepared.preprocessor.n_features)
         + kernel_lines(study.config.kernel, study.kernel)
         + approximation_lines(study.approximation),
+        learned_screen(study.prepared.learning),
         [heading(matrix_title(study.centred, study.distances), note), *lines],
         _diagnostics(study),
     )

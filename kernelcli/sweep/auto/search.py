@@ -60,11 +60,7 @@ class _Screened(Struct, frozen=True):
 
     @property
     def evidence(self) -> float:
-        """The likelihood, less Schwarz's penalty. A scale that the prior holds near the others is worth less."""
-        learning = self.learning
-        pooled = sum(one.relevance is not None and one.parameter != "factor" for one in learning.learned)
-        penalty = (learning.n_parameters - pooled) * math.log(learning.n_rows) / 2 + pooled / 2
-        return learning.log_likelihood - penalty
+        return self.learning.evidence
 
 
 class KernelSearch:
