@@ -1,11 +1,11 @@
 """Held-out errors of `--kernel auto`, beside the default rbf sweep and untuned gradient boosting.
 
-python benchmarks/auto.py [--seed N] [TABLE ...]
+python benchmarks/auto.py [--seeds N] [TABLE ...]
 
-A quarter of each table is held out. The error is the share of wrong labels, or the RMSE.
+Each seed holds out a quarter of each table. The error is the share of wrong labels, or the RMSE.
 """
 
-import sys
+import argparse
 
 import numpy as np
 from common import compile_package, data_file, geometric_mean, kernelcli_json
@@ -15,8 +15,8 @@ from kernelcli.arrays import to_dense
 from kernelcli.datasets import BUILTIN_SETS, DataSpec, load
 from kernelcli.errors import collect_warnings
 
-# The model, and the keys that read the file.
-TABLES = {
+# The model, and the keys that read the file. The search was developed on the first set, and never on the second.
+SEEN = {
     "breast_cancer": ("svc", {}),
     "credit-g.arff": ("svc", {}),
     "heart_scale": ("svc", {}),
@@ -30,6 +30,16 @@ TABLES = {
     "housing_scale": ("ridge", {}),
     "winequality-red.csv": ("ridge", {}),
 }
+UNSEEN = {
+    "Glass.csv": ("svc", {}),
+    "Ionosphere.csv": ("svc", {}),
+    "PimaIndiansDiabetes.csv": ("svc", {}),
+    "Sonar.csv": ("svc", {}),
+    "Vehicle.csv": ("svc", {}),
+    "Vowel.csv": ("svc", {}),
+    "Ozone.csv": ("ridge", {"target": "V4"}),
+    "Servo.csv": ("ridge", {}),
+}
 
 
 def swept(model, keys, seed, *flags):
@@ -38,7 +48,7 @@ def swept(model, keys, seed, *flags):
         "sweep", "--model", model, "--seed", seed, *settings, *flags, codes=(0, 3)
     )
     scores = result["metrics"]["test"]
-    return 1 - scores["accuracy"] if model == "svc" else scores["rmse"], seconds, result
+    return 1 - scores["accuracy"] if model == "svc" else scores["rmse"], seconds
 
 
 def boosted(model, keys, seed):
@@ -51,36 +61,42 @@ def boosted(model, keys, seed):
     return np.mean(misses != 0) if model == "svc" else np.sqrt(np.mean(misses**2))
 
 
-def outline(kernel):
-    parts = kernel.get("terms") or ([kernel["kernel"]] if "kernel" in kernel else [])
-    if parts:
-        return {"sum": " + ", "product": " * "}.get(kernel["type"], "").join(map(outline, parts))
-    return kernel["type"] + ("(scales)" if kernel.get("length_scale") == "learn" else "")
+def measured(name, seeds):
+    """The mean errors of auto, the rbf sweep and boosting. It prints the table's row."""
+    model, keys = (SEEN | UNSEEN)[name]
+    keys = keys | {"train": name if name in BUILTIN_SETS else data_file(name), "test_size": 0.25}
+    runs = []
+    for seed in seeds:
+        auto, seconds = swept(model, keys, seed, "--kernel", "auto")
+        rbf, _ = swept(model, keys, seed, "--scale", "standard")
+        runs.append([auto, rbf, boosted(model, keys, seed), seconds])
+    *errors, seconds = np.mean(runs, axis=0)
+    figures = " | ".join(f"{error:.1%}" if model == "svc" else f"{error:#.3g}" for error in errors)
+    print(f"| {name} | {figures} | {seconds:.0f} |", flush=True)
+    return errors
 
 
-def main(seed, names):
-    print(
-        "| table | auto | rbf sweep | boosting | seconds | auto's kernel |\n| --- | --- | --- | --- | --- | --- |"
-    )
-    errors = []
-    for name in names or TABLES:
-        model, keys = TABLES[name]
-        keys = keys | {"train": name if name in BUILTIN_SETS else data_file(name), "test_size": 0.25}
-        auto, seconds, result = swept(model, keys, seed, "--kernel", "auto")
-        errors.append([auto, swept(model, keys, seed, "--scale", "standard")[0], boosted(model, keys, seed)])
-        figures = " | ".join(f"{error:.1%}" if model == "svc" else f"{error:.3g}" for error in errors[-1])
-        print(
-            f"| {name} | {figures} | {seconds:.0f} | {outline(result['best_config']['kernel'])} |", flush=True
-        )
+def summarise(title, errors):
     ours, *peers = np.transpose(errors)
-    for title, theirs in zip(("the rbf sweep", "boosting"), peers, strict=True):
-        counts = (
-            f"{(ours < theirs).sum()} wins, {(ours == theirs).sum()} ties, {(ours > theirs).sum()} losses"
-        )
-        print(f"auto errs {geometric_mean(ours / theirs):.3f} times as much as {title}: {counts}")
+    for peer, theirs in zip(("the rbf sweep", "boosting"), peers, strict=True):
+        ties = np.isclose(ours, theirs)
+        wins, losses = ((ours < theirs) & ~ties).sum(), ((ours > theirs) & ~ties).sum()
+        counts = f"{wins} wins, {ties.sum()} ties, {losses} losses"
+        print(f"{title}: auto errs {geometric_mean(ours / theirs):.3f} times as much as {peer}: {counts}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(SEEN | UNSEEN))
+    parser.add_argument("--seeds", type=int, default=3, help="how many, counting from 0")
+    options = parser.parse_args()
+    print("| table | auto | rbf sweep | boosting | auto's seconds |\n| --- | --- | --- | --- | --- |")
+    errors = {name: measured(name, range(options.seeds)) for name in options.tables}
+    for title, names in {"seen": SEEN, "unseen": UNSEEN, "all": errors}.items():
+        if own := [errors[name] for name in names if name in errors]:
+            summarise(title, own)
 
 
 if __name__ == "__main__":
     compile_package()
-    arguments = sys.argv[1:]
-    main(int(arguments[1]), arguments[2:]) if arguments[:1] == ["--seed"] else main(0, arguments)
+    main()
