@@ -22,9 +22,8 @@ from kernelcli.significance import corrected_t
 from kernelcli.solvers.budget import Status
 
 SCHEMA = 1
-CLOSE_WITHIN_ERRORS = (
-    0.5  # A search prefers a simpler kernel that is so many standard errors behind, or fewer.
-)
+# A search prefers a simpler kernel that is fewer than so many standard errors behind.
+CLOSE_WITHIN_ERRORS = 0.25
 DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
 
 # An inner cell tunes for one outer fold. A sweep keeps all those folds as nested, and a comparison each as outer.

@@ -22,6 +22,7 @@ _SINGLED_OUT = 3
 
 _SCALED = [f"{name}(length_scale=learn{{}})" for name in ("laplacian", "matern", "rbf")]
 _LAPLACIAN, _MATERN, _RBF = _SCALED
+LAPLACIAN_SCALES = _LAPLACIAN.format("")
 
 Terms = tuple[str, ...]  # A sum, whose weights are learned.
 

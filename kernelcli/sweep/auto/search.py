@@ -29,7 +29,7 @@ from kernelcli.models.base import Magnitudes
 from kernelcli.resources import Resources
 from kernelcli.schema import LEARN, fields_of, to_tree
 from kernelcli.solvers.budget import Progress
-from kernelcli.sweep.auto.candidates import Candidates, Terms, expression_of
+from kernelcli.sweep.auto.candidates import LAPLACIAN_SCALES, Candidates, Terms, expression_of
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.records import Record, ranked
 from kernelcli.sweep.values import axis_values
@@ -246,10 +246,8 @@ class KernelSearch:
         if not seeds:
             return
         leader = seeds[0]
-        allowance = _LEAST_GAIN + _BEHIND_A_ROW * leader.learning.n_rows * leader.learning.n_outputs
-        for seed in seeds[:_MOST_SEEDS_VALIDATED]:
-            if seed.evidence >= leader.evidence - allowance:
-                self._validate(seed, scale)
+        for seed in self._worth_folds(seeds):
+            self._validate(seed, scale)
         while True:
             grown = self._screen_all(
                 candidates.grown(leader.terms, leader.learning, favourites), tried, scale, leader
@@ -258,6 +256,15 @@ class KernelSearch:
                 return
             leader = grown[0]
             self._validate(leader, scale)
+
+    def _worth_folds(self, seeds: list[_Screened]) -> list[_Screened]:
+        """The likeliest. On classes the likelihood undervalues laplacian, which mostly classifies best of all."""
+        leader = seeds[0]
+        allowance = _LEAST_GAIN + _BEHIND_A_ROW * leader.learning.n_rows * leader.learning.n_outputs
+        near = [seed for seed in seeds if seed.evidence >= leader.evidence - allowance]
+        on_classes = self._rows.classes is not None
+        sure = [seed for seed in seeds if on_classes and seed.terms == (LAPLACIAN_SCALES,)]
+        return [*sure, *(seed for seed in near if seed not in sure)][:_MOST_SEEDS_VALIDATED]
 
     def _screen_all(
         self, candidates: Iterable[Terms], tried: set[Terms], scale: Scale, leader: _Screened | None = None
