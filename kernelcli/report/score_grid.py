@@ -26,7 +26,8 @@ class ScoreGrid(Struct, frozen=True):
 
 
 def score_grid(standings: Standings) -> ScoreGrid | None:
-    if (best := standings.best) is None:
+    """None for a search, whose cells lie on no one grid."""
+    if (best := standings.best) is None or standings.is_search:
         return None
     comparable = [record for record in standings.records if _family(record) == _family(best)]
     tried = _values_tried(list(best.settings), comparable)

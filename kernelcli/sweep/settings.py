@@ -75,3 +75,8 @@ def outline(kernel: dict[str, Any]) -> str:
     """A kernel's block of keys, as an expression without its numbers."""
     parts = [kernel["kernel"]] if "kernel" in kernel else kernel.get("terms")
     return kernel["type"] + (f"({', '.join(map(outline, parts))})" if parts else "")
+
+
+def candidate_text(kernel: dict[str, Any]) -> str:
+    """The same for all of a search's cells that tune one kernel."""
+    return setting_text(without_keys(kernel, lambda part, key: key == "gamma" and part[key] != "learn"))

@@ -14,6 +14,7 @@ from kernelcli.significance import against_best, is_tie
 from kernelcli.solvers.budget import worst_status
 from kernelcli.sweep.records import Record
 from kernelcli.sweep.runs import over_seeds, test_ratio
+from kernelcli.sweep.settings import candidate_text, outline
 from kernelcli.sweep.shards import keys_hash
 
 
@@ -48,6 +49,24 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
     refit: TrainingRun | None = None
     nested: NestedScores | None = None
     seconds: dict[str, float] = {}
+
+    @property
+    def is_search(self) -> bool:
+        return all(record.searched for record in self.records)
+
+    @cached_property
+    def kernel_leaders(self) -> dict[str, int]:
+        """The rank of each kernel's best cell. A search tells learned kernels from plain ones."""
+        name_of = candidate_text if self.is_search else outline
+        leaders: dict[str, int] = {}
+        for rank, record in enumerate(self.records, 1):
+            leaders.setdefault(name_of(record.config["kernel"]), rank)
+        return leaders
+
+    def leading_ranks(self, most: int) -> list[int]:
+        """Those worth a short list. A search's first cells are mostly one kernel, so each kernel gets a line."""
+        ranks = self.kernel_leaders.values() if self.is_search else range(1, len(self.records) + 1)
+        return list(ranks)[:most]
 
     def score(self, record: Record) -> float | None:
         return record.score(self.metric, self.split)

@@ -92,6 +92,28 @@ def test_of_close_kernels_the_simpler_leads():
     assert ranked([far, top, close], "accuracy") == [close, top, far]
 
 
+def test_classes_give_learned_laplacian_its_folds_whatever_the_likelihood(cli, monkeypatch):
+    monkeypatch.setattr(search, "_LEAST_GAIN", 0)
+    monkeypatch.setattr(search, "_BEHIND_A_ROW", 0)
+    y = (np.median(WAVY) < WAVY).astype(int)
+
+    def learned(flags):
+        cells = cli.json(f"sweep {flags} {AUTO}=6")["cells"]
+        return {cell["params"]["kernel"]["type"] for cell in cells if "learn" in kernel_of(cell)}
+
+    assert "laplacian" not in learned(f"{cli.points(X[:, :2], WAVY)} --model ridge --set model.lambda=0.1")
+    assert {"laplacian"} < learned(f"{cli.points(X[:, :2], y)} --C 1")
+
+
+def test_the_ranking_has_a_line_for_each_kernel_until_asked_for_cells(cli):
+    line = f"sweep --dataset moons {AUTO}=3 --journal j"
+    for text in (cli.ok(line), cli.ok("report j")):
+        ranking = text.partition("Ranking")[2]
+        assert (ranking.count("rbf("), ranking.count("linear")) == (1, 1)
+    assert cli.ok(f"{line} --format markdown").count("rbf(") == 1
+    assert cli.ok(f"{line} --show 5 --format markdown").count("rbf(") == 5
+
+
 def test_the_budget_ends_the_search(cli, monkeypatch):
     """On a clock where each cell takes a second."""
     monkeypatch.setattr(search.KernelSearch, "_spent", property(lambda self: len(self._scored)))

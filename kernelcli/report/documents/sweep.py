@@ -22,7 +22,7 @@ from kernelcli.sweep.records import Record
 from kernelcli.sweep.settings import as_tree, axis_text, setting_text
 from kernelcli.sweep.standings import Standings
 
-SHOWN_CELLS = 10
+_SHOWN_CELLS = 10
 TIE_NOTE = f"A tie has p of {LEVEL} or more in the corrected t-test, with Holm's correction."
 
 
@@ -122,11 +122,18 @@ def mark_of(standings: Standings, rank: int) -> Mark | None:
     return "tie" if is_tie(standings.p_values[rank - 1]) else None
 
 
+def shown_ranks(standings: Standings, shown: int | None) -> list[int]:
+    if shown is None:
+        return standings.leading_ranks(_SHOWN_CELLS)
+    return list(range(1, min(shown, len(standings.records)) + 1))
+
+
 def sweep_table(standings: Standings, shown: int | None) -> ResultTable:
-    records = standings.records[: SHOWN_CELLS if shown is None else shown]
+    ranks = shown_ranks(standings, shown)
+    records = [standings.records[rank - 1] for rank in ranks]
     paths = swept_paths(records)
     rows: list[list[str | Marked]] = []
-    for rank, record in enumerate(records, 1):
+    for rank, record in zip(ranks, records, strict=True):
         score = with_spread(standings.score(record), standings.score_std(record))
         score += "" if record.status == "converged" else f" ({record.status})"
         p_value = p_text(standings.p_values[rank - 1]) if rank > 1 else ""
@@ -140,6 +147,7 @@ def sweep_table(standings: Standings, shown: int | None) -> ResultTable:
         rows.append(["baseline", *blank, fixed(baseline), ""])
     notes = [] if standings.n_tied is None else [TIE_NOTE]
     if len(records) < len(standings.records):
-        notes.append(f"These are the first {len(records):,} of {len(standings.records):,} cells.")
+        which = "each kernel's best" if standings.is_search and shown is None else f"the first {len(ranks):,}"
+        notes.append(f"These are {which} of {len(standings.records):,} cells.")
     header = ["rank", *map(axis_title, paths), metric_title(standings.metric), "p"]
     return ResultTable(header, rows, 1 + len(paths), notes)

@@ -1,5 +1,6 @@
 """A sweep's scores over its grid."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -59,14 +60,15 @@ def _ticks(axis: Any, values: list[Any], path: str, **style: Any) -> None:
 
 
 def _leaders(axes: Any, standings: Standings) -> None:
-    records = [record for record in standings.records if standings.score(record) is not None][:_MOST_RANKED]
+    leading = (standings.records[rank - 1] for rank in standings.leading_ranks(_MOST_RANKED))
+    records = [record for record in leading if standings.score(record) is not None]
     scores = [standings.score(record) for record in records]
     spreads = [standings.score_std(record) or 0 for record in records]
     axes.errorbar(scores, range(len(records)), xerr=spreads, fmt="o", color=canvas.BLUE)
-    names = []
+    names, n_lines = [], 3 if standings.is_search else 1
     for record in records:
         values = [axis_text(record.settings, path, digits=5) for path in record.settings]
-        names.append(shorten(", ".join(values), 36))
+        names.append(fill(shorten(", ".join(values), 36 * n_lines), 36))
     axes.set_yticks(range(len(records)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(records[0].settings), 50))
     axes.invert_yaxis()

@@ -5,7 +5,7 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.report.documents.sweep import SHOWN_CELLS, axis_title, mark_of, swept_paths
+from kernelcli.report.documents.sweep import axis_title, mark_of, shown_ranks, swept_paths
 from kernelcli.report.naming import metric_title
 from kernelcli.report.score_grid import score_grid, score_title, tick_texts
 from kernelcli.report.screens import terminal
@@ -14,7 +14,7 @@ from kernelcli.report.screens.scores import scores_screen
 from kernelcli.report.screens.settings import data_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import count, fixed, p_text, seconds
-from kernelcli.sweep.settings import axis_text, outline, settings_text
+from kernelcli.sweep.settings import axis_text, settings_text
 from kernelcli.sweep.standings import Standings
 
 _SIGNS = {"best": "*", "tie": "=", None: ""}
@@ -22,14 +22,13 @@ _SIGNS = {"best": "*", "tie": "=", None: ""}
 
 def sweep_screen(standings: Standings, shown: int | None) -> Lines:
     blocks = [_summary(standings)]
-    by_rank = dict(enumerate(standings.records, 1))
-    if listed := list(by_rank)[: SHOWN_CELLS if shown is None else shown]:
-        note = f"first {len(listed)}; --show all lists every cell" if len(listed) < len(by_rank) else ""
+    is_by_kernel = standings.is_search and shown is None
+    if listed := shown_ranks(standings, shown):
+        which = "each kernel's best" if is_by_kernel else f"first {len(listed)}"
+        note = f"{which}; --show all lists every cell" if len(listed) < len(standings.records) else ""
         blocks.append([heading("Ranking", note), *_ranking(standings, listed)])
-    leaders: dict[str, int] = {}
-    for rank, record in by_rank.items():
-        leaders.setdefault(outline(record.config["kernel"]), rank)
-    if len(leaders) > 1 and list(leaders.values()) != listed:
+    leaders = standings.kernel_leaders
+    if len(leaders) > 1 and not is_by_kernel and list(leaders.values()) != listed:
         blocks.append([heading("Best of each kernel"), *_ranking(standings, list(leaders.values()))])
     if standings.refit:
         blocks.append(learned_screen(standings.refit.prepared.learning))
@@ -64,7 +63,7 @@ def _summary(standings: Standings) -> Lines:
             score += f", the mean of {len(best.seeds):,} seeds"
         lines += fact("", f"{score_title(standings)} {score}")
         if best.searched and len(standings.records) > 1 and standings.is_ahead(standings.records[1], best):
-            lines += fact("", "the simplest kernel within half a standard error of the top score")
+            lines += fact("", "the simplest kernel within a quarter of a standard error of the top score")
         lines += _ties(standings)
         if (baseline := standings.baseline(best)) is not None:
             lines += fact("Baseline", f"{fixed(baseline)}, from one answer for every row")
