@@ -213,7 +213,9 @@ class _Allowed:
         only, *others = (choice for choice in self.choices if choice.kind is not NoneType)
         if not others and only.origin in (list, tuple) and _is_scalar(value):
             return only.convert([value])  # `ignore: id` means `ignore: [id]`.
-        raise SettingError("", f"expected {describe(self.annotation)}, got {_shown(value)}")
+        learns = any(choice.can_learn and choice.kind is float for choice in self.choices)
+        expected = describe(self.annotation | Literal["learn"] if learns else self.annotation)
+        raise SettingError("", f"expected {expected}, got {_shown(value)}")
 
 
 class _Choice:

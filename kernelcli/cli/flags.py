@@ -22,7 +22,7 @@ class SettingFlags:
     target: Target = None
     group: Annotated[Text, option("--group COLUMN", "Keep each group's rows in one fold.", DATA)] = None
     scale: Annotated[Text, option("--scale HOW", "none, standard, minmax, symmetric or maxabs.", DATA)] = None
-    gamma: Annotated[Text, option("--gamma VALUE", "A number, or scale, auto or median.", MODEL)] = None
+    gamma: Annotated[Text, option("--gamma VALUE", "A number, scale, auto, median or learn.", MODEL)] = None
     degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None
     coef0: Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)] = None
     C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None

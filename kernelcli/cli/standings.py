@@ -57,6 +57,8 @@ def present_comparison(job: Job, comparison: Comparison, plot: str | None) -> No
 
 def write_config(best: Record | None, out: str | None) -> None:
     if out and best:
+        if out.casefold().endswith((".csv", ".tsv")):
+            warn(f"{out} gets the best config, as YAML; for the table of cells, use --format csv")
         tree = best.stamped_config()
         write_file(out, [yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)])
     elif out:

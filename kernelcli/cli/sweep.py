@@ -29,6 +29,8 @@ def sweep(
 ) -> None:
     """Cross-validate a grid of settings, rank them, and refit the best.
 
+    --kernel auto searches for the kernel too, for 60 s or --set sweep.budget=SECONDS.
+
     Example: kernelcli sweep --dataset wine --scale standard --grid model.C=1,10
     """
     with running(output) as job:

@@ -84,8 +84,9 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
 
 def _to_search(cell: Cell, draft: Draft, config: Config) -> Cell:
     if swept := [path for path in cell.settings if path != "dataset.scale" and not path.startswith("model.")]:
+        what = "the model's type" if swept[0] == "model" else swept[0]
         raise InputError(
-            f"{swept[0]} cannot be swept with --kernel auto; only the model's keys and dataset.scale can"
+            f"{what} cannot be swept with --kernel auto; only keys such as model.C, and dataset.scale, can"
         )
     scale = ["dataset.scale"] if draft.block("dataset").get("scale") is not None else []
     return structs.replace(
