@@ -57,7 +57,7 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def kernel_leaders(self) -> dict[str, int]:
         """The rank of each kernel's best cell. A search tells learned kernels from plain ones."""
-        name_of = candidate_text if self.is_search else outline
+        name_of = candidate_text if any(record.searched for record in self.records) else outline
         leaders: dict[str, int] = {}
         for rank, record in enumerate(self.records, 1):
             leaders.setdefault(name_of(record.config["kernel"]), rank)

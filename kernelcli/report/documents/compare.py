@@ -1,5 +1,7 @@
 """The result of `compare`, and of `report` over several data sets, as JSON, CSV and a table."""
 
+from collections import Counter
+
 from kernelcli import __version__
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.sweep import TIE_NOTE, cell_documents, ranking_rows, sweep_document
@@ -9,7 +11,7 @@ from kernelcli.report.text import count, p_text, with_spread
 from kernelcli.significance import LEAST_DATA_SETS, LEVEL
 from kernelcli.sweep.comparison.entrants import BASELINE
 from kernelcli.sweep.comparison.table import Comparison, Entry
-from kernelcli.sweep.settings import as_tree
+from kernelcli.sweep.settings import as_tree, candidate_text
 
 _CSV_COLUMNS = ("dataset", "method", "metric", "score", "score_std", "p_value", "tied_with_best", "status")
 
@@ -125,6 +127,8 @@ def _notes(comparison: Comparison) -> list[str]:
         notes.append("† Some fits did not converge.")
     if any(entry.status == "incomplete" and entry.method != BASELINE for entry in entries):
         notes.append("A dash was not run." if comparison.standings else "A dash has folds still to be run.")
+    if not comparison.standings:
+        notes += filter(None, map(_chosen_kernels, entries))
     if ranking := comparison.ranking:
         over = count(comparison.n_ranked, "data set")
         test = f"Friedman's test over {over} gives p {p_text(ranking.friedman_p, '= ')}"
@@ -143,3 +147,10 @@ def _notes(comparison: Comparison) -> list[str]:
     elif len(comparison.rows) >= LEAST_DATA_SETS and len(comparison.methods) > 1:
         notes.append(f"Mean ranks need {LEAST_DATA_SETS} data sets on which every method has a score.")
     return notes
+
+
+def _chosen_kernels(entry: Entry) -> str | None:
+    """For a method that chose its kernel in each outer fold."""
+    chosen = Counter(candidate_text(one["kernel"]) for one in entry.choices if one.get("kernel"))
+    told = "; ".join(f"{kernel} in {count(n_folds, 'fold')}" for kernel, n_folds in chosen.most_common())
+    return f"On {entry.dataset}, {entry.method} chose {told}." if chosen else None

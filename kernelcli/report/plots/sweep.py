@@ -65,11 +65,12 @@ def _leaders(axes: Any, standings: Standings) -> None:
     scores = [standings.score(record) for record in records]
     spreads = [standings.score_std(record) or 0 for record in records]
     axes.errorbar(scores, range(len(records)), xerr=spreads, fmt="o", color=canvas.BLUE)
-    names, n_lines = [], 3 if standings.is_search else 1
+    names, n_lines = [], 5 if standings.is_search else 1
     for record in records:
         values = [axis_text(record.settings, path, digits=5) for path in record.settings]
         names.append(fill(shorten(", ".join(values), 36 * n_lines), 36))
     axes.set_yticks(range(len(records)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(records[0].settings), 50))
     axes.invert_yaxis()
-    axes.set(title="The leading cells, ± deviation over folds", xlabel=score_title(standings))
+    title = "Each kernel's best cell" if standings.is_search else "The leading cells"
+    axes.set(title=f"{title}, ± deviation over folds", xlabel=score_title(standings))
