@@ -94,7 +94,7 @@ def test_of_close_kernels_the_simpler_leads():
 
 def test_classes_give_learned_laplacian_its_folds_whatever_the_likelihood(cli, monkeypatch):
     monkeypatch.setattr(search, "_LEAST_GAIN", 0)
-    monkeypatch.setattr(search, "_BEHIND_A_ROW", 0)
+    monkeypatch.setattr(search, "_ALLOWANCE_PER_ROW", 0)
     y = (np.median(WAVY) < WAVY).astype(int)
 
     def learned(flags):
@@ -120,6 +120,26 @@ def test_the_budget_ends_the_search(cli, monkeypatch):
     line = "sweep --dataset moons --kernel auto --cv 2 --set sweep.budget"
     assert {cell["params"]["kernel"]["type"] for cell in cli.json(f"{line}=1")["cells"]} == {"rbf"}
     assert 24 < len(cli.json(f"{line}=150")["cells"]) <= 150
+
+
+def test_time_that_learning_cannot_use_goes_to_plain_kernels(cli, monkeypatch):
+    monkeypatch.setattr(search.KernelSearch, "_spent", property(lambda self: len(self._scored)))
+    monkeypatch.setattr(search, "_LEARNING_SECONDS", 1e6)
+    line = "sweep --dataset moons --kernel auto --cv 2 --C 1 --set sweep.budget"
+    found = cli.json(f"{line}=17")
+    assert {cell["params"]["kernel"]["type"] for cell in found["cells"]} == {"rbf", "linear", "laplacian"}
+    assert found["warnings"] == ["the search had no time for learned kernels; raise sweep.budget from 17 s"]
+    assert "no time for linear, laplacian, learned kernels" in cli.json(f"{line}=1")["warnings"][0]
+
+
+def test_a_comparison_says_what_each_fold_chose(cli):
+    text = cli.ok(f"compare --dataset moons --kernel linear {AUTO}=1 --C 1")
+    assert "On moons, auto chose rbf in 3 folds." in text
+    assert "linear chose" not in text
+
+
+def test_a_config_written_to_a_table_is_pointed_out(cli):
+    assert "use --format csv" in cli.json(f"sweep --dataset moons {AUTO}=1 --C 1 --out a.csv")["warnings"][0]
 
 
 def test_flags_and_grids_take_the_place_of_its_own(cli):
@@ -172,6 +192,8 @@ def test_it_finds_the_year_in_co2_and_forecasts_five(cli, public_data):
     ("flags", "message"),
     [
         ("--kernel auto --shard 1/2", "depends on the last"),
+        ("--kernel auto --grid model.type=svc,logistic", "the model's type cannot be swept"),
+        ("--kernel rbf --gamma lern", "'median' or 'learn', got 'lern'"),
         ("--grid kernel=auto,rbf", "one value of a grid"),
         ("--kernel auto --grid seed=1,2", "cannot be swept with --kernel auto"),
     ],

@@ -20,15 +20,19 @@ MOST_SCALED_COLUMNS = 300  # With more, a scale for each has too few rows to go 
 _MOST_TERMS = 5
 _SINGLED_OUT = 3
 
-_SCALED = [f"{name}(length_scale=learn{{}})" for name in ("laplacian", "matern", "rbf")]
-_LAPLACIAN, _MATERN, _RBF = _SCALED
-LAPLACIAN_SCALES = _LAPLACIAN.format("")
 
 Terms = tuple[str, ...]  # A sum, whose weights are learned.
 
 
 def expression_of(terms: Terms) -> str:
     return terms[0] if len(terms) == 1 else " + ".join(f"learn * {term}" for term in terms)
+
+
+def scaled(name: str, more_keys: str = "") -> str:
+    return f"{name}(length_scale=learn{more_keys})"
+
+
+_SCALED = [scaled(name) for name in ("laplacian", "matern", "rbf")]
 
 
 def _columns(name: str) -> str:
@@ -73,13 +77,13 @@ class Candidates(Struct, frozen=True):
         for name in self.periods:
             # A trend alone would follow the wiggles and then forecast nothing, so it needs a rough term beside it.
             own = self._only(name)
-            others = (_MATERN.format(""),) if own else ()
+            others = (scaled("matern"),) if own else ()
             for rough in (
                 f"matern(nu=0.5, length_scale=learn{own})",
                 f"rational_quadratic(length_scale=learn, alpha=learn{own})",
             ):
-                yield (*others, _RBF.format(own), self._periodic(name), rough)
-        vectors = [kernel.format("") for kernel in _SCALED] if self.is_narrow else []
+                yield (*others, scaled("rbf", own), self._periodic(name), rough)
+        vectors = _SCALED if self.is_narrow else []
         if favourites and self.n_vector_inputs:
             yield from ((*favourites, kernel) for kernel in vectors[:2] or ["rbf(gamma=learn)"])
         elif len(favourites) > 1:
@@ -99,16 +103,16 @@ class Candidates(Struct, frozen=True):
         others = list(favourites)
         if self.is_narrow and len(self.numeric) > 1:
             relevant = (one.name for one in learning.by_relevance if one.name in self.numeric)
-            singled = [_LAPLACIAN.format(self._only(name)) for name in relevant][:_SINGLED_OUT]
-            others += [*(kernel.format("") for kernel in (_LAPLACIAN, _MATERN)), "linear", *singled]
+            singled = [scaled("laplacian", self._only(name)) for name in relevant][:_SINGLED_OUT]
+            others += [scaled("laplacian"), scaled("matern"), "linear", *singled]
         added += [term for term in others if term not in terms]
         yield from ((*terms, term) for term in added if len(terms) < _MOST_TERMS)
 
-        factors = {self._periodic(name): _RBF.format(self._only(name)) for name in self.periods}
+        factors = {self._periodic(name): scaled("rbf", self._only(name)) for name in self.periods}
         if self.n_vector_inputs:
             factors |= dict.fromkeys(favourites, "rbf(gamma=learn)")
         if self.is_narrow and len(self.numeric) > 1:
-            factors |= {kernel.format(""): "poly(degree=1, gamma=learn, coef0=1)" for kernel in _SCALED}
+            factors |= dict.fromkeys(_SCALED, "poly(degree=1, gamma=learn, coef0=1)")
         for (at, term), (known, factor) in product(enumerate(terms), factors.items()):
             if term == known:
                 yield (*terms[:at], f"{term} * {factor}", *terms[at + 1 :])

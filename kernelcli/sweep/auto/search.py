@@ -29,7 +29,7 @@ from kernelcli.models.base import Magnitudes
 from kernelcli.resources import Resources
 from kernelcli.schema import LEARN, fields_of, to_tree
 from kernelcli.solvers.budget import Progress
-from kernelcli.sweep.auto.candidates import LAPLACIAN_SCALES, Candidates, Terms, expression_of
+from kernelcli.sweep.auto.candidates import Candidates, Terms, expression_of, scaled
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.records import Record, ranked
 from kernelcli.sweep.values import axis_values
@@ -47,9 +47,8 @@ _SHARE_FOR_PLAIN = 0.4  # Of the budget, where there is anything to learn.
 _LEARNING_SECONDS = 3.0  # A first guess, on the most rows.
 _MOST_SEEDS_VALIDATED = 2
 _MARGIN = 1.1  # On an estimate of time.
-# In nats of the penalised likelihood: what a kernel must gain to grow, and how far behind it may be and get folds.
-_LEAST_GAIN = 3.0
-_BEHIND_A_ROW = 0.03
+_LEAST_GAIN = 3.0  # Nats of evidence, for a kernel to grow.
+_ALLOWANCE_PER_ROW = 0.03  # Nats by which a seed may trail the likeliest, and still get folds.
 
 
 class _Screened(Struct, frozen=True):
@@ -79,6 +78,9 @@ class KernelSearch:
         self._resumed_seconds = 0.0
         self._tried = 0
         self._scored: dict[str, tuple[Cell, Record]] = {}
+        self._plain: dict[str, set[str]] = {}  # The keys of each plain kernel's records.
+        self._longest_plain = 0.0
+        self._has_validated = False  # Any learned kernel.
         self._rows = self._sample(rows)
         self._learning_seconds = _LEARNING_SECONDS * (min(len(self._rows), MOST_ROWS) / MOST_ROWS) ** 2
         self._tuning_seconds = 0.0  # Of the model's own grid on one kernel.
@@ -87,14 +89,19 @@ class KernelSearch:
         """Best first."""
         scales = self._scales()
         candidates = Candidates.of(self._preprocessed("auto", scales[0]))
-        best_of = self._try_plain(candidates, scales)
-        favourites = [
-            min(kernels, key=lambda one: best_of.get(one, math.inf)) for kernels in candidates.objects
-        ]
+        queue = self._plain_queue(candidates, scales)
+        can_learn = candidates.is_narrow or len(candidates.objects) + bool(candidates.n_vector_inputs) > 1
+        if can_learn:
+            self._try_plain(queue, _SHARE_FOR_PLAIN, (self._spec.samples or math.inf) / 2)
+        else:
+            self._try_plain(queue, 1)
+        favourites = [self._best_plain(kernels) for kernels in candidates.objects]
         # One column has nothing to be balanced against, and unscaled, its periods read in its own units.
         self._try_learned(
             candidates, favourites, scales[-1] if candidates.n_vector_inputs == 1 else scales[0]
         )
+        self._try_plain(queue, 1)  # With what learning left over.
+        self._warn_of_untried(queue, can_learn)
         return self._ranking(self._scored.values())
 
     def _ranking(self, scored: Iterable[tuple[Cell, Record]]) -> list[tuple[Cell, Record]]:
@@ -135,7 +142,7 @@ class KernelSearch:
         """Cells from the journal count as they took, so that a resumed search stops about where the first would."""
         return time.perf_counter() - self._started + self._resumed_seconds
 
-    def _may_try(self, seconds: float, share: float = 1.0) -> bool:
+    def _admit(self, seconds: float, share: float = 1.0) -> bool:
         """Counts a candidate, if there is room for one that takes so long. The first always has room."""
         if self._tried and (self._tried == self._spec.samples or not self._has_time(seconds, share)):
             return False
@@ -155,34 +162,44 @@ class KernelSearch:
         with collect_warnings():  # They are about a candidate, and the refit repeats those of the best.
             return preprocess(self._configured(self._config, expression, scale), self._rows, self._resources)
 
-    def _try_plain(self, candidates: Candidates, scales: list[Scale]) -> dict[str, int]:
-        """The place of each kernel's best cell among them all."""
-        found: dict[str, list[tuple[Cell, Record]]] = {}
+    def _plain_queue(self, candidates: Candidates, scales: list[Scale]) -> list[tuple[str, Scale]]:
         queue = [(kernel, scales[0]) for kernel in candidates.plain()]
-        if len(scales) > 1 and candidates.n_vector_inputs > 1:
-            queue.append(("rbf", scales[1]))
         if self._config.model.takes_part_in_learning and candidates.is_narrow:
-            queue = [
-                one for one in queue if one[0] != "laplacian" and one[1] == scales[0]
-            ]  # Each costs as much as scales do.
-        longest = 0.0
-        has_more = candidates.is_narrow or len(candidates.objects) + bool(candidates.n_vector_inputs) > 1
-        for place, (expression, scale) in enumerate(queue):
-            is_ahead = has_more and self._spec.samples is not None and 2 * place >= self._spec.samples
-            if (place and is_ahead) or not self._may_try(longest, _SHARE_FOR_PLAIN if has_more else 1):
-                break
+            # It learns even gamma, so one more plain kernel would cost as much as learned scales.
+            return [one for one in queue if one[0] != "laplacian"]
+        return [*queue, ("rbf", scales[1])] if len(scales) > 1 and candidates.n_vector_inputs > 1 else queue
+
+    def _try_plain(self, queue: list[tuple[str, Scale]], share: float, most: float = math.inf) -> None:
+        """Takes kernels off the queue, while `share` of the budget lasts and fewer than `most` have been tried."""
+        while queue and self._tried < most and self._admit(self._longest_plain, share):
+            expression, scale = queue.pop(0)
             before = self._spent
             try:
-                found.setdefault(expression, []).extend(self._tune_plain(expression, scale))
+                scored = self._tune_plain(expression, scale, share)
+                self._plain.setdefault(expression, set()).update(record.key for _, record in scored)
             except InputError as error:
-                if not self._scored and place == len(queue) - 1:
+                if not self._scored and not queue:
                     raise
                 warn(f"the search passed over {expression}: {error}")
-            longest = max(longest, self._spent - before)
-        places = {record.key: place for place, (_, record) in enumerate(self._ranking(self._scored.values()))}
-        return {kernel: min(places[record.key] for _, record in own) for kernel, own in found.items() if own}
+            self._longest_plain = max(self._longest_plain, self._spent - before)
 
-    def _tune_plain(self, expression: str, scale: Scale) -> list[tuple[Cell, Record]]:
+    def _best_plain(self, kernels: list[str]) -> str:
+        ranking = self._ranking(self._scored.values())
+        return next(
+            (one for _, record in ranking for one in kernels if record.key in self._plain.get(one, ())),
+            kernels[0],
+        )
+
+    def _warn_of_untried(self, queue: list[tuple[str, Scale]], can_learn: bool) -> None:
+        untried = [expression for expression, _ in queue if expression not in self._plain]
+        if can_learn and not self._has_validated:
+            untried.append("learned kernels")
+        if untried and self._spec.samples is None:
+            warn(
+                f"the search had no time for {', '.join(untried)}; raise sweep.budget from {self._budget:g} s"
+            )
+
+    def _tune_plain(self, expression: str, scale: Scale, share: float) -> list[tuple[Cell, Record]]:
         has_gamma = expression in ("rbf", "laplacian")
         prepared = self._preprocessed(f"{expression}(gamma=median)" if has_gamma else expression, scale)
         kernel = Kernel.from_tree(expression)
@@ -199,7 +216,7 @@ class KernelSearch:
             self._tuning_seconds = max(self._tuning_seconds, seconds / len(axes.get("gamma", [0])))
         for _ in range(_EXTENSIONS):
             beyond = _beyond_the_edge(self._ranking(scored), axes)
-            if not beyond or not self._has_time(seconds, _SHARE_FOR_PLAIN):
+            if not beyond or not self._has_time(seconds, share):
                 break
             axes = {key: sorted([*values, *beyond.get(key, [])]) for key, values in axes.items()}
             scored = self._cross_validate(kernel, scale, axes)
@@ -260,10 +277,10 @@ class KernelSearch:
     def _worth_folds(self, seeds: list[_Screened]) -> list[_Screened]:
         """The likeliest. On classes the likelihood undervalues laplacian, which mostly classifies best of all."""
         leader = seeds[0]
-        allowance = _LEAST_GAIN + _BEHIND_A_ROW * leader.learning.n_rows * leader.learning.n_outputs
+        allowance = _LEAST_GAIN + _ALLOWANCE_PER_ROW * leader.learning.n_rows * leader.learning.n_outputs
         near = [seed for seed in seeds if seed.evidence >= leader.evidence - allowance]
         on_classes = self._rows.classes is not None
-        sure = [seed for seed in seeds if on_classes and seed.terms == (LAPLACIAN_SCALES,)]
+        sure = [seed for seed in seeds if on_classes and seed.terms == (scaled("laplacian"),)]
         return [*sure, *(seed for seed in near if seed not in sure)][:_MOST_SEEDS_VALIDATED]
 
     def _screen_all(
@@ -274,7 +291,7 @@ class KernelSearch:
         for terms in candidates:
             best = found[0] if found else leader
             seconds = best.seconds if best else self._learning_seconds
-            if terms in tried or not self._may_try(seconds + self._folds_seconds(seconds)):
+            if terms in tried or not self._admit(seconds + self._folds_seconds(seconds)):
                 continue
             tried.add(terms)
             found = sorted(
@@ -305,6 +322,7 @@ class KernelSearch:
 
     def _validate(self, screened: _Screened, scale: Scale) -> None:
         if self._has_time(self._folds_seconds(screened.seconds) / _MARGIN):
+            self._has_validated = True
             self._cross_validate(
                 Kernel.from_tree(expression_of(screened.terms)), scale, self._model_axes(screened.prepared)
             )
