@@ -14,7 +14,8 @@ from kernelcli.schema import leaves_of
 from kernelcli.sweep.comparison.gathering import of_outer_folds, of_standings
 from kernelcli.sweep.comparison.table import Comparison
 from kernelcli.sweep.journal import read_journal
-from kernelcli.sweep.records import DECISIVE_KEYS, Record, ranked
+from kernelcli.sweep.ranking import ranked
+from kernelcli.sweep.records import DECISIVE_KEYS, Record
 from kernelcli.sweep.runs import by_seed, data_sets, over_seeds
 from kernelcli.sweep.shards import warn_of_missing_shards
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key

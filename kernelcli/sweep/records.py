@@ -1,8 +1,8 @@
-"""The result of one cell or one `train` run, as a journal holds it, and the order in which results rank."""
+"""The result of one cell or one `train` run, as a journal holds it."""
 
 import json
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 
@@ -17,30 +17,14 @@ from kernelcli.datasets.dataset import content_hash
 from kernelcli.datasets.spec import GENERATED_SETS
 from kernelcli.errors import SettingError
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.schema import build, json_safe, leaves_of
-from kernelcli.significance import corrected_t
+from kernelcli.schema import build, json_safe
 from kernelcli.solvers.budget import Status
 
 SCHEMA = 1
-# A search prefers a simpler kernel that is fewer than so many standard errors behind.
-CLOSE_WITHIN_ERRORS = 0.25
 DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
 
 # An inner cell tunes for one outer fold. A sweep keeps all those folds as nested, and a comparison each as outer.
 Kind = Literal["cell", "inner", "train", "nested", "outer"]
-
-# For a tie: 1 where a smaller value makes the simpler model, −1 where a larger one does. Earlier keys decide.
-_SIMPLER = {
-    "degree": 1,
-    "C": 1,
-    "lambda": -1,
-    "nu": -1,
-    "noise": -1,
-    "epsilon": -1,
-    "gamma": 1,
-    "length_scale": -1,
-    "rank": 1,
-}
 
 
 class Source(Struct, frozen=True):
@@ -235,51 +219,3 @@ def _nodes(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield f"{prefix}{key}", value
         if isinstance(value, dict | list):
             yield from _nodes(value, f"{prefix}{key}.")
-
-
-def ranked(records: Sequence[Record], metric: str, split: str = "cv") -> list[Record]:
-    """Best first: converged before not, then by score, then the simpler model. The input order never matters."""
-
-    def order(record: Record) -> tuple[Any, ...]:
-        score = record.score(metric, split)
-        loss = -metrics.merit(metric, score or 0)
-        return score is None, record.status != "converged", loss, _complexity(record.config), record.key
-
-    ranking = sorted(records, key=order)
-    if ranking and split == "cv" and all(record.searched for record in ranking):
-        close = [record for record in ranking if _is_close(record, ranking[0], metric)]
-        simplest = min(close, key=lambda record: _kernel_size(record.config["kernel"]), default=ranking[0])
-        ranking = [simplest, *(record for record in ranking if record is not simplest)]
-    return ranking
-
-
-def _is_close(record: Record, top: Record, metric: str) -> bool:
-    """Far closer than a tie needs to be, since five folds tie most kernels."""
-    pairs = [
-        pair
-        for pair in zip(record.folds.get(metric, []), top.folds.get(metric, []), strict=False)
-        if None not in pair
-    ]
-    if record.status != top.status or len(pairs) < 2:
-        return False
-    own, best = np.array(pairs).T
-    return abs(corrected_t(np.round(own - best, 12), record.test_ratio or 0)) < CLOSE_WITHIN_ERRORS
-
-
-def _kernel_size(kernel: dict[str, Any]) -> tuple[int, int, bool]:
-    leaves = list(leaves_of(kernel, "kernel"))
-    n_parts = sum(path.endswith(".type") for path, _ in leaves)
-    n_scales = sum(path.endswith(".length_scale") and value == "learn" for path, value in leaves)
-    return n_parts, n_scales, kernel["type"] != "linear"
-
-
-def _complexity(config: dict[str, Any]) -> tuple[float, ...]:
-    blocks = ("kernel", "model", "approximation")
-    leaves = [leaf for name in blocks for leaf in leaves_of(config.get(name, {}), name)]
-    kinds = [value for path, value in leaves if path.startswith("kernel") and path.endswith(".type")]
-
-    def total(key: str) -> float:
-        values = (value for path, value in leaves if key in path.split(".")[-2:])
-        return sum(float(value) for value in values if isinstance(value, int | float) or value == "inf")
-
-    return len(kinds), kinds != ["linear"], *(sign * total(key) for key, sign in _SIMPLER.items())

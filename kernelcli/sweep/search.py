@@ -26,7 +26,8 @@ from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell, warn_of_edges
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.ledger import Ledger
-from kernelcli.sweep.records import Kind, Record, blank_record, data_key, ranked
+from kernelcli.sweep.ranking import ranked
+from kernelcli.sweep.records import Kind, Record, blank_record, data_key
 from kernelcli.sweep.settings import settings_text
 from kernelcli.sweep.shards import shard_of
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key

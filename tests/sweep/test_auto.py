@@ -8,7 +8,8 @@ from kernelcli.datasets import CvSpec, dataset_of, make_folds
 from kernelcli.experiment import preparation
 from kernelcli.kernels import Kernel
 from kernelcli.sweep.auto import search
-from kernelcli.sweep.records import Record, ranked
+from kernelcli.sweep.ranking import ranked
+from kernelcli.sweep.records import Record
 
 ROOT = Path(__file__).parents[2]
 RANDOM = np.random.default_rng(0)
@@ -80,16 +81,36 @@ def test_a_line_stays_a_line(cli):
     assert kernel_of(cli.json(f"sweep {cli.points(x, y)} --model ridge {AUTO}=10")["best"]) == "linear"
 
 
-def test_of_close_kernels_the_simpler_leads():
-    def record(kernel, folds):
-        metrics = {"cv": {"accuracy": np.mean(folds)}}
-        config = {"kernel": Kernel.expand(kernel), "model": {"type": "svc"}}
-        more = {"folds": {"accuracy": folds}, "test_ratio": 0.5, "searched": True}
-        return Record(key=kernel, data="", config=config, status="converged", metrics=metrics, **more)
+def record(kernel, folds, metric="accuracy", scale="standard"):
+    config = {"kernel": Kernel.expand(kernel), "model": {"type": "svc"}, "dataset": {"scale": scale}}
+    more = {"metrics": {"cv": {metric: np.mean(folds)}}, "folds": {metric: folds}, "test_ratio": 0.5}
+    return Record(key=kernel + scale, data="", config=config, status="converged", searched=True, **more)
 
+
+def test_of_close_kernels_the_simpler_leads():
     top = record("learn * rbf + learn * linear", [0.9, 0.8, 0.86])
-    close, far = record("rbf", [0.88, 0.82, 0.85]), record("linear", [0.85, 0.78, 0.8])
+    close, far = record("laplacian", [0.88, 0.82, 0.85]), record("linear", [0.85, 0.78, 0.8])
     assert ranked([far, top, close], "accuracy") == [close, top, far]
+
+
+@pytest.mark.parametrize(
+    ("rival", "scale", "metric", "behind", "leader"),
+    [
+        ("laplacian", "standard", "accuracy", 0.01, "rbf"),
+        ("rbf(length_scale=learn)", "standard", "accuracy", 0.01, "rbf"),
+        ("rbf", "none", "accuracy", 0.01, "rbf"),
+        ("laplacian", "standard", "accuracy", 0.03, "rival"),
+        ("laplacian", "standard", "r2", 0.01, "rival"),
+        ("linear", "standard", "accuracy", 0.01, "rival"),
+    ],
+)
+def test_on_labels_rbf_leads_until_beaten_by_a_standard_error(rival, scale, metric, behind, leader):
+    """The gaps deviate by 0.02, so the corrected standard error is 0.018."""
+    records = {
+        "rival": record(rival, [0.9, 0.9, 0.9], metric, scale),
+        "rbf": record("rbf", list(np.array([0.88, 0.9, 0.92]) - behind), metric),
+    }
+    assert ranked(list(records.values()), metric)[0] is records[leader]
 
 
 def test_classes_give_learned_laplacian_its_folds_whatever_the_likelihood(cli, monkeypatch):

@@ -63,7 +63,7 @@ def _summary(standings: Standings) -> Lines:
             score += f", the mean of {len(best.seeds):,} seeds"
         lines += fact("", f"{score_title(standings)} {score}")
         if best.searched and len(standings.records) > 1 and standings.is_ahead(standings.records[1], best):
-            lines += fact("", "the simplest kernel within a quarter of a standard error of the top score")
+            lines += fact("", "preferred as the plainer kernel, within one standard error of the top score")
         lines += _ties(standings)
         if (baseline := standings.baseline(best)) is not None:
             lines += fact("Baseline", f"{fixed(baseline)}, from one answer for every row")

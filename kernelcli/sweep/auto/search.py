@@ -31,7 +31,8 @@ from kernelcli.schema import LEARN, fields_of, to_tree
 from kernelcli.solvers.budget import Progress
 from kernelcli.sweep.auto.candidates import Candidates, Terms, expression_of, scaled
 from kernelcli.sweep.grid import Cell
-from kernelcli.sweep.records import Record, ranked
+from kernelcli.sweep.ranking import ranked
+from kernelcli.sweep.records import Record
 from kernelcli.sweep.values import axis_values
 
 USUAL_BUDGET = 60.0

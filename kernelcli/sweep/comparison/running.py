@@ -26,16 +26,8 @@ from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.ledger import Ledger
-from kernelcli.sweep.records import (
-    Placing,
-    Record,
-    Shard,
-    blank_record,
-    data_key,
-    decisive_text,
-    on_rows,
-    ranked,
-)
+from kernelcli.sweep.ranking import ranked
+from kernelcli.sweep.records import Placing, Record, Shard, blank_record, data_key, decisive_text, on_rows
 from kernelcli.sweep.search import OTHER_COSTS, Loader, common_metric, yardstick
 
 _SHARE_FOR_COPIES = 0.25  # Of the memory, for the outer folds' training rows that are tuned on together.
