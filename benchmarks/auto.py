@@ -15,8 +15,8 @@ from kernelcli.arrays import to_dense
 from kernelcli.datasets import BUILTIN_SETS, DataSpec, load
 from kernelcli.errors import collect_warnings
 
-# The model, and the keys that read the file. The search was developed on the first set, and never on the second.
-SEEN = {
+# The model, and the keys that read the file. The search was developed on the first set, and checked on the second.
+DEVELOPMENT = {
     "breast_cancer": ("svc", {}),
     "credit-g.arff": ("svc", {}),
     "heart_scale": ("svc", {}),
@@ -30,7 +30,7 @@ SEEN = {
     "housing_scale": ("ridge", {}),
     "winequality-red.csv": ("ridge", {}),
 }
-UNSEEN = {
+CHECKING = {
     "Glass.csv": ("svc", {}),
     "Ionosphere.csv": ("svc", {}),
     "PimaIndiansDiabetes.csv": ("svc", {}),
@@ -63,7 +63,7 @@ def boosted(model, keys, seed):
 
 def measured(name, seeds):
     """The mean errors of auto, the rbf sweep and boosting. It prints the table's row."""
-    model, keys = (SEEN | UNSEEN)[name]
+    model, keys = (DEVELOPMENT | CHECKING)[name]
     keys = keys | {"train": name if name in BUILTIN_SETS else data_file(name), "test_size": 0.25}
     runs = []
     for seed in seeds:
@@ -87,12 +87,12 @@ def summarise(title, errors):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(SEEN | UNSEEN))
+    parser.add_argument("tables", nargs="*", default=list(DEVELOPMENT | CHECKING))
     parser.add_argument("--seeds", type=int, default=3, help="how many, counting from 0")
     options = parser.parse_args()
     print("| table | auto | rbf sweep | boosting | auto's seconds |\n| --- | --- | --- | --- | --- |")
     errors = {name: measured(name, range(options.seeds)) for name in options.tables}
-    for title, names in {"seen": SEEN, "unseen": UNSEEN, "all": errors}.items():
+    for title, names in {"development": DEVELOPMENT, "checking": CHECKING, "all": errors}.items():
         if own := [errors[name] for name in names if name in errors]:
             summarise(title, own)
 
