@@ -52,10 +52,8 @@ def _leader_of_search(ranking: list[Record], metric: str) -> Record:
     usual = min(plain, key=lambda record: record.config["dataset"].get("scale") == "none", default=None)
     if usual is None or metric not in metrics.OF_LABELS or not _is_close(usual, top, metric, _ERRORS_FOR_RBF):
         return simplest
-    line_is_ahead = simplest.config["kernel"]["type"] == "linear" and ranking.index(simplest) < ranking.index(
-        usual
-    )
-    return simplest if line_is_ahead else usual
+    is_linear = simplest.config["kernel"]["type"] == "linear"
+    return min(simplest, usual, key=ranking.index) if is_linear else usual
 
 
 def _is_plain_rbf(kernel: dict[str, Any]) -> bool:

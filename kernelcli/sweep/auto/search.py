@@ -81,7 +81,7 @@ class KernelSearch:
         self._scored: dict[str, tuple[Cell, Record]] = {}
         self._plain: dict[str, set[str]] = {}  # The keys of each plain kernel's records.
         self._longest_plain = 0.0
-        self._has_validated = False  # Any learned kernel.
+        self._has_verdict_on_learning = False  # A learned kernel got its folds, or could not be fitted.
         self._rows = self._sample(rows)
         self._learning_seconds = _LEARNING_SECONDS * (min(len(self._rows), MOST_ROWS) / MOST_ROWS) ** 2
         self._tuning_seconds = 0.0  # Of the model's own grid on one kernel.
@@ -193,7 +193,7 @@ class KernelSearch:
 
     def _warn_of_untried(self, queue: list[tuple[str, Scale]], can_learn: bool) -> None:
         untried = [expression for expression, _ in queue if expression not in self._plain]
-        if can_learn and not self._has_validated:
+        if can_learn and not self._has_verdict_on_learning:
             untried.append("learned kernels")
         if untried and self._spec.samples is None:
             warn(
@@ -317,13 +317,14 @@ class KernelSearch:
                 prepared = prepare(config, self._rows, self._resources)
         except InputError as error:
             warn(f"the search passed over {expression_of(terms)}: {error}")
+            self._has_verdict_on_learning = True
             return None
         seconds = self._spent - before
         return _Screened(terms, prepared, prepared.learning, seconds) if prepared.learning else None
 
     def _validate(self, screened: _Screened, scale: Scale) -> None:
         if self._has_time(self._folds_seconds(screened.seconds) / _MARGIN):
-            self._has_validated = True
+            self._has_verdict_on_learning = True
             self._cross_validate(
                 Kernel.from_tree(expression_of(screened.terms)), scale, self._model_axes(screened.prepared)
             )
