@@ -122,6 +122,11 @@ def mark_of(standings: Standings, rank: int) -> Mark | None:
     return "tie" if is_tie(standings.p_values[rank - 1]) else None
 
 
+def is_by_kernel(standings: Standings, shown: int | None) -> bool:
+    """Whether the ranking has a line for each kernel, in place of the first cells."""
+    return standings.is_search and shown is None
+
+
 def shown_ranks(standings: Standings, shown: int | None) -> list[int]:
     if shown is None:
         return standings.leading_ranks(_SHOWN_CELLS)
@@ -147,7 +152,7 @@ def sweep_table(standings: Standings, shown: int | None) -> ResultTable:
         rows.append(["baseline", *blank, fixed(baseline), ""])
     notes = [] if standings.n_tied is None else [TIE_NOTE]
     if len(records) < len(standings.records):
-        which = "each kernel's best" if standings.is_search and shown is None else f"the first {len(ranks):,}"
+        which = "each kernel's best" if is_by_kernel(standings, shown) else f"the first {len(ranks):,}"
         notes.append(f"These are {which} of {len(standings.records):,} cells.")
     header = ["rank", *map(axis_title, paths), metric_title(standings.metric), "p"]
     return ResultTable(header, rows, 1 + len(paths), notes)

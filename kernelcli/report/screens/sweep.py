@@ -5,7 +5,7 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.report.documents.sweep import axis_title, mark_of, shown_ranks, swept_paths
+from kernelcli.report.documents.sweep import axis_title, is_by_kernel, mark_of, shown_ranks, swept_paths
 from kernelcli.report.naming import metric_title
 from kernelcli.report.score_grid import score_grid, score_title, tick_texts
 from kernelcli.report.screens import terminal
@@ -22,13 +22,13 @@ _SIGNS = {"best": "*", "tie": "=", None: ""}
 
 def sweep_screen(standings: Standings, shown: int | None) -> Lines:
     blocks = [_summary(standings)]
-    is_by_kernel = standings.is_search and shown is None
+    by_kernel = is_by_kernel(standings, shown)
     if listed := shown_ranks(standings, shown):
-        which = "each kernel's best" if is_by_kernel else f"first {len(listed)}"
+        which = "each kernel's best" if by_kernel else f"first {len(listed)}"
         note = f"{which}; --show all lists every cell" if len(listed) < len(standings.records) else ""
         blocks.append([heading("Ranking", note), *_ranking(standings, listed)])
     leaders = standings.kernel_leaders
-    if len(leaders) > 1 and not is_by_kernel and list(leaders.values()) != listed:
+    if len(leaders) > 1 and not by_kernel and list(leaders.values()) != listed:
         blocks.append([heading("Best of each kernel"), *_ranking(standings, list(leaders.values()))])
     if standings.refit:
         blocks.append(learned_screen(standings.refit.prepared.learning))

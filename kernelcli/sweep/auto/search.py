@@ -58,10 +58,6 @@ class _Screened(Struct, frozen=True):
     learning: Learning
     seconds: float
 
-    @property
-    def evidence(self) -> float:
-        return self.learning.evidence
-
 
 class KernelSearch:
     def __init__(
@@ -270,7 +266,7 @@ class KernelSearch:
             grown = self._screen_all(
                 candidates.grown(leader.terms, leader.learning, favourites), tried, scale, leader
             )
-            if not grown or grown[0].evidence < leader.evidence + _LEAST_GAIN:
+            if not grown or grown[0].learning.evidence < leader.learning.evidence + _LEAST_GAIN:
                 return
             leader = grown[0]
             self._validate(leader, scale)
@@ -279,7 +275,7 @@ class KernelSearch:
         """The likeliest. On classes the likelihood undervalues laplacian, which mostly classifies best of all."""
         leader = seeds[0]
         allowance = _LEAST_GAIN + _ALLOWANCE_PER_ROW * leader.learning.n_rows * leader.learning.n_outputs
-        near = [seed for seed in seeds if seed.evidence >= leader.evidence - allowance]
+        near = [seed for seed in seeds if seed.learning.evidence >= leader.learning.evidence - allowance]
         on_classes = self._rows.classes is not None
         sure = [seed for seed in seeds if on_classes and seed.terms == (scaled("laplacian"),)]
         return [*sure, *(seed for seed in near if seed not in sure)][:_MOST_SEEDS_VALIDATED]
@@ -296,7 +292,7 @@ class KernelSearch:
                 continue
             tried.add(terms)
             found = sorted(
-                [*found, *filter(None, [self._screen(terms, scale)])], key=lambda one: -one.evidence
+                [*found, *filter(None, [self._screen(terms, scale)])], key=lambda one: -one.learning.evidence
             )
         return found
 
