@@ -147,6 +147,11 @@ def warn_of_learning(prepared: Prepared) -> None:
         warn(
             "the learned kernel fits the target no better than chance would, so its values say little of the data"
         )
+    if not prepared.learning.is_settled:
+        steps = prepared.learning.steps
+        warn(
+            f"learning stopped after {steps} steps with the likelihood still rising, so its values are rough"
+        )
     learned = prepared.learning.learned
     if still := [one.name for one in learned if not one.moved and one.relevance not in (0, 1)]:
         warn(f"learning did not move {listed(still)} from its start, so the targets say nothing of it there")

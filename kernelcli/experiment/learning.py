@@ -49,6 +49,7 @@ class Learning(Struct, frozen=True, kw_only=True):
     n_rows: int
     n_outputs: int
     steps: int
+    is_settled: bool  # The optimiser ended where the likelihood is flat.
 
     @property
     def evidence(self) -> float:
@@ -154,6 +155,7 @@ def learn(
         n_rows=len(sample),
         n_outputs=targets.shape[1],
         steps=found.report.iterations,
+        is_settled=found.report.status == "converged",
     )
 
 

@@ -81,6 +81,11 @@ class Kernel(Variant, frozen=True, kw_only=True):
     def kind_named(cls, word: object) -> type[Any]:
         with suppress(SettingError):
             return super().kind_named(word)
+        if word == "learn":
+            problem = (
+                "learn is a parameter's value, as in matern(length_scale=learn); auto searches for a kernel"
+            )
+            raise SettingError("", problem)
         plugins.load_entry_points()
         try:
             return super().kind_named(word)

@@ -4,6 +4,7 @@ import json
 import math
 import random
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct, structs
@@ -47,9 +48,11 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
     name_default_kernel(draft)
     config = draft.build()
     grids = _grids(draft, config, grid_flags, unused)
+    is_auto = isinstance(config.kernel, Auto)
+    for axis in chain.from_iterable(grids) if is_auto else ():
+        _check_beside_auto(axis)
     sizes = [math.prod(len(axis.values) for axis in grid) for grid in grids]
     total = sum(sizes)
-    is_auto = isinstance(config.kernel, Auto)
     samples = config.sweep.samples if config.sweep and not is_auto else None
     if min(samples or total, total) > MOST_CELLS or total >= 2**63:
         raise InputError(f"the grid has {total:,} cells, over the limit of {MOST_CELLS:,}; set sweep.samples")
@@ -82,12 +85,15 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
     return [_to_search(cell, draft, config) for cell in cells.values()] if is_auto else list(cells.values())
 
 
-def _to_search(cell: Cell, draft: Draft, config: Config) -> Cell:
-    if swept := [path for path in cell.settings if path != "dataset.scale" and not path.startswith("model.")]:
-        what = "the model's type" if swept[0] == "model" else swept[0]
+def _check_beside_auto(axis: Axis) -> None:
+    if axis.path != "dataset.scale" and not axis.path.startswith("model."):
+        what = "the model's type" if axis.path == "model" else axis.path
         raise InputError(
             f"{what} cannot be swept with --kernel auto; only keys such as model.C, and dataset.scale, can"
         )
+
+
+def _to_search(cell: Cell, draft: Draft, config: Config) -> Cell:
     scale = ["dataset.scale"] if draft.block("dataset").get("scale") is not None else []
     return structs.replace(
         cell, search=config.sweep or SweepSpec(), stated=frozenset([*draft.pins, *cell.settings, *scale])
@@ -118,7 +124,10 @@ def _grids(
         axes = {
             path: _axis(path, values, draft.origin_of(f"{place}.{path}") or "the grid")
             for path, values in axes_of(grid).items()
-        } | flagged
+        }
+        if isinstance(config.kernel, Auto) and "kernel" in draft.pins:  # The search takes their place.
+            axes = {path: axis for path, axis in axes.items() if axis.block != "kernel"}
+        axes |= flagged
         if unused is not None:
             foreign = {path: axis for path, axis in axes.items() if _is_foreign(draft, axis, axes)}
             unused |= foreign

@@ -15,6 +15,7 @@ from kernelcli.datasets import CvSpec, dataset_of, make_folds
 from kernelcli.estimators import SVC
 from kernelcli.kernels import Kernel, Matern, Rbf
 from kernelcli.kernels.vectors.periods import periods_of
+from kernelcli.models.dense import likelihood
 from kernelcli.models.dense.likelihood import Likelihood
 
 RANDOM = np.random.default_rng(0)
@@ -144,6 +145,13 @@ def test_a_value_that_stays_or_ends_on_a_bound_says_so(cli):
     )
     assert any("did not move 'rbf(x2): gamma'" in warning for warning in result["warnings"])
     assert any("ended on a bound for 'noise'" in warning for warning in result["warnings"])
+
+
+def test_an_optimiser_that_was_cut_short_says_so(cli, monkeypatch):
+    line = f"train --model ridge {cli.points(X, VALUES)} {SCALES}"
+    assert "still rising" not in cli(line).err
+    monkeypatch.setitem(likelihood.BRISK, "maxiter", 2)
+    assert "learning stopped after 2 steps with the likelihood still rising" in cli(line).err
 
 
 @pytest.mark.parametrize("command", ["train --model ridge", "gram"])

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from kernelcli.config import Draft
 from kernelcli.datasets import CvSpec, dataset_of, make_folds
 from kernelcli.experiment import preparation
 from kernelcli.kernels import Kernel
 from kernelcli.sweep.auto import search
+from kernelcli.sweep.comparison.entrants import line_up
 from kernelcli.sweep.ranking import ranked
 from kernelcli.sweep.records import Record
 
@@ -159,6 +161,27 @@ def test_a_comparison_says_what_each_fold_chose(cli):
     assert "linear chose" not in text
 
 
+def test_a_count_of_kernels_does_not_thin_the_grids_of_its_rivals():
+    def n_cells(*methods):
+        draft = Draft({"dataset": "iris", "compare": {"methods": dict(zip("abcd", methods, strict=False))}})
+        lineup = line_up(draft, {"assignments": ["sweep.samples=2"]}, [], [], [], [])
+        return [len(entrant.cells) for entrant in lineup.entrants]
+
+    rivals = {"kernel": "rbf"}, {"sweep": {"samples": 3}}, {"sweep": "none"}
+    assert n_cells({"kernel": "auto"}, *rivals) == [1, 110, 3, 1]
+    assert n_cells(*rivals) == [2, 2, 1]
+
+
+@pytest.mark.parametrize("grid", ["{kernel.gamma: [1, 2]", "{kernel: [poly, linear]"])
+def test_the_flag_takes_the_place_of_a_configs_kernel_axes(cli, grid):
+    Path("c.yaml").write_text(f"dataset: moons\nsweep:\n  grid: {grid}, model.C: [3, 7]}}")
+    cells = cli.json(f"sweep c.yaml {AUTO}=1")["cells"]
+    assert {(cell["params"]["kernel"]["type"], cell["params"]["model"]["C"]) for cell in cells} == {
+        ("rbf", 3),
+        ("rbf", 7),
+    }
+
+
 def test_a_config_written_to_a_table_is_pointed_out(cli):
     assert "use --format csv" in cli.json(f"sweep --dataset moons {AUTO}=1 --C 1 --out a.csv")["warnings"][0]
 
@@ -215,6 +238,8 @@ def test_it_finds_the_year_in_co2_and_forecasts_five(cli, public_data):
         ("--kernel auto --shard 1/2", "depends on the last"),
         ("--kernel auto --grid model.type=svc,logistic", "the model's type cannot be swept"),
         ("--kernel rbf --gamma lern", "'median' or 'learn', got 'lern'"),
+        ("--kernel auto --grid kernel.gamma=1,2", "kernel.gamma cannot be swept with --kernel auto"),
+        ("--kernel learn", "learn is a parameter's value"),
         ("--grid kernel=auto,rbf", "one value of a grid"),
         ("--kernel auto --grid seed=1,2", "cannot be swept with --kernel auto"),
     ],

@@ -11,6 +11,7 @@ from kernelcli.config.draft import Pin
 from kernelcli.config.overrides import FAMILIES
 from kernelcli.config.settings import CompareSpec
 from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.kernels import Auto
 from kernelcli.schema import build, leaves_of, to_tree, under
 from kernelcli.sweep.grid import MOST_CELLS, Axis, Cell, expand, only_cell
 from kernelcli.sweep.runs import TASK_KEYS, distinct_names
@@ -67,8 +68,10 @@ def line_up(
         draft = drafts[row, column] = base.copy()
         _lay_source(draft, source, base)
         _lay_method(draft, method, base)
-        rest = [text for text in assignments if text not in own]
+        skipped = ("compare", "sweep.") if _is_untuned(draft) else ("compare",)
+        rest = [text for text in assignments if not text.strip().startswith(skipped)]
         overrides.apply_flags(draft, {**flags, **source.flags, **method.flags}, rest)
+    _leave_samples_to_auto(drafts, methods)
     cells = _cells(drafts, grid_flags)
     if any(own[0].config.dataset.train is None and own[0].config.dataset.x is None for own in cells.values()):
         raise InputError("no data is given; name each data set with --dataset, or under compare.datasets")
@@ -164,6 +167,16 @@ def _lay_method(draft: Draft, method: _Layer, base: Draft) -> None:
     listed = grids if isinstance(grids, list) else [grids]
     swept = {path for grid in listed if isinstance(grid, dict) for path in axes_of(grid)}
     draft.pins |= {path: pin for path, pin in pins.items() if path not in swept}
+
+
+def _leave_samples_to_auto(drafts: dict[tuple[int, int], Draft], methods: list[_Layer]) -> None:
+    """A count of kernels for the search would cut its rivals' grids to a few random cells, and so flatter it."""
+    rivals = {place: one for place, one in drafts.items() if overrides.kind_of(one, "kernel") is not Auto}
+    if len(rivals) == len(drafts):
+        return
+    for (_, column), draft in rivals.items():
+        if isinstance(sweep := draft.tree.get("sweep"), dict):
+            sweep["samples"] = dict(leaves_of(methods[column].keys, "")).get(".sweep.samples")
 
 
 def _cells(
