@@ -8,7 +8,8 @@ from kernelcli.kernels.vectors.histogram import Chi2, Intersection, Tophat
 
 # isort: split
 from kernelcli.kernels.precomputed import Precomputed
-from kernelcli.kernels.vectors.stationary import Laplacian, Matern, Periodic, RationalQuadratic, Rbf
+from kernelcli.kernels.vectors.periodic import Periodic
+from kernelcli.kernels.vectors.stationary import Laplacian, Matern, RationalQuadratic, Rbf
 
 # isort: split
 from kernelcli.kernels.objects.compared import Gapped, Subsequence

@@ -25,9 +25,8 @@ def load_file(path: str) -> None:
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)
     try:
-        exec(
-            loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module)
-        )  # Leaves no cache.
+        # Unlike `exec_module`, this leaves no cache.
+        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
     except Exception as error:
         import traceback
 

@@ -35,9 +35,8 @@ def periods_of(times: Floats, targets: Floats) -> list[float]:
     for peak in peaks[np.argsort(-power[peaks])][:50].tolist():
         floor = np.median(power[max(peak - _NEIGHBOURS, 0) : peak + _NEIGHBOURS])
         left, top, right = power[peak - 1 : peak + 2]
-        count = (
-            cycles[peak] + (left - right) / (2 * (left - 2 * top + right)) / _OVERSAMPLING
-        )  # A parabola's top.
+        vertex = (left - right) / (2 * (left - 2 * top + right))  # Of the parabola through the three.
+        count = cycles[peak] + vertex / _OVERSAMPLING
         # A strong peak has side lobes for a few cycles round it.
         is_new = all(
             np.abs(count - known * np.arange(1, _HARMONICS + 1)).min() > _LEAST_CYCLES + 1 for known in found

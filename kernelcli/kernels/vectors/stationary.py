@@ -17,7 +17,6 @@ from kernelcli.kernels.rounding import Rounding
 from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
-from kernelcli.kernels.vectors.periods import periods_of
 from kernelcli.schema import Positive, about
 
 PerColumn = Positive | tuple[Positive, ...]
@@ -62,9 +61,8 @@ class StationaryKernel(Kernel, frozen=True, kw_only=True):
         return {"length_scale": 1, "gamma": -2}.get(key, 0)
 
     def slope(self, key: str, pairs: Pairs, weights: Floats) -> Any:
-        if isinstance(
-            pairs, SelfPairs
-        ):  # A parameter changes how the kernel falls, and never its value at 0.
+        # A parameter changes how the kernel falls, and never its value at 0.
+        if isinstance(pairs, SelfPairs):
             return np.zeros(np.shape(getattr(self, key)))
         return super().slope(key, pairs, weights)
 
@@ -175,9 +173,8 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
     def start(self, key: str, seen: Seen, per_column: bool) -> Any:
         if key == "gamma" and not per_column:
             return resolved_gamma("median", TrainingRows(seen.points.x), "absolute") / seen.fineness
-        lengths = seen.length_scales * math.sqrt(
-            seen.groups.max() + 1
-        )  # Here gaps add, and not their squares.
+        # Here gaps add, and not their squares.
+        lengths = seen.length_scales * math.sqrt(seen.groups.max() + 1)
         return lengths if key == "length_scale" else 1 / lengths
 
     def dimension_of(self, key: str) -> int:
@@ -271,80 +268,6 @@ class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
         return random.normal(size=(count, width)) * np.sqrt(precisions) / self.length_scale
 
 
-class Periodic(StationaryKernel, frozen=True, kw_only=True):
-    """exp(−2 Σ sin²(π(x_d − z_d)/period) / ℓ²)"""
-
-    name: ClassVar = "periodic"
-    reads: ClassVar = ("entries", "distance")
-    length_scale: LengthScale = 1.0
-    period: Annotated[PerColumn, about("The distance at which it repeats; one value, or one a column.")] = 1.0
-
-    def formula(self, pairs: Pairs) -> Floats:
-        # A chord of the unit circle has squared length 4·sin²(half its angle), so this is an rbf on circles.
-        return self._wrapped(pairs).gaussian(0.5)
-
-    @property
-    def learns_alike(self) -> Hashable:
-        return self.name
-
-    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
-        """A period is a peak of the targets' spectrum along its column; or else a quarter of the range."""
-        if key == "length_scale":
-            return np.full(len(seen.groups), math.sqrt(seen.groups.max() + 1))
-        starts = []
-        for times in to_dense(seen.points.x).T[: None if per_column else 1]:
-            peaks = [] if seen.targets is None else periods_of(times, seen.targets)
-            starts.append(
-                peaks[seen.earlier]
-                if seen.earlier < len(peaks)
-                else (np.ptp(times) or 1) / 4 / 3**seen.earlier
-            )
-        return np.array(starts)
-
-    def step(self, key: str, start: float, seen: Seen) -> float:
-        """A period's error builds up over all the cycles in the data."""
-        if key != "period":
-            return 1.0
-        return min(1.0, start / (2 * np.pi * math.sqrt(float(seen.variances.max())) or start))
-
-    def dimension_of(self, key: str) -> int:
-        return int(key == "period")
-
-    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
-        # With a and b the rows' angles, each term splits into a function of a times one of b: a matrix product.
-        weights = weights * values
-        x, z = to_dense(pairs.left.x), to_dense(pairs.right.x)
-        rates = 2 * np.pi / _per_column(self.period, x)
-        a, b = (x - x[0]) * rates, (z - x[0]) * rates
-        turns = np.exp(1j * a)
-        backs = np.exp(-1j * b)
-        if key == "period":  # (a − b)·sin(a − b)
-            sums = (turns * (a * _times(weights, backs) - _times(weights, b * backs))).imag.sum(axis=0)
-        else:  # 2 − 2·cos(a − b)
-            sums = 2 * (weights.sum() - (turns * _times(weights, backs)).real.sum(axis=0))
-        return sums / _per_column(self.length_scale, x) ** 2
-
-    def _rounding(self, points: Points) -> Rounding:
-        return rounding.of_distance_profile(self._wrapped(points), 0.5)
-
-    def _wrapped(self, rows: PairsOrPoints) -> PairsOrPoints:
-        return rows.mapped(("circles", self.period, self.length_scale), self._on_circles)
-
-    def _on_circles(self, x: Matrix) -> Matrix:
-        def circle(values: Floats, period: Floats, length: Floats) -> list[Floats]:
-            angles = 2 * np.pi * (np.fmod(values, period) / period)
-            return [(np.cos(angles) - 1) / length, np.sin(angles) / length]  # Zeros stay zeros.
-
-        period = _per_column(self.period, x)
-        length = _per_column(self.length_scale, x)
-        if not is_sparse(x):
-            return np.hstack(circle(x, period, length))
-        from scipy.sparse import hstack
-
-        halves = circle(x.data, period[x.indices], length[x.indices])
-        return hstack([type(x)((half, x.indices, x.indptr), shape=x.shape) for half in halves], format="csr")
-
-
 def _settle_gamma(kernel: "Rbf | Laplacian", rule: GammaRule) -> None:
     if kernel.gamma is not None and kernel.length_scale is not None:
         raise SettingError("length_scale", "says the same as gamma; give only one of them")
@@ -366,11 +289,6 @@ def _rate_slope(pairs: Pairs, rate: Any, weights: Floats) -> Any:
     )
 
 
-def _times(weights: Floats, waves: Any) -> Any:
-    """Without a complex copy of the weights."""
-    return weights @ waves.real + 1j * (weights @ waves.imag)
-
-
 def _gaps(pairs: Pairs) -> Iterator[Floats]:
     """x_d − z_d for each column in turn, as a new array."""
     sides = (np.ascontiguousarray(to_dense(side.x).T) for side in (pairs.left, pairs.right))
@@ -390,7 +308,7 @@ def _isotropic(rows: PairsOrPoints, rate: Any, power: int = 2) -> tuple[PairsOrP
         return rows, rate
 
     def stretch(x: Matrix) -> Matrix:
-        factors = _per_column(rate, x) ** (1 / power)
+        factors = for_each_column(rate, x) ** (1 / power)
         if is_sparse(x):
             return type(x)((x.data * factors[x.indices], x.indices, x.indptr), shape=x.shape)
         return x * factors
@@ -398,7 +316,7 @@ def _isotropic(rows: PairsOrPoints, rate: Any, power: int = 2) -> tuple[PairsOrP
     return rows.mapped(("stretch", rate, power), stretch), 1.0
 
 
-def _per_column(values: Any, x: Matrix) -> Floats:
+def for_each_column(values: Any, x: Matrix) -> Floats:
     if isinstance(values, tuple) and len(values) != x.shape[1]:
         raise InputError(
             f"the kernel has a value for each of {len(values)} columns, but the data has {x.shape[1]}"

@@ -90,9 +90,8 @@ class Likelihood:
         self._points = kernel.points(x)
         pieces = slices(len(targets), _TILE_ROWS)
         self._tiles = [(down, across) for at, down in enumerate(pieces) for across in pieces[at:]]
-        self._matrix = np.zeros(
-            (len(targets), len(targets))
-        )  # For every step: fresh memory is slow to touch.
+        # One for every step, since fresh memory is slow to touch.
+        self._matrix = np.zeros((len(targets), len(targets)))
         self._recalls = len(targets) <= _RECALLED_UP_TO_ROWS
         self._fixed = frozenset(self._slopes.fixed_parts(kernel)) if self._recalls else frozenset()
         self._fixed_values: list[dict[Hashable, Floats]] = [{} for _ in self._tiles]

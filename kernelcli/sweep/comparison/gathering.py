@@ -33,9 +33,8 @@ def entries_of(records: Iterable[Record], metric: str | None) -> list[Entry]:
             record for record in own if _placing(record).tuning == last.tuning and record.reads_as(own[-1])
         ]
         runs = [[one for one in run if one.data == run[-1].data] for run in by_seed(current).values()]
-        if sum(map(len, runs)) < sum(
-            bool(record.data) for record in own
-        ):  # One that never loaded has no data.
+        n_loaded = sum(bool(record.data) for record in own)
+        if sum(map(len, runs)) < n_loaded:
             warn(f"{dataset}, {method}: was run with different settings or data; only the latest counts")
         entries.append(((last.row, last.column), _entry(runs, metric)))
     return [entry for _, entry in sorted(entries, key=lambda placed: placed[0])]

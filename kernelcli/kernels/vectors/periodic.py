@@ -1,0 +1,97 @@
+"""The kernel that repeats."""
+
+import math
+from collections.abc import Hashable
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
+from kernelcli.kernels import rounding
+from kernelcli.kernels.base import PairsOrPoints
+from kernelcli.kernels.pairs import Pairs
+from kernelcli.kernels.points import Points
+from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.seen import Seen
+from kernelcli.kernels.vectors.periods import periods_of
+from kernelcli.kernels.vectors.stationary import LengthScale, PerColumn, StationaryKernel, for_each_column
+from kernelcli.schema import about
+
+
+class Periodic(StationaryKernel, frozen=True, kw_only=True):
+    """exp(−2 Σ sin²(π(x_d − z_d)/period) / ℓ²)"""
+
+    name: ClassVar = "periodic"
+    reads: ClassVar = ("entries", "distance")
+    length_scale: LengthScale = 1.0
+    period: Annotated[PerColumn, about("The distance at which it repeats; one value, or one a column.")] = 1.0
+
+    def formula(self, pairs: Pairs) -> Floats:
+        # A chord of the unit circle has squared length 4·sin²(half its angle), so this is an rbf on circles.
+        return self._wrapped(pairs).gaussian(0.5)
+
+    @property
+    def learns_alike(self) -> Hashable:
+        return self.name
+
+    def start(self, key: str, seen: Seen, per_column: bool) -> Any:
+        """A period is a peak of the targets' spectrum along its column; or else a quarter of the range."""
+        if key == "length_scale":
+            return np.full(len(seen.groups), math.sqrt(seen.groups.max() + 1))
+        starts = []
+        for times in to_dense(seen.points.x).T[: None if per_column else 1]:
+            peaks = [] if seen.targets is None else periods_of(times, seen.targets)
+            starts.append(
+                peaks[seen.earlier]
+                if seen.earlier < len(peaks)
+                else (np.ptp(times) or 1) / 4 / 3**seen.earlier
+            )
+        return np.array(starts)
+
+    def step(self, key: str, start: float, seen: Seen) -> float:
+        """A period's error builds up over all the cycles in the data."""
+        if key != "period":
+            return 1.0
+        return min(1.0, start / (2 * np.pi * math.sqrt(float(seen.variances.max())) or start))
+
+    def dimension_of(self, key: str) -> int:
+        return int(key == "period")
+
+    def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
+        # With a and b the rows' angles, each term splits into a function of a times one of b: a matrix product.
+        weights = weights * values
+        x, z = to_dense(pairs.left.x), to_dense(pairs.right.x)
+        rates = 2 * np.pi / for_each_column(self.period, x)
+        a, b = (x - x[0]) * rates, (z - x[0]) * rates
+        turns = np.exp(1j * a)
+        backs = np.exp(-1j * b)
+        if key == "period":  # (a − b)·sin(a − b)
+            sums = (turns * (a * _times(weights, backs) - _times(weights, b * backs))).imag.sum(axis=0)
+        else:  # 2 − 2·cos(a − b)
+            sums = 2 * (weights.sum() - (turns * _times(weights, backs)).real.sum(axis=0))
+        return sums / for_each_column(self.length_scale, x) ** 2
+
+    def _rounding(self, points: Points) -> Rounding:
+        return rounding.of_distance_profile(self._wrapped(points), 0.5)
+
+    def _wrapped(self, rows: PairsOrPoints) -> PairsOrPoints:
+        return rows.mapped(("circles", self.period, self.length_scale), self._on_circles)
+
+    def _on_circles(self, x: Matrix) -> Matrix:
+        def circle(values: Floats, period: Floats, length: Floats) -> list[Floats]:
+            angles = 2 * np.pi * (np.fmod(values, period) / period)
+            return [(np.cos(angles) - 1) / length, np.sin(angles) / length]  # Zeros stay zeros.
+
+        period = for_each_column(self.period, x)
+        length = for_each_column(self.length_scale, x)
+        if not is_sparse(x):
+            return np.hstack(circle(x, period, length))
+        from scipy.sparse import hstack
+
+        halves = circle(x.data, period[x.indices], length[x.indices])
+        return hstack([type(x)((half, x.indices, x.indptr), shape=x.shape) for half in halves], format="csr")
+
+
+def _times(weights: Floats, waves: Any) -> Any:
+    """Without a complex copy of the weights."""
+    return weights @ waves.real + 1j * (weights @ waves.imag)
