@@ -5,4 +5,5 @@ model:
   type: svc
   probability: true
   costs: {faulty: 10, sound: 1}
+  tol: 1e-6   # rows close to the threshold then fall on the same side on any processor
 cv: 5
