@@ -5,6 +5,6 @@ dataset:
   test_size: 0.2
   split: last
 kernel: rbf(length_scale=10000) + periodic(period=365.25, length_scale=1)   # a date counts days
-model: {type: gp, noise: 0.01}
+model: {type: gp, noise: 0.016}
 cv: {folds: 4, type: forward, order: month}
 metric: rmse

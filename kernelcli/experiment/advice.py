@@ -106,7 +106,9 @@ def warn_of_time_order(config: Config, rows: Dataset) -> None:
         warn(
             f"the file's order is taken as that of time, but {name} does not rise down it; name it in dataset.order"
         )
-    if cv is None or cv.type is not None or rows.groups is not None:
+    has_shuffled_folds = cv is not None and cv.type is None
+    has_random_test = is_split and spec.split is None and cv is None
+    if rows.groups is not None or not (has_shuffled_folds or has_random_test):
         return
     if spec.split == "last" or rows.times is not None:
         sign = "the rows have an order in time"
@@ -114,10 +116,12 @@ def warn_of_time_order(config: Config, rows: Dataset) -> None:
         sign = f"the rows are in order of {quoted(in_order[0])}"
     else:
         return
-    warn(
-        f"{sign}, but these folds train on the future too, which flatters a forecast; "
-        "set cv.type to forward, or to kfold if you do not forecast"
+    fault, remedy = (
+        ("these folds train on the future too", "cv.type to forward, or to kfold")
+        if has_shuffled_folds
+        else ("the test rows are drawn at random", "dataset.split to last, or to random")
     )
+    warn(f"{sign}, but {fault}, which flatters a forecast; set {remedy} if you do not forecast")
 
 
 def time_columns(rows: Dataset) -> list[int]:

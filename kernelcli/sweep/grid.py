@@ -219,6 +219,8 @@ def warn_of_edges(best: Cell, cells: list[Cell]) -> None:
             continue
         tried = [cell.settings.get(path) for cell in cells if cell.grid == best.grid]
         numbers = {one for one in tried if isinstance(one, int | float)}
+        if isinstance(value, int) and value == min(numbers) == 1:  # A count can go no lower.
+            continue
         if len(numbers) > 1 and value in (min(numbers), max(numbers)) and 0 < abs(value) < math.inf:
             side = "smallest" if value == min(numbers) else "largest"
             edge = f"{path} = {value:g} is the {side} tried"

@@ -16,7 +16,7 @@ from kernelcli.sweep.comparison.table import Comparison
 from kernelcli.sweep.journal import read_journal
 from kernelcli.sweep.ranking import ranked
 from kernelcli.sweep.records import DECISIVE_KEYS, Record
-from kernelcli.sweep.runs import by_seed, data_sets, over_seeds
+from kernelcli.sweep.runs import by_seed, data_sets, over_seeds, warn_unless_comparable
 from kernelcli.sweep.shards import warn_of_missing_shards
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key
 from kernelcli.wording import counted
@@ -28,7 +28,7 @@ def merge(paths: Sequence[str], metric: str | None) -> Standings | Comparison:
     records = _latest([record for record in lines if record.kind in ("cell", "train")])
     outer = [record for record in lines if record.kind == "outer"]
     if not records and not outer:
-        raise InputError(f"{', '.join(paths)}: no finished cell is recorded there yet")
+        raise InputError(f"{', '.join(paths)}: no finished cell can be read there")
     warn_of_missing_shards(lines)
     if outer:
         if records:
@@ -41,7 +41,7 @@ def merge(paths: Sequence[str], metric: str | None) -> Standings | Comparison:
     by_data = data_sets(records)
     metrics = {name: _metric(group, metric, split, among=records) for name, group in by_data.items()}
     for name, group in by_data.items():
-        _warn_unless_comparable(group, metrics[name], split)
+        warn_unless_comparable(group, metrics[name], split)
     averaged = {name: over_seeds(group, split) for name, group in by_data.items()}
     told_apart = iter(
         _told_apart(_with_settings([record for group in averaged.values() for record in group]))
@@ -88,21 +88,6 @@ def _metric(records: list[Record], wanted: str | None, split: str, among: Sequen
     return str((usual or own or [records[-1].config.get("metric")])[-1]).casefold()
 
 
-def _warn_unless_comparable(records: list[Record], metric: str, split: str) -> None:
-    """Seeds may split the rows differently, and are averaged."""
-    has_changed = not all(record.reads_as(records[-1]) for record in records)
-    for same_seed in by_seed(records).values():
-        has_changed |= len({record.data for record in same_seed}) > 1
-        has_changed |= split == "test" and _tests_differ(same_seed)
-    if has_changed:
-        warn("these runs were not all on the same rows, so their scores may not compare")
-    if (
-        metric == "cost"
-        and len({json.dumps(one.config["model"].get("costs"), sort_keys=True) for one in records}) > 1
-    ):
-        warn("these runs differ in model.costs, and each is scored by its own, so the lowest costs win")
-
-
 def _nested(records: list[Record], nested: list[Record]) -> dict[str, NestedScores]:
     """By the metric that chose: the score of the search that had just these cells, if every seed has one."""
     found = {}
@@ -133,14 +118,6 @@ def _test_source(record: Record) -> str | None:
     if record.kind != "train" or "test" not in data:
         return None
     return json.dumps({key: value for key, value in data.items() if key not in ("train", "labels", "x", "y")})
-
-
-def _tests_differ(records: list[Record]) -> bool:
-    """By content; or by name, if some lines are too old to hold a hash."""
-    tested = [record for record in records if record.metrics.get("test")]
-    if all(record.test_data for record in tested):
-        return len({record.test_data for record in tested}) > 1
-    return len({record.config["dataset"].get("test") for record in tested}) > 1
 
 
 def _with_settings(records: list[Record]) -> list[Record]:

@@ -58,10 +58,11 @@ def data_sets(records: list[Record]) -> dict[str, list[Record]]:
         return mark
 
     for record in records:
-        leaders[leader(record.data)] = leader(_task(record))
+        if record.data:  # It is empty where the data failed to load.
+            leaders[leader(record.data)] = leader(_task(record))
     groups: dict[str, list[Record]] = {}
     for record in records:
-        groups.setdefault(leader(record.data), []).append(record)
+        groups.setdefault(leader(_task(record)), []).append(record)
     names = distinct_names([group[0].config["dataset"] for group in groups.values()])
     return dict(zip(names, groups.values(), strict=True))
 
@@ -87,6 +88,32 @@ def distinct_names(blocks: list[dict[str, Any]]) -> list[str]:
         seen[name] += 1
         names[place] = name if seen[name] == 1 else f"{name} #{seen[name]}"
     return names
+
+
+def warn_unless_comparable(records: list[Record], metric: str, split: str) -> None:
+    """Seeds may split the same rows differently, and a comparison's methods may read them differently."""
+    has_changed = not all(record.reads_as(records[-1]) for record in records)
+    for same_seed in by_seed([record for record in records if record.kind != "outer"]).values():
+        has_changed |= len({record.data for record in same_seed}) > 1
+        has_changed |= split == "test" and _tests_differ(same_seed)
+    if has_changed:
+        warn("these runs were not all on the same rows, so their scores may not compare")
+    forward = {one.config["cv"].get("type") == "forward" for one in records if one.config.get("cv")}
+    if split == "cv" and len(forward) > 1:
+        warn(
+            "only some of these runs have forward folds; the others trained on the future, which flatters them"
+        )
+    costs = {json.dumps(one.config["model"].get("costs"), sort_keys=True) for one in records}
+    if metric == "cost" and len(costs) > 1:
+        warn("these runs differ in model.costs, and each is scored by its own, so the lowest costs win")
+
+
+def _tests_differ(records: list[Record]) -> bool:
+    """By content; or by name, if some lines are too old to hold a hash."""
+    tested = [record for record in records if record.metrics.get("test")]
+    if all(record.test_data for record in tested):
+        return len({record.test_data for record in tested}) > 1
+    return len({record.config["dataset"].get("test") for record in tested}) > 1
 
 
 def over_seeds(records: list[Record], split: str) -> list[Record]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from msgspec import structs
 
 from kernelcli import backends
@@ -17,7 +18,7 @@ from kernelcli.experiment.folds import cross_validate, inner_spec
 from kernelcli.experiment.preparation import load_data, preprocess
 from kernelcli.experiment.training import Stages, run
 from kernelcli.input_file import keeping_stdin
-from kernelcli.metrics import OF_THE_POSITIVE, by_fold, pooled
+from kernelcli.metrics import OF_LABELS, OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
 from kernelcli.solvers.budget import no_progress, worst_status
@@ -104,6 +105,8 @@ class Search:
         if outer_folds and (shard or any(data is not self.data[0] for data in self.data)):
             problem = "needs every cell, on the same rows: no --shard, and no swept data or seed"
             raise SettingError("sweep.nested", problem)
+        if outer_folds:
+            self._check_inner_folds(outer_folds)
         if shard and self.cells[0].search:
             raise InputError(
                 "--shard: each step of --kernel auto depends on the last; use --scheduler to spread it"
@@ -122,6 +125,7 @@ class Search:
             config = cell.config
             if not best.searched:
                 warn_of_edges(cell, self.cells)
+            _warn_of_unranked_cut(best, self.metric)
             baseline = Baseline(in_words(config.model, data.train), best.metrics["baseline_cv"])
             baseline.warn_unless_beaten("the best cell", self.metric, standings.score(best), "cv")
             refit = run(
@@ -172,6 +176,21 @@ class Search:
         )
         return ranked(records, self.metric), origins
 
+    def _check_inner_folds(self, outer_folds: int) -> None:
+        """Now, so that no sweep is run for nothing."""
+        rows = self.data[0].train
+        first = self.cells[0].config
+        for fold in make_folds(rows, inner_spec(first.cv, outer_folds), first.seed):
+            inner = rows.take(fold.train)
+            try:
+                for cv in {cell.config.cv for cell in self.cells if cell.config.cv}:
+                    make_folds(inner, cv, first.seed)
+            except InputError as error:
+                problem = (
+                    f"outer fold {fold.number} trains on {len(inner):,} rows, too few for its inner folds"
+                )
+                raise SettingError("sweep.nested", f"{problem} ({error})") from None
+
     def _nested(self, outer_folds: int, execute: Executor, cells: list[Record]) -> NestedScores:
         rows = self.data[0].train
         first = self.cells[0].config
@@ -202,6 +221,16 @@ class Search:
         return NestedScores.of([record], self.metric)
 
 
+def _warn_of_unranked_cut(best: Record, metric: str) -> None:
+    """In `one_class`, nu sets the share of rows that are flagged."""
+    inliers = best.score("inlier_share")
+    if inliers is not None and "model.nu" in best.settings and metric not in OF_LABELS:
+        warn(
+            f"the best cell flags {1 - inliers:.0%} of the rows, since {metric} ignores where nu puts the cut; "
+            "to choose the cut too, rank by --metric f1"
+        )
+
+
 def _once(data: Data, earlier: Iterable[Data]) -> Data:
     """Kernels that ask for different kinds of objects may come to the same column, and then share the rows."""
     if not data.train.objects:
@@ -218,6 +247,9 @@ def common_metric(cells: Sequence[Cell], loaded: Sequence[Data]) -> str:
     if "inlier_share" in metrics:
         problem = "ranking one_class needs labels that mark the outliers; name theirs in dataset.anomaly"
         raise SettingError("model", problem)
+    if any(data.layout.anomaly and len(np.unique(np.asarray(data.train.y))) < 2 for data in loaded):
+        problem = "ranking one_class needs both anomalies and normal rows among the training rows"
+        raise SettingError("dataset.anomaly", f"{problem}; to score on a test file alone, use `train`")
     if len(metrics) > 1:
         raise SettingError("metric", "the swept models have no metric in common; sweep them apart")
     metric = str(metrics.pop())

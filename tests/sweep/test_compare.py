@@ -14,7 +14,9 @@ from sklearn.svm import SVC
 
 from kernelcli.datasets import CvSpec, Preprocessor, dataset_of, make_folds
 from kernelcli.experiment.folds import CrossValidation
+from kernelcli.report.documents.compare import compare_table
 from kernelcli.significance import holm
+from kernelcli.sweep.comparison.table import Comparison, Entry
 
 TWO = "--dataset iris --dataset moons --kernel linear --kernel rbf --grid model.C=0.1,10 --cv 3"
 RANDOM = np.random.default_rng(0)
@@ -272,3 +274,78 @@ def test_piped_data_serves_models_that_read_it_differently(cli, shell):
     cli.points(X, np.where(Y, "a", "b"))
     done = shell("cat points.csv | kernelcli compare --dataset - --model svc --model ridge --set sweep=none")
     assert done.returncode == 0, done.stderr
+
+
+def write_rows(path, y=Y):
+    Path(path).parent.mkdir(exist_ok=True)
+    np.savetxt(path, np.c_[X, y], delimiter=",", fmt="%g", header="a,b,y", comments="")
+
+
+def run_apart(cli, first, second, between=lambda: None):
+    """Two comparisons of one method each, in one journal."""
+    write_rows("d.csv")
+    cli.ok(f"compare --dataset d.csv --kernel linear --C 1 --journal j.jsonl {first}")
+    between()
+    cli.ok(f"compare --dataset d.csv --kernel rbf --C 1 --gamma 0.01 --journal j.jsonl {second}")
+    return cli.json("report j.jsonl")
+
+
+def test_a_reported_row_has_one_metric(cli):
+    report = run_apart(cli, "", "--metric mcc")
+    alone = cli.json("compare --dataset d.csv --kernel linear --C 1 --metric mcc")["results"][0]
+    assert {one["metric"] for one in report["results"]} == {"mcc"}
+    assert report["results"][0]["score"] == approx(alone["score"])
+    assert any("tuned by different metrics" in warning for warning in report["warnings"])
+
+
+def test_a_gap_that_was_not_tested_is_marked(cli):
+    run_apart(cli, "", "--seed 5")
+    assert "‡ Not tested" in cli.ok("report j.jsonl")
+    assert r"\ddag{}" in cli.ok("report j.jsonl --format latex")
+    assert "‡" not in cli.ok(f"compare {TWO}")
+
+
+def test_methods_on_a_changed_file_are_said_not_to_compare(cli):
+    report = run_apart(cli, "", "", lambda: write_rows("d.csv", Y[::-1]))
+    assert any("d.csv: these runs were not all on the same rows" in one for one in report["warnings"])
+
+
+def test_shuffled_folds_beside_forward_ones_are_said_to_flatter(cli):
+    report = run_apart(cli, "--set cv.type=forward", "")
+    assert any("trained on the future" in warning for warning in report["warnings"])
+
+
+def test_files_of_one_name_keep_a_row_each(cli):
+    for folder, y in {"a": Y, "b": Y[::-1], "copy": Y}.items():
+        write_rows(f"{folder}/d.csv", y)
+        cli.ok(f"compare --dataset {folder}/d.csv --kernel linear --C 1 --journal j.jsonl")
+    assert [one["name"] for one in cli.json("report j.jsonl")["datasets"]] == ["a/d.csv", "b/d.csv"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--kernel rbf(gamma=1) --gamma 3", "kernel.gamma is given by --gamma and in 'rbf(gamma=1)'"),
+        ("--kernel rbf(gamma=1) --set kernel.gamma=3", "kernel.gamma is given by --set"),
+        ("--kernel rbf --cv none", "a comparison scores on outer folds"),
+    ],
+)
+def test_a_flag_that_would_falsify_the_table_is_refused(cli, flags, message):
+    assert message in cli.error(f"compare --dataset iris {flags}")
+
+
+def test_default_kernels_of_different_kinds_are_one_method(cli):
+    sites = Path(__file__).parents[2] / "data/sites.fasta"
+    result = cli.json(f"compare --dataset moons --dataset {sites} --cv 2 --grid model.C=1,10")
+    assert [one["name"] for one in result["methods"]] == ["default kernel", "baseline"]
+
+
+def test_a_poor_score_that_ties_is_explained():
+    def notes(erratic):
+        scores = {"best": [0.9] * 4, "steady": [0.8] * 4, "erratic": erratic}
+        shared = {"dataset": "d", "metric": "accuracy", "status": "converged", "test_ratio": 0.25}
+        row = [Entry(method=name, folds=dict(enumerate(own)), **shared) for name, own in scores.items()]
+        return " ".join(compare_table(Comparison.of([entry.with_mean() for entry in row])).notes)
+
+    assert "A poor score ties" in notes([0.2, 0.9, 0.3, 0.9])
+    assert "A poor score ties" not in notes([0.9, 0.9, 0.8, 0.9])

@@ -268,3 +268,35 @@ def test_default_sweeps_on_the_guide_data(cli, public_data):
     )
     assert first["metrics"]["test"]["accuracy"] >= 0.963
     assert cli.json(f"sweep --dataset {public_data}/svmguide2 --scale symmetric")["best"]["score"] >= 0.83
+
+
+def test_a_table_has_the_test_score_and_says_what_the_others_are(cli):
+    line = "sweep --dataset moons --grid model.C=0.1,1 --cv 3 --set dataset.test_size=0.3"
+    score = cli.json(line)["metrics"]["test"]["accuracy"]
+    table = cli.ok(f"{line} --format markdown")
+    assert f"| test |  | {score:.3f} |" in table
+    assert "deviation over 3 folds" in table
+
+
+def test_a_count_of_one_is_no_edge(cli):
+    points = cli.points([[-2], [-1], [1], [2]] * 3, [0, 0, 1, 1] * 3)
+    result = cli.json(f"sweep {points} --kernel poly --cv 2 --grid kernel.degree=1,2")
+    assert (result["best"]["params"]["kernel"]["degree"], result["warnings"]) == (1, [])
+
+
+def test_a_cut_that_the_metric_ignores_is_pointed_out(cli):
+    line = f"sweep {Path(__file__).parents[2]}/configs/anomalies.yaml --grid model.nu=0.1,0.5"
+    by_scores = cli.json(line)
+    flagged = 1 - by_scores["metrics"]["cv"]["inlier_share"]
+    assert flagged == approx(0.5, abs=0.05)
+    assert f"flags {flagged:.0%} of the rows, since roc_auc ignores" in by_scores["warnings"][-1]
+    by_labels = cli.json(f"{line} --metric f1")
+    assert by_labels["best"]["params"]["model"]["nu"] == 0.1
+    assert not any("flags" in warning for warning in by_labels["warnings"])
+
+
+def test_detectors_cannot_be_ranked_on_normal_rows_alone(cli):
+    Path("ok.csv").write_text("a,y\n" + "".join(f"{k},ok\n" for k in range(20)))
+    Path("mix.csv").write_text("a,y\n1,ok\n90,bad\n")
+    line = "sweep --dataset ok.csv --test mix.csv --model one_class --set dataset.anomaly=bad"
+    assert "needs both anomalies and normal rows" in cli.error(line)

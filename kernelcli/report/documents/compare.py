@@ -3,6 +3,7 @@
 from collections import Counter
 
 from kernelcli import __version__
+from kernelcli.metrics import merit
 from kernelcli.report.documents.formats import Document, Rows
 from kernelcli.report.documents.sweep import TIE_NOTE, cell_documents, ranking_rows, sweep_document
 from kernelcli.report.documents.typeset import Mark, Marked, ResultTable
@@ -89,7 +90,7 @@ def compare_table(comparison: Comparison) -> ResultTable:
     known = {metric_title(metric) for name in comparison.rows if (metric := comparison.metric_of(name))}
     is_mixed = len(known) > 1
     rows: list[list[str | Marked]] = [
-        [name, *([metrics[name]] if is_mixed else []), *map(_score_cell, row)]
+        [name, *([metrics[name]] if is_mixed else []), *(_score_cell(entry, row) for entry in row)]
         for name, row in comparison.rows.items()
     ]
     lead = ["data set", "metric"] if is_mixed else ["data set"]
@@ -102,13 +103,24 @@ def compare_table(comparison: Comparison) -> ResultTable:
     return ResultTable([*lead, *comparison.methods, BASELINE], rows, len(lead), notes)
 
 
-def _score_cell(entry: Entry) -> Marked:
+def _score_cell(entry: Entry, row: list[Entry]) -> Marked:
     if entry.score is None:
         return Marked("failed" if entry.status == "failed" else "-")
     mark: Mark | None = "best" if entry.is_best else "tie" if entry.tied_with_best else None
-    return Marked(
-        with_spread(entry.score, entry.score_std) + ("" if entry.status == "converged" else "†"), mark
-    )
+    signs = ("" if entry.status == "converged" else "†") + ("‡" if _is_untested(entry, row) else "")
+    return Marked(with_spread(entry.score, entry.score_std) + signs, mark)
+
+
+def _is_untested(entry: Entry, row: list[Entry]) -> bool:
+    """In a row that has tests, where it would otherwise look like a clear loss."""
+    return entry.score is not None and entry.p_value is None and any(one.p_value for one in row)
+
+
+def _has_loose_tie(row: list[Entry]) -> bool:
+    """Whether an entry ties with the best although it scores below one that does not."""
+    tested = [(merit(str(one.metric), one.score), one.tied_with_best) for one in row if one.score is not None]
+    losses = [score for score, is_tied in tested if is_tied is False]
+    return any(is_tied and score < max(losses, default=score) for score, is_tied in tested)
 
 
 def _method_note(comparison: Comparison) -> str:
@@ -123,6 +135,12 @@ def _method_note(comparison: Comparison) -> str:
 def _notes(comparison: Comparison) -> list[str]:
     entries = comparison.entries
     notes = [TIE_NOTE] if any(entry.p_value is not None for entry in entries) else []
+    if any(map(_has_loose_tie, comparison.rows.values())):
+        notes.append(
+            "A poor score ties where its gap to the best varies too much over the folds to be sure of."
+        )
+    if any(_is_untested(entry, row) for row in comparison.rows.values() for entry in row):
+        notes.append("‡ Not tested, since it was not scored on the same folds as the best.")
     if any(entry.score is not None and entry.status != "converged" for entry in entries):
         notes.append("† Some fits did not converge.")
     if any(entry.status == "incomplete" and entry.method != BASELINE for entry in entries):

@@ -15,7 +15,7 @@ from kernelcli.report.documents.train import (
 )
 from kernelcli.report.documents.typeset import Mark, Marked, ResultTable
 from kernelcli.report.naming import metric_title
-from kernelcli.report.text import fixed, p_text, with_spread
+from kernelcli.report.text import p_text, with_spread
 from kernelcli.schema import to_tree
 from kernelcli.significance import LEVEL, is_tie
 from kernelcli.sweep.records import Record
@@ -133,6 +133,13 @@ def shown_ranks(standings: Standings, shown: int | None) -> list[int]:
     return list(range(1, min(shown, len(standings.records)) + 1))
 
 
+def _method_note(standings: Standings) -> str:
+    if standings.split != "cv":
+        return f"Scores are on the {standings.split} rows."
+    sizes = {len(standings.fold_scores(record)) for record in standings.records} - {0}
+    return f"Scores are the mean ± deviation over {sizes.pop() if len(sizes) == 1 else 'the'} folds."
+
+
 def sweep_table(standings: Standings, shown: int | None) -> ResultTable:
     ranks = shown_ranks(standings, shown)
     records = [standings.records[rank - 1] for rank in ranks]
@@ -149,8 +156,13 @@ def sweep_table(standings: Standings, shown: int | None) -> ResultTable:
         nested = with_spread(outer.metrics.get(standings.metric), outer.deviations.get(standings.metric))
         rows.append(["nested", *blank, nested, ""])
     if standings.best and (baseline := standings.baseline(standings.best)) is not None:
-        rows.append(["baseline", *blank, fixed(baseline), ""])
-    notes = [] if standings.n_tied is None else [TIE_NOTE]
+        rows.append(["baseline", *blank, with_spread(baseline, None), ""])
+    notes = [_method_note(standings)]
+    if standings.refit and (tested := standings.refit.metrics.get("test")):
+        rows.append(["test", *blank, with_spread(tested.get(standings.metric), None), ""])
+        notes.append("The test score is the best cell's, refitted on all the training rows.")
+    if standings.n_tied is not None:
+        notes.append(TIE_NOTE)
     if len(records) < len(standings.records):
         which = "each kernel's best" if is_by_kernel(standings, shown) else f"the first {len(ranks):,}"
         notes.append(f"These are {which} of {len(standings.records):,} cells.")

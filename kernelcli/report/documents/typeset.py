@@ -42,6 +42,7 @@ _LATEX_SPECIAL = str.maketrans(
         "±": r"$\pm$",
         "²": r"\textsuperscript{2}",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
     }
 )
 

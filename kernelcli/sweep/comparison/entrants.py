@@ -1,6 +1,6 @@
 """From a config and flags to each method on each data set, with the cells that it is tuned over."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -15,6 +15,7 @@ from kernelcli.kernels import Auto
 from kernelcli.schema import build, leaves_of, to_tree, under
 from kernelcli.sweep.grid import MOST_CELLS, Axis, Cell, expand, only_cell
 from kernelcli.sweep.runs import TASK_KEYS, distinct_names
+from kernelcli.sweep.settings import outline
 from kernelcli.sweep.values import axes_of
 
 BASELINE = "baseline"
@@ -54,6 +55,8 @@ def line_up(
     grid_flags: Sequence[str],
 ) -> Lineup:
     """`base` has no flags applied yet. Flags outrank a method or a data set, as those do the config."""
+    if (flags.get("cv") or "").casefold() in ("none", "0"):
+        raise InputError("--cv: a comparison scores on outer folds, so it needs 2 or more")
     assignments = flags.get("assignments") or []
     own = [text for text in assignments if text.strip().startswith("compare")]
     overrides.apply_flags(base, {}, own)
@@ -71,6 +74,7 @@ def line_up(
         skipped = ("compare", "sweep.") if _is_untuned(draft) else ("compare",)
         rest = [text for text in assignments if not text.strip().startswith(skipped)]
         overrides.apply_flags(draft, {**flags, **source.flags, **method.flags}, rest)
+        _refuse_overruled(draft, method)
     _leave_samples_to_auto(drafts, methods)
     cells = _cells(drafts, grid_flags)
     if any(own[0].config.dataset.train is None and own[0].config.dataset.x is None for own in cells.values()):
@@ -78,15 +82,9 @@ def line_up(
     blocks = [to_tree(cells[row, 0][0].config.dataset) for row in range(len(sources))]
     names = [source.name or name for source, name in zip(sources, distinct_names(blocks), strict=True)]
     _refuse_repeats("data set", names)
+    titles = [method.name or _usual_name(cells.values()) for method in methods]
     entrants = [
-        Entrant(
-            names[row],
-            methods[column].name or _usual_name(own_cells),
-            row,
-            column,
-            own_cells,
-            drafts[row, column],
-        )
+        Entrant(names[row], titles[column], row, column, own_cells, drafts[row, column])
         for (row, column), own_cells in cells.items()
     ]
     return Lineup(entrants, spec.inner_folds)
@@ -169,6 +167,15 @@ def _lay_method(draft: Draft, method: _Layer, base: Draft) -> None:
     draft.pins |= {path: pin for path, pin in pins.items() if path not in swept}
 
 
+def _refuse_overruled(draft: Draft, method: _Layer) -> None:
+    """A method from flags is named by what they say, so that must be what runs."""
+    alone = Draft({})
+    overrides.apply_flags(alone, {} if method.path else method.flags, [])
+    for path, pin in alone.pins.items():
+        if method.name and (origin := draft.pins[path].origin) != pin.origin:
+            raise InputError(f"{path} is given by {origin} and in '{method.name}'; give it once")
+
+
 def _leave_samples_to_auto(drafts: dict[tuple[int, int], Draft], methods: list[_Layer]) -> None:
     """A count of kernels for the search would cut its rivals' grids to a few random cells, and so flatter it."""
     rivals = {place: one for place, one in drafts.items() if overrides.kind_of(one, "kernel") is not Auto}
@@ -232,6 +239,7 @@ def _check_shared(cells: list[Cell]) -> None:
             raise InputError(f"{path} {problem}; give it one value for each method")
 
 
-def _usual_name(cells: list[Cell]) -> str:
-    """For the config's own method."""
-    return "/".join(dict.fromkeys(cell.config.kernel.name for cell in cells))
+def _usual_name(rows: Iterable[list[Cell]]) -> str:
+    """For the config's own method, which takes each data set's default kernel if it names none."""
+    names = {"/".join(dict.fromkeys(outline(to_tree(cell.config.kernel)) for cell in own)) for own in rows}
+    return names.pop() if len(names) == 1 else "default kernel"

@@ -5,20 +5,39 @@ from typing import Any
 
 from msgspec import structs
 
-from kernelcli.errors import warn
+from kernelcli.errors import warn, warnings_about
 from kernelcli.solvers.budget import worst_status
 from kernelcli.sweep.comparison.table import Comparison, Entry
 from kernelcli.sweep.records import Placing, Record
-from kernelcli.sweep.runs import TASK_KEYS, by_seed, test_ratio
+from kernelcli.sweep.runs import TASK_KEYS, by_seed, data_sets, test_ratio, warn_unless_comparable
 from kernelcli.sweep.settings import outline, setting_text, settings_text
 from kernelcli.sweep.standings import Standings
+from kernelcli.wording import listed
 
 _MOST_METHODS = 12  # With more settings than this, a column is the best cell of a kernel.
 _OF_DATA = {"dataset", "data", "test_data", "dataset.test", *(f"dataset.{key}" for key in TASK_KEYS)}
 
 
 def of_outer_folds(records: list[Record], metric: str | None) -> Comparison:
-    return Comparison.of(entries_of(records, metric), n_resumed=len({record.key for record in records}))
+    entries = entries_of(_namesakes_apart(records), metric)
+    return Comparison.of(entries, n_resumed=len({record.key for record in records}))
+
+
+def _namesakes_apart(records: list[Record]) -> list[Record]:
+    """Separate runs may have given one name to different data, as they do to a/train.csv and b/train.csv."""
+    by_name: dict[str, list[Record]] = {}
+    for record in records:
+        by_name.setdefault(_placing(record).dataset, []).append(record)
+    names: dict[int, str] = {}
+    for group in by_name.values():
+        if len(each := data_sets(group)) > 1:
+            names |= {id(record): name for name, own in each.items() for record in own}
+    return [
+        structs.replace(one, placing=structs.replace(_placing(one), dataset=names[id(one)]))
+        if id(one) in names
+        else one
+        for one in records
+    ]
 
 
 def entries_of(records: Iterable[Record], metric: str | None) -> list[Entry]:
@@ -26,7 +45,7 @@ def entries_of(records: Iterable[Record], metric: str | None) -> list[Entry]:
     by_name: dict[tuple[str, str], list[Record]] = {}
     for record in records:
         by_name.setdefault((_placing(record).dataset, _placing(record).method), []).append(record)
-    entries = []
+    rows: dict[str, list[list[list[Record]]]] = {}  # For each data set, each method's runs.
     for (dataset, method), own in by_name.items():
         last = _placing(own[-1])
         current = [
@@ -36,8 +55,26 @@ def entries_of(records: Iterable[Record], metric: str | None) -> list[Entry]:
         n_loaded = sum(bool(record.data) for record in own)
         if sum(map(len, runs)) < n_loaded:
             warn(f"{dataset}, {method}: was run with different settings or data; only the latest counts")
-        entries.append(((last.row, last.column), _entry(runs, metric)))
-    return [entry for _, entry in sorted(entries, key=lambda placed: placed[0])]
+        rows.setdefault(dataset, []).append(runs)
+    entries = []
+    for dataset, methods in rows.items():
+        with warnings_about(dataset):
+            shared = _shared_metric([one for runs in methods for run in runs for one in run], metric)
+        entries += [(_placing(runs[-1][-1]), _entry(runs, shared)) for runs in methods]
+    return [entry for _, entry in sorted(entries, key=lambda placed: (placed[0].row, placed[0].column))]
+
+
+def _shared_metric(records: list[Record], wanted: str | None) -> str | None:
+    """That of a data set's row, whose methods may come from separate runs."""
+    scored = [record for record in records if record.metrics.get("cv")]
+    if not scored:
+        return records[-1].config.get("metric")
+    tuned_by = list(dict.fromkeys(str(record.config["metric"]) for record in scored))
+    metric = wanted if wanted and any(wanted in record.metrics["cv"] for record in scored) else tuned_by[-1]
+    if len(tuned_by) > 1:
+        warn(f"its methods were tuned by different metrics, {listed(tuned_by)}; all are scored by {metric}")
+    warn_unless_comparable(scored, metric, "cv")
+    return metric
 
 
 def _placing(record: Record) -> Placing:
@@ -51,8 +88,6 @@ def _entry(runs: list[list[Record]], metric: str | None) -> Entry:
     records = [latest[key] for key in sorted(latest)]
     first = records[0]
     placing = _placing(first)
-    if not any(metric in record.metrics.get("cv", {}) for record in records):
-        metric = first.config.get("metric")
 
     def scores(split: str) -> dict[Any, float]:
         each = {(one.dealing, _placing(one).fold): one.score(metric or "", split) for one in records}

@@ -285,6 +285,8 @@ class Contest:
     def _can_deal(self, ready: _Ready, rows: Dataset) -> bool:
         config = ready.inner[0][0]
         assert config.cv is not None
+        if ready.entrant in self.failures:
+            return False
         try:
             make_folds(rows, config.cv, config.seed)
         except InputError as error:

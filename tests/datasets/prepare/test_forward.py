@@ -134,6 +134,18 @@ def test_shuffled_folds_on_a_series_get_a_warning(cli):
     line = "train --dataset s.csv --model ridge --cv 5"
     assert "in order of 'year', but these folds train on the future" in cli(line).err
     assert "future" not in cli(f"{line} --set cv.type=kfold").err
+    line = "train --dataset s.csv --model ridge --set dataset.test_size=0.2"
+    assert "in order of 'year', but the test rows are drawn at random" in cli(line).err
+    assert "forecast" not in cli(f"{line} --set dataset.split=random").err
+    assert "forecast" not in cli(f"{line} --set dataset.split=last").err
+
+
+def test_inner_folds_that_do_not_fit_are_refused_before_any_cell(cli):
+    Path("s.csv").write_text("year,y\n" + "".join(f"{1950 + k},{k * k}\n" for k in range(120)))
+    flags = "--dataset s.csv --model ridge --grid model.lambda=1,2 --set cv.type=forward --set cv.gap=8"
+    assert "too few for its inner folds" in cli.error(f"sweep {flags} --set sweep.nested=5 --journal j.jsonl")
+    assert not Path("j.jsonl").exists() or not Path("j.jsonl").read_text()
+    assert cli(f"compare {flags} --set cv.gap=18").err.count("warning: s.csv, rbf: failed") == 1
 
 
 @pytest.mark.slow
