@@ -157,6 +157,8 @@ def warn_of_learning(prepared: Prepared) -> None:
             f"learning stopped after {steps} steps with the likelihood still rising, so its values are rough"
         )
     learned = prepared.learning.learned
+    if idle := prepared.learning.idle_terms:
+        warn(f"learning switched off {listed(idle)}: the values inside such a term mean nothing")
     if still := [one.name for one in learned if not one.moved and one.relevance not in (0, 1)]:
         warn(f"learning did not move {listed(still)} from its start, so the targets say nothing of it there")
     if on_bound := [one.name for one in learned if one.on_bound]:

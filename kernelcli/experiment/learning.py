@@ -41,6 +41,7 @@ class Learned(Struct, frozen=True, kw_only=True):
 class Learning(Struct, frozen=True, kw_only=True):
     kernel: Kernel
     learned: list[Learned]
+    idle_terms: list[str]  # Those that have values of their own, and next to no weight.
     amplitude: float
     noise: float
     log_likelihood: float
@@ -104,11 +105,12 @@ def learn(
     has_own_scale = _sets_its_own_scale(started, parameters)
     diagonal = float(started.diagonal(started.points(x)).mean())
     amplitude = Level(1.0) if has_own_scale else Level(1 / (diagonal or 1), is_free=True)
-    noise = Level(_FIRST_NOISE, is_free=True)
+    shares = weights[sample] / (1 if is_gp else weights[sample].mean())
+    usual_weight = float(shares.mean())  # A row's variance is the noise over its weight.
+    noise = Level(_FIRST_NOISE * usual_weight, is_free=True)
     if isinstance(machine, Gp):
         amplitude = amplitude if machine.amplitude is LEARN else Level(machine.amplitude or 1.0)
         noise = noise if machine.noise is LEARN else Level(machine.noise, is_free=machine.optimize)
-    shares = weights[sample] / (1 if is_gp else weights[sample].mean())
     likelihood = Likelihood(
         started, parameters, x, targets, shares, resources, amplitude=amplitude, noise=noise
     )
@@ -122,7 +124,8 @@ def learn(
     points = found.kernel.points(x)
     # Only a Gaussian process takes the amplitude. For the others, C and lambda should mean what they do beside rbf.
     size = (float(found.kernel.diagonal(points).mean()) or 1.0) if has_own_scale else 1.0
-    lift = 1.0 if is_gp else _lift(_variance(found.kernel, points) / size)
+    variance = _variance(found.kernel, points)
+    lift = 1.0 if is_gp else _lift(variance / size)
     if has_own_scale and not is_gp:
         factor = size / lift
         outermost = _outer_factors(started)
@@ -134,6 +137,15 @@ def learn(
     learned = [
         structs.replace(entry, on_bound=found.on_bound[at], moved=found.moved[at])
         for at, entry in enumerate(_described(result, parameters, values, seen, preprocessor))
+    ]
+    # A term that varies less than the mean of all the rows' noise cannot be seen in them.
+    unseen = found.noise / usual_weight / len(sample)
+    with_more = {one.path[:1] for one in parameters if one.key != "factor"}
+    idle = [
+        entry.name
+        for one, entry in zip(parameters, learned, strict=True)
+        if one.key == "factor" and one.path[:1] in with_more
+        if (entry.relevance or 0) * variance * found.amplitude < unseen
     ]
     if lift > 1 and not has_own_scale:
         result, factor = lift * result, factor / lift
@@ -147,6 +159,7 @@ def learn(
     return Learning(
         kernel=result,
         learned=learned,
+        idle_terms=idle,
         amplitude=factor,
         noise=found.noise,
         log_likelihood=found.log_likelihood,
@@ -217,6 +230,11 @@ def _described(
     families = [one.key if one.key == "factor" else (one.path, one.key) for one in parameters]
     for family, weight in zip(families, weights, strict=True):
         totals[family] += weight or 0  # type: ignore[assignment]
+    term_shares = {
+        one.path[:1]: (weight or 0) / totals["factor"]
+        for one, weight in zip(parameters, weights, strict=True)
+        if (one.path, one.key) in _outer_factors(kernel) and isinstance(kernel, Sum) and totals["factor"]
+    }
     found = []
     for one, value, weight, family in zip(parameters, values, weights, families, strict=True):
         column, unit = (None, 1.0) if one.feature is None else preprocessor.input_of(one.feature)
@@ -230,7 +248,8 @@ def _described(
             )
             name = f"{terms[one.path]}: {one.key}{which}" if one.path else f"{one.key}{which}"
         in_units = value * unit ** part_at(kernel, one.path).dimension_of(one.key)
-        relevance = weight / totals[family] if weight is not None and totals[family] else None
+        of_term = 1.0 if one.key == "factor" else term_shares.get(one.path[:1], 1.0)
+        relevance = of_term * weight / totals[family] if weight is not None and totals[family] else None
         found.append(Learned(name=name, value=in_units, parameter=one.key, relevance=relevance))
     return found
 

@@ -271,3 +271,40 @@ def test_learned_scales_need_no_warning_of_wide_columns(cli):
 def test_auto_has_no_matrix():
     with pytest.raises(kernelcli.InputError, match="auto is a search"):
         Kernel.from_tree("auto")(X)
+
+
+MONTHS = np.arange(84.0)[:, None]
+SEASONS = (
+    0.1 * MONTHS[:, 0] + 10 * np.sin(MONTHS[:, 0] * np.pi / 6) + np.random.default_rng(2).normal(size=84)
+)
+TREND_AND_PERIOD = "'learn * rbf(length_scale=learn) + learn * periodic(length_scale=learn, period=learn)'"
+
+
+def test_a_period_is_found_in_little_over_two_cycles(cli):
+    result = cli.json(f"train --model gp {cli.points(MONTHS[:28], SEASONS[:28])} --kernel {TREND_AND_PERIOD}")
+    assert {one["name"]: one["value"] for one in result["learned"]}["periodic: period"] == approx(12, abs=0.3)
+
+
+@pytest.mark.parametrize("weight", [1e-3, 1e3])
+def test_a_common_factor_in_the_weights_changes_no_learned_scale(cli, weight):
+    def learned(weights):
+        result = cli.json(f"train --model gp {cli.points(X, VALUES, weights)} {SCALES}")
+        return [one["value"] for one in result["learned"] if one["parameter"] == "length_scale"]
+
+    assert learned(np.full(len(X), weight)) == approx(learned(np.ones(len(X))), rel=1e-3)
+
+
+def test_a_term_that_is_switched_off_says_so_and_lends_no_column_relevance(cli):
+    x = np.c_[MONTHS, np.random.default_rng(3).normal(size=(84, 2))]
+    kernel = "learn * periodic(period=learn, columns=[1]) + learn * linear(columns=[1]) + learn * "
+    kernel += "rbf(length_scale=learn, columns=[2, 3])"
+    result = cli.json(f"train --model gp {cli.points(x, SEASONS)} --kernel '{kernel}'")
+    assert sum(one["relevance"] for one in result["learned"] if one["parameter"] == "length_scale") < 1e-3
+    [warning] = [one for one in result["warnings"] if "switched off" in one]
+    assert ("'rbf(" in warning, "periodic" in warning) == (True, False)
+
+
+def test_a_typeset_table_names_the_learned_values(cli):
+    line = f"train --model ridge {cli.points(X, VALUES)} {SCALES}"
+    first = max(cli.json(line)["learned"], key=lambda one: one["relevance"])
+    assert f"Learned: {first['name']} = {first['value']:.4g};" in cli.ok(f"{line} --format markdown")

@@ -13,7 +13,7 @@ from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
 from kernelcli.kernels.seen import Seen
-from kernelcli.kernels.vectors.periods import periods_of
+from kernelcli.kernels.vectors.periods import periods_of, strongest_period
 from kernelcli.kernels.vectors.stationary import LengthScale, PerColumn, StationaryKernel, for_each_column
 from kernelcli.schema import about
 
@@ -40,7 +40,11 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
             return np.full(len(seen.groups), math.sqrt(seen.groups.max() + 1))
         starts = []
         for times in to_dense(seen.points.x).T[: None if per_column else 1]:
-            peaks = [] if seen.targets is None else periods_of(times, seen.targets)
+            peaks = (
+                []
+                if seen.targets is None
+                else periods_of(times, seen.targets) or strongest_period(times, seen.targets)
+            )
             starts.append(
                 peaks[seen.earlier]
                 if seen.earlier < len(peaks)

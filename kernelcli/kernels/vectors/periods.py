@@ -16,19 +16,7 @@ _MOST_PERIODS = 3
 
 def periods_of(times: Floats, targets: Floats) -> list[float]:
     """Those that stand out, strongest first. A harmonic is left out, since a periodic kernel has it anyway."""
-    steps = np.diff(np.unique(times))
-    if len(steps) < 4 * _LEAST_CYCLES:
-        return []
-    span = float(np.ptp(times))
-    phases = (times - times.min()) / span
-    trend = np.polynomial.legendre.legvander(2 * phases - 1, _TREND_DEGREE)
-    residuals = targets - trend @ np.linalg.lstsq(trend, targets)[0]
-    # Up to half the sampling rate, which a sample of the rows still shows in its shortest steps.
-    fastest = min(span / (2 * float(np.quantile(steps, 0.25))), _MOST_FREQUENCIES / _OVERSAMPLING)
-    cycles = np.arange(_LEAST_CYCLES - 1, fastest, 1 / _OVERSAMPLING)
-    pieces = np.array_split(cycles, 1 + len(cycles) // 256)
-    power = np.concatenate([_power(phases, residuals, piece) for piece in pieces])
-
+    cycles, power = _periodogram(times, targets, _TREND_DEGREE, _LEAST_CYCLES - 1)
     found: list[float] = []
     is_peak = (power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]) & (cycles[1:-1] >= _LEAST_CYCLES)
     peaks = 1 + np.flatnonzero(is_peak & (power[1:-1] > 1e-20 * np.square(targets).sum()))
@@ -43,7 +31,29 @@ def periods_of(times: Floats, targets: Floats) -> list[float]:
         )
         if top > _PROMINENCE * floor and is_new:
             found.append(float(count))
-    return [span / count for count in found[:_MOST_PERIODS]]
+    return [float(np.ptp(times)) / count for count in found[:_MOST_PERIODS]]
+
+
+def strongest_period(times: Floats, targets: Floats) -> list[float]:
+    """A guess, if any, for a series too short for a peak to stand out, such as the first of forward folds."""
+    cycles, power = _periodogram(times, targets, trend_degree=1, slowest=1)
+    return [float(np.ptp(times) / cycles[power.argmax()])] if len(cycles) else []
+
+
+def _periodogram(times: Floats, targets: Floats, trend_degree: int, slowest: int) -> tuple[Floats, Floats]:
+    """Counts of cycles in the span of the times, and their power; none for very few times."""
+    steps = np.diff(np.unique(times))
+    if len(steps) < 4 * _LEAST_CYCLES:
+        return np.empty(0), np.empty(0)
+    span = float(np.ptp(times))
+    phases = (times - times.min()) / span
+    trend = np.polynomial.legendre.legvander(2 * phases - 1, trend_degree)
+    residuals = targets - trend @ np.linalg.lstsq(trend, targets)[0]
+    # Up to half the sampling rate, which a sample of the rows still shows in its shortest steps.
+    fastest = min(span / (2 * float(np.quantile(steps, 0.25))), _MOST_FREQUENCIES / _OVERSAMPLING)
+    cycles = np.arange(slowest, fastest, 1 / _OVERSAMPLING)
+    pieces = np.array_split(cycles, 1 + len(cycles) // 256)
+    return cycles, np.concatenate([_power(phases, residuals, piece) for piece in pieces])
 
 
 def _power(phases: Floats, residuals: Floats, cycles: Floats) -> Floats:

@@ -22,7 +22,7 @@ from kernelcli.report.documents.predict import decode_targets, support_targets
 from kernelcli.report.documents.scores import details_document
 from kernelcli.report.documents.typeset import Marked, ResultTable
 from kernelcli.report.naming import COLUMN_TITLES, headline_split, kernel_text, metric_title, score_columns
-from kernelcli.report.text import with_spread
+from kernelcli.report.text import number, with_spread
 from kernelcli.schema import to_tree
 
 _LISTED_UP_TO_FEATURES = 10_000_000  # Past this, w is given by its nonzero weights.
@@ -232,5 +232,10 @@ def train_table(result: TrainingRun) -> ResultTable:
         ]
         for name in result.scores[headline_split(result.scores)].metrics
     ]
-    note = f"{result.config.model.name} with {kernel_text(result.model.kernel)} on {result.data.name}."
-    return ResultTable(["metric", *(COLUMN_TITLES[part] for part in columns)], rows, notes=[note])
+    learning = result.prepared.learning
+    kernel = result.config.kernel if learning else result.model.kernel
+    notes = [f"{result.config.model.name} with {kernel_text(kernel)} on {result.data.name}."]
+    if learning:
+        values = (f"{one.name} = {number(one.value, 4)}" for one in learning.by_relevance)
+        notes.append(f"Learned: {'; '.join(values)}.")
+    return ResultTable(["metric", *(COLUMN_TITLES[part] for part in columns)], rows, notes=notes)

@@ -1,5 +1,6 @@
 """A sweep's scores over its grid."""
 
+import re
 from textwrap import fill
 from typing import Any
 
@@ -67,8 +68,10 @@ def _leaders(axes: Any, standings: Standings) -> None:
     axes.errorbar(scores, range(len(records)), xerr=spreads, fmt="o", color=canvas.BLUE)
     names, n_lines = [], 5 if standings.is_search else 1
     for record in records:
-        values = [axis_text(record.settings, path, digits=5) for path in record.settings]
-        names.append(fill(shorten(", ".join(values), 36 * n_lines), 36))
+        text = ", ".join(axis_text(record.settings, path, digits=5) for path in record.settings)
+        if standings.is_search and " + " in text:  # Every term says this, which would crowd out what differs.
+            text = re.sub(r"learn \* |\w+=learn, ", "", text)
+        names.append(fill(shorten(text, 36 * n_lines), 36))
     axes.set_yticks(range(len(records)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(records[0].settings), 50))
     axes.invert_yaxis()
