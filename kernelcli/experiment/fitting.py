@@ -62,12 +62,14 @@ def fit_model(
             fit, basis = _fit_approximately(config, config.approximation, prepared, resources, planned)
             vectors, chosen = basis.vectors, basis.rows
         else:
-            fit = config.model.fit(planned(prepared.kernel, None))
+            training = planned(prepared.kernel, None)
+            fit = config.model.with_rule(config.model.fit(training), training)
+            del training  # Its matrix may be large.
             vectors, chosen = prepared.x[fit.support], fit.support
     return TrainedModel(
         machine=config.model,
         kernel=fit.kernel or prepared.kernel,
-        fit=config.model.with_rule(fit, rows.classes),
+        fit=fit,
         vectors=vectors,
         row_numbers=fit.support + 1 if chosen is None else rows.row_numbers[chosen],
         labels=None if rows.y is None or chosen is None else rows.y[chosen],
@@ -109,4 +111,4 @@ def _fit_approximately(
         details=fit.details.on_vectors(basis.on_vectors),
         kernel=kernel,
     )
-    return fit, basis
+    return machine.with_rule(fit, training), basis

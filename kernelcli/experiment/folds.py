@@ -176,7 +176,7 @@ class CrossValidation:
 
 
 def _predict_held_out(machine: Machine, fit: Fit, training: Training, rows: Ints) -> Predictions:
-    fit = machine.with_rule(fit, training.classes)
+    fit = machine.with_rule(fit, training)
 
     def predict(span: slice) -> Predictions:
         return machine.interpret(fit, decide_rows(fit, training.gram, rows[span], training.resources))

@@ -155,7 +155,7 @@ class Machine(Variant, frozen=True, kw_only=True):
         """Of misclassifying a row of each class."""
         return np.ones(len(classes))
 
-    def with_rule(self, fit: Fit, classes: list[str] | None) -> Fit:
+    def with_rule(self, fit: Fit, training: Training) -> Fit:
         """A new fit, with the rule by which these settings turn its scores into labels."""
         return fit
 

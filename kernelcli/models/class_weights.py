@@ -50,9 +50,15 @@ def balancing_factors(totals: Floats | Ints) -> Floats:
     return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
 
 
+def factors_in(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
+    if class_weight == "balanced":
+        return balancing_factors(np.bincount(training.y, training.weights, training.n_classes))
+    if class_weight and isinstance(class_weight, dict):
+        return class_factors(training.classes or [], class_weight)
+    return np.ones(training.n_classes)
+
+
 def weights_with_classes(training: Training, class_weight: str | dict[str, float] | None) -> Floats:
     if not class_weight:
         return training.weights
-    if isinstance(class_weight, dict):
-        return training.weights * class_factors(training.classes or [], class_weight)[training.y]
-    return training.weights * balancing_factors(np.bincount(training.y, training.weights))[training.y]
+    return training.weights * factors_in(training, class_weight)[training.y]

@@ -66,9 +66,13 @@ class Deciding(Machine, frozen=True, kw_only=True):
     def costs_of(self, classes: list[str]) -> Floats:
         return by_class(classes, self.costs or {}, "model.costs")
 
+    @property
+    def costs_are_weights(self) -> bool:
+        return bool(self.costs) and not self.has_probabilities
+
     def weighted_by_costs(self, training: Training) -> Training:
         """With no probabilities to weigh, costs shape the fit as class weights, the least of which is 1."""
-        if not self.costs or self.has_probabilities:
+        if not self.costs_are_weights:
             return training
         costs = self.costs_of(training.classes or [])
         return structs.replace(training, weights=training.weights * (costs / costs.min())[training.y])
@@ -77,12 +81,17 @@ class Deciding(Machine, frozen=True, kw_only=True):
     def tunes_threshold(self) -> bool:
         return self.threshold == "auto"
 
-    def with_rule(self, fit: Fit, classes: list[str] | None) -> Fit:
+    def with_rule(self, fit: Fit, training: Training) -> Fit:
         if isinstance(self.threshold, float):
             return structs.replace(fit, rule=Rule(threshold=self.threshold))
         if self.costs and self.has_probabilities:
-            return structs.replace(fit, rule=Rule(costs=self.costs_of(classes or []).tolist()))
+            costs = self.costs_of(training.classes or []) / self.odds_factors(training)
+            return structs.replace(fit, rule=Rule(costs=costs.tolist()))
         return fit
+
+    def odds_factors(self, training: Training) -> Floats:
+        """How much training inflates each class's probability. Costs are meant for the true ones."""
+        return np.ones(training.n_classes)
 
     def score(self, predictions: Predictions, rows: Dataset) -> Scores | None:
         scores = super().score(predictions, rows)

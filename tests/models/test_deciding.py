@@ -46,6 +46,42 @@ def test_without_probabilities_costs_are_class_weights_in_any_unit(cli, model):
     assert cli.predict("m", NEW)["decision"] == approx(weighted["decision"], abs=5e-3)
 
 
+@pytest.mark.parametrize("more", ["", "--set approximation=nystrom"])
+@pytest.mark.parametrize(("y", "weight"), [(Y, "balanced"), (Y, "{1: 3}"), (THREE, "{1: 3, 2: 0.5}")])
+def test_costs_undo_the_class_weights_in_logistic_odds(cli, y, weight, more):
+    rows = np.arange(150) % 2 + 1
+    cli.train(X, y, f"--model logistic {COSTS} --set 'model.class_weight={weight}' {more}", weights=rows)
+    found = cli.predict("m", NEW)
+    factors = 1 / np.bincount(y, rows) if weight == "balanced" else [1, 3, 0.5][: y.max() + 1]
+    true_odds = np.array(found["probabilities"]) / factors
+    assert labels(found).tolist() == (true_odds * [1, 5, 1][: y.max() + 1]).argmax(axis=1).tolist()
+    assert "class weights" in cli.ok("info m")
+
+
+def test_each_fold_undoes_its_own_class_weights(cli):
+    flags = f"--model logistic --gamma 0.5 {COSTS} --set model.class_weight=balanced"
+    cli.train(X, Y, f"{flags} --cv 4 --out-of-fold held.csv")
+    held = np.genfromtxt("held.csv", delimiter=",", names=True)
+    for number in range(1, 5):
+        counts = np.bincount(Y[held["fold"] != number])
+        own = held[held["fold"] == number]
+        assert own["prediction"].tolist() == (5 * own["p1"] * counts[1] > own["p0"] * counts[0]).tolist()
+
+
+def test_costs_never_choose_a_class_of_weight_zero(cli):
+    cli.train(X, THREE, f"--model logistic {COSTS} --set model.class_weight.1=0")
+    assert set(labels(cli.predict("m", NEW))) == {0, 2}
+
+
+@pytest.mark.parametrize("model", ["svc", "nu_svc --set model.nu=0.2"])
+def test_without_probabilities_costs_replace_class_weights(cli, model):
+    cli.train(X, Y, f"--model {model} {COSTS}")
+    alone = cli.predict("m", NEW)
+    trained = cli.train(X, Y, f"--model {model} {COSTS} --set model.class_weight=balanced")
+    assert cli.predict("m", NEW)["decision"] == approx(alone["decision"])
+    assert "model.class_weight is ignored" in trained["warnings"][0]
+
+
 def test_cost_is_the_mean_over_rows_and_the_baseline_is_the_cheapest_answer(cli):
     result = cli.json(f"train {cli.points(X, Y)} {COSTS} --cv 5")
     (_, false_alarms), (misses, _) = result["details"]["cv"]["confusion"]["matrix"]

@@ -7,7 +7,7 @@ import numpy as np
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets import Dataset, Task
 from kernelcli.models.base import Iterative, Magnitudes, Training
-from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
+from kernelcli.models.class_weights import ClassWeight, class_factors, factors_in, weights_with_classes
 from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Fit, Part, plain_fit, weight_fit
@@ -49,6 +49,10 @@ class Logistic(Iterative, WholeMatrix, Deciding, frozen=True, kw_only=True):
         super().check_rows(rows)
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
+
+    def odds_factors(self, training: Training) -> Floats:
+        factors = factors_in(training, self.class_weight)
+        return np.where(factors > 0, factors, 1)  # A class of weight 0 has no probability to restore.
 
     def fit(self, training: Training) -> Fit:
         rows = np.flatnonzero(weights_with_classes(training, self.class_weight))

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from kernelcli.arrays import Bools, Floats, Ints, is_sparse
 from kernelcli.datasets import Dataset, Task
-from kernelcli.errors import SettingError
+from kernelcli.errors import SettingError, warn
 from kernelcli.models.base import Magnitudes, Training
 from kernelcli.models.class_weights import ClassWeight, class_factors, weights_with_classes
 from kernelcli.models.deciding import Costs, Deciding, Threshold
@@ -43,15 +43,17 @@ class Classifier(SupportVectorMachine, Deciding, frozen=True, kw_only=True):
     def has_probabilities(self) -> bool:
         return self.probability
 
-    def with_rule(self, fit: Fit, classes: list[str] | None) -> Fit:
+    def with_rule(self, fit: Fit, training: Training) -> Fit:
         if self.probability and self.class_weight:
             fit = structs.replace(fit, rule=Rule(by_votes=True))
-        return super().with_rule(fit, classes)
+        return super().with_rule(fit, training)
 
     def check_rows(self, rows: Dataset) -> None:
         super().check_rows(rows)
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
+        if self.class_weight and self.costs_are_weights:
+            warn("model.class_weight is ignored, since model.costs already weighs the classes")
 
     def problem_sizes(self, y: Any, weights: Floats) -> Ints:
         counts = np.bincount(y[weights > 0], minlength=2)
@@ -67,10 +69,11 @@ class Classifier(SupportVectorMachine, Deciding, frozen=True, kw_only=True):
         return pairs
 
     def fit_all(self, trainings: Sequence[Training]) -> list[Fit]:
+        class_weight = None if self.costs_are_weights else self.class_weight
         weighted = [
-            structs.replace(one, weights=weights_with_classes(one, self.class_weight)) for one in trainings
+            self.weighted_by_costs(structs.replace(one, weights=weights_with_classes(one, class_weight)))
+            for one in trainings
         ]
-        weighted = [self.weighted_by_costs(one) for one in weighted]
         self.check_weights(weighted)
         if not self.probability:
             return super().fit_all(weighted)

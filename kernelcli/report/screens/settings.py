@@ -9,6 +9,7 @@ from kernelcli.gram.low_rank.quality import Quality
 from kernelcli.kernels import Kernel
 from kernelcli.models import TrainedModel
 from kernelcli.models.dense.gp import Posterior
+from kernelcli.models.dense.logistic import Logistic
 from kernelcli.models.svm.base import SvmDetails
 from kernelcli.report.naming import kernel_text, value_text
 from kernelcli.report.screens.terminal import Lines, fact
@@ -68,12 +69,15 @@ def rule_lines(model: TrainedModel) -> Lines:
     """How labels are decided, unless it is by the highest score."""
     rule = model.fit.rule
     classes = model.classes or []
+    is_weighted = isinstance(model.machine, Logistic) and model.machine.class_weight and rule.costs
     if rule.cut is not None:
         score = f"p({classes[1]})" if "log_loss" in model.machine.all_metrics else "f(x)"
-        reason = "" if rule.threshold is not None else ", as the costs imply"
+        causes = "costs and class weights" if is_weighted else "costs"
+        reason = "" if rule.threshold is not None else f", as the {causes} imply"
         return fact("Labels", f"{classes[1]} where {score} > {number(rule.cut, 4)}{reason}")
     if rule.costs:
-        return fact("Labels", "the class of the largest cost × probability")
+        undone = ", once the class weights are divided out" if is_weighted else ""
+        return fact("Labels", f"the class of the largest cost × probability{undone}")
     return (
         fact("Labels", "by the weighted machine; the probabilities leave the weights out")
         if rule.by_votes
