@@ -60,6 +60,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     backend: str
     approximation: Quality | None = None
     interval: float | None = None
+    widening: float = 1.0  # Of a process's own intervals.
 
     @property
     def metrics(self) -> dict[str, Metrics]:
@@ -172,6 +173,7 @@ def run(
         backend="gpu" if resources.device else backends.name,
         approximation=fidelity,
         interval=interval,
+        widening=1.0 if interval is None else model.widening(interval, resources),
     )
 
 

@@ -205,6 +205,10 @@ class Machine(Variant, frozen=True, kw_only=True):
         """If it `has_deviation`: how far each interval for a new observation extends to either side."""
         raise NotImplementedError
 
+    def widening(self, fit: Fit, support: Gram, level: float, resources: Resources) -> float:
+        """If it `has_deviation`: how many times wider its intervals are than the deviations alone imply."""
+        raise NotImplementedError
+
     def fit(self, training: Training) -> Fit:
         raise NotImplementedError
 

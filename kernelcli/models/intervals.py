@@ -29,18 +29,28 @@ def falls_short(coverage: float, level: float, count: int) -> bool:
     return coverage < level - _STANDARD_ERRORS * math.sqrt(level * (1 - level) / count)
 
 
-def deviations_to_reach(level: float, left_out: Floats | None) -> float:
-    """The normal quantile; unless the absolute standardised residuals of rows `left_out` show it to be too small."""
+def normal_quantile(level: float) -> float:
     from statistics import NormalDist
 
-    quantile = -NormalDist().inv_cdf((1 - level) / 2)
-    if left_out is None or not falls_short(float(np.mean(left_out <= quantile)), level, len(left_out)):
-        return quantile
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def needed_widening(level: float, left_out: Floats | None) -> float:
+    """1; unless the absolute standardised residuals of rows `left_out` show the normal quantile to be too small."""
+    if left_out is None:
+        warn(
+            "this model file has no leave-one-out errors to check its intervals by, so they may be too narrow; "
+            "train it again"
+        )
+        return 1.0
+    quantile = normal_quantile(level)
+    if not falls_short(float(np.mean(left_out <= quantile)), level, len(left_out)):
+        return 1.0
     warn(
         "the process's own intervals miss too many training rows when each is left out, so they are widened to "
         "fit; its noise or kernel does not suit the data, which model.optimize may mend"
     )
-    return residual_reach(left_out, level) or float(left_out.max())
+    return (residual_reach(left_out, level) or float(left_out.max())) / quantile
 
 
 def with_reach(predictions: Predictions, reach: Floats | float) -> Predictions:

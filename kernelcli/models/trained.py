@@ -154,6 +154,11 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         if residual_reach(self.residuals, level) is None:
             raise too_few_residuals(len(self.residuals), level)
 
+    def widening(self, level: float, resources: Resources) -> float:
+        if not self.has_own_intervals:
+            return 1.0
+        return self.machine.widening(self.fit, Gram(self.kernel, self.vectors), level, resources)
+
     def _with_interval(self, found: Predictions, level: float | None, resources: Resources) -> Predictions:
         if level is None:
             return found

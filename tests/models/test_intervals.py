@@ -1,4 +1,6 @@
 import csv
+import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +72,52 @@ def test_a_gp_with_too_little_noise_is_widened_by_its_left_out_errors(cli):
     deviations = np.sqrt(found["std"] ** 2 + 0.001 * Y.var())
     assert found["upper"] - found["predictions"] == approx(sorted(errors)[108] * deviations, rel=1e-5)
     assert "widened" in found["warnings"][0]
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(120) % 3 + 1])
+def test_a_gp_with_every_row_a_landmark_is_widened_as_the_exact_one(cli, weights):
+    flags = "--model gp --gamma 0.5 --set model.noise=0.002 --set model.amplitude=2"
+    cli.train(X, Y, flags, weights)
+    exact = predicted(cli, 0.9)
+    cli.train(X, Y, f"{flags} --set approximation=nystrom", weights)
+    found = predicted(cli, 0.9)
+    assert found["upper"] == approx(exact["upper"], rel=1e-3)
+    assert "widened" in found["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "approximation", ["nystrom", "{type: nystrom, rank: 8}", "{type: fourier, rank: 200}"]
+)
+def test_an_approximate_gp_covers_new_rows(cli, approximation):
+    random = np.random.default_rng(1)
+    x = random.uniform(-3, 3, 4500)  # More training rows than the fit leaves out.
+    y = 10 * np.sin(x) + random.normal(0, 2, len(x))
+    cli.points(x[2500:], y[2500:], name="test.csv")
+    cli.train(x[:2500], y[:2500], f"--model gp --set 'approximation={approximation}'")
+    assert cli.json("predict m test.csv --interval 0.9")["metrics"]["coverage"] == approx(0.9, abs=0.025)
+
+
+def test_a_file_without_left_out_errors_keeps_its_intervals_and_warns(cli):
+    cli.train(X, Y, "--model gp --set approximation=nystrom")
+    with zipfile.ZipFile("m") as new, zipfile.ZipFile("old", "w") as old:
+        header = json.loads(new.read("model.json"))
+        header["extras"].pop("left_out_errors", None)
+        for name in new.namelist():
+            old.writestr(name, json.dumps(header) if name == "model.json" else new.read(name))
+    Path("old").replace("m")
+    found = predicted(cli, 0.9)
+    deviations = np.sqrt(found["std"] ** 2 + 0.01 * Y.var())
+    assert found["upper"] - found["predictions"] == approx(norm.ppf(0.95) * deviations)
+    assert "train it again" in found["warnings"][0]
+
+
+def test_the_screen_says_whether_a_gp_was_widened(cli):
+    line = f"train {cli.points(X, Y)} --model gp --gamma 0.5 --interval 0.9 --save m --set model.noise"
+    assert "90%, from the process, with its noise" in cli.ok(f"{line}=0.08")
+    screen = cli.ok(f"{line}=0.001")
+    found = predicted(cli, 0.9)
+    own = norm.ppf(0.95) * np.sqrt(found["std"][0] ** 2 + 0.001 * Y.var())
+    assert f"widened {(found['upper'][0] - found['predictions'][0]) / own:.3g} times" in screen
 
 
 @pytest.mark.parametrize("model", ["ridge", "svr", "nu_svr", "ridge --set approximation=nystrom"])

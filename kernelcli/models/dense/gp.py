@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix
+from kernelcli.arrays import FLOAT64_ROUNDOFF, Floats, Matrix
 from kernelcli.errors import InputError, warn
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
@@ -19,7 +19,7 @@ from kernelcli.kernels.seen import Seen
 from kernelcli.models.base import Magnitudes, Regressor, Training
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, Part, SolverReport, plain_fit, weight_fit
-from kernelcli.models.intervals import deviations_to_reach
+from kernelcli.models.intervals import needed_widening, normal_quantile
 from kernelcli.resources import Resources
 from kernelcli.schema import LEARN, NonNegative, Positive, about
 from kernelcli.solvers.linear.features import Features
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from kernelcli.solvers.linear.dense import Cholesky
 
 _TUNED_ON_ROWS = 1000
+_LEFT_OUT_ROWS = 2000  # Of an approximate fit. They measure a coverage of 90% to within a point.
 _ENTRIES_AT_ONCE = 4_000_000
 _LEAST_NOISE = 1e-12  # Of an approximate fit, as a share of the largest eigenvalue.
 
@@ -42,6 +43,29 @@ def standardised(training: Training) -> tuple[Floats, float, float]:
     return (y - mean) / deviation, mean, deviation
 
 
+def _left_out_errors(
+    training: Training, phi: Features, targets: Floats, w: Floats, root: Floats, noise: float
+) -> Floats:
+    """For a sample of the rows of `phi`. `root`·`root`ᵀ is (ΦᵀWΦ + noise)⁻¹.
+
+    Without a row of leverage h, its residual and its variance under the features are both 1/(1 − h) times larger.
+    """
+    rows = training.rows
+    sample = np.sort(np.random.default_rng(training.seed).permutation(len(rows))[:_LEFT_OUT_ROWS])
+    entries_at_once = min(_ENTRIES_AT_ONCE, training.resources.memory // 100)
+    errors = []
+    for span in slices(len(sample), max(1, entries_at_once // len(w))):
+        some = sample[span]
+        features = phi.take(some).held()
+        weights = training.weights[rows[some]]
+        spread = np.square(features @ root).sum(axis=1)
+        rest = (1 - weights * spread).clip(FLOAT64_ROUNDOFF)
+        unexpressed = training.gram.diagonal[rows[some]] - np.square(features).sum(axis=1)
+        variance = (unexpressed + noise * spread / rest).clip(0) + noise / weights
+        errors.append(np.abs(targets[some] - features @ w) / rest / np.sqrt(variance))
+    return np.concatenate(errors)
+
+
 class Posterior(Details, frozen=True, kw_only=True, dict=True):
     log_marginal_likelihood: float
     noise: float
@@ -49,6 +73,7 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
     deviation: Floats  # Of the training targets, times the root of any amplitude; one number.
     variances: Floats | None = None  # For an exact fit: each row's noise.
     explained: Floats | None = None  # For an approximate one: see `explainer`.
+    left_out_errors: Floats | None = None  # For an approximate one, which keeps no rows: see `left_out`.
 
     def on_vectors(self, convert: Callable[[Floats], Floats]) -> Self:
         assert self.explained is not None
@@ -67,12 +92,14 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
         return vars(self)["factor"].half_solve
 
     def left_out(self, coefficients: Floats, support: Gram, resources: Resources) -> Floats | None:
-        """Each training row's absolute error without it, in deviations of that prediction. It needs an exact fit."""
-        if self.variances is not None and "residuals" not in vars(self):
+        """Training rows' absolute errors when each is left out, in deviations of that prediction."""
+        if self.variances is None:
+            return self.left_out_errors
+        if "residuals" not in vars(self):
             with resources.blas():  # On a factor of its own, since this consumes it.
                 precisions = self._new_factor(support, resources).inverse_diagonal()
             vars(self)["residuals"] = np.abs(coefficients) / self.deviation / np.sqrt(precisions)
-        return vars(self).get("residuals")
+        return vars(self)["residuals"]
 
     def _new_factor(self, support: Gram, resources: Resources) -> "Cholesky":
         from kernelcli.solvers.linear.dense import cholesky_with_jitter
@@ -226,15 +253,18 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         projected = directions.T @ phi.transposed_times((weights * targets)[:, None])[:, 0]
         misfit = (weights @ targets**2 - projected @ (projected / (values + noise))) / noise
         log_normaliser = np.log(2 * np.pi * noise / weights).sum() + np.log1p(values / noise).sum()
+        w = directions @ (projected / (values + noise))
+        left_out = _left_out_errors(training, phi, targets, w, directions / np.sqrt(values + noise), noise)
         posterior = Posterior(
             log_marginal_likelihood=float(-(misfit + log_normaliser) / 2),
             noise=own_noise,
             jitter=noise - own_noise,
             deviation=np.array([deviation]),
             explained=directions * np.sqrt(values / (values + noise)),
+            left_out_errors=left_out,
         )
-        w = directions @ (projected / (values + noise)) * deviation
-        return weight_fit(w, mean, whole_part(rows), details=self._in_own_terms(posterior, len(rows)))
+        details = self._in_own_terms(posterior, len(rows))
+        return weight_fit(w * deviation, mean, whole_part(rows), details=details)
 
     def accepts(self, fit: Fit) -> bool:
         posterior = fit.details
@@ -242,14 +272,20 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         rows = None if posterior.variances is None else posterior.variances.shape
         if posterior.explained is not None:
             rows = posterior.explained.shape[:-1]
+        if (errors := posterior.left_out_errors) is not None and (errors.ndim != 1 or not errors.size):
+            return False
         return len(fit.bias) == 1 and posterior.deviation.shape == (1,) and rows == fit.support.shape
 
     def reach(self, fit: Fit, support: Gram, std: Floats, level: float, resources: Resources) -> Floats:
         posterior = fit.details
         assert isinstance(posterior, Posterior)
         noise = (posterior.noise + posterior.jitter) * posterior.deviation[0] ** 2 / (self.amplitude or 1)
-        left_out = posterior.left_out(fit.coefficients[:, 0], support, resources)
-        return deviations_to_reach(level, left_out) * np.sqrt(std * std + noise)
+        deviations = normal_quantile(level) * self.widening(fit, support, level, resources)
+        return deviations * np.sqrt(std * std + noise)
+
+    def widening(self, fit: Fit, support: Gram, level: float, resources: Resources) -> float:
+        assert isinstance(fit.details, Posterior)
+        return needed_widening(level, fit.details.left_out(fit.coefficients[:, 0], support, resources))
 
     def deviation(self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources) -> Floats:
         """Of the function, without the noise."""

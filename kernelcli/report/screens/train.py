@@ -58,11 +58,11 @@ def _findings(result: TrainingRun) -> Lines:
         if rows is not None and split in result.scores:
             lines += anomaly_lines(result.scores[split].metrics.get("inlier_share"), len(rows), noun)
     if result.interval is not None:
-        source = (
-            "the process, with its noise"
-            if result.model.has_own_intervals
-            else "the errors of held-out folds"
-        )
+        source = "the errors of held-out folds"
+        if result.widening != 1:
+            source = f"the process, widened {result.widening:.3g} times to fit its leave-one-out errors"
+        elif result.model.has_own_intervals:
+            source = "the process, with its noise"
         lines += fact("Interval", f"{number(100 * result.interval)}%, from {source}")
     return lines
 
