@@ -54,6 +54,11 @@ def to_libsvm(model: TrainedModel) -> Export:
         warn(
             "LIBSVM has no threshold or costs, so its labels will differ; apply them to its outputs yourself"
         )
+    if fit.rule.by_votes:
+        warn(
+            "`svm-predict -b 1` gives this model's probabilities, but labels that leave its class weights out; "
+            "take the labels from a run without -b"
+        )
     if model.layout.gaps:
         warn("this model fills missing values with training means, which LIBSVM cannot; fill them beforehand")
     if ranges and 0 in ranges.features:

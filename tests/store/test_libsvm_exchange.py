@@ -103,6 +103,19 @@ def test_probabilities_go_to_libsvm(cli, classes, flags):
     assert_same_probabilities(cli, classes)
 
 
+def test_the_printed_command_gives_the_labels_of_a_weighted_model(cli):
+    split(*problem(2))
+    heavy = Path("train").read_text().split()[0]
+    cli.ok(
+        f"train --dataset train --set model.probability=true --set model.class_weight.{heavy}=5 --save ours"
+    )
+    ran = cli("convert ours theirs")
+    command = ran.out[ran.out.index("svm-predict") :]
+    tool(command.replace("DATA", "test").replace("PREDICTIONS", "out"))
+    assert Path("out").read_text().split() == cli.json("predict ours test")["predictions"]
+    assert "`svm-predict -b 1`" in ran.err
+
+
 @pytest.mark.parametrize(("classes", "first"), [(2, 0), (2, 1), (4, 0), (4, 1)])
 def test_probabilities_come_from_libsvm(cli, classes, first):
     x, y = problem(classes)

@@ -25,5 +25,5 @@ def convert_screen(model: TrainedModel, document: Document) -> Lines:
     lines += fact("Wrote", f"{out} and {ranges}" if ranges else out)
     if ranges:
         lines += fact("Scale", f"svm-scale -r {shlex.quote(ranges)} DATA > SCALED")
-    command = "svm-predict -b 1" if document["probability"] else "svm-predict"
+    command = "svm-predict -b 1" if document["probability"] and not model.fit.rule.by_votes else "svm-predict"
     return lines + fact("Use", f"{command} {'SCALED' if ranges else 'DATA'} {shlex.quote(out)} PREDICTIONS")
