@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from kernelcli.datasets.loading import KEEP_SEPARATOR
 from kernelcli.errors import InputError
 from kernelcli.wording import quoted
 
@@ -66,9 +67,13 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
             parameters += inspect.signature(groups[parameter.name]).parameters.values()
         else:
             parameters.append(parameter)
+    repeatable = [parameter.name for parameter in parameters if parameter.annotation is Keep]
+    parameters = [one.replace(annotation=_Keeps) if one.name in repeatable else one for one in parameters]
 
     @wraps(command)
     def call(**values: Any) -> None:
+        for name in repeatable:
+            values[name] = KEEP_SEPARATOR.join(values[name]) if values[name] else None
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in group.__dataclass_fields__})
         command(**values)
@@ -85,9 +90,10 @@ DataKeys = Annotated[
 Save = Annotated[str | None, option("--save FILE", "Write the model.", FILES)]
 Journal = Annotated[str | None, option("--journal FILE", "Append each result as a line of JSON.", FILES)]
 Plot = Annotated[str | None, option("--plot FILE", "Draw a PNG, SVG or PDF, by extension.", FILES)]
-Keep = Annotated[
-    str | None, option("--keep COLUMNS", "Copy these input columns into the CSV: a,b or all.", FILES)
+_Keeps = Annotated[
+    list[str] | None, option("--keep COLUMNS", "Copy these input columns into the CSV: a,b or all.", FILES)
 ]
+Keep = Annotated[str | None, "Every --keep in one text, as `expand_groups` joins them."]
 Interval = Annotated[
     float | None,
     option(

@@ -13,7 +13,7 @@ from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kern
 from kernelcli.datasets.columns.times import read_times
 from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.columns.written import written_columns
-from kernelcli.datasets.dataset import Data, Dataset, Layout
+from kernelcli.datasets.dataset import Data, Dataset, Layout, Written
 from kernelcli.datasets.folding import folded_warnings
 from kernelcli.datasets.prepare.classes import (
     check_classes,
@@ -33,6 +33,7 @@ from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.objects.request import Needs
 from kernelcli.wording import quoted
 
+KEEP_SEPARATOR = "\x1f"  # Between the values of a repeated --keep. A comma would not do: a name may hold one.
 _ONLY_VECTORS = Needs()
 
 
@@ -65,7 +66,7 @@ def load(
         refuse_scaling(spec)
     steps = _STEPS[row_form]
     raw = read_training(spec, seed, steps.index_base, verbatim=keep is not None)
-    written = None if keep is None else written_columns(raw, keep)
+    written = _kept(raw, keep)
     if spec.test is None:
         spec.check_keys_apply([raw.format])
     data = steps.fit(raw, read_training_labels(spec, raw), spec, task, needs)
@@ -151,11 +152,20 @@ def _check_anomaly(data: Data, label: str) -> None:
         raise SettingError("dataset.anomaly", problem)
 
 
+def _kept(raw: Raw, keep: str | None) -> Written | None:
+    if keep is None:
+        return None
+    parts = [written_columns(raw, wanted) for wanted in keep.split(KEEP_SEPARATOR)]
+    return Written(
+        parts[0].row_numbers, {name: cells for part in parts for name, cells in part.columns.items()}
+    )
+
+
 def _read_new(
     path: Source, labels: str | None, spec: DataSpec, layout: Layout, task: Task, seed: int, keep: str | None
 ) -> tuple[Dataset, Raw]:
     raw = read_new(path, spec, layout, seed, _STEPS[layout.row_form].index_base, verbatim=keep is not None)
-    written = None if keep is None else written_columns(raw, keep)
+    written = _kept(raw, keep)
     rows = structs.replace(_matched(raw, labels, layout, spec), written=written)
     if task != "unlabelled":  # A one-class model is meant to meet labels that it was not trained on.
         warn_of_new_labels(rows, raw.place.origin)

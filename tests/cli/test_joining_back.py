@@ -47,6 +47,22 @@ def test_kept_columns_are_spelled_as_in_the_file(cli, count):
     assert list(cli.json("predict m t.csv --keep 'note, free'")["kept"]) == ["note, free"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict m t.csv --out",
+        "train --dataset t.csv --cv 2 --out-of-fold",
+        "train --dataset t.csv --test t.csv --errors",
+        "sweep --dataset t.csv --grid model.C=1 --out-of-fold",
+    ],
+)
+def test_keep_may_be_repeated(cli, command):
+    write_table(40)
+    cli.ok("train --dataset t.csv --save m")
+    cli.ok(f"{command} p.csv --keep id,size --keep 'note, free' --keep id")
+    assert list(read("p.csv")[0])[-4:] == ["decision", "id", "size", "note, free"]
+
+
 def test_rows_join_back_past_dropped_and_blank_ones(cli):
     write_table(40)
     lines = Path("t.csv").read_text().splitlines(keepends=True)
