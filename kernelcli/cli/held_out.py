@@ -48,11 +48,10 @@ class HeldOutFlags:
             )
         if self.out_of_fold and not has_folds:
             raise InputError("--out-of-fold: needs cross-validation; add --cv 5")
-        has_test = config.dataset.test is not None or config.dataset.test_size is not None
         for flag in ("--errors", "--curves"):
             if self.outputs[flag] and not config.model.all_metrics:
                 raise InputError(f"{flag}: {config.model.name} predicts nothing that could be right or wrong")
-            if self.outputs[flag] and not (has_folds or has_test):
+            if self.outputs[flag] and not (has_folds or config.has_test_rows):
                 raise InputError(f"{flag}: needs held-out rows; add --cv 5 or --test FILE")
 
     def load(self, config: Config) -> Data:

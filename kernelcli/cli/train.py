@@ -5,6 +5,7 @@ from kernelcli.cli.flags import ConfigFlags, ResourceFlags, TableFlags
 from kernelcli.cli.held_out import HeldOutFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import how_many, option
+from kernelcli.experiment.coverage import intervals_need_folds
 from kernelcli.experiment.training import run
 from kernelcli.report.documents.train import train_document, train_rows, train_table
 from kernelcli.report.screens.train import train_screen
@@ -42,7 +43,8 @@ def train(
         guard_files(
             {"--save": save, "--plot": plot, "--journal": journal, **held.outputs}, path, config=config
         )
-        held.check(config, has_folds=config.cv is not None)
+        adds_folds = interval is not None and intervals_need_folds(config)
+        held.check(config, has_folds=config.cv is not None or adds_folds)
 
         with draft.blaming():
             result = run(

@@ -101,6 +101,10 @@ class Config(Settings, frozen=True, kw_only=True):
             return structs.replace(self.dataset, order=self.cv.order)
         return self.dataset
 
+    @property
+    def has_test_rows(self) -> bool:
+        return self.dataset.test is not None or self.dataset.test_size is not None
+
     def metric_for(self, classes: list[str] | None) -> str | None:
         """The chosen metric, or the machine's usual one."""
         possible = self.model.metrics(len(classes or ()))

@@ -9,23 +9,28 @@ from kernelcli.datasets import CvSpec, Data, Dataset
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.folds import FoldResult
 from kernelcli.metrics import Scores
-from kernelcli.models.intervals import falls_short, residual_reach, with_reach
+from kernelcli.models.intervals import falls_short, residual_reach, residuals_needed, with_reach
 
 
 def with_folds_for_intervals(config: Config, data: Data) -> Config:
-    """Five folds, unless the config has its own, or a model that needs no residuals has test rows."""
+    """Five folds, if it needs some and the config has none of its own."""
     if data.train.classes is not None or config.model.data_task == "unlabelled":
         raise InputError(
             f"--interval: applies to quantities, and this {config.model.name} model does not predict one"
         )
-    if config.cv or (has_own_intervals(config, data.train) and data.test is not None):
+    if config.cv or not intervals_need_folds(config):
         return config
     is_in_time = config.dataset.split == "last" and config.dataset.group is None
     return structs.replace(config, cv=CvSpec(type="forward" if is_in_time else None))
 
 
-def has_own_intervals(config: Config, rows: Dataset) -> bool:
-    return config.model.has_deviation and rows.layout.has_features
+def intervals_need_folds(config: Config) -> bool:
+    """For their residuals; or else to measure coverage, where there are no test rows."""
+    return not (has_own_intervals(config) and config.has_test_rows)
+
+
+def has_own_intervals(config: Config) -> bool:
+    return config.model.has_deviation and config.kernel.row_form == "vectors"
 
 
 def residuals_of(results: list[FoldResult]) -> Floats:
@@ -48,16 +53,24 @@ def with_intervals(
     numbers = np.repeat([one.fold.number for one in results], sizes)
     labels = rows.without_features()
     found = []
+    most = 0
     for one in results:
         fold = one.fold
         is_other = numbers != fold.number if fold.past is None else numbers < fold.number
-        reach = residual_reach(residuals[is_other & (repeats == fold.repeat)], level)
+        others = residuals[is_other & (repeats == fold.repeat)]
+        most = max(most, len(others))
+        reach = residual_reach(others, level)
         predictions = one.predictions if reach is None else with_reach(one.predictions, reach)
         scores = config.model.score(predictions, labels.take(fold.held_out))
         assert scores is not None
         unknown = dict.fromkeys(("coverage", "interval_width")) if reach is None else {}
         scores = structs.replace(scores, metrics=scores.metrics | unknown)
         found.append(structs.replace(one, predictions=predictions, scores=scores))
+    if most < (needed := residuals_needed(level)) <= len(residuals):  # With fewer, the interval is refused.
+        warn(
+            f"the folds cannot measure coverage or width: a fold's interval of {level:g} needs {needed:,} errors "
+            f"from the other folds, which have at most {most:,}; use more folds or rows, or a lower level"
+        )
     return found
 
 

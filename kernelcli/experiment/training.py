@@ -185,6 +185,6 @@ def _validated(
     progress: Progress,
     interval: float | None,
 ) -> list[FoldResult]:
-    if interval is None or has_own_intervals(config, rows):
+    if interval is None or has_own_intervals(config):
         return cross_validate(config, rows, folds, resources, progress, interval)
     return with_intervals(config, rows, cross_validate(config, rows, folds, resources, progress), interval)

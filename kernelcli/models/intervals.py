@@ -18,8 +18,12 @@ def residual_reach(residuals: Floats, level: float) -> float | None:
     return float(np.partition(residuals, rank - 1)[rank - 1]) if 0 < rank <= len(residuals) else None
 
 
+def residuals_needed(level: float) -> int:
+    return math.ceil(round(level / (1 - level), 9))
+
+
 def too_few_residuals(count: int, level: float) -> InputError:
-    needed = math.ceil(round(level / (1 - level), 9))
+    needed = residuals_needed(level)
     problem = f"an interval of {level:g} needs {needed:,} held-out rows, and the folds have {count:,}"
     return InputError(f"{problem}; ask for a lower level, or train on more rows")
 

@@ -168,6 +168,27 @@ def test_intervals_that_miss_the_test_rows_get_a_warning(cli):
     )
 
 
+def test_folds_too_small_to_measure_coverage_say_so(cli):
+    line = f"train {cli.points(X, Y)} --model svr --interval 0.99"
+    result = cli.json(line)
+    assert result["metrics"]["cv"]["coverage"] is None
+    assert "needs 99 errors from the other folds, which have at most 96" in result["warnings"][0]
+    result = cli.json(f"{line} --cv 6")
+    assert (result["metrics"]["cv"]["coverage"], result["warnings"]) == (approx(0.99, abs=0.01), [])
+
+
+@pytest.mark.parametrize("model", ["svr", "gp"])
+def test_the_folds_of_an_interval_serve_the_held_out_files(cli, model):
+    line = f"train {cli.points(X, Y)} --model {model} --interval 0.9"
+    cli.ok(f"{line} --errors a.csv --out-of-fold b.csv")
+    cli.ok(f"{line} --errors c.csv --out-of-fold d.csv --cv 5")
+    assert (held_out("a.csv"), held_out("b.csv")) == (held_out("c.csv"), held_out("d.csv"))
+    assert len(held_out("a.csv")) == 120
+    # Beside test rows, a process needs no folds and gets none.
+    ran = cli(f"{line} --test points.csv --out-of-fold e.csv")
+    assert (ran.code, "add --cv 5" in ran.err) == ((2, True) if model == "gp" else (0, False))
+
+
 def test_a_model_that_has_none_says_how_to_get_them(cli):
     cli.train(X, Y, "--model svr")
     assert "train it again with --cv 5" in cli.error("predict m points.csv --interval 0.9")
