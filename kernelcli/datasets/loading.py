@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import RowForm
+from kernelcli.datasets import anomalies
 from kernelcli.datasets.cells import Field, Place, Raw, Table
-from kernelcli.datasets.columns.levels import find_level
 from kernelcli.datasets.columns.matching import match_features
 from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
 from kernelcli.datasets.columns.times import read_times
@@ -29,9 +29,8 @@ from kernelcli.datasets.readers import read_new, read_training, read_training_la
 from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.point import read_point
 from kernelcli.datasets.spec import GENERATED_SETS, DataSpec, Source, Task
-from kernelcli.errors import InputError, SettingError, suggestion, warn
+from kernelcli.errors import InputError, warn
 from kernelcli.objects.request import Needs
-from kernelcli.wording import quoted
 
 KEEP_SEPARATOR = "\x1f"  # Between the values of a repeated --keep. A comma would not do: a name may hold one.
 _ONLY_VECTORS = Needs()
@@ -69,7 +68,7 @@ def load(
     written = _kept(raw, keep)
     if spec.test is None:
         spec.check_keys_apply([raw.format])
-    data = steps.fit(raw, read_training_labels(spec, raw), spec, task, needs)
+    data = _fitted(steps, raw, spec, task, needs)
     times = None if spec.order is None else read_times(raw, spec)
     data = structs.replace(data, train=structs.replace(data.train, times=times, written=written))
     place = raw.place
@@ -81,7 +80,9 @@ def load(
     if task == "classification" or (task == "auto" and train.classes is not None):
         check_classes(train, place.origin)
     if spec.test is not None:
-        data = structs.replace(data, test=_load_test(spec.test, spec, train.layout, task, seed, keep))
+        test = _load_test(spec.test, spec, train.layout, task, seed, keep)
+        # The test rows may have given the layout a target, which a saved model then reads too.
+        data = structs.replace(data, train=structs.replace(train, layout=test.layout), test=test)
     elif spec.test_size is not None:
         data = structs.replace(data, hash_before_split=train.hash())
         is_last = spec.split == "last"
@@ -93,7 +94,7 @@ def load(
     if data.train.weights is not None and not data.train.weights.any():
         raise InputError(f"{place.origin}: every training row has weight 0; give some a positive weight")
     if spec.anomaly is not None:
-        _check_anomaly(data, spec.anomaly)
+        anomalies.check_anomaly(data, spec.anomaly)
     # A generated set changes with the seed, as it should.
     if spec.hash is not None and spec.train not in GENERATED_SETS and spec.hash != data.hash:
         warn(
@@ -140,16 +141,12 @@ def load_inputs(table: Table, needs: Needs) -> Dataset:
     return rows.with_layout(gaps=gaps)
 
 
-def _check_anomaly(data: Data, label: str) -> None:
-    """Training rows may all be normal, and then only later data has the label."""
-    classes = (data.test or data.train).classes
-    if classes is None:
-        raise SettingError(
-            "dataset.anomaly", "needs labels, and the data has none; name their column in `target`"
-        )
-    if len(classes) > 1 and find_level(classes, label, data.layout.merge_labels) is None:
-        problem = f"{quoted(label)} is not a label in the data; {suggestion(label, classes)}"
-        raise SettingError("dataset.anomaly", problem)
+def _fitted(steps: _Steps, raw: Raw, spec: DataSpec, task: Task, needs: Needs) -> Data:
+    if not anomalies.names_a_test_column(spec, raw):
+        data = steps.fit(raw, read_training_labels(spec, raw), spec, task, needs)
+        if not anomalies.took_a_feature_for_labels(spec, data):
+            return data
+    return steps.fit(raw, None, structs.replace(spec, target="none"), task, needs)
 
 
 def _kept(raw: Raw, keep: str | None) -> Written | None:
@@ -166,6 +163,7 @@ def _read_new(
 ) -> tuple[Dataset, Raw]:
     raw = read_new(path, spec, layout, seed, _STEPS[layout.row_form].index_base, verbatim=keep is not None)
     written = _kept(raw, keep)
+    layout = anomalies.expecting_labels(layout, spec, raw)
     rows = structs.replace(_matched(raw, labels, layout, spec), written=written)
     if task != "unlabelled":  # A one-class model is meant to meet labels that it was not trained on.
         warn_of_new_labels(rows, raw.place.origin)

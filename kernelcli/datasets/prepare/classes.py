@@ -39,16 +39,22 @@ def check_classes(dataset: Dataset, origin: str) -> None:
             f"{origin}: the target {target} has {len(classes):,} distinct labels in {len(dataset):,} rows; "
             "for a quantity use a regression model such as svr, or else choose another target with --target"
         )
-    if len(classes) > _FEW:
-        try:
-            values = np.array(classes, dtype=np.float64)
-        except ValueError:
-            return
-        if len(classes) ** 2 > 4 * len(dataset) or (values != np.floor(values)).any():
-            warn(
-                f"{origin}: the target {target} has {len(classes):,} numeric labels, each taken as a class; "
-                "for a quantity use a regression model such as svr"
-            )
+    if labels_are_a_quantity(dataset):
+        warn(
+            f"{origin}: the target {target} has {len(classes):,} numeric labels, each taken as a class; "
+            "for a quantity use a regression model such as svr"
+        )
+
+
+def labels_are_a_quantity(dataset: Dataset) -> bool:
+    classes = dataset.classes or []
+    if len(classes) <= _FEW:
+        return False
+    try:
+        values = np.array(classes, dtype=np.float64)
+    except ValueError:
+        return False
+    return len(classes) ** 2 > 4 * len(dataset) or bool((values != np.floor(values)).any())
 
 
 def with_categories_of(dataset: Dataset, rows: Ints, origin: str) -> Dataset:

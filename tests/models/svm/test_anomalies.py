@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,53 @@ def test_training_on_normal_rows_and_testing_on_both_needs_no_warning(cli, state
     assert trained["warnings"] == cli.json("predict m both.csv")["warnings"] == []
     assert trained["metrics"]["test"]["roc_auc"] > 0.9
     assert "rows are flagged" in cli.ok("predict m both.csv")
+
+
+def unlabelled_and_labelled(cli):
+    """Flags that train on the normal rows, without labels. both.csv has all the rows, with labels."""
+    cli.points(X, np.where(Y, "odd", "usual"), name="both.csv")
+    return f"{cli.points(X[Y == 0])} {MODEL}"
+
+
+@pytest.mark.parametrize("target", ["", "--target none", "--target label"])
+def test_only_the_test_rows_need_labels(cli, target):
+    flags = f"{unlabelled_and_labelled(cli)} --test both.csv --set dataset.anomaly=odd {target}"
+    trained = cli.json(f"train {flags} --save m --errors e.csv --plot p.svg")
+    found = cli.json("predict m both.csv")
+    expected = approx(roc_auc_score(Y, -np.array(found["decision"])))
+    assert trained["metrics"]["test"]["roc_auc"] == found["metrics"]["roc_auc"] == expected
+    assert cli.json("importance m both.csv")["score"] == cli.json(f"importance {flags}")["score"] == expected
+    assert (trained["dataset"]["n_features"], trained["warnings"]) == (2, [])
+    assert list(cli.json("predict m points.csv")["metrics"]) == ["inlier_share"]
+    Path("again.json").write_text(json.dumps(trained["resolved"]))
+    assert cli.json("train again.json")["metrics"] == trained["metrics"]
+
+
+@pytest.mark.parametrize("form", ["named", "headerless", "apart", "libsvm"])
+def test_the_test_rows_labels_are_found(cli, form):
+    rows = [(a, b, label) for (a, b), label in zip(X, Y, strict=True)]
+    header, train, test = {
+        "named": (("a,b\n", "a,is_odd,b\n"), "{0},{1}\n", "{0},{2},{1}\n"),
+        "headerless": (("", ""), "{0},{1}\n", "{0},{1},{2}\n"),
+        "apart": (("a,b\n", "a,b\n"), "{0},{1}\n", "{0},{1}\n"),
+        "libsvm": (("", ""), "0 1:{0} 2:{1}\n", "{2} 1:{0} 2:{1}\n"),
+    }[form]
+    Path("train").write_text(header[0] + "".join(train.format(*row) for row in rows if not row[2]))
+    Path("test").write_text(header[1] + "".join(test.format(*row) for row in rows))
+    np.savetxt("labels", Y, "%d")
+    apart = "--set dataset.test_labels=labels" * (form == "apart")
+    flags = f"--dataset train --test test --target none --set dataset.anomaly=1 {apart}"
+    trained = cli.json(f"train {flags} {MODEL} --save m")
+    strangeness = -np.array(cli.json("predict m test")["decision"])
+    assert trained["metrics"]["test"]["roc_auc"] == approx(roc_auc_score(Y, strangeness))
+
+
+def test_a_feature_is_not_offered_as_labels(cli):
+    flags = unlabelled_and_labelled(cli)
+    assert "choose from odd, usual" in cli.error(f"train {flags} --test both.csv --set dataset.anomaly=zzz")
+    for more in ("", "--test points.csv"):
+        assert "needs labels" in cli.error(f"train {flags} --set dataset.anomaly=odd {more}")
+    assert "--target none" in cli.error(f"train {cli.points(X.round())} {MODEL} --set dataset.anomaly=odd")
 
 
 def test_a_classifier_still_warns_of_a_label_that_it_never_saw(cli):
