@@ -95,9 +95,13 @@ def _of_saved_model(
             "the model was trained on these rows, so this shows what it memorised too; give it held-out data"
         )
 
-    metric = flags.metric or (model.provenance.config or {}).get("metric")
+    stored = (model.provenance.config or {}).get("metric")
+    metric = flags.metric or (
+        None if stored == "inlier_share" else stored
+    )  # These rows may allow a better one.
     chosen = Draft({"model": model.machine, "metric": metric, "seed": flags.seed}).build()
     chosen = structs.replace(chosen, dataset=structs.replace(chosen.dataset, anomaly=model.layout.anomaly))
-    shuffler = Shuffler(rows, chosen.metric_for(model.layout.classes), repeats, chosen.seed, resources)
+    metric = chosen.metric_for(model.machine.scored_classes(rows))
+    shuffler = Shuffler(rows, metric, repeats, chosen.seed, resources)
     shuffler.add(model, rows, job.search_stage("shuffling"))
     return shuffler.result("data")

@@ -133,7 +133,7 @@ def importances_of_config(
     """On the test rows if there are any, and else on each fold's."""
     data = load_data(config)
     config = config.suited_to(data.layout)
-    metric = config.metric_for(data.train.classes)
+    metric = config.metric_for(config.model.scored_classes(data.test or data.train))
     config = structs.replace(config, metric=metric)
     config.model.check_rows(data.train)
     shuffler = Shuffler(data.test or data.train, metric, repeats, config.seed, resources)

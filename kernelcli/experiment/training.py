@@ -103,7 +103,9 @@ def run(
     started = time.perf_counter()
     data = load(config)
     config = config.suited_to(data.layout)
-    config = structs.replace(config, metric=config.metric_for(data.train.classes))
+    # Test rows may allow a metric that the training rows do not, but they never change the default.
+    classes = config.model.scored_classes(data.test) if config.metric and data.test else None
+    config = structs.replace(config, metric=config.metric_for(classes or data.train.classes))
     config.model.check_rows(data.train)
     if interval is not None:
         config = with_folds_for_intervals(config, data)

@@ -163,6 +163,10 @@ class Machine(Variant, frozen=True, kw_only=True):
         """The labels that it predicts, given those of the training rows."""
         return classes
 
+    def scored_classes(self, rows: Dataset) -> list[str] | None:
+        """Those that decide which metrics these held-out rows have."""
+        return rows.layout.classes
+
     def score(self, predictions: Predictions, rows: Dataset) -> Scores | None:
         if rows.y is None:
             return None

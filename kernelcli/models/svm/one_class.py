@@ -86,6 +86,11 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
                 f"scores may be upside down; if it marks the anomalies, set dataset.anomaly to {inliers}"
             )
 
+    def scored_classes(self, rows: Dataset) -> list[str] | None:
+        """Two, if the labels tell the inliers from the rest, even where training saw only the inliers."""
+        has_both = rows.y is not None and len(rows.classes or ()) > 1
+        return ["outlier", "inlier"] if has_both and len(rows.layout.classes or ()) in (1, 2) else None
+
     def score(self, predictions: Predictions, rows: Dataset) -> Scores:
         """Training ignores labels. Scores describe the anomalies if their label is stated.
 
@@ -102,9 +107,7 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
                 found = metrics.score_classes(
                     truth, ["normal", "anomaly"], flagged, -predictions.scores, None
                 )
-        elif rows.y is not None and len(known) in (1, 2) and len(classes) > 1:
+        elif rows.y is not None and (sides := self.scored_classes(rows)):
             truth = np.where(rows.y < 0, -1, rows.y == len(known) - 1)
-            found = metrics.score_classes(
-                truth, ["outlier", "inlier"], predictions.values, predictions.scores, None
-            )
+            found = metrics.score_classes(truth, sides, predictions.values, predictions.scores, None)
         return structs.replace(found, metrics=found.metrics | share) if found else Scores(share)

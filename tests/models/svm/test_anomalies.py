@@ -60,6 +60,19 @@ def test_training_on_normal_rows_and_testing_on_both_needs_no_warning(cli, state
     assert "rows are flagged" in cli.ok("predict m both.csv")
 
 
+def test_one_training_label_allows_every_metric_that_train_reports(cli):
+    labels = np.where(Y, "odd", "usual")
+    cli.points(X, labels, name="both.csv")
+    reported = cli.train(X[Y == 0], labels[Y == 0], f"{MODEL} --test both.csv")["metrics"]["test"]
+    flags = f"--dataset points.csv {MODEL} --test both.csv"
+    for line in ("importance m both.csv", f"importance {flags}"):
+        assert cli.json(line)["metric"] == "accuracy"
+        for metric, score in reported.items():
+            assert cli.json(f"{line} --metric {metric} --repeats 1")["score"] == approx(score)
+    assert cli.json(f"train {flags} --metric roc_auc")["config"]["metric"] == "roc_auc"
+    assert cli.json("importance m points.csv")["metric"] == "inlier_share"
+
+
 def unlabelled_and_labelled(cli):
     """Flags that train on the normal rows, without labels. both.csv has all the rows, with labels."""
     cli.points(X, np.where(Y, "odd", "usual"), name="both.csv")
