@@ -4,6 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -34,6 +35,10 @@ _STYLE: Any = {
 
 def colour(code: int) -> str:
     return _COLOURS[code % len(_COLOURS)]
+
+
+def colours_but_orange() -> Iterator[str]:
+    return cycle(_COLOURS[1:])
 
 
 def marker(code: int) -> str:

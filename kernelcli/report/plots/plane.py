@@ -1,5 +1,6 @@
 """The plane on which rows are drawn: their own two columns, or a projection of more."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,14 +30,17 @@ def _marker_size(count: int, few: int, some: int, many: int) -> int:
     return some if count <= 500 else many
 
 
-def scatter_classes(axes: Any, positions: Floats, rows: Dataset) -> canvas.Legend:
+def scatter_classes(
+    axes: Any, positions: Floats, rows: Dataset, colours: Sequence[str] = ()
+) -> canvas.Legend:
     style = {"s": _marker_size(len(positions), 60, 20, 9), "linewidths": 0}
     if rows.classes is None:
         axes.scatter(*positions.T, color=canvas.BLUE, **style)
     entries = []
     for code, label in enumerate(rows.classes or []):
         members = positions[rows.y == code]
-        dots = axes.scatter(*members.T, color=canvas.colour(code), marker=canvas.marker(code), **style)
+        colour = colours[code] if colours else canvas.colour(code)
+        dots = axes.scatter(*members.T, color=colour, marker=canvas.marker(code), **style)
         entries.append((dots, label))
     return entries
 

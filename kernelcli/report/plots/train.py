@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
+from kernelcli.datasets import Layout
+from kernelcli.datasets.columns.targets import class_index
 from kernelcli.experiment.held_out import held_out
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.metrics import Scores
 from kernelcli.models.dense.pca import Components
+from kernelcli.models.svm.one_class import OneClass
 from kernelcli.report.documents.held_out import held_out_curves
 from kernelcli.report.naming import ROWS_OF, headline_split, kernel_text
 from kernelcli.report.plots import canvas, regression
@@ -98,7 +102,13 @@ def _regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources)
     axes.imshow(
         predictions.values.reshape(up.shape), cmap=colours, vmin=-0.5, vmax=len(classes) - 0.5, **style
     )
-    entries = scatter_classes(axes, plane.positions, result.data.train.take(plane.rows))
+    rows = result.data.train.take(plane.rows)
+    if isinstance(model.machine, OneClass):
+        entries = scatter_classes(axes, plane.positions, rows, _colours_by_role(rows.layout))
+        for code, name in enumerate(("flagged as anomalies", "taken as inliers")):
+            entries.append((Patch(color=canvas.colour(code), alpha=style["alpha"], linewidth=0), name))
+    else:
+        entries = scatter_classes(axes, plane.positions, rows)
     entries += ring_support(axes, plane.positions, plane.rows, result)
     if predictions.decision.shape[1] == 1:
         decision = predictions.decision.reshape(up.shape)
@@ -108,6 +118,15 @@ def _regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources)
                 entries.append((Line2D([], [], color="black", linestyle=dashes, linewidth=1), name))
     plane.label(axes, "Decision regions")
     canvas.legend(axes, entries)
+
+
+def _colours_by_role(layout: Layout) -> list[str]:
+    """A one-class model's regions are not the data's classes. Only the anomalies share the outer one's orange."""
+    classes = layout.classes or []
+    unstated = 0 if len(classes) == 2 else None
+    anomalies = unstated if layout.anomaly is None else class_index(layout, layout.anomaly)
+    others = canvas.colours_but_orange()
+    return [canvas.ORANGE if code == anomalies else next(others) for code in range(len(classes))]
 
 
 def _levels(result: TrainingRun) -> list[tuple[list[float], Any, str]]:

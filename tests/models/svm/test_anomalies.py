@@ -73,6 +73,30 @@ def test_one_training_label_allows_every_metric_that_train_reports(cli):
     assert cli.json("importance m points.csv")["metric"] == "inlier_share"
 
 
+@pytest.mark.parametrize(
+    ("labels", "flags", "anomalous"),
+    [
+        (["ok"] * 100, "", []),
+        (np.where(Y, "bad", "ok"), "", ["bad"]),
+        (np.where(Y, "odd", "fine"), "--set dataset.anomaly=odd", ["odd"]),
+        (np.where(Y, 5, np.arange(100) % 3), "--set dataset.anomaly=5", ["5"]),
+    ],
+)
+def test_only_anomalies_are_drawn_in_the_colour_of_their_region(cli, monkeypatch, labels, flags, anomalous):
+    from matplotlib.colors import to_hex
+
+    from kernelcli.report.plots import canvas
+
+    legends = []
+    monkeypatch.setattr(canvas, "legend", lambda axes, entries: legends.append((axes, entries)))
+    cli.train(X, labels, f"{MODEL} {flags} --plot p.png")
+    axes, entries = legends[0]
+    outside = to_hex(axes.images[0].to_rgba(0))
+    dots = {name: to_hex(drawn.get_facecolor()[0]) for drawn, name in entries[: len(set(labels))]}
+    assert [name for name, colour in dots.items() if colour == outside] == anomalous
+    assert len(set(dots.values())) == len(dots)
+
+
 def unlabelled_and_labelled(cli):
     """Flags that train on the normal rows, without labels. both.csv has all the rows, with labels."""
     cli.points(X, np.where(Y, "odd", "usual"), name="both.csv")
