@@ -11,7 +11,6 @@ from typing import Annotated, Any
 
 import typer
 
-from kernelcli.datasets.loading import KEEP_SEPARATOR
 from kernelcli.errors import InputError
 from kernelcli.wording import quoted
 
@@ -57,6 +56,14 @@ def argument(metavar: str) -> Any:
     return typer.Argument(metavar=metavar, hidden=True)
 
 
+def _joined(keeps: list[str]) -> str:
+    from kernelcli.datasets.loading import (
+        KEEP_SEPARATOR,
+    )  # Here, so that --version and completion stay quick.
+
+    return KEEP_SEPARATOR.join(keeps)
+
+
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """typer has no groups of options. This shows it the fields of each parameter that is a dataclass."""
     parameters: list[inspect.Parameter] = []
@@ -73,7 +80,7 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def call(**values: Any) -> None:
         for name in repeatable:
-            values[name] = KEEP_SEPARATOR.join(values[name]) if values[name] else None
+            values[name] = _joined(values[name]) if values[name] else None
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in group.__dataclass_fields__})
         command(**values)
