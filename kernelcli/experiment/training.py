@@ -60,6 +60,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     backend: str
     approximation: Quality | None = None
     interval: float | None = None
+    widening: float = 1.0  # Of a process's own intervals.
 
     @property
     def metrics(self) -> dict[str, Metrics]:
@@ -102,7 +103,9 @@ def run(
     started = time.perf_counter()
     data = load(config)
     config = config.suited_to(data.layout)
-    config = structs.replace(config, metric=config.metric_for(data.train.classes))
+    # Test rows may allow a metric that the training rows do not, but they never change the default.
+    classes = config.model.scored_classes(data.test) if config.metric and data.test else None
+    config = structs.replace(config, metric=config.metric_for(classes or data.train.classes))
     config.model.check_rows(data.train)
     if interval is not None:
         config = with_folds_for_intervals(config, data)
@@ -172,6 +175,7 @@ def run(
         backend="gpu" if resources.device else backends.name,
         approximation=fidelity,
         interval=interval,
+        widening=1.0 if interval is None else model.widening(interval, resources),
     )
 
 
@@ -183,6 +187,6 @@ def _validated(
     progress: Progress,
     interval: float | None,
 ) -> list[FoldResult]:
-    if interval is None or has_own_intervals(config, rows):
+    if interval is None or has_own_intervals(config):
         return cross_validate(config, rows, folds, resources, progress, interval)
     return with_intervals(config, rows, cross_validate(config, rows, folds, resources, progress), interval)

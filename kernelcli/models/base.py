@@ -155,13 +155,17 @@ class Machine(Variant, frozen=True, kw_only=True):
         """Of misclassifying a row of each class."""
         return np.ones(len(classes))
 
-    def with_rule(self, fit: Fit, classes: list[str] | None) -> Fit:
+    def with_rule(self, fit: Fit, training: Training) -> Fit:
         """A new fit, with the rule by which these settings turn its scores into labels."""
         return fit
 
     def output_classes(self, classes: list[str] | None) -> list[str] | None:
         """The labels that it predicts, given those of the training rows."""
         return classes
+
+    def scored_classes(self, rows: Dataset) -> list[str] | None:
+        """Those that decide which metrics these held-out rows have."""
+        return rows.layout.classes
 
     def score(self, predictions: Predictions, rows: Dataset) -> Scores | None:
         if rows.y is None:
@@ -203,6 +207,10 @@ class Machine(Variant, frozen=True, kw_only=True):
 
     def reach(self, fit: Fit, support: Gram, std: Floats, level: float, resources: Resources) -> Floats:
         """If it `has_deviation`: how far each interval for a new observation extends to either side."""
+        raise NotImplementedError
+
+    def widening(self, fit: Fit, support: Gram, level: float, resources: Resources) -> float:
+        """If it `has_deviation`: how many times wider its intervals are than the deviations alone imply."""
         raise NotImplementedError
 
     def fit(self, training: Training) -> Fit:
