@@ -38,8 +38,8 @@ class HeldOutFlags:
         return {"--out-of-fold": self.out_of_fold, "--errors": self.errors, "--curves": self.curves}
 
     @property
-    def kept_columns(self) -> str | None:
-        return ALL_IF_ANY if self.errors and self.keep is None else self.keep
+    def kept_columns(self) -> list[str] | None:
+        return [ALL_IF_ANY] if self.errors and self.keep is None else self.keep
 
     def check(self, config: Config, has_folds: bool) -> None:
         if self.keep is not None and not (self.out_of_fold or self.errors):

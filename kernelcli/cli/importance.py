@@ -96,9 +96,8 @@ def _of_saved_model(
         )
 
     stored = (model.provenance.config or {}).get("metric")
-    metric = flags.metric or (
-        None if stored == "inlier_share" else stored
-    )  # These rows may allow a better one.
+    # These rows may allow a better metric than the share of inliers.
+    metric = flags.metric or (None if stored == "inlier_share" else stored)
     chosen = Draft({"model": model.machine, "metric": metric, "seed": flags.seed}).build()
     chosen = structs.replace(chosen, dataset=structs.replace(chosen.dataset, anomaly=model.layout.anomaly))
     metric = chosen.metric_for(model.machine.scored_classes(rows))

@@ -56,14 +56,6 @@ def argument(metavar: str) -> Any:
     return typer.Argument(metavar=metavar, hidden=True)
 
 
-def _joined(keeps: list[str]) -> str:
-    from kernelcli.datasets.loading import (
-        KEEP_SEPARATOR,
-    )  # Here, so that --version and completion stay quick.
-
-    return KEEP_SEPARATOR.join(keeps)
-
-
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """typer has no groups of options. This shows it the fields of each parameter that is a dataclass."""
     parameters: list[inspect.Parameter] = []
@@ -74,13 +66,9 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
             parameters += inspect.signature(groups[parameter.name]).parameters.values()
         else:
             parameters.append(parameter)
-    repeatable = [parameter.name for parameter in parameters if parameter.annotation is Keep]
-    parameters = [one.replace(annotation=_Keeps) if one.name in repeatable else one for one in parameters]
 
     @wraps(command)
     def call(**values: Any) -> None:
-        for name in repeatable:
-            values[name] = _joined(values[name]) if values[name] else None
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in group.__dataclass_fields__})
         command(**values)
@@ -97,10 +85,10 @@ DataKeys = Annotated[
 Save = Annotated[str | None, option("--save FILE", "Write the model.", FILES)]
 Journal = Annotated[str | None, option("--journal FILE", "Append each result as a line of JSON.", FILES)]
 Plot = Annotated[str | None, option("--plot FILE", "Draw a PNG, SVG or PDF, by extension.", FILES)]
-_Keeps = Annotated[
-    list[str] | None, option("--keep COLUMNS", "Copy these input columns into the CSV: a,b or all.", FILES)
+Keep = Annotated[
+    list[str] | None,
+    option("--keep COLUMNS", "Copy these input columns into the CSV: a,b or all; repeatable.", FILES),
 ]
-Keep = Annotated[str | None, "Every --keep in one text, as `expand_groups` joins them."]
 Interval = Annotated[
     float | None,
     option(

@@ -13,7 +13,7 @@ from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kern
 from kernelcli.datasets.columns.times import read_times
 from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.columns.written import written_columns
-from kernelcli.datasets.dataset import Data, Dataset, Layout, Written
+from kernelcli.datasets.dataset import Data, Dataset, Layout
 from kernelcli.datasets.folding import folded_warnings
 from kernelcli.datasets.prepare.classes import (
     check_classes,
@@ -32,7 +32,6 @@ from kernelcli.datasets.spec import GENERATED_SETS, DataSpec, Source, Task
 from kernelcli.errors import InputError, warn
 from kernelcli.objects.request import Needs
 
-KEEP_SEPARATOR = "\x1f"  # Between the values of a repeated --keep. A comma would not do: a name may hold one.
 _ONLY_VECTORS = Needs()
 
 
@@ -58,14 +57,14 @@ def load(
     seed: int = 0,
     row_form: RowForm = "vectors",
     needs: Needs = _ONLY_VECTORS,
-    keep: str | None = None,
+    keep: list[str] | None = None,
 ) -> Data:
     """The training rows, and the test rows if the spec has a test file or a split. `keep` names columns to copy."""
     if row_form != "vectors":
         refuse_scaling(spec)
     steps = _STEPS[row_form]
     raw = read_training(spec, seed, steps.index_base, verbatim=keep is not None)
-    written = _kept(raw, keep)
+    written = None if keep is None else written_columns(raw, keep)
     if spec.test is None:
         spec.check_keys_apply([raw.format])
     data = _fitted(steps, raw, spec, task, needs)
@@ -112,7 +111,7 @@ def load_new(
     *,
     seed: int = 0,
     task: Task = "auto",
-    keep: str | None = None,
+    keep: list[str] | None = None,
 ) -> Dataset:
     """Every row of a file to predict. A row with no target has y = -1, or NaN for a quantity."""
     spec = spec or DataSpec()
@@ -149,20 +148,17 @@ def _fitted(steps: _Steps, raw: Raw, spec: DataSpec, task: Task, needs: Needs) -
     return steps.fit(raw, None, structs.replace(spec, target="none"), task, needs)
 
 
-def _kept(raw: Raw, keep: str | None) -> Written | None:
-    if keep is None:
-        return None
-    parts = [written_columns(raw, wanted) for wanted in keep.split(KEEP_SEPARATOR)]
-    return Written(
-        parts[0].row_numbers, {name: cells for part in parts for name, cells in part.columns.items()}
-    )
-
-
 def _read_new(
-    path: Source, labels: str | None, spec: DataSpec, layout: Layout, task: Task, seed: int, keep: str | None
+    path: Source,
+    labels: str | None,
+    spec: DataSpec,
+    layout: Layout,
+    task: Task,
+    seed: int,
+    keep: list[str] | None,
 ) -> tuple[Dataset, Raw]:
     raw = read_new(path, spec, layout, seed, _STEPS[layout.row_form].index_base, verbatim=keep is not None)
-    written = _kept(raw, keep)
+    written = None if keep is None else written_columns(raw, keep)
     layout = anomalies.expecting_labels(layout, spec, raw)
     rows = structs.replace(_matched(raw, labels, layout, spec), written=written)
     if task != "unlabelled":  # A one-class model is meant to meet labels that it was not trained on.
@@ -171,7 +167,7 @@ def _read_new(
 
 
 def _load_test(
-    path: Source, spec: DataSpec, layout: Layout, task: Task, seed: int, keep: str | None
+    path: Source, spec: DataSpec, layout: Layout, task: Task, seed: int, keep: list[str] | None
 ) -> Dataset:
     test, raw = _read_new(path, spec.test_labels, spec, layout, task, seed + 1, keep)
     if test.y is None and task != "unlabelled":

@@ -46,7 +46,7 @@ class Prepared(Struct, frozen=True):
         config.model.check_rows(self.dataset)
 
 
-def load_data(config: Config, task: Task | None = None, keep: str | None = None) -> Data:
+def load_data(config: Config, task: Task | None = None, keep: list[str] | None = None) -> Data:
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")

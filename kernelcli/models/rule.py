@@ -11,9 +11,8 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     """The first of these that is set decides. A model file holds it, so a stored model's labels never change."""
 
     threshold: float | None = None  # On the positive class's probability if there is one, else on f(x).
-    costs: list[float] | None = (
-        None  # Factors on the probabilities: each class's cost, over any weight in them.
-    )
+    # Factors on the probabilities: each class's cost, over any weight in them.
+    costs: list[float] | None = None
     by_votes: bool = False  # An SVM with class weights: its calibrated probabilities leave the weights out.
 
     def applied(self, found: Predictions) -> Predictions:

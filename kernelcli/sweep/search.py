@@ -39,7 +39,7 @@ OTHER_COSTS = "differs between them, and each would be scored by its own, so tha
 class Loader:
     """Reads each cell's data, once for all the cells that read it alike."""
 
-    def __init__(self, resources: Resources, keep: str | None = None) -> None:
+    def __init__(self, resources: Resources, keep: list[str] | None = None) -> None:
         self._resources = resources
         self._keep = keep
         self._piped: list[bytes] = []
@@ -67,7 +67,12 @@ class Loader:
 
 class Search:
     def __init__(
-        self, cells: list[Cell], resources: Resources, ledger: Ledger, stages: Stages, keep: str | None = None
+        self,
+        cells: list[Cell],
+        resources: Resources,
+        ledger: Ledger,
+        stages: Stages,
+        keep: list[str] | None = None,
     ) -> None:
         """`keep` names input columns to copy."""
         backends.warn_if_not_as_expected()

@@ -10,18 +10,19 @@ ALL = "all"
 ALL_IF_ANY = "\0"  # No flag can spell it. Data that has no columns to copy then gives none.
 
 
-def written_columns(raw: Raw, wanted: str) -> Written:
-    """`wanted` is the value of --keep: all, or names and numbers between commas."""
+def written_columns(raw: Raw, wanted: list[str]) -> Written:
+    """`wanted` has the value of each --keep: all, or names and numbers between commas."""
     numbers = np.array([raw.place.number(index) for index in range(raw.n_rows)])
     if not isinstance(raw, Table) and raw.has_sparse_format:
-        if wanted != ALL_IF_ANY:
+        if ALL_IF_ANY not in wanted:
             raise InputError(
                 f"--keep: {raw.place.origin} is sparse data, with no columns to copy; join by `row`"
             )
         return Written(numbers, {})
     fields = (raw if isinstance(raw, Table) else raw.as_table()).fields
-    if wanted != ALL_IF_ANY and wanted.strip().casefold() != ALL:
-        fields = _chosen(FieldIndex(fields), wanted)
+    if not any(one.strip().casefold() in (ALL, ALL_IF_ANY) for one in wanted):
+        index = FieldIndex(fields)
+        fields = [field for one in wanted for field in _chosen(index, one)]
     readable = [field for field in fields if not field.unreadable and field.holds != "graph"]
     return Written(numbers, {field.name: field.texts() for field in readable})
 

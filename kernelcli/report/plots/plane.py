@@ -1,9 +1,11 @@
 """The plane on which rows are drawn: their own two columns, or a projection of more."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from kernelcli.arrays import Floats, Ints, to_dense
 from kernelcli.datasets import Dataset
@@ -13,6 +15,7 @@ from kernelcli.report.plots import canvas
 from kernelcli.report.text import shorten
 
 MOST_COLUMNS = 3000
+_MOST_DAYS = 300_000  # From 1970. Matplotlib fails on an axis that passes the year 9999, as "never" dates do.
 _MOST_POINTS = 2000
 
 
@@ -64,6 +67,7 @@ class Plane:
         x = to_dense(prepared.x[self.rows])
         self.floor = 0.0 if x.min() >= 0 and prepared.kernel.needs_non_negative() else -np.inf
         self.projected = x.shape[1] > 2
+        self.are_dates = [False, False]
         if self.projected:
             self.origin = x.mean(axis=0)
             _, spread, directions = np.linalg.svd(x - self.origin, full_matrices=False)
@@ -76,9 +80,12 @@ class Plane:
         self.origin = np.zeros(x.shape[1])
         stretch = np.ones(x.shape[1])
         only_scaled = preprocessor.scale != "none" and not preprocessor.one_hot
-        if only_scaled and np.count_nonzero(preprocessor.divisor) == x.shape[1]:
+        if in_own_units := only_scaled and np.count_nonzero(preprocessor.divisor) == x.shape[1]:
             stretch = 1 / preprocessor.divisor  # So that the axes are in the data's own units.
             self.origin = preprocessor.offset - preprocessor.shift * stretch
+        if preprocessor.scale == "none" or in_own_units:
+            dates = {one.name for one in prepared.dataset.layout.features if one.kind == "date"}
+            self.are_dates = [name in dates for name in preprocessor.feature_names()]
         self.basis = np.diag(stretch)
         self.positions = (x - self.origin) / stretch
 
@@ -100,3 +107,8 @@ class Plane:
         axes.set_xlabel(self.names[0])
         if len(self.names) > 1:
             axes.set_ylabel(self.names[1])
+        for axis in compress((axes.xaxis, axes.yaxis), self.are_dates):
+            if np.abs(axis.get_view_interval()).max() < _MOST_DAYS:
+                locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+                axis.set_major_locator(locator)
+                axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

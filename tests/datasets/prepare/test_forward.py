@@ -1,4 +1,5 @@
 import csv
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -167,3 +168,12 @@ def test_scores_that_would_see_the_future_get_a_warning(cli):
     assert not any(
         word in cli(f"{forward} --set dataset.split=last").err for word in ("random", "rise", "future")
     )
+
+
+@pytest.mark.parametrize("scale", ["none", "standard"])
+def test_a_plot_shows_dates_as_dates(cli, scale):
+    Path("s.csv").write_text("day,y\n" + "".join(f"{2000 + k}-01-01,{k % 7 + 0.5}\n" for k in range(30)))
+    cli.ok(f"train --dataset s.csv --model ridge --scale {scale} --plot p.svg")
+    assert re.search(r"(>|<!-- )2012(<| -->)", Path("p.svg").read_text())
+    Path("s.csv").write_text(Path("s.csv").read_text() + "9999-12-31,1.5\n")
+    assert cli(f"train --dataset s.csv --model ridge --scale {scale} --plot p.svg").code == 0
