@@ -51,6 +51,11 @@ class ObjectColumn:
         assert isinstance(self.items, Graphs)
         return self.items
 
+    @property
+    def has_node_labels(self) -> bool | None:
+        """None for strings."""
+        return self.items.labels is not None if isinstance(self.items, Graphs) else None
+
     def take(self, index: Ints) -> "ObjectColumn":
         items = self.items
         taken = items.take(index) if isinstance(items, Graphs) else [items[at] for at in index.tolist()]

@@ -35,6 +35,7 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
     encoder: _AnyEncoder
     vocabulary: Vocabulary
     idf: Any = None  # A factor for each term, if the rows become TF-IDF vectors.
+    has_node_labels: bool | None = None  # None for strings, and where a model file does not say.
 
     @classmethod
     def fit(
@@ -58,7 +59,13 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
                 f"no row of {quoted(heading.name)} has a {encoder.noun} to count, so the kernel learns nothing from it"
             )
         if not isinstance(encoder, WordCounts):
-            return cls(input=input, heading=heading, encoder=encoder, vocabulary=counts.vocabulary)
+            return cls(
+                input=input,
+                heading=heading,
+                encoder=encoder,
+                vocabulary=counts.vocabulary,
+                has_node_labels=column.has_node_labels,
+            )
         matrix = counts.matrix[rows]
         weights = np.ones(len(rows)) if weights is None else weights
         frequencies = np.bincount(matrix.indices, np.repeat(weights, np.diff(matrix.indptr)), matrix.shape[1])
@@ -87,7 +94,17 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
     def entries_a_row(self, column: ObjectColumn) -> int:
         return self.encoder.counts(column).matrix.nnz // len(column) + 1
 
+    def _check_node_labels(self, column: ObjectColumn) -> None:
+        """Degrees stand in for missing labels, and would match labels that are numbers."""
+        if self.has_node_labels in (None, column.has_node_labels):
+            return
+        problem = "has no node labels, but the training graphs do; add them"
+        if column.has_node_labels:
+            problem = "has node labels, but the training graphs do not; remove them"
+        raise column.refusal(0, f"{problem} (NAME_node_labels.txt, or a Graph's `labels`), or train again")
+
     def transform(self, column: ObjectColumn, rows: Ints) -> Matrix:
+        self._check_node_labels(column)
         self.encoder.check_against(column, self.vocabulary)
         counts = self.encoder.counts(column)
         matrix = counts.matrix[rows]
@@ -117,7 +134,8 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
         return self.input, self.encoder, self.vocabulary.keys, self.idf
 
     def state(self) -> dict[str, Any]:
-        plain = {name: msgspec.to_builtins(getattr(self, name)) for name in ("input", "heading", "encoder")}
+        names = "input", "heading", "encoder", "has_node_labels"
+        plain = {name: msgspec.to_builtins(getattr(self, name)) for name in names}
         return plain | {"vocabulary": structs.asdict(self.vocabulary), "idf": self.idf}
 
     @property

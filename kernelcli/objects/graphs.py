@@ -1,7 +1,7 @@
 """Graphs as a user writes one, and as arrays that hold many."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import chain
 from typing import Any
 
@@ -10,16 +10,18 @@ from msgspec import Struct
 
 from kernelcli.arrays import Ints, Matrix
 from kernelcli.errors import InputError
+from kernelcli.wording import counted
 
 
 class Graph(Struct, frozen=True):
     """An undirected graph on the nodes 0, 1, 2...
 
-    `labels` has one label for each node. Without them, `nodes` is needed only if the last nodes have no edge.
+    `labels` has one for each node, in order or keyed by node. Without them, `nodes` is needed only if the last
+    nodes have no edge.
     """
 
     edges: Sequence[tuple[int, int]]
-    labels: Sequence[Any] | None = None
+    labels: Sequence[Any] | Mapping[int, Any] | None = None
     nodes: int | None = None
 
 
@@ -51,7 +53,7 @@ class Graphs(Struct, frozen=True, eq=False):
         owners = np.repeat(np.arange(len(graphs)), [len(graph.edges) for graph in graphs])
         ends = chain.from_iterable(chain.from_iterable(graph.edges for graph in graphs))
         edges = np.fromiter(ends, np.int64, 2 * len(owners)).reshape(-1, 2) + starts[owners, None]
-        labels = [graph.labels for graph in graphs if graph.labels is not None]
+        labels = [_in_order(graph.labels) for graph in graphs if graph.labels is not None]
         if 0 < len(labels) < len(graphs):
             row = [graph.labels is None for graph in graphs].index(True) + 1
             raise InputError(f"{origin}, row {row}: has no node labels; give them for all graphs or for none")
@@ -81,8 +83,22 @@ class Graphs(Struct, frozen=True, eq=False):
         return [f"{size} nodes" for size in self.sizes.tolist()]
 
 
+def _in_order(labels: Sequence[Any] | Mapping[int, Any]) -> Sequence[Any]:
+    return [labels[node] for node in range(len(labels))] if isinstance(labels, Mapping) else labels
+
+
+def _label_count(labels: Sequence[Any] | Mapping[int, Any], nodes: int | None, where: str) -> int:
+    if isinstance(labels, Set):
+        raise InputError(f"{where}: a set of labels has no order; give a list, or a dict by node")
+    if isinstance(labels, Mapping) and (bare := set(range(len(labels))).difference(labels)):
+        raise InputError(f"{where}: node {min(bare)} has no label; key the labels by node numbers, from 0")
+    if nodes not in (None, len(labels)):
+        raise InputError(f"{where}: has {counted(len(labels), 'label')} for {nodes} nodes; give one each")
+    return len(labels)
+
+
 def _node_count(graph: Graph, where: str) -> int:
-    """It checks the edges too."""
+    """It checks the edges and the labels too."""
     if not isinstance(graph, Graph):
         raise InputError(f"{where}: expected a kernelcli.Graph, got {type(graph).__name__}")
     try:
@@ -92,7 +108,7 @@ def _node_count(graph: Graph, where: str) -> int:
         are_pairs = False
     if not are_pairs:
         raise InputError(f"{where}: each edge must be a pair of node numbers, from 0")
-    count = graph.nodes if graph.labels is None else len(graph.labels)
+    count = graph.nodes if graph.labels is None else _label_count(graph.labels, graph.nodes, where)
     count = max(ends, default=-1) + 1 if count is None else count
     if missing := ends.difference(range(count)):
         raise InputError(f"{where}: an edge leads to node {min(missing)}, but the nodes are 0 to {count - 1}")

@@ -174,3 +174,13 @@ def test_a_table_that_lacks_the_models_column_is_not_taken_for_text(cli):
     cli.ok("train --dataset m.csv --save m")
     Path("new.csv").write_text("id,body,day\n1,win a prize,mon\n2,see you,tue\n")
     assert "has no column 'text'" in cli.error("predict m new.csv")
+
+
+@pytest.mark.parametrize("kernel", ["weisfeiler_lehman", "shortest_path"])
+def test_graphs_with_node_labels_are_not_compared_with_graphs_without(cli, kernel):
+    write_graphs("with", GRAPHS, "ababab")
+    (write_graphs("without", GRAPHS, "ababab") / "G_node_labels.txt").unlink()
+    for trained, new, problem in [("with", "without", "has no"), ("without", "with", "has")]:
+        cli.ok(f"train --dataset {trained} --kernel {kernel} --save m")
+        assert len(cli.json(f"predict m {trained}")["predictions"]) == 6
+        assert f"{new}, row 1: {problem} node labels" in cli.error(f"predict m {new}")

@@ -194,6 +194,15 @@ def test_morgan_without_rdkit_names_the_extra(monkeypatch):
         (kernelcli.ShortestPath(), [PATH, Graph([(0, 2)], "ab")], None, "row 2: an edge leads to node 2"),
         (kernelcli.ShortestPath(), [Graph([(0, 1, 2), (1,)])], None, "row 1: each edge must be a pair"),
         (kernelcli.ShortestPath(), [PATH, Graph([(0, 1)])], None, "row 2: has no node labels"),
+        (kernelcli.ShortestPath(), [Graph([(0, 1)], {1: "a", 2: "b"})], None, "row 1: node 0 has no label"),
+        (kernelcli.ShortestPath(), [Graph([(0, 1)], "ab", nodes=3)], None, "row 1: has 2 labels for 3 nodes"),
+        (
+            kernelcli.ShortestPath(),
+            [Graph([(0, 1)], {"a", "b"})],
+            None,
+            "row 1: a set of labels has no order",
+        ),
+        (kernelcli.ShortestPath(), [PATH], [Graph([(0, 1)])], "z, row 1: has no node labels"),
         (kernelcli.ShortestPath(), ["ACGT"], None, "reads graphs"),
         (Spectrum(reverse_complement=True), ["ACGT", "PEPTIDE"], None, "row 2: 'p' is not a base"),
         (Spectrum(), [[1.0, 2.0]], None, "row 1: expected a string"),
@@ -218,3 +227,13 @@ def test_bad_input_is_refused_with_its_row(kernel, x, z, message):
 def test_bad_settings(expression, message):
     with pytest.raises(InputError, match=message):
         Kernel.from_tree(expression)
+
+
+def test_node_labels_may_be_a_dict_by_node():
+    edges = [(0, 1), (1, 2)]
+    graphs = [
+        Graph(edges, {2: "O", 0: "C", 1: "C"}),
+        Graph(edges, "CCO"),
+        Graph(edges, dict(enumerate("NNN"))),
+    ]
+    assert kernelcli.WeisfeilerLehman(rounds=0)(graphs).tolist() == [[5, 5, 0], [5, 5, 0], [0, 0, 9]]
