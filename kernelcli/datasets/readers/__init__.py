@@ -13,7 +13,7 @@ from kernelcli.datasets.readers.labels import read_labels
 from kernelcli.datasets.readers.parquet import read_parquet
 from kernelcli.datasets.readers.summaries import drop_summary_rows
 from kernelcli.datasets.readers.text import read_text
-from kernelcli.datasets.readers.tu import edge_files, files_of_folder, read_tu
+from kernelcli.datasets.readers.tu import edge_files, files_of_folder, files_of_set, read_tu
 from kernelcli.datasets.readers.workbook import read_workbook
 from kernelcli.datasets.spec import BUILTIN_SETS, DataSpec, Source
 from kernelcli.errors import InputError, SettingError
@@ -70,6 +70,8 @@ def _read(
     if os.path.isdir(path):
         return read_tu(shown_path(os.path.normpath(path)), files_of_folder(path), InputFile, spec, layout)
     file = InputFile(path, BUILTIN_SETS)
+    if not spec.format and (names := files_of_set(path)):
+        return read_tu(file.origin, names, InputFile, spec, layout)
     if edge_files(file.members):
         return read_tu(file.origin, file.members, file.member, spec, layout)
     if not file.size:

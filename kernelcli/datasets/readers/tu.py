@@ -12,11 +12,12 @@ from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.readers.lone_column import table_of_objects
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
-from kernelcli.input_file import InputFile, TextFile
+from kernelcli.input_file import InputFile, TextFile, shown_path
 from kernelcli.objects.graphs import Graphs
 from kernelcli.wording import counted, listed, quoted
 
 _EDGES = r"_A\.txt(\.gz)?$"
+_COMPANIONS = ("graph_indicator", "graph_labels", "graph_attributes", "node_labels")
 
 
 class _Lines:
@@ -68,14 +69,26 @@ def files_of_folder(path: str) -> list[str]:
     return names if edge_files(names) else glob(os.path.join(escape(path), "*", "*"))
 
 
+def files_of_set(path: str) -> list[str]:
+    """An edge file and its companions. Empty for any other file, since a table may be called group_A.txt."""
+    if not edge_files([path]):
+        return []
+    prefix = re.sub(_EDGES, "", path)
+    names = (f"{prefix}_{name}.txt{packed}" for name in _COMPANIONS for packed in ("", ".gz"))
+    companions = list(filter(os.path.isfile, names))
+    return [path, *companions] if companions else []
+
+
 def read_tu(
     origin: str, names: list[str], opened: Callable[[str], InputFile], spec: DataSpec, layout: Layout | None
 ) -> Table:
     """`names` are the files of the folder or the zip."""
     found = sorted(edge_files(names))
     if len(found) > 1:
+        sets = listed(map(os.path.basename, found))
+        advice = "name one" if os.path.isdir(origin) else "unpack it and name one"
         raise InputError(
-            f"{origin}: holds several sets of graphs ({listed(map(os.path.basename, found))}); name one"
+            f"{origin}: holds several sets of graphs ({sets}); {advice}, as in {shown_path(found[0])}"
         )
     if not found:
         raise InputError(

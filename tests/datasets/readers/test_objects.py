@@ -184,3 +184,19 @@ def test_graphs_with_node_labels_are_not_compared_with_graphs_without(cli, kerne
         cli.ok(f"train --dataset {trained} --kernel {kernel} --save m")
         assert len(cli.json(f"predict m {trained}")["predictions"]) == 6
         assert f"{new}, row 1: {problem} node labels" in cli.error(f"predict m {new}")
+
+
+def test_an_edge_file_names_one_of_several_sets_of_graphs(cli):
+    folder = write_graphs("g", GRAPHS, "ababab")
+    for file in list(write_graphs("other", GRAPHS[:4], "abab").iterdir()):
+        file.rename(folder / file.name.replace("G_", "G_2_"))
+    assert "name one, as in g/G_2_A.txt" in cli.error("train --dataset g")
+    for name, graphs in [("G", GRAPHS), ("G_2", GRAPHS[:4])]:
+        expected = kernelcli.ShortestPath()(graphs).tolist()
+        assert matrix(cli, f"g/{name}_A.txt", "--kernel", "shortest_path") == expected
+    with zipfile.ZipFile("g.zip", "w") as archive:
+        for file in folder.iterdir():
+            archive.write(file)
+    assert "unpack it and name one" in cli.error("train --dataset g.zip")
+    Path("g/group_A.txt").write_text("1,2\n3,4\n")
+    assert matrix(cli, "g/group_A.txt", "--kernel", "linear") == [[5, 11], [11, 25]]
