@@ -160,7 +160,10 @@ def _no_target(raw: Raw, spec: DataSpec) -> InputError:
         return SettingError("dataset.target", "is none, but this model needs a target; name its column")
     advice = "add `y`, one label a row" if raw.format == "inline" else "set dataset.labels to a file of them"
     if raw.format == "fasta":
-        advice = f"start each header with its label, {advice}, or give dataset.train a file for each class"
+        advice = (
+            f"start each header with its label, {advice}, or give dataset.train a file for each class "
+            "(headers that nearly all differ are taken as names; if they are the target, set dataset.target to header)"
+        )
     elif raw.format not in ("inline", "libsvm", "tu"):
         advice += ", or dataset.target to their column"
     return InputError(f"{raw.place.origin}: has no labels, and this model needs them; {advice}")

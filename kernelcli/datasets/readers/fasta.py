@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from kernelcli.datasets.cells import IDENTIFIER, Place, Table, fold_name
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.parsing import looks_numeric
+from kernelcli.datasets.parsing import counts_rows, looks_numeric
 from kernelcli.datasets.readers.lone_column import table_of_objects
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
@@ -17,6 +17,7 @@ from kernelcli.wording import quoted
 
 _NOT_A_RESIDUE = r"[^A-Za-z*.\-]"
 _FEW_RECORDS = 4
+_NEARLY_ALL = 0.8
 
 
 class _SeveralFiles(Place, frozen=True):
@@ -90,12 +91,15 @@ def _records(lines: Iterable[str], origin: str) -> tuple[list[str], list[str], P
 
 def _are_labels(words: list[str], layout: Layout | None) -> bool:
     if layout is None:
-        return any(words) and (
-            len(set(words)) < max(len(words), _FEW_RECORDS + 1) or all(map(looks_numeric, words))
-        )
+        are_distinct = len(set(words)) > max(_NEARLY_ALL * len(words), _FEW_RECORDS)
+        # Distinct whole numbers are far more often identifiers than measurements.
+        are_measured = all(map(looks_numeric, words)) and not all(map(str.isdecimal, words))
+        return any(words) and (are_measured or not are_distinct)
+    are_serial = len(words) > _FEW_RECORDS and counts_rows(words)
     if layout.classes is None:
-        return all(map(looks_numeric, words))
-    return not set(map(fold_name, words)).isdisjoint(map(fold_name, layout.classes))
+        return all(map(looks_numeric, words)) and not are_serial
+    classes = set(map(fold_name, layout.classes))
+    return (all if are_serial else any)(fold_name(word) in classes for word in words)
 
 
 def _table(

@@ -200,3 +200,30 @@ def test_an_edge_file_names_one_of_several_sets_of_graphs(cli):
     assert "unpack it and name one" in cli.error("train --dataset g.zip")
     Path("g/group_A.txt").write_text("1,2\n3,4\n")
     assert matrix(cli, "g/group_A.txt", "--kernel", "linear") == [[5, 11], [11, 25]]
+
+
+def write_fasta(name, headers):
+    Path(name).write_text("".join(f">{header}\nACGTAC{'GT' * at}\n" for at, header in enumerate(headers)))
+
+
+@pytest.mark.parametrize(
+    "headers", [range(1, 13), range(7157, 3000, -350), [*(f"seq{n}" for n in range(11)), "seq10"]]
+)
+def test_fasta_identifiers_are_not_labels(cli, headers):
+    write_fasta("s.fa", headers)
+    for model in ("ridge", "svc"):
+        assert "nearly all differ are taken as names" in cli.error(f"train --dataset s.fa --model {model}")
+
+
+def test_numbers_in_fasta_headers_may_still_be_the_target(cli):
+    write_fasta("counts.fa", range(1, 13))
+    write_fasta("values.fa", [n / 4 for n in range(12)])
+    assert (
+        cli.json("train --dataset counts.fa --model ridge --target header")["dataset"]["target"] == "header"
+    )
+    cli.ok("train --dataset values.fa --model ridge --save m")
+    assert cli.json("predict m values.fa")["metrics"]["r2"] > 0
+    assert not cli.json("predict m counts.fa").get("metrics")
+    write_fasta("classes.fa", "12" * 6)
+    cli.ok("train --dataset classes.fa --save m")
+    assert cli.json("predict m counts.fa")["warnings"] == []
