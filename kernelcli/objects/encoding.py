@@ -58,6 +58,11 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
             warn(
                 f"no row of {quoted(heading.name)} has a {encoder.noun} to count, so the kernel learns nothing from it"
             )
+        if heading.kind == "smiles" and not getattr(encoder, "case_sensitive", True):
+            warn(
+                f"{quoted(heading.name)} holds SMILES, where letter case tells benzene from cyclohexane, and the "
+                "kernel ignores case; give it case_sensitive=true, or use morgan"
+            )
         if not isinstance(encoder, WordCounts):
             return cls(
                 input=input,

@@ -345,3 +345,13 @@ def test_a_damaged_model_is_refused(cli, damage):
         for name in whole.namelist():
             damaged.writestr(name, json.dumps(tree) if name == "model.json" else whole.read(name))
     assert "damaged (" in cli.error(f"predict damaged {DATA}/networks")
+
+
+@pytest.mark.parametrize("kernel", ["spectrum", "subsequence"])
+def test_ignoring_the_case_of_smiles_draws_a_warning(cli, kernel):
+    write("t.csv", smiles=["c1ccccc1", "C1CCCCC1", "CCO"], y=[1, 2, 3])
+    ignoring = cli.json(f"gram --dataset t.csv --kernel normalize({kernel})")
+    assert any("case_sensitive=true" in warning for warning in ignoring["warnings"])
+    keeping = cli.json(f"gram --dataset t.csv --kernel normalize({kernel}(case_sensitive=true))")
+    assert keeping["matrix"][0][1] == 0
+    assert not any("SMILES" in warning for warning in keeping["warnings"])
