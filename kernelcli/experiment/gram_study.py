@@ -37,11 +37,11 @@ class GramStudy:
         sample: int = DIAGNOSED_ROWS,
         whole: bool = False,
     ) -> None:
-        self.config = config
         self.resources = resources
         self.centred = centre and not distances  # Distances ignore the origin.
         self.distances = distances
         self.data = load_data(config, "unlabelled")
+        self.config = config = config.suited_to(self.data.layout)
         rows = self.data.train
         if sort and rows.y is None:
             warn("--sort has no labels to sort by; name their column with --target")

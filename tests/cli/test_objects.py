@@ -355,3 +355,10 @@ def test_ignoring_the_case_of_smiles_draws_a_warning(cli, kernel):
     keeping = cli.json(f"gram --dataset t.csv --kernel normalize({kernel}(case_sensitive=true))")
     assert keeping["matrix"][0][1] == 0
     assert not any("SMILES" in warning for warning in keeping["warnings"])
+
+
+def test_gram_reports_the_default_kernel_that_it_used(cli):
+    texts, labels = messages()
+    write("t.csv", text=texts, label=labels)
+    assert "gamma" not in cli.ok("gram --dataset t.csv")
+    assert cli.json("gram --dataset t.csv")["config"]["kernel"]["type"] == "words"
