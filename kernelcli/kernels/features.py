@@ -18,6 +18,13 @@ class NoFeatureMapError(InputError):
     """The kernel has no finite feature map that can be written down."""
 
 
+class _One(str):
+    """The number 1, which a product leaves out. A column or a term may be called 1 too."""
+
+
+_ONE = _One("1")
+
+
 class FeatureMap(Struct, frozen=True):
     dimension: int
     build: Callable[[Matrix], Floats]
@@ -84,7 +91,7 @@ def all_products(maps: Sequence[FeatureMap]) -> FeatureMap:
         return phi
 
     def names(inputs: Names) -> list[str]:
-        joined = ["1"]
+        joined: list[str] = [_ONE]
         for part in maps:
             seconds = part.names(inputs)
             joined = [_joined(first, second) for first in joined for second in seconds]
@@ -101,8 +108,9 @@ def power_series(inner: FeatureMap, coefficients: Sequence[float]) -> FeatureMap
 
 def _root(square: float) -> str:
     root = math.sqrt(square)
-    return f"{root:.6g}" if math.isclose(root, float(f"{root:.6g}")) else f"sqrt({square:.6g})"
+    text = f"{root:.6g}" if math.isclose(root, float(f"{root:.6g}")) else f"sqrt({square:.6g})"
+    return _ONE if text == "1" else text
 
 
 def _joined(*factors: str) -> str:
-    return "*".join(factor for factor in factors if factor != "1") or "1"
+    return "*".join(factor for factor in factors if factor is not _ONE) or _ONE

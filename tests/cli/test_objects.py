@@ -362,3 +362,9 @@ def test_gram_reports_the_default_kernel_that_it_used(cli):
     write("t.csv", text=texts, label=labels)
     assert "gamma" not in cli.ok("gram --dataset t.csv")
     assert cli.json("gram --dataset t.csv")["config"]["kernel"]["type"] == "words"
+
+
+def test_a_term_called_1_keeps_its_name_in_a_product(cli):
+    write("t.csv", text=["a1", "1z"], label="ab")
+    names = cli.json("features --dataset t.csv --kernel 'normalize(spectrum(k=1)) + 1'")["names"]
+    assert names == ["1*(1/length)", "a*(1/length)", "z*(1/length)", "1"]
