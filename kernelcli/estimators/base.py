@@ -22,10 +22,10 @@ from kernelcli.config import Config, Draft
 from kernelcli.datasets import Dataset, dataset_of
 from kernelcli.datasets.cells import Place, RawMatrix
 from kernelcli.datasets.columns.precomputed import new_kernel, training_kernel
-from kernelcli.errors import KernelcliWarning, SettingError, collect_warnings
+from kernelcli.errors import InputError, KernelcliWarning, SettingError, collect_warnings
 from kernelcli.estimators.arrays import checked_weights, is_clean
 from kernelcli.estimators.functions import KernelFunction, function_of
-from kernelcli.estimators.objects import may_hold_objects, object_rows, with_targets
+from kernelcli.estimators.objects import kernel_for, may_hold_objects, object_rows, with_targets
 from kernelcli.estimators.overrides import overridden
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
 from kernelcli.experiment.fitting import fit_model
@@ -125,10 +125,17 @@ class KernelEstimator(BaseEstimator):
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         """X and y, checked. If the kernel is a function, its matrix takes the place of X."""
         function = function_of(self.kernel)
-        if function is None:
-            self._function = None
+        if function is not None:
+            return self._training_matrix(function, X, y)
+        self._function = None
+        try:
             return self._checked_training_data(X, y)
-        return self._training_matrix(function, X, y)
+        except (TypeError, ValueError) as error:
+            if kernel := kernel_for(X):
+                raise InputError(
+                    f'X: holds strings or graphs, and this kernel reads numbers; use kernel="{kernel}"'
+                ) from error
+            raise
 
     def _training_matrix(self, function: Callable[..., Any], X: Any, y: Any) -> tuple[Floats, Any]:
         """The function takes two whole sets of rows as they were given, which may be texts or graphs."""

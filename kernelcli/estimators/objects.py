@@ -1,5 +1,6 @@
 """X for a kernel on objects: a list of strings or graphs, or a table that has such columns."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ from msgspec import structs
 
 from kernelcli.api.rows import table_of
 from kernelcli.datasets import Dataset
+from kernelcli.datasets.columns.objects import heading_of, kind_of
 from kernelcli.datasets.loading import load_inputs
-from kernelcli.objects.request import Needs
+from kernelcli.errors import InputError
+from kernelcli.objects.request import Needs, suggested_kernel
 
 
 def may_hold_objects(X: Any) -> bool:
@@ -17,6 +20,20 @@ def may_hold_objects(X: Any) -> bool:
 
 def object_rows(X: Any, needs: Needs) -> Dataset:
     return load_inputs(table_of(X, "X"), needs)
+
+
+def kernel_for(X: Any) -> str | None:
+    """One that reads the objects in X, if it has any. In a table, single words are more likely categories."""
+    fields = []
+    with suppress(InputError):
+        fields = table_of(X).fields if may_hold_objects(X) else []
+    is_table = len(fields) > 1
+    headings = [
+        heading_of(field, kind)
+        for field in fields
+        if (kind := kind_of(field)) and not (is_table and kind == "string")
+    ]
+    return suggested_kernel(headings, with_names=is_table) or None
 
 
 def with_targets(inputs: Dataset, targets: Dataset) -> Dataset:

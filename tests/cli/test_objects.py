@@ -368,3 +368,17 @@ def test_a_term_called_1_keeps_its_name_in_a_product(cli):
     write("t.csv", text=["a1", "1z"], label="ab")
     names = cli.json("features --dataset t.csv --kernel 'normalize(spectrum(k=1)) + 1'")["names"]
     assert names == ["1*(1/length)", "a*(1/length)", "z*(1/length)", "1"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "kernel"),
+    [
+        (messages(6)[0], "words"),
+        (sequences(6)[0], "normalize(spectrum(k=5))"),
+        ([kernelcli.Graph([(0, 1)])] * 6, "normalize(weisfeiler_lehman)"),
+    ],
+)
+def test_an_estimator_given_objects_and_a_vector_kernel_names_a_kernel_for_them(inputs, kernel):
+    with pytest.raises(kernelcli.InputError) as caught:
+        estimators.SVC().fit(inputs, [0, 1] * 3)
+    assert f'kernel="{kernel}"' in str(caught.value)
