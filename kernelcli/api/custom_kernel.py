@@ -72,7 +72,11 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
         if 0 in shape:
             return np.empty(shape, left.dtype)
         given = _strings if self.takes == "strings" else _read_only
-        values = np.array(self.matrix(given(left), given(right)), left.dtype, order="C")
+        result = self.matrix(given(left), given(right))
+        try:
+            values = np.array(result, left.dtype, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{type(self).__name__}.matrix gave no array of numbers: {error}") from None
         if values.shape != shape:
             raise InputError(
                 f"{type(self).__name__}.matrix gave the shape {values.shape}, but must give {shape}: "

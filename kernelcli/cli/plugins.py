@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Annotated, Any
 
 from kernelcli.cli.options import option
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, KernelcliError
 
 _Plugins = Annotated[
     list[str] | None,
@@ -24,12 +24,28 @@ def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
             )
         for path in plugins or []:
             _load(path)
-        command(**values)
+        try:
+            command(**values)
+        except (KernelcliError, MemoryError):
+            raise
+        except Exception as error:
+            _blame_plugin(error)
+            raise
 
     extra = inspect.Parameter("plugins", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Plugins)
     parameters = [*inspect.signature(command).parameters.values(), extra]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return call
+
+
+def _blame_plugin(error: Exception) -> None:
+    """A traceback would bury the one line that is the user's. Installed kernels count too."""
+    from kernelcli.kernels import KINDS
+    from kernelcli.kernels.plugins import failure_in
+
+    modules = {kind.__module__ for kind in KINDS.values() if not kind.__module__.startswith("kernelcli.")}
+    if failure := failure_in(modules, error):
+        raise InputError(failure) from None
 
 
 def _load(path: str) -> None:

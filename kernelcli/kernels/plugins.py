@@ -5,9 +5,11 @@ A config or a model file names only a kernel, and never code. Defining a kernel'
 
 import os
 import sys
+from collections.abc import Collection
 from functools import cache
 
 from kernelcli.errors import InputError, warn
+from kernelcli.input_file import shown_path
 
 ENTRY_POINTS = "kernelcli.kernels"
 ADVICE = "a kernel of your own needs --plugin FILE.py"
@@ -28,15 +30,22 @@ def load_file(path: str) -> None:
         # Unlike `exec_module`, this leaves no cache.
         exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
     except Exception as error:
-        import traceback
+        failure = failure_in([name], error) or f"{path}: {_described(error)}"
+        raise InputError(f"--plugin {failure}") from None
 
-        lines = [
-            frame.lineno
-            for frame in traceback.extract_tb(error.__traceback__)
-            if frame.filename == loader.path
-        ]
-        where = f", line {lines[-1]}" if lines else ""
-        raise InputError(f"--plugin {path}{where}: {type(error).__name__}: {error}") from None
+
+def failure_in(modules: Collection[str], error: Exception) -> str | None:
+    """The error, with the last line that it passed through in these modules, if there is one."""
+    from traceback import walk_tb
+
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__") in modules:
+            return f"{shown_path(frame.f_code.co_filename)}, line {line}: {_described(error)}"
+    return None
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 @cache
@@ -48,4 +57,4 @@ def load_entry_points() -> None:
         try:
             entry.load()
         except Exception as error:
-            warn(f"the plugin {entry.name} ({entry.value}) did not load: {type(error).__name__}: {error}")
+            warn(f"the plugin {entry.name} ({entry.value}) did not load: {_described(error)}")

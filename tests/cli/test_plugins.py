@@ -112,3 +112,19 @@ def test_an_entry_point_serves_saved_models_and_dask_workers(shell, tmp_path):
         kernelcli predict m iris --get metrics.accuracy
     """)
     assert float(done.stdout or 0) > 0.95, done.stderr
+
+
+@pytest.mark.parametrize("command", ["train", "gram", "train --cv 2 --threads 2"])
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("1 // 0", "mine.py, line 8: ZeroDivisionError"),
+        ("x.reshape(7, 11)", "mine.py, line 8: ValueError"),
+        ("[[1], [1, 2]]", "Doubled.matrix gave no array of numbers"),
+    ],
+)
+def test_a_failure_inside_a_kernel_is_one_line(cli, command, value, message):
+    Path("mine.py").write_text(PLUGIN.replace("self.factor * x @ z.T", value))
+    shown = cli.error(f"{command} --dataset iris --kernel doubled --plugin mine.py")
+    assert message in shown
+    assert shown.count("\n") == 1
