@@ -8,7 +8,8 @@ from msgspec import structs
 
 from kernelcli.api.rows import table_of
 from kernelcli.datasets import Dataset
-from kernelcli.datasets.columns.objects import heading_of, kind_of
+from kernelcli.datasets.columns.objects import heading_of
+from kernelcli.datasets.kinds import kind_of
 from kernelcli.datasets.loading import load_inputs
 from kernelcli.errors import InputError
 from kernelcli.objects.request import Needs, suggested_kernel

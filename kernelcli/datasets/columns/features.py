@@ -11,15 +11,10 @@ from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
-from kernelcli.datasets.columns.objects import (
-    heading_of,
-    kind_unless_category,
-    mean_words,
-    most_telling,
-    requested,
-)
+from kernelcli.datasets.columns.objects import heading_of, most_telling, requested
 from kernelcli.datasets.columns.units import mixed_units
 from kernelcli.datasets.dataset import Feature
+from kernelcli.datasets.kinds import kind_unless_category, mean_words
 from kernelcli.datasets.parsing import GAPS_IN_TEXT
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn

@@ -9,7 +9,7 @@ from kernelcli.datasets.cells import IDENTIFIER, TARGET_NAMES, Field, FieldIndex
 from kernelcli.datasets.columns.dates import holds_dates
 from kernelcli.datasets.columns.features import is_empty, is_free_text
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words
-from kernelcli.datasets.columns.objects import kind_of
+from kernelcli.datasets.kinds import kind_of
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import SettingError, warn
 from kernelcli.objects.request import Needs
