@@ -82,18 +82,20 @@ def _without_objects(free: list[Field], task: Task, needs: Needs) -> list[Field]
         return free
     named = {request.column for request in needs.requests}
 
-    def is_input(field: Field) -> bool:
+    def is_no_target(field: Field) -> bool:
         if field.name in named or field.position + 1 in named:
             return True
-        if field.is_target or fold_name(field.name) in TARGET_NAMES or kind_of(field) in (None, "string"):
+        if field.is_target or fold_name(field.name) in TARGET_NAMES:
             return False
+        if field.aside or kind_of(field) in (None, "string"):
+            return bool(field.aside)
         levels = len(set(field.texts()))
         are_distinct = levels > _NEARLY_ALL * len(field.cells)
         if needs.requests:
             return are_distinct or levels > _FEW
         return are_distinct and len(field.cells) > _FEW  # No classifier would take it as a target.
 
-    return list(dropwhile(is_input, reversed(free)))[::-1] or free
+    return list(dropwhile(is_no_target, reversed(free)))[::-1] or free
 
 
 def _default_target(

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain, count, islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from kernelcli.datasets.cells import TARGET_NAMES, Cells, Place, Table, fold_nam
 from kernelcli.datasets.dataset import Layout
 from kernelcli.datasets.parsing import is_gap, looks_numeric, may_be_continental
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, NumberedRow, guess_dialect
-from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame, place_of
+from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame, place_of, widened
 from kernelcli.datasets.readers.orange import declare
 from kernelcli.datasets.readers.prose import suited_to_prose
 from kernelcli.datasets.spec import DataSpec
@@ -40,7 +40,9 @@ def read_delimited(
     if text.file.size > BULK_BYTES and sample and not verbatim and not (layout and blank_lines):
         columns = _read_in_bulk(text, dialect, frame, sample, spec, layout)
     if columns is None:
-        rows, lines = body_rows(chain(sample, records), frame, text.origin, dialect.delimiter == "\t")
+        body = [*sample, *records]
+        frame = widened(frame, heading, body)
+        rows, lines = body_rows(body, frame, text.origin, dialect.delimiter == "\t")
         columns = [list(cells) for cells in zip(*rows, strict=True)]
         place = place_of(text.origin, lines, blank_lines if layout else [], heading)
     table = make_table("csv", place, columns, frame.header)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli.datasets.cells import Place
 from kernelcli.datasets.dataset import Layout
@@ -162,6 +162,17 @@ def _misfit_header(
         f"`dataset`, or set dataset.skip_rows to {line} if that line is a title"
         + (", or dataset.delimiter to tab if there is just one column" if len(names) == 1 else "")
     )
+
+
+def widened(frame: Frame, heading: list[NumberedRow], body: list[NumberedRow]) -> Frame:
+    """With the columns under a header's trailing separators that only rows past the sample fill."""
+    written = len(heading[-1][1]) if heading else 0
+    if frame.header is None or frame.declarations or written <= frame.width:
+        return frame
+    width = max([frame.width, *(_reach(row) for _, row in body if len(row) == written)])
+    if any(len(row) < width for _, row in body):
+        return frame
+    return structs.replace(frame, width=width, header=frame.header + [""] * (width - frame.width))
 
 
 def body_rows(

@@ -227,3 +227,14 @@ def test_numbers_in_fasta_headers_may_still_be_the_target(cli):
     write_fasta("classes.fa", "12" * 6)
     cli.ok("train --dataset classes.fa --save m")
     assert cli.json("predict m counts.fa")["warnings"] == []
+
+
+@pytest.mark.parametrize("spills", [{9: "more,,"}, {9: "more,,", 130: "and,yet,more"}, {130: "more,,"}])
+def test_unnamed_columns_after_the_text_do_not_make_it_the_target(cli, spills):
+    texts = [f"{('see you at', 'win a prize')[row % 2]} w{row}" for row in range(140)]
+    rows = [f"{('ham', 'spam')[row % 2]},{text},{spills.get(row, ',,')}\n" for row, text in enumerate(texts)]
+    Path("t.csv").write_text("v1,v2,,,\n" + "".join(rows))
+    trained = cli.json("train --dataset t.csv")
+    assert (trained["dataset"]["target"], trained["config"]["kernel"]["type"]) == ("v1", "words")
+    assert trained["dataset"]["n_features"] == 140 + 5
+    assert "target: v1" in cli.ok("init t.csv")
