@@ -85,6 +85,11 @@ class Layout(Struct, frozen=True, kw_only=True):
         }
 
     @property
+    def lone_kind(self) -> Kind | None:
+        """What the only input holds, if that is objects."""
+        return self.objects[0].kind if self.n_inputs == 1 and self.objects else None
+
+    @property
     def n_position_columns(self) -> int:
         """The columns of `Dataset.x` before the inputs. A row of kernel values starts with its position."""
         return int(self.row_form == "kernel_values")

@@ -14,7 +14,7 @@ from kernelcli.datasets.parsing import is_gap, looks_numeric, may_be_continental
 from kernelcli.datasets.readers.dialect import COMMENT_MARKS, Dialect, NumberedRow, guess_dialect
 from kernelcli.datasets.readers.frame import SAMPLE_ROWS, Frame, body_rows, find_frame, place_of, widened
 from kernelcli.datasets.readers.orange import declare
-from kernelcli.datasets.readers.prose import suited_to_prose
+from kernelcli.datasets.readers.prose import holds_strings, suited_to_prose, with_empty_strings
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
 from kernelcli.input_file import TextFile
@@ -28,7 +28,10 @@ def read_delimited(
     skip = spec.skip_rows or 0
     dialect, guesses = suited_to_prose(*guess_dialect(head, spec), text, head, spec, layout)
     blank_lines: list[int] = []
-    records = dialect.records(islice(text.lines(), skip, None), skip + 1, text.origin, blank_lines)
+    bare_lines: list[int] = []
+    records = dialect.records(
+        islice(text.lines(), skip, None), skip + 1, text.origin, blank_lines, bare_lines
+    )
     sample = list(islice(records, SAMPLE_ROWS))
     above = head[: sample[0][0] - skip - 1] if sample else []
     comment = next((dialect.split(line.lstrip("#%/ ")) for line in reversed(above) if line.strip()), None)
@@ -42,6 +45,11 @@ def read_delimited(
     if columns is None:
         body = [*sample, *records]
         frame = widened(frame, heading, body)
+        if frame.width == 1 and body and (blank_lines or bare_lines) and holds_strings(body, layout):
+            top = heading[-1][0] if heading else 0
+            inner = [line for line in bare_lines if line < body[-1][0]]  # Editors leave some at the end.
+            body = with_empty_strings(body, [line for line in blank_lines + inner if line > top], text.origin)
+            blank_lines.clear()
         rows, lines = body_rows(body, frame, text.origin, dialect.delimiter == "\t")
         columns = [list(cells) for cells in zip(*rows, strict=True)]
         place = place_of(text.origin, lines, blank_lines if layout else [], heading)

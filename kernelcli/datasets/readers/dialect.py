@@ -51,9 +51,17 @@ class Dialect(Struct, frozen=True):
         return line.lstrip("#/")[:1] in " \n" or len(self.split(line)) != self.width
 
     def records(
-        self, lines: Iterable[str], first_line: int, origin: str, blank_lines: list[int]
+        self,
+        lines: Iterable[str],
+        first_line: int,
+        origin: str,
+        blank_lines: list[int],
+        bare_lines: list[int],
     ) -> Iterator[NumberedRow]:
-        """Every row that is neither blank nor a comment. Rows of empty cells are noted in `blank_lines`."""
+        """Every row that is neither blank nor a comment.
+
+        Rows of empty cells are noted in `blank_lines`, and lines with nothing on them in `bare_lines`.
+        """
         pending: list[str] = []
         start = first_line
 
@@ -76,6 +84,8 @@ class Dialect(Struct, frozen=True):
                     yield start, row
                 elif len(row) > 1 or "".join(pending).strip():
                     blank_lines.append(start)
+                else:
+                    bare_lines.append(start)
                 pending.clear()
         except csv.Error:
             problem = f"a cell is longer than {csv.field_size_limit():,} characters; check dataset.delimiter"

@@ -1,15 +1,17 @@
-"""Corrects a guessed dialect for files of free text, in which quotes and commas are often only punctuation."""
+"""Files of free text, in which quotes and commas are often only punctuation, and an empty line may be a row."""
 
 import csv
 from collections.abc import Iterator
 
 from msgspec import structs
 
-from kernelcli.datasets.cells import fold_name
+from kernelcli.datasets.cells import Field, Place, fold_name
 from kernelcli.datasets.dataset import Layout
+from kernelcli.datasets.kinds import kind_unless_category
 from kernelcli.datasets.parsing import is_value, mostly
-from kernelcli.datasets.readers.dialect import WHOLE_LINES, Dialect
+from kernelcli.datasets.readers.dialect import WHOLE_LINES, Dialect, NumberedRow
 from kernelcli.datasets.spec import DataSpec
+from kernelcli.errors import warn
 from kernelcli.input_file import TextFile
 
 _FEWEST_LINES = 4
@@ -32,8 +34,23 @@ def suited_to_prose(
     return dialect, guesses
 
 
+def holds_strings(body: list[NumberedRow], layout: Layout | None) -> bool:
+    """Whether a file's only column is one of objects, and not of numbers or categories."""
+    if layout:
+        return bool(layout.lone_kind)
+    return bool(kind_unless_category(Field("", [row[0] for _, row in body], Place(""))))
+
+
+def with_empty_strings(body: list[NumberedRow], empty_lines: list[int], origin: str) -> list[NumberedRow]:
+    """Each keeps its row, so that labels and predictions line up with the lines."""
+    if empty_lines:
+        more = f", like {len(empty_lines) - 1:,} more" if len(empty_lines) > 1 else ""
+        warn(f"{origin}, line {min(empty_lines)}: is empty, and is read as an empty string{more}")
+    return sorted([*body, *((line, [""]) for line in empty_lines)])
+
+
 def _has_one_string_a_line(dialect: Dialect, head: list[str], layout: Layout | None) -> bool:
-    if layout and not (layout.objects and layout.n_inputs == 1):
+    if layout and not layout.lone_kind:
         return False
     rows = [dialect.split(line) for line in head if line.strip() and not dialect.is_comment(line)]
     if dialect.delimiter == "\t":

@@ -61,9 +61,10 @@ def _guess_format(head: list[str], layout: Layout | None, origin: str) -> str:
     start = "".join(content[:3])[:100].lower()
     if start.startswith(("@relation", "@attribute")):
         return "arff"
-    if looks_like_fasta(head):
+    expects_text = layout is not None and layout.lone_kind == "text"  # A message may start with > or a time.
+    if not expects_text and looks_like_fasta(head):
         return "fasta"
     for starts, problem in _FOREIGN_STARTS.items():
         if start.startswith(starts):
             raise InputError(f"{origin}: {problem}")
-    return "libsvm" if looks_like_libsvm(head, layout) else "csv"
+    return "libsvm" if not expects_text and looks_like_libsvm(head, layout) else "csv"

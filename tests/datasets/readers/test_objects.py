@@ -238,3 +238,44 @@ def test_unnamed_columns_after_the_text_do_not_make_it_the_target(cli, spills):
     assert (trained["dataset"]["target"], trained["config"]["kernel"]["type"]) == ("v1", "words")
     assert trained["dataset"]["n_features"] == 140 + 5
     assert "target: v1" in cli.ok("init t.csv")
+
+
+@pytest.fixture
+def text_model(cli):
+    rows = "".join(f"{'ab'[row % 2]}\t{text}\n" for row, text in enumerate(SENTENCES))
+    Path("m.tsv").write_text(f"label\ttext\n{rows}", "utf-8")
+    cli.ok("train --dataset m.tsv --save m")
+    return kernelcli.load("m")
+
+
+@pytest.mark.parametrize("header", ["", "text\n"])
+@pytest.mark.parametrize("empty", ["", "  ", '""'])
+def test_an_empty_line_among_new_texts_is_a_row(cli, text_model, header, empty):
+    texts = [empty, "so very good", empty, "I said w1"]
+    Path("new.txt").write_text(header + "\n".join(texts) + "\n\n")
+    predicted = cli.json("predict m new.txt")
+    assert predicted["decision"] == text_model.predict(["", texts[1], "", texts[3]]).decision.tolist()
+    assert "is empty, and is read as an empty string" in predicted["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "lines", [[text.replace(",", "") for text in SENTENCES], [f"ACGTACGT{'A' * n}" for n in range(12)]]
+)
+def test_an_empty_line_among_training_strings_keeps_its_label(cli, lines):
+    lines = [*lines[:4], "", *lines[5:]]
+    Path("t.txt").write_text("\n".join(lines), "utf-8")
+    Path("y.txt").write_text("a\nb\n" * 6)
+    found = matrix(cli, "t.txt", "--kernel", "spectrum", "--set", "dataset.labels=y.txt")
+    assert found == kernelcli.Spectrum()(lines).tolist()
+
+
+@pytest.mark.parametrize("content", ["1\n\n2\n", "colour\nred\n\nblue\n"])
+def test_an_empty_line_among_numbers_or_categories_is_no_row(cli, content):
+    Path("t.txt").write_text(content)
+    assert len(matrix(cli, "t.txt", "--kernel", "linear")) == 2
+
+
+@pytest.mark.parametrize("texts", [["> so good", "I said very good", "the was"], ["said 10:30"]])
+def test_new_text_is_not_taken_for_another_format(cli, text_model, texts):
+    Path("new.txt").write_text("\n".join(texts))
+    assert cli.json("predict m new.txt")["decision"] == text_model.predict(texts).decision.tolist()
