@@ -23,7 +23,7 @@ def kind_of(field: Field) -> Kind | None:
     if field.holds or not isinstance(field.cells, list) or field.declared in ("number", "date"):
         return field.holds
     cells = _sample(field)
-    if not cells or _share(_may_be_number, cells) > 0.5:
+    if not cells or _share(may_be_number, cells) > 0.5:
         return None
     length = sum(map(len, cells)) / len(cells)
     is_varied = 2 * len(set(cells)) > len(cells)
@@ -41,7 +41,11 @@ def kind_of(field: Field) -> Kind | None:
     return "text" if mean_words(field) >= (2 if is_varied else 4) else "string"
 
 
-def _may_be_number(cell: str) -> bool:
+def may_be_smiles(cell: str) -> bool:
+    return bool(re.fullmatch(_SMILES, cell)) and (cell[0].isalpha() or cell[0] in "[*")
+
+
+def may_be_number(cell: str) -> bool:
     return is_value(cell) or is_gap(cell) or split_unit(cell) is not None
 
 

@@ -8,6 +8,7 @@ from kernelcli.datasets.readers.arff import read_arff
 from kernelcli.datasets.readers.delimited import read_delimited
 from kernelcli.datasets.readers.fasta import looks_like_fasta, read_fasta
 from kernelcli.datasets.readers.libsvm import looks_like_libsvm, read_libsvm
+from kernelcli.datasets.readers.smi import looks_like_smi, read_smi
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError
 from kernelcli.input_file import InputFile, TextFile
@@ -36,6 +37,8 @@ def read_text(
             raw = read_arff(text.lines(), text.origin)
         case "fasta":
             raw = read_fasta(text, spec, layout)
+        case _ if layout and looks_like_smi(head, spec, layout):
+            raw = read_smi(text.lines(), text.origin, spec, layout)
         case _:
             raw = read_delimited(text, head, spec, layout, verbatim)
     if not spec.encoding and text.encoding != "utf-8":

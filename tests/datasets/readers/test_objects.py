@@ -279,3 +279,44 @@ def test_an_empty_line_among_numbers_or_categories_is_no_row(cli, content):
 def test_new_text_is_not_taken_for_another_format(cli, text_model, texts):
     Path("new.txt").write_text("\n".join(texts))
     assert cli.json("predict m new.txt")["decision"] == text_model.predict(texts).decision.tolist()
+
+
+SMILES = ["CCO", "c1ccccc1", "CC(Cl)Cl", "CC(=O)O"]
+NAMES = ["ethanol", "benzene", "1,1-dichloroethane", "acetic acid"]
+
+
+def train_on_smiles(cli, columns, model="ridge"):
+    cells = {"smiles": SMILES, "name": "wxyz", "y": "1234" if model == "ridge" else "abab"}
+    rows = [columns, *zip(*(cells[name] for name in columns), strict=True)]
+    Path("m.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    cli.ok(f"train --dataset m.csv --model {model} --save m --kernel", "spectrum(k=1, case_sensitive=true)")
+    return kernelcli.load("m").predict(SMILES).decision.tolist()
+
+
+@pytest.mark.parametrize("model", ["ridge", "svc"])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+@pytest.mark.parametrize("columns", [("smiles", "y"), ("name", "smiles", "y"), ("smiles", "name", "y")])
+def test_a_smi_file_is_smiles_and_then_names(cli, columns, gap, model):
+    expected = train_on_smiles(cli, columns, model)
+    lines = [f"{smiles}{gap}{name}\n" for smiles, name in zip(SMILES, NAMES, strict=True)]
+    Path("new.smi").write_text("# a comment\n" + "".join(lines) + "CCO\n")
+    predicted = cli.json("predict m new.smi --keep name")
+    assert (predicted["decision"], predicted["warnings"]) == ([*expected, expected[0]], [])
+    assert predicted["kept"] == {"name": [*NAMES, ""]}
+
+
+@pytest.mark.parametrize(
+    ("columns", "line"),
+    [
+        (("smiles", "y"), "{smiles} {y}"),
+        (("name", "smiles", "y"), "{smiles} {y}"),
+        (("name", "smiles", "y"), "C{y} {smiles} {y}"),
+        (("smiles", "name", "y"), "{smiles}\tsome name\t{y}"),
+    ],
+)
+def test_smiles_with_their_targets_and_no_header_are_scored(cli, columns, line):
+    expected = train_on_smiles(cli, columns)
+    Path("new.smi").write_text("\n".join(line.format(smiles=one, y=y) for y, one in enumerate(SMILES, 1)))
+    predicted = cli.json("predict m new.smi")
+    assert predicted["decision"] == expected
+    assert predicted["metrics"] == cli.json("predict m m.csv")["metrics"]
