@@ -79,3 +79,10 @@ def kind_unless_category(field: Field) -> Kind | None:
         return None
     is_long = kind != "text" or mean_words(field) >= 4
     return kind if 2 * levels > len(cells) or (is_long and levels > _MANY_LEVELS) else None
+
+
+def is_content(field: Field, kind: Kind) -> bool:
+    """Whether its strings are clearly more than names."""
+    if kind == "text":
+        return mean_words(field) >= 3 and not re.search("name|address", field.name.casefold())
+    return kind != "string"

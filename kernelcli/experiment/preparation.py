@@ -50,13 +50,16 @@ def load_data(config: Config, task: Task | None = None, keep: str | None = None)
     task = task or config.model.data_task
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
+    needs = config.needs
+    if task == "unlabelled" and config.model.data_task != task:  # As gram and features ask.
+        needs = structs.replace(needs, expects_target=True)
     try:
         data = load(
             config.data_spec,
             task,
             seed=config.seed,
             row_form=config.kernel.row_form,
-            needs=config.needs,
+            needs=needs,
             keep=keep,
         )
     except SettingError as error:

@@ -62,6 +62,7 @@ class Needs(Struct, frozen=True):
     vectors: bool = True  # Whether any part reads the other columns.
     is_default: bool = False  # No kernel was named, so one may be chosen to suit the data.
     is_open: bool = False  # Any kernel may be tried, so objects count even beside other columns.
+    expects_target: bool = False  # The task needs none, but the file may be meant for a model that does.
 
     @property
     def reading(self) -> list[str]:

@@ -382,3 +382,27 @@ def test_an_estimator_given_objects_and_a_vector_kernel_names_a_kernel_for_them(
     with pytest.raises(kernelcli.InputError) as caught:
         estimators.SVC().fit(inputs, [0, 1] * 3)
     assert f'kernel="{kernel}"' in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "order", [("kind", "body"), ("id", "kind", "body"), ("code", "body"), ("body", "code")]
+)
+def test_gram_and_features_read_labelled_text_as_train_does(cli, order):
+    texts, labels = messages()
+    columns = {"id": range(60), "kind": labels, "code": [0, 1] * 30, "body": texts}
+    write("t.csv", **{name: columns[name] for name in order})
+    assert cli.json("gram --dataset t.csv --show all")["matrix"] == approx(kernelcli.Words()(texts))
+    terms = cli.json("features --dataset t.csv")["features"][:2]
+    assert {term["name"]: term["correlation"] for term in terms} == approx({"lunch": 1, "prize": 1})
+
+
+def test_a_lone_number_beside_text_can_still_be_the_feature(cli):
+    sizes = np.sin(np.arange(60))
+    write("t.csv", body=messages()[0], size=sizes)
+    write("names.csv", who=[f"n{row}x" for row in range(60)], size=sizes)
+    for line in (
+        "gram --dataset names.csv",
+        "gram --dataset t.csv --target none",
+        "train --dataset t.csv --model pca",
+    ):
+        assert cli.json(line)["config"]["kernel"]["type"] == "rbf"

@@ -14,7 +14,7 @@ from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, no
 from kernelcli.datasets.columns.objects import heading_of, most_telling, requested
 from kernelcli.datasets.columns.units import mixed_units
 from kernelcli.datasets.dataset import Feature
-from kernelcli.datasets.kinds import kind_unless_category, mean_words
+from kernelcli.datasets.kinds import is_content, kind_unless_category
 from kernelcli.datasets.parsing import GAPS_IN_TEXT
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
@@ -61,6 +61,11 @@ def _has_id_name(field: Field) -> bool:
         return False
     words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", field.name)]
     return bool(words) and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS)
+
+
+def is_unused(field: Field, table: Table, is_kept: bool) -> bool:
+    may_be_id = not is_kept and (_has_index_name(field, table) or _has_id_name(field))
+    return bool(field.aside) or is_empty(field) or (may_be_id and len(set(field.texts())) == len(field.cells))
 
 
 def _are_distinct_integers(values: Floats) -> bool:
@@ -133,7 +138,7 @@ class FeatureFitter:
         kinds = {}
         has_others = False
         for field in candidates:
-            if self._is_unused(field):
+            if is_unused(field, self._table, field in self.kept):
                 continue
             if field not in self._categorical and (kind := kind_unless_category(field)):
                 kinds[field] = kind
@@ -142,19 +147,11 @@ class FeatureFitter:
             else:
                 has_others = True
         if has_others:  # Only what is clearly more than a name is worth suggesting beside numbers.
-            return most_telling({field: kind for field, kind in kinds.items() if _is_content(field, kind)})
+            return most_telling({field: kind for field, kind in kinds.items() if is_content(field, kind)})
         kinds = most_telling(kinds)
         if kinds and not needs.is_default:
             self._warn_of_vector_kernel(kinds)
         return kinds if needs.is_default else {}
-
-    def _is_unused(self, field: Field) -> bool:
-        may_be_id = field not in self.kept and (_has_index_name(field, self._table) or _has_id_name(field))
-        return (
-            bool(field.aside)
-            or is_empty(field)
-            or (may_be_id and len(set(field.texts())) == len(field.cells))
-        )
 
     def _warn_of_vector_kernel(self, kinds: dict[Field, Kind]) -> None:
         origin = self._table.place.origin
@@ -244,17 +241,11 @@ class FeatureFitter:
         return Feature(field.name, field.position, "date", [], order, field.date_format), days
 
 
-def _is_content(field: Field, kind: Kind) -> bool:
-    if kind == "text":
-        return mean_words(field) >= 3 and not re.search("name|address", field.name.casefold())
-    return kind != "string"
-
-
 def _advice(field: Field, reason: str) -> str:
     if reason == "empty":
         return ""
     kind = kind_unless_category(field) if reason == _FREE_TEXT else None
-    if kind and _is_content(field, kind):
+    if kind and is_content(field, kind):
         return f"; add {suggested_kernel([heading_of(field, kind)], with_names=True)} to the kernel to use it"
     return "; list it under dataset.keep to use it"
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from kernelcli.datasets.cells import IDENTIFIER, TARGET_NAMES, Field, FieldIndex, Raw, Table, fold_name
 from kernelcli.datasets.columns.dates import holds_dates
-from kernelcli.datasets.columns.features import is_empty, is_free_text
+from kernelcli.datasets.columns.features import is_empty, is_free_text, is_unused
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words
-from kernelcli.datasets.kinds import kind_of
+from kernelcli.datasets.kinds import is_content, kind_of, kind_unless_category
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import SettingError, warn
 from kernelcli.objects.request import Needs
@@ -69,9 +69,27 @@ def assign_roles(
     if free and spec.target is None and outside.target is None and not is_matrix:
         is_known = table.format == "builtin" and free[-1] is table.fields[-1]
         target = free[-1] if is_known else _default_target(free, spec, task, numbers, needs)
+        if target is None and needs.is_default and needs.expects_target and not spec.keep:
+            target = _beside_objects(free, table)
     if target and any(index.require("categorical", name) is target for name in spec.categorical):
         target.declared = "category"
     return Roles(target or outside.target, weight, group, [field for field in free if field is not target])
+
+
+def _beside_objects(free: list[Field], table: Table) -> Field | None:
+    """The only other column of a table of texts, sequences or molecules, which is far more often their label."""
+    others = []
+    has_content = False
+    for field in free:
+        if is_unused(field, table, is_kept=False):
+            continue
+        if kind := kind_unless_category(field):
+            has_content |= is_content(field, kind)
+        else:
+            others.append(field)
+        if len(others) > 1:
+            return None
+    return others[0] if others and has_content else None
 
 
 def _without_objects(free: list[Field], task: Task, needs: Needs) -> list[Field]:
