@@ -406,3 +406,16 @@ def test_a_lone_number_beside_text_can_still_be_the_feature(cli):
         "train --dataset t.csv --model pca",
     ):
         assert cli.json(line)["config"]["kernel"]["type"] == "rbf"
+
+
+@pytest.mark.parametrize("kernel", ["", "--kernel spectrum"])
+def test_a_column_that_the_kernel_cannot_read_is_not_asked_of_new_data(cli, kernel):
+    dna, labels = sequences()
+    write("t.csv", gene=[f"gene{row}x" for row in range(60)], dna=dna, label=labels)
+    write("new.csv", dna=dna)
+    assert not any("dataset.keep" in text for text in cli.json(f"train --dataset t.csv {kernel}")["warnings"])
+    (warning,) = cli.json(f"train --dataset t.csv {kernel} --set dataset.keep=[gene] --save m")["warnings"]
+    assert len(cli.json("predict m new.csv")["predictions"]) == 60
+    term = warning.partition("; add ")[2].removesuffix(" to the kernel to use it")
+    followed = cli.json("train --dataset t.csv --kernel", f"spectrum + {term}")
+    assert followed["resolved"]["kernel"]["terms"][1]["kernel"]["columns"] == ["gene"]

@@ -104,7 +104,7 @@ class FeatureFitter:
     def fit(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> tuple[list[Feature], Floats]:
         """A column of objects gets the number of each row, and whoever calls this reads the objects."""
         origin = self._table.place.origin
-        objects = self._objects(candidates, needs, is_suggesting or needs.is_open)
+        objects, reads_others = self._objects(candidates, needs, is_suggesting or needs.is_open)
         outcomes: dict[Field, tuple[Feature, Floats] | str] = {}
         for field in candidates:
             if field in objects:
@@ -112,10 +112,10 @@ class FeatureFitter:
                     Feature(field.name, field.position, objects[field]),
                     np.arange(len(field.cells), dtype=float),
                 )
-            elif needs.vectors:
+            elif reads_others:
                 outcomes[field] = self._type(field, field in self.kept)
             elif not field.aside:
-                self.left_out[field.key] = _NOT_READ
+                self._pass_over(field, needs.is_default)
         if all(isinstance(outcome, str) for outcome in outcomes.values()):
             outcomes = {field: self._type(field, keep=True) for field in candidates}
         typed = [outcome for outcome in outcomes.values() if not isinstance(outcome, str)]
@@ -131,10 +131,15 @@ class FeatureFitter:
                     warn(f"{origin}: left out {field.title}, which is {reason}{_advice(field, reason)}")
         return [feature for feature, _ in typed], stack_columns([values for _, values in typed])
 
-    def _objects(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> dict[Field, Kind]:
-        """Those that the kernel asks for. With no kernel named, those of a table that has nothing else."""
+    def _objects(
+        self, candidates: list[Field], needs: Needs, is_suggesting: bool
+    ) -> tuple[dict[Field, Kind], bool]:
+        """Those that the kernel asks for, and whether it reads the other columns too.
+
+        With no kernel named, they are those of a table that has nothing else.
+        """
         if needs.requests:
-            return requested(candidates, needs.requests)
+            return requested(candidates, needs.requests), needs.vectors
         kinds = {}
         has_others = False
         for field in candidates:
@@ -143,15 +148,23 @@ class FeatureFitter:
             if field not in self._categorical and (kind := kind_unless_category(field)):
                 kinds[field] = kind
             elif not is_suggesting:
-                return {}
+                return {}, True
             else:
                 has_others = True
         if has_others:  # Only what is clearly more than a name is worth suggesting beside numbers.
-            return most_telling({field: kind for field, kind in kinds.items() if is_content(field, kind)})
+            content = {field: kind for field, kind in kinds.items() if is_content(field, kind)}
+            return most_telling(content), True
         kinds = most_telling(kinds)
         if kinds and not needs.is_default:
             self._warn_of_vector_kernel(kinds)
-        return kinds if needs.is_default else {}
+        return (kinds, needs.is_open or not kinds) if needs.is_default else ({}, True)
+
+    def _pass_over(self, field: Field, is_default_kernel: bool) -> None:
+        """Only another kernel can use it, whatever dataset.keep says."""
+        self.left_out[field.key] = _NOT_READ
+        if field in self.kept or (is_default_kernel and not is_unused(field, self._table, is_kept=False)):
+            advice = _to_add(field, None if field in self._categorical else kind_unless_category(field))
+            warn(f"{self._table.place.origin}: left out {field.title}, which is {_NOT_READ}{advice}")
 
     def _warn_of_vector_kernel(self, kinds: dict[Field, Kind]) -> None:
         origin = self._table.place.origin
@@ -246,8 +259,13 @@ def _advice(field: Field, reason: str) -> str:
         return ""
     kind = kind_unless_category(field) if reason == _FREE_TEXT else None
     if kind and is_content(field, kind):
-        return f"; add {suggested_kernel([heading_of(field, kind)], with_names=True)} to the kernel to use it"
+        return _to_add(field, kind)
     return "; list it under dataset.keep to use it"
+
+
+def _to_add(field: Field, kind: Kind | None) -> str:
+    term = suggested_kernel([heading_of(field, kind)], with_names=True) if kind else "rbf"
+    return f"; add {term} to the kernel to use it"
 
 
 def _are_ones_and_gaps(values: Floats) -> bool:
