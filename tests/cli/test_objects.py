@@ -345,3 +345,77 @@ def test_a_damaged_model_is_refused(cli, damage):
         for name in whole.namelist():
             damaged.writestr(name, json.dumps(tree) if name == "model.json" else whole.read(name))
     assert "damaged (" in cli.error(f"predict damaged {DATA}/networks")
+
+
+@pytest.mark.parametrize("kernel", ["spectrum", "subsequence"])
+def test_ignoring_the_case_of_smiles_draws_a_warning(cli, kernel):
+    write("t.csv", smiles=["c1ccccc1", "C1CCCCC1", "CCO"], y=[1, 2, 3])
+    ignoring = cli.json(f"gram --dataset t.csv --kernel normalize({kernel})")
+    assert any("case_sensitive=true" in warning for warning in ignoring["warnings"])
+    keeping = cli.json(f"gram --dataset t.csv --kernel normalize({kernel}(case_sensitive=true))")
+    assert keeping["matrix"][0][1] == 0
+    assert not any("SMILES" in warning for warning in keeping["warnings"])
+
+
+def test_gram_reports_the_default_kernel_that_it_used(cli):
+    texts, labels = messages()
+    write("t.csv", text=texts, label=labels)
+    assert "gamma" not in cli.ok("gram --dataset t.csv")
+    assert cli.json("gram --dataset t.csv")["config"]["kernel"]["type"] == "words"
+
+
+def test_a_term_called_1_keeps_its_name_in_a_product(cli):
+    write("t.csv", text=["a1", "1z"], label="ab")
+    names = cli.json("features --dataset t.csv --kernel 'normalize(spectrum(k=1)) + 1'")["names"]
+    assert names == ["1*(1/length)", "a*(1/length)", "z*(1/length)", "1"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "kernel"),
+    [
+        (messages(6)[0], "words"),
+        (sequences(6)[0], "normalize(spectrum(k=5))"),
+        ([kernelcli.Graph([(0, 1)])] * 6, "normalize(weisfeiler_lehman)"),
+    ],
+)
+def test_an_estimator_given_objects_and_a_vector_kernel_names_a_kernel_for_them(inputs, kernel):
+    with pytest.raises(kernelcli.InputError) as caught:
+        estimators.SVC().fit(inputs, [0, 1] * 3)
+    assert f'kernel="{kernel}"' in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "order", [("kind", "body"), ("id", "kind", "body"), ("code", "body"), ("body", "code")]
+)
+def test_gram_and_features_read_labelled_text_as_train_does(cli, order):
+    texts, labels = messages()
+    columns = {"id": range(60), "kind": labels, "code": [0, 1] * 30, "body": texts}
+    write("t.csv", **{name: columns[name] for name in order})
+    assert cli.json("gram --dataset t.csv --show all")["matrix"] == approx(kernelcli.Words()(texts))
+    terms = cli.json("features --dataset t.csv")["features"][:2]
+    assert {term["name"]: term["correlation"] for term in terms} == approx({"lunch": 1, "prize": 1})
+
+
+def test_a_lone_number_beside_text_can_still_be_the_feature(cli):
+    sizes = np.sin(np.arange(60))
+    write("t.csv", body=messages()[0], size=sizes)
+    write("names.csv", who=[f"n{row}x" for row in range(60)], size=sizes)
+    for line in (
+        "gram --dataset names.csv",
+        "gram --dataset t.csv --target none",
+        "train --dataset t.csv --model pca",
+    ):
+        assert cli.json(line)["config"]["kernel"]["type"] == "rbf"
+
+
+@pytest.mark.parametrize("kernel", ["", "--kernel spectrum"])
+def test_a_column_that_the_kernel_cannot_read_is_not_asked_of_new_data(cli, kernel):
+    dna, labels = sequences()
+    write("t.csv", gene=[f"gene{row}x" for row in range(60)], dna=dna, label=labels)
+    write("new.csv", dna=dna)
+    assert not any("dataset.keep" in text for text in cli.json(f"train --dataset t.csv {kernel}")["warnings"])
+    (warning,) = cli.json(f"train --dataset t.csv {kernel} --set dataset.keep=[gene] --save m")["warnings"]
+    assert len(cli.json("predict m new.csv")["predictions"]) == 60
+    term = warning.partition("; add ")[2].removesuffix(" to the kernel to use it")
+    followed = cli.json("train --dataset t.csv --kernel", f"spectrum + {term}")
+    assert followed["resolved"]["kernel"]["terms"][1]["kernel"]["columns"] == ["gene"]

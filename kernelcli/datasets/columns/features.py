@@ -11,15 +11,10 @@ from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
-from kernelcli.datasets.columns.objects import (
-    heading_of,
-    kind_unless_category,
-    mean_words,
-    most_telling,
-    requested,
-)
+from kernelcli.datasets.columns.objects import heading_of, most_telling, requested
 from kernelcli.datasets.columns.units import mixed_units
 from kernelcli.datasets.dataset import Feature
+from kernelcli.datasets.kinds import is_content, kind_unless_category
 from kernelcli.datasets.parsing import GAPS_IN_TEXT
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, warn
@@ -68,6 +63,11 @@ def _has_id_name(field: Field) -> bool:
     return bool(words) and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS)
 
 
+def is_unused(field: Field, table: Table, is_kept: bool) -> bool:
+    may_be_id = not is_kept and (_has_index_name(field, table) or _has_id_name(field))
+    return bool(field.aside) or is_empty(field) or (may_be_id and len(set(field.texts())) == len(field.cells))
+
+
 def _are_distinct_integers(values: Floats) -> bool:
     present = np.sort(values[np.isfinite(values)])
     are_whole = (present == np.floor(present)).all()
@@ -104,7 +104,7 @@ class FeatureFitter:
     def fit(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> tuple[list[Feature], Floats]:
         """A column of objects gets the number of each row, and whoever calls this reads the objects."""
         origin = self._table.place.origin
-        objects = self._objects(candidates, needs, is_suggesting or needs.is_open)
+        objects, reads_others = self._objects(candidates, needs, is_suggesting or needs.is_open)
         outcomes: dict[Field, tuple[Feature, Floats] | str] = {}
         for field in candidates:
             if field in objects:
@@ -112,10 +112,10 @@ class FeatureFitter:
                     Feature(field.name, field.position, objects[field]),
                     np.arange(len(field.cells), dtype=float),
                 )
-            elif needs.vectors:
+            elif reads_others:
                 outcomes[field] = self._type(field, field in self.kept)
             elif not field.aside:
-                self.left_out[field.key] = _NOT_READ
+                self._pass_over(field, needs.is_default)
         if all(isinstance(outcome, str) for outcome in outcomes.values()):
             outcomes = {field: self._type(field, keep=True) for field in candidates}
         typed = [outcome for outcome in outcomes.values() if not isinstance(outcome, str)]
@@ -131,35 +131,40 @@ class FeatureFitter:
                     warn(f"{origin}: left out {field.title}, which is {reason}{_advice(field, reason)}")
         return [feature for feature, _ in typed], stack_columns([values for _, values in typed])
 
-    def _objects(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> dict[Field, Kind]:
-        """Those that the kernel asks for. With no kernel named, those of a table that has nothing else."""
+    def _objects(
+        self, candidates: list[Field], needs: Needs, is_suggesting: bool
+    ) -> tuple[dict[Field, Kind], bool]:
+        """Those that the kernel asks for, and whether it reads the other columns too.
+
+        With no kernel named, they are those of a table that has nothing else.
+        """
         if needs.requests:
-            return requested(candidates, needs.requests)
+            return requested(candidates, needs.requests), needs.vectors
         kinds = {}
         has_others = False
         for field in candidates:
-            if self._is_unused(field):
+            if is_unused(field, self._table, field in self.kept):
                 continue
             if field not in self._categorical and (kind := kind_unless_category(field)):
                 kinds[field] = kind
             elif not is_suggesting:
-                return {}
+                return {}, True
             else:
                 has_others = True
         if has_others:  # Only what is clearly more than a name is worth suggesting beside numbers.
-            return most_telling({field: kind for field, kind in kinds.items() if _is_content(field, kind)})
+            content = {field: kind for field, kind in kinds.items() if is_content(field, kind)}
+            return most_telling(content), True
         kinds = most_telling(kinds)
         if kinds and not needs.is_default:
             self._warn_of_vector_kernel(kinds)
-        return kinds if needs.is_default else {}
+        return (kinds, needs.is_open or not kinds) if needs.is_default else ({}, True)
 
-    def _is_unused(self, field: Field) -> bool:
-        may_be_id = field not in self.kept and (_has_index_name(field, self._table) or _has_id_name(field))
-        return (
-            bool(field.aside)
-            or is_empty(field)
-            or (may_be_id and len(set(field.texts())) == len(field.cells))
-        )
+    def _pass_over(self, field: Field, is_default_kernel: bool) -> None:
+        """Only another kernel can use it, whatever dataset.keep says."""
+        self.left_out[field.key] = _NOT_READ
+        if field in self.kept or (is_default_kernel and not is_unused(field, self._table, is_kept=False)):
+            advice = _to_add(field, None if field in self._categorical else kind_unless_category(field))
+            warn(f"{self._table.place.origin}: left out {field.title}, which is {_NOT_READ}{advice}")
 
     def _warn_of_vector_kernel(self, kinds: dict[Field, Kind]) -> None:
         origin = self._table.place.origin
@@ -249,19 +254,18 @@ class FeatureFitter:
         return Feature(field.name, field.position, "date", [], order, field.date_format), days
 
 
-def _is_content(field: Field, kind: Kind) -> bool:
-    if kind == "text":
-        return mean_words(field) >= 3 and not re.search("name|address", field.name.casefold())
-    return kind != "string"
-
-
 def _advice(field: Field, reason: str) -> str:
     if reason == "empty":
         return ""
     kind = kind_unless_category(field) if reason == _FREE_TEXT else None
-    if kind and _is_content(field, kind):
-        return f"; add {suggested_kernel([heading_of(field, kind)], with_names=True)} to the kernel to use it"
+    if kind and is_content(field, kind):
+        return _to_add(field, kind)
     return "; list it under dataset.keep to use it"
+
+
+def _to_add(field: Field, kind: Kind | None) -> str:
+    term = suggested_kernel([heading_of(field, kind)], with_names=True) if kind else "rbf"
+    return f"; add {term} to the kernel to use it"
 
 
 def _are_ones_and_gaps(values: Floats) -> bool:

@@ -174,3 +174,149 @@ def test_a_table_that_lacks_the_models_column_is_not_taken_for_text(cli):
     cli.ok("train --dataset m.csv --save m")
     Path("new.csv").write_text("id,body,day\n1,win a prize,mon\n2,see you,tue\n")
     assert "has no column 'text'" in cli.error("predict m new.csv")
+
+
+@pytest.mark.parametrize("kernel", ["weisfeiler_lehman", "shortest_path"])
+def test_graphs_with_node_labels_are_not_compared_with_graphs_without(cli, kernel):
+    write_graphs("with", GRAPHS, "ababab")
+    (write_graphs("without", GRAPHS, "ababab") / "G_node_labels.txt").unlink()
+    for trained, new, problem in [("with", "without", "has no"), ("without", "with", "has")]:
+        cli.ok(f"train --dataset {trained} --kernel {kernel} --save m")
+        assert len(cli.json(f"predict m {trained}")["predictions"]) == 6
+        assert f"{new}, row 1: {problem} node labels" in cli.error(f"predict m {new}")
+
+
+def test_an_edge_file_names_one_of_several_sets_of_graphs(cli):
+    folder = write_graphs("g", GRAPHS, "ababab")
+    for file in list(write_graphs("other", GRAPHS[:4], "abab").iterdir()):
+        file.rename(folder / file.name.replace("G_", "G_2_"))
+    assert "name one, as in g/G_2_A.txt" in cli.error("train --dataset g")
+    for name, graphs in [("G", GRAPHS), ("G_2", GRAPHS[:4])]:
+        expected = kernelcli.ShortestPath()(graphs).tolist()
+        assert matrix(cli, f"g/{name}_A.txt", "--kernel", "shortest_path") == expected
+    with zipfile.ZipFile("g.zip", "w") as archive:
+        for file in folder.iterdir():
+            archive.write(file)
+    assert "unpack it and name one" in cli.error("train --dataset g.zip")
+    Path("g/group_A.txt").write_text("1,2\n3,4\n")
+    assert matrix(cli, "g/group_A.txt", "--kernel", "linear") == [[5, 11], [11, 25]]
+
+
+def write_fasta(name, headers):
+    Path(name).write_text("".join(f">{header}\nACGTAC{'GT' * at}\n" for at, header in enumerate(headers)))
+
+
+@pytest.mark.parametrize(
+    "headers", [range(1, 13), range(7157, 3000, -350), [*(f"seq{n}" for n in range(11)), "seq10"]]
+)
+def test_fasta_identifiers_are_not_labels(cli, headers):
+    write_fasta("s.fa", headers)
+    for model in ("ridge", "svc"):
+        assert "nearly all differ are taken as names" in cli.error(f"train --dataset s.fa --model {model}")
+
+
+def test_numbers_in_fasta_headers_may_still_be_the_target(cli):
+    write_fasta("counts.fa", range(1, 13))
+    write_fasta("values.fa", [n / 4 for n in range(12)])
+    assert (
+        cli.json("train --dataset counts.fa --model ridge --target header")["dataset"]["target"] == "header"
+    )
+    cli.ok("train --dataset values.fa --model ridge --save m")
+    assert cli.json("predict m values.fa")["metrics"]["r2"] > 0
+    assert not cli.json("predict m counts.fa").get("metrics")
+    write_fasta("classes.fa", "12" * 6)
+    cli.ok("train --dataset classes.fa --save m")
+    assert cli.json("predict m counts.fa")["warnings"] == []
+
+
+@pytest.mark.parametrize("spills", [{9: "more,,"}, {9: "more,,", 130: "and,yet,more"}, {130: "more,,"}])
+def test_unnamed_columns_after_the_text_do_not_make_it_the_target(cli, spills):
+    texts = [f"{('see you at', 'win a prize')[row % 2]} w{row}" for row in range(140)]
+    rows = [f"{('ham', 'spam')[row % 2]},{text},{spills.get(row, ',,')}\n" for row, text in enumerate(texts)]
+    Path("t.csv").write_text("v1,v2,,,\n" + "".join(rows))
+    trained = cli.json("train --dataset t.csv")
+    assert (trained["dataset"]["target"], trained["config"]["kernel"]["type"]) == ("v1", "words")
+    assert trained["dataset"]["n_features"] == 140 + 5
+    assert "target: v1" in cli.ok("init t.csv")
+
+
+@pytest.fixture
+def text_model(cli):
+    rows = "".join(f"{'ab'[row % 2]}\t{text}\n" for row, text in enumerate(SENTENCES))
+    Path("m.tsv").write_text(f"label\ttext\n{rows}", "utf-8")
+    cli.ok("train --dataset m.tsv --save m")
+    return kernelcli.load("m")
+
+
+@pytest.mark.parametrize("header", ["", "text\n"])
+@pytest.mark.parametrize("empty", ["", "  ", '""'])
+def test_an_empty_line_among_new_texts_is_a_row(cli, text_model, header, empty):
+    texts = [empty, "so very good", empty, "I said w1"]
+    Path("new.txt").write_text(header + "\n".join(texts) + "\n\n")
+    predicted = cli.json("predict m new.txt")
+    assert predicted["decision"] == text_model.predict(["", texts[1], "", texts[3]]).decision.tolist()
+    assert "is empty, and is read as an empty string" in predicted["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "lines", [[text.replace(",", "") for text in SENTENCES], [f"ACGTACGT{'A' * n}" for n in range(12)]]
+)
+def test_an_empty_line_among_training_strings_keeps_its_label(cli, lines):
+    lines = [*lines[:4], "", *lines[5:]]
+    Path("t.txt").write_text("\n".join(lines), "utf-8")
+    Path("y.txt").write_text("a\nb\n" * 6)
+    found = matrix(cli, "t.txt", "--kernel", "spectrum", "--set", "dataset.labels=y.txt")
+    assert found == kernelcli.Spectrum()(lines).tolist()
+
+
+@pytest.mark.parametrize("content", ["1\n\n2\n", "colour\nred\n\nblue\n"])
+def test_an_empty_line_among_numbers_or_categories_is_no_row(cli, content):
+    Path("t.txt").write_text(content)
+    assert len(matrix(cli, "t.txt", "--kernel", "linear")) == 2
+
+
+@pytest.mark.parametrize("texts", [["> so good", "I said very good", "the was"], ["said 10:30"]])
+def test_new_text_is_not_taken_for_another_format(cli, text_model, texts):
+    Path("new.txt").write_text("\n".join(texts))
+    assert cli.json("predict m new.txt")["decision"] == text_model.predict(texts).decision.tolist()
+
+
+SMILES = ["CCO", "c1ccccc1", "CC(Cl)Cl", "CC(=O)O"]
+NAMES = ["ethanol", "benzene", "1,1-dichloroethane", "acetic acid"]
+
+
+def train_on_smiles(cli, columns, model="ridge"):
+    cells = {"smiles": SMILES, "name": "wxyz", "y": "1234" if model == "ridge" else "abab"}
+    rows = [columns, *zip(*(cells[name] for name in columns), strict=True)]
+    Path("m.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    cli.ok(f"train --dataset m.csv --model {model} --save m --kernel", "spectrum(k=1, case_sensitive=true)")
+    return kernelcli.load("m").predict(SMILES).decision.tolist()
+
+
+@pytest.mark.parametrize("model", ["ridge", "svc"])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+@pytest.mark.parametrize("columns", [("smiles", "y"), ("name", "smiles", "y"), ("smiles", "name", "y")])
+def test_a_smi_file_is_smiles_and_then_names(cli, columns, gap, model):
+    expected = train_on_smiles(cli, columns, model)
+    lines = [f"{smiles}{gap}{name}\n" for smiles, name in zip(SMILES, NAMES, strict=True)]
+    Path("new.smi").write_text("# a comment\n" + "".join(lines) + "CCO\n")
+    predicted = cli.json("predict m new.smi --keep name")
+    assert (predicted["decision"], predicted["warnings"]) == ([*expected, expected[0]], [])
+    assert predicted["kept"] == {"name": [*NAMES, ""]}
+
+
+@pytest.mark.parametrize(
+    ("columns", "line"),
+    [
+        (("smiles", "y"), "{smiles} {y}"),
+        (("name", "smiles", "y"), "{smiles} {y}"),
+        (("name", "smiles", "y"), "C{y} {smiles} {y}"),
+        (("smiles", "name", "y"), "{smiles}\tsome name\t{y}"),
+    ],
+)
+def test_smiles_with_their_targets_and_no_header_are_scored(cli, columns, line):
+    expected = train_on_smiles(cli, columns)
+    Path("new.smi").write_text("\n".join(line.format(smiles=one, y=y) for y, one in enumerate(SMILES, 1)))
+    predicted = cli.json("predict m new.smi")
+    assert predicted["decision"] == expected
+    assert predicted["metrics"] == cli.json("predict m m.csv")["metrics"]
