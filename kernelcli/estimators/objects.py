@@ -16,7 +16,7 @@ from kernelcli.objects.request import Needs, suggested_kernel
 
 
 def may_hold_objects(X: Any) -> bool:
-    return not hasattr(X, "tocsr") and not (isinstance(X, np.ndarray) and X.dtype.kind in "iufb")
+    return not hasattr(X, "tocsr") and not (isinstance(X, np.ndarray) and X.dtype.kind in "iufbc")
 
 
 def object_rows(X: Any, needs: Needs) -> Dataset:
