@@ -82,4 +82,4 @@ def warn_of_low_coverage(config: Config, scores: Scores, count: int, level: floa
     if config.model.has_deviation:
         cause = "the noise or the kernel does not suit the data"
         cause += "" if config.model.changes_kernel else "; set model.optimize to true"
-    warn(f"the {level:.0%} intervals cover only {coverage:.0%} of the held-out rows: {cause}")
+    warn(f"the {100 * level:g}% intervals cover only {coverage:.1%} of the held-out rows: {cause}")

@@ -161,11 +161,11 @@ def test_predict_scores_its_intervals_and_writes_them(cli):
     assert "coverage" in kernelcli.train({"dataset": "sine", "model": "svr"}, interval=0.9).metrics["cv"]
 
 
-def test_intervals_that_miss_the_test_rows_get_a_warning(cli):
+@pytest.mark.parametrize("level", ["90%", "97.5%"])
+def test_intervals_that_miss_the_test_rows_get_a_warning(cli, level):
     cli.points(X, Y + 8, name="drifted.csv")
-    assert (
-        "cover only" in cli(f"train {cli.points(X, Y)} --model ridge --test drifted.csv --interval 0.9").err
-    )
+    ran = cli(f"train {cli.points(X, Y)} --model ridge --test drifted.csv --interval {level}")
+    assert f"the {level} intervals cover only" in ran.err
 
 
 def test_folds_too_small_to_measure_coverage_say_so(cli):
