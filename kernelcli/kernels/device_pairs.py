@@ -11,9 +11,8 @@ from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
 
 _MOST_BYTES_MADE_DENSE = 10**9
-_SHARE_FOR_COPIED_ROWS = (
-    1 / 8
-)  # Of the card's memory for work. The last block is still held as the next is made.
+# Of the card's memory for work. The last block is still held as the next is made.
+_SHARE_FOR_COPIED_ROWS = 1 / 8
 
 
 class DevicePairs(Pairs):

@@ -160,9 +160,8 @@ class Ridge(WholeMatrix, Deciding, frozen=True, kw_only=True):
         matrix = whole_on_card(training.gram, rows, training.resources)
         diagonal = training.gram.diagonal[rows] + self.lambda_ / training.weights[rows]
         solved, inverse_diagonal = solve_on_card(device, matrix, diagonal, right, wants_diagonal)
-        if not np.isfinite(
-            solved
-        ).all():  # CuPy does not raise for a singular matrix, which needs eigenvalues.
+        # CuPy does not raise for a singular matrix, which needs eigenvalues.
+        if not np.isfinite(solved).all():
             return self._solve(training, right, wants_diagonal)
         return solved, inverse_diagonal
 

@@ -24,9 +24,8 @@ class ResultTable(Struct, frozen=True):
     notes: list[str] = []
 
 
-_MARKDOWN_SPECIAL = re.compile(
-    r"[\\`*_\[\]<>|~$&#!@]|(?<=:)/(?=/)|(?<=www)\."
-)  # The last two would make links.
+# The last two would make links.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&#!@]|(?<=:)/(?=/)|(?<=www)\.")
 _LATEX_SPECIAL = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # After a row's end they would be its options.
