@@ -230,10 +230,11 @@ def _described(
     families = [one.key if one.key == "factor" else (one.path, one.key) for one in parameters]
     for family, weight in zip(families, weights, strict=True):
         totals[family] += weight or 0  # type: ignore[assignment]
+    outermost = _outer_factors(kernel) if isinstance(kernel, Sum) and totals["factor"] else set()
     term_shares = {
         one.path[:1]: (weight or 0) / totals["factor"]
         for one, weight in zip(parameters, weights, strict=True)
-        if (one.path, one.key) in _outer_factors(kernel) and isinstance(kernel, Sum) and totals["factor"]
+        if (one.path, one.key) in outermost
     }
     found = []
     for one, value, weight, family in zip(parameters, values, weights, families, strict=True):

@@ -183,12 +183,13 @@ class Search:
 
     def _check_inner_folds(self, outer_folds: int) -> None:
         """Now, so that no sweep is run for nothing."""
-        rows = self.data[0].train
+        rows = self.data[0].train.without_features()
         first = self.cells[0].config
+        specs = {cell.config.cv for cell in self.cells if cell.config.cv}
         for fold in make_folds(rows, inner_spec(first.cv, outer_folds), first.seed):
             inner = rows.take(fold.train)
             try:
-                for cv in {cell.config.cv for cell in self.cells if cell.config.cv}:
+                for cv in specs:
                     make_folds(inner, cv, first.seed)
             except InputError as error:
                 problem = (
