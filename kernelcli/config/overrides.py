@@ -28,6 +28,7 @@ SHORT_FLAGS = {
     "seed": "seed",
 }
 FAMILIES: dict[str, type[Variant]] = {"kernel": Kernel, "model": Machine}
+NO_FOLDS = ("none", "0")  # As values of --cv.
 _MOST_STEPS = 200  # Of a dotted path, which is followed by recursion.
 _COMMA_LISTS = [f"dataset.{key}" for key in ("ignore", "keep", "categorical", "names", "missing_values", "y")]
 
@@ -52,7 +53,7 @@ def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequ
         elif flag == "test" and re.fullmatch(r"0?\.\d+", text):
             advice = f"to hold out a share of the rows, use --set dataset.test_size={text}"
             raise InputError(f"--test takes a file; {advice}")
-        elif flag == "cv" and text.casefold() in ("none", "0"):
+        elif flag == "cv" and text.casefold() in NO_FOLDS:
             _drop_cv(draft, origin)
         else:
             if flag == "dataset":

@@ -148,12 +148,15 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     def feature_names(self) -> Sequence[str]:
         return self.term_names() if self.encodings else self._vector_names()
 
-    def feature_inputs(self) -> Ints:
-        """The input column of each feature that is no object's."""
+    def _features_an_input(self) -> Ints:
         widths = np.ones(self.n_inputs, np.int64)
         for encoding in self.one_hot:
             widths[encoding.column] = len(encoding.codes)
-        return np.repeat(np.arange(self.n_inputs), widths)
+        return widths
+
+    def feature_inputs(self) -> Ints:
+        """The input column of each feature that is no object's."""
+        return np.repeat(np.arange(self.n_inputs), self._features_an_input())
 
     def input_of(self, feature: int) -> tuple[str, float]:
         """The name of a feature's input column, and what 1 in the feature is in that column's own units."""
@@ -242,9 +245,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     def _encode(self, scaled: Floats, coded: Floats) -> Matrix:
         """Each input column gives each row one entry, so the result is built as (column, value) pairs."""
-        widths = np.ones(self.n_inputs, dtype=np.int64)
-        for encoding in self.one_hot:
-            widths[encoding.column] = len(encoding.codes)
+        widths = self._features_an_input()
         places = np.tile(np.cumsum(widths) - widths, (len(scaled), 1))
         values = scaled.copy()
         for encoding in self.one_hot:

@@ -11,8 +11,8 @@ _PLACE = Place("--point")
 
 
 def read_point(text: str, layout: Layout) -> Raw:
-    if layout.objects and layout.n_inputs == 1:
-        if layout.features[0].kind == "graph":
+    if kind := layout.lone_kind:
+        if kind == "graph":
             raise InputError("--point: a graph cannot be typed; use --row N")
         return make_table("csv", _PLACE, [[text.removeprefix(f"{layout.column_name(0)}=")]], None)
     unquoted = "".join(text.split('"')[::2])

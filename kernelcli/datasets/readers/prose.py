@@ -64,7 +64,7 @@ def _has_one_string_a_line(dialect: Dialect, head: list[str], layout: Layout | N
     if dialect.width == 1:
         return True
     if dialect.delimiter == " ":  # Words, unless the strings hold no spaces, as in a .smi file.
-        return layout.features[0].kind == "text"
+        return layout.lone_kind == "text"
     known = {fold_name(name) for name in (layout.column_name(0), *(layout.classes or ()))}
     if any(fold_name(cell) in known for row in rows for cell in row):
         return False

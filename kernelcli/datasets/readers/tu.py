@@ -74,9 +74,12 @@ def files_of_set(path: str) -> list[str]:
     if not edge_files([path]):
         return []
     prefix = re.sub(_EDGES, "", path)
-    names = (f"{prefix}_{name}.txt{packed}" for name in _COMPANIONS for packed in ("", ".gz"))
-    companions = list(filter(os.path.isfile, names))
+    companions = [one for name in _COMPANIONS for one in _paths(prefix, name) if os.path.isfile(one)]
     return [path, *companions] if companions else []
+
+
+def _paths(prefix: str, name: str) -> list[str]:
+    return [f"{prefix}_{name}.txt{packed}" for packed in ("", ".gz")]
 
 
 def read_tu(
@@ -97,8 +100,7 @@ def read_tu(
     prefix = re.sub(_EDGES, "", found[0])
 
     def part(name: str) -> _Lines | None:
-        paths = (f"{prefix}_{name}.txt{packed}" for packed in ("", ".gz"))
-        return next((_Lines(opened(path)) for path in paths if path in names), None)
+        return next((_Lines(opened(path)) for path in _paths(prefix, name) if path in names), None)
 
     indicator = part("graph_indicator")
     if not indicator:

@@ -55,7 +55,7 @@ def line_up(
     grid_flags: Sequence[str],
 ) -> Lineup:
     """`base` has no flags applied yet. Flags outrank a method or a data set, as those do the config."""
-    if (flags.get("cv") or "").casefold() in ("none", "0"):
+    if (flags.get("cv") or "").casefold() in overrides.NO_FOLDS:
         raise InputError("--cv: a comparison scores on outer folds, so it needs 2 or more")
     assignments = flags.get("assignments") or []
     own = [text for text in assignments if text.strip().startswith("compare")]
