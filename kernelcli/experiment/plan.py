@@ -13,7 +13,7 @@ from kernelcli import backends
 from kernelcli.arrays import Floats, Ints, Precision, bytes_of, is_sparse, without_empty_columns
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
-from kernelcli.datasets.prepare.preprocessing import encoded_bytes
+from kernelcli.datasets.prepare.encodings import encoded_bytes
 from kernelcli.gram.cached import CachedGram
 from kernelcli.gram.factored import FactoredGram, is_large_and_linear
 from kernelcli.gram.low_rank.base import Basis

@@ -17,8 +17,8 @@ from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding, UnknownRoundingError
 from kernelcli.kernels.rows import TrainingRows, as_matrix, take_columns
 from kernelcli.kernels.seen import Seen
+from kernelcli.kernels.strips import in_strips
 from kernelcli.objects.request import Block, Needs, Request
-from kernelcli.resources import Resources
 from kernelcli.schema import LEARN, Count, Variant, about, to_tree, under
 
 KINDS: dict[str, type["Kernel"]] = {}
@@ -30,7 +30,6 @@ _FUNCTION_COST = 25
 _SPARSE_TERM_COST = 2
 # Up to this many rows, calling a kernel takes distances from differences, which is slower and more accurate.
 _EXACT_UP_TO_ROWS = 1000
-_ROWS_A_STRIP = 256
 _DIFFERENCE_STEP = 1e-5
 
 
@@ -385,21 +384,9 @@ class Kernel(Variant, frozen=True, kw_only=True):
         with under("kernel"):
             kernel = self.resolve(TrainingRows(rows, locate=locate))
         left = kernel.points(rows)
-        right = left.beside(others[0]) if others else left
-        out = np.empty((len(left), len(right)))
-
-        def fill(start: int, share: Resources) -> None:
-            span = slice(start, start + _ROWS_A_STRIP)
-            first = 0 if others else start  # A symmetric matrix is computed below its diagonal, and mirrored.
-            with np.errstate(all="ignore"):
-                values = kernel.finite(kernel.evaluate(Pairs(left[first:], right[span])))
-            if not others:
-                out[span, first:] = values.T
-            out[first:, span] = values
-
         kernel.diagonal(left)  # What depends on one row is derived once here, and not by each thread.
-        Resources().map(fill, range(0, len(right), _ROWS_A_STRIP))
-        return out
+        right = left.beside(others[0]) if others else None
+        return in_strips(lambda pairs: kernel.finite(kernel.evaluate(pairs)), left, right)
 
     def __str__(self) -> str:
         return unparse(to_tree(self))

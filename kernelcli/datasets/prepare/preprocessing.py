@@ -8,15 +8,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix, bytes_of, format_bytes, is_sparse
+from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
 from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_name
+from kernelcli.datasets.prepare.encodings import fit_encodings
 from kernelcli.datasets.prepare.gaps import is_all_finite
 from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
 from kernelcli.errors import InputError, SettingError
 from kernelcli.limits import MAX_FEATURE_INDEX
-from kernelcli.objects.column import Heading
-from kernelcli.objects.encoder import Encoder
 from kernelcli.objects.encoding import Encoding, FeatureNames, side_by_side, spans
 from kernelcli.objects.request import Block, Request
 
@@ -115,7 +114,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             fill=fill,
             shift=shift,
             divisor=divisor,
-            encodings=_fit_encodings(train, requests),
+            encodings=fit_encodings(train, requests),
         )
 
     @property
@@ -319,29 +318,6 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 def _other_inputs(dataset: Dataset) -> Sequence[int]:
     inputs = range(dataset.x.shape[1])
     return [at for at in inputs if at not in dataset.objects] if dataset.objects else inputs
-
-
-def _wanted(rows: Dataset, requests: Sequence[Request]) -> list[tuple[int, Heading, Encoder]]:
-    """Each column and encoder once, however many parts of the kernel ask for them."""
-    if not rows.objects:
-        return []
-    inputs = {heading: at for at, heading in rows.layout.objects.items()}
-    chosen = dict.fromkeys((request.choose(list(inputs)), request.encoder) for request in requests)
-    return [(inputs[heading], heading, encoder) for heading, encoder in chosen]
-
-
-def _fit_encodings(train: Dataset, requests: Sequence[Request]) -> list[Encoding]:
-    return [
-        Encoding.fit(at, heading, encoder, train.objects[at], train.x[:, at].astype(np.int64), train.weights)
-        for at, heading, encoder in _wanted(train, requests)
-    ]
-
-
-def encoded_bytes(rows: Dataset, requests: Sequence[Request]) -> int:
-    """At most what the blocks of these rows' objects will take."""
-    return sum(
-        bytes_of(encoder.counts(rows.objects[at]).matrix) for at, _, encoder in _wanted(rows, requests)
-    )
 
 
 def refuse_scaling(spec: DataSpec) -> None:
