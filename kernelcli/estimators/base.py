@@ -40,6 +40,8 @@ from kernelcli.schema import keys_of, to_tree, under
 # The parameters that are not named as their config keys are.
 _PARAMETERS = {"lambda": "alpha", "components": "n_components", "seed": "random_state"}
 
+KernelParameter = str | Kernel | Mapping[str, Any] | Callable[..., Any]
+
 
 class NotConvergedWarning(ConvergenceWarning, KernelcliWarning):
     """A filter for either library's warnings catches it."""
@@ -51,8 +53,10 @@ class KernelEstimator(BaseEstimator):
 
     _machine: ClassVar[dict[str, Any]]
     _takes_many_targets: ClassVar[bool] = False
+    # For each kernel that scikit-learn's class knows by name, the values that it gives to parameters left as None.
+    _named_kernels: ClassVar[dict[str, dict[str, Any]]] = {}
 
-    kernel: str | Kernel | Mapping[str, Any] | Callable[..., Any] = "rbf"
+    kernel: KernelParameter = "rbf"
     gamma: float | str | None = None
     degree: int | None = None
     coef0: float | None = None
@@ -172,12 +176,14 @@ class KernelEstimator(BaseEstimator):
             return "precomputed"
         given = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
         values = {key: value for key, value in given.items() if value is not None}
+        usual = self._named_kernels.get(self.kernel, {}) if isinstance(self.kernel, str) else {}
         with under("kernel"):
-            return overridden(to_tree(self.kernel), values)
+            return overridden(to_tree(self.kernel), usual | values)
 
     def _config(self) -> Config:
         seed: Any = self.random_state
         tree = {
+            "dataset": {"scale": "none", "missing": "impute"},
             "kernel": self._kernel_keys(),
             "approximation": getattr(self, "approximation", None),
             "model": self._model_keys(),

@@ -78,7 +78,7 @@ class BaseSvc(BaseClassifier, BaseSvm):
     class_weight: str | Mapping[Any, float] | None = None
     probability: bool | str = False
     decision_function_shape: str = "ovr"
-    break_ties: bool | None = None
+    break_ties: bool | None = False
 
     def _model_keys(self) -> dict[str, Any]:
         self._check_outputs()

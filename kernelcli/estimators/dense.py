@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from kernelcli.estimators.functions import KernelFunction, PairByPair
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseDense(Approximable):
+    _named_kernels: ClassVar = {
+        name: {"gamma": "auto", "degree": 3, "coef0": 1.0}
+        for name in ("rbf", "laplacian", "chi2", "poly", "polynomial", "sigmoid")
+    }
     kernel_params: Mapping[str, Any] | None = None
 
     def _training_matrix(self, function: Callable[..., Any], X: Any, y: Any) -> tuple[Floats, Any]:

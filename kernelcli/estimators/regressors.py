@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from kernelcli.arrays import Floats
 from kernelcli.config import Config
 from kernelcli.errors import InputError
-from kernelcli.estimators.base import Approximable, KernelEstimator
+from kernelcli.estimators.base import Approximable, KernelEstimator, KernelParameter
 from kernelcli.estimators.dense import BaseDense
 from kernelcli.estimators.many_targets import ManyTargets
 from kernelcli.estimators.svm import BaseSvm
@@ -51,8 +51,9 @@ class KernelRidge(BaseRegressor, BaseDense):
 
     _machine: ClassVar = {"type": "ridge", "task": "regression", "loo": False}
     _takes_many_targets: ClassVar = True
+    kernel: KernelParameter = "linear"
     alpha: ArrayLike = field(default=1.0, kw_only=False)
-    intercept: bool = True
+    intercept: bool = False
 
     def _targets(self, y: Any, weights: Floats | None) -> tuple[Floats, None]:
         values, _ = super()._targets(y, weights)

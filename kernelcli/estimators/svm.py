@@ -6,7 +6,7 @@ The attributes are worked out when they are read, so that a fit pays nothing for
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,6 +22,9 @@ from kernelcli.wording import counted
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseSvm(IterativeEstimator):
+    _named_kernels: ClassVar = {
+        name: {"gamma": "scale", "degree": 3, "coef0": 0.0} for name in ("rbf", "poly", "sigmoid")
+    }
     max_iter: int = -1
     cache_size: float | None = None
     shrinking: bool = True  # The solver decides for itself, and the optimum is the same.

@@ -13,7 +13,7 @@ from kernelcli.api.calls import resources_of
 from kernelcli.arrays import Floats, Ints, is_sparse
 from kernelcli.errors import InputError
 from kernelcli.estimators.arrays import OneNumber
-from kernelcli.estimators.base import KernelEstimator
+from kernelcli.estimators.base import KernelEstimator, KernelParameter
 from kernelcli.estimators.dense import BaseDense
 from kernelcli.estimators.regressors import KernelRidge
 from kernelcli.estimators.svm import BaseSvm
@@ -67,7 +67,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseUnsupervi
     """Kernel principal component analysis. `n_components=None` keeps all that have some variance."""
 
     _machine: ClassVar = {"type": "pca"}
-    n_components: int | None = field(default=2, kw_only=False)
+    n_components: int | None = field(default=None, kw_only=False)
+    kernel: KernelParameter = "linear"
     remove_zero_eig: bool = False
     fit_inverse_transform: bool = False
     alpha: float = 1.0

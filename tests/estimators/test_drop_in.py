@@ -32,8 +32,7 @@ def both(make, y=CODES, rows=X, **keys):
 @pytest.mark.parametrize("peer", PEERS)
 def test_scikit_learns_own_parameters_give_its_results(peer):
     theirs = peer(tol=1e-9) if peer.__module__.startswith("sklearn.svm") else peer()
-    extra = {"intercept": False} if peer is kernel_ridge.KernelRidge else {}
-    ours = clone(getattr(estimators, peer.__name__)(**theirs.get_params(), **extra)).fit(X, CODES)
+    ours = clone(getattr(estimators, peer.__name__)(**theirs.get_params())).fit(X, CODES)
     theirs.fit(X, CODES)
     for method in ("predict", "predict_proba", "decision_function", "score_samples", "transform"):
         assert hasattr(ours, method) == hasattr(theirs, method)
@@ -41,6 +40,45 @@ def test_scikit_learns_own_parameters_give_its_results(peer):
             assert getattr(ours, method)(X + 0.1) == approx(getattr(theirs, method)(X + 0.1), abs=1e-4)
     assert [name for name in vars(theirs) if name[-1] == "_" != name[0] and not hasattr(ours, name)] == []
     assert peer.__name__ in estimator_html_repr(ours)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        *({"kernel": name} for name in ("linear", "rbf", "poly", "sigmoid")),
+        {"kernel": "poly", "degree": 3},
+        {"kernel": "poly", "degree": 2, "coef0": 0.5},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("peer", PEERS)
+def test_the_same_call_gives_the_same_model(peer, keys):
+    is_svm = peer.__module__.startswith("sklearn.svm")
+    rows = X / 2 if is_svm else X
+    if keys.get("kernel") == "sigmoid":  # It is not positive semi-definite, so keep it nearly linear.
+        keys = keys | {"gamma": 0.001} | ({"n_components": 3} if peer is decomposition.KernelPCA else {})
+    keys = keys | ({"tol": 1e-9} if is_svm else {})
+    ours, theirs = (kind(**keys).fit(rows, CODES) for kind in (getattr(estimators, peer.__name__), peer))
+    for method in ("predict", "decision_function", "transform"):
+        if hasattr(theirs, method):
+            found, expected = (getattr(model, method)(rows + 0.1) for model in (ours, theirs))
+            if method == "transform":  # The last components of a low-rank matrix are rounding.
+                found, expected = found[:, :6], expected[:, :6]
+            assert found == approx(expected, abs=2e-3)
+
+
+def test_an_expression_keeps_its_own_values_unless_a_parameter_overrides_them():
+    assert SVC(kernel="poly(degree=2, gamma=0.5)").fit(X, CODES).model_.kernel.degree == 2
+    assert SVC(kernel="rbf(gamma=0.5)").fit(X, CODES).model_.kernel.gamma == 0.5
+    assert SVC(kernel="poly(degree=2)", degree=3).fit(X, CODES).model_.kernel.degree == 3
+
+
+def test_a_tied_vote_goes_to_the_earlier_class_as_in_scikit_learn():
+    ours, theirs = both(lambda svc: svc, kernel="linear")
+    rows = np.random.default_rng(0).normal(size=(3000, 6))
+    assert ours.predict(rows).tolist() == theirs.predict(rows).tolist()
+    assert ours.predict(rows).tolist() != ours.set_params(break_ties=None).predict(rows).tolist()
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_matrix])

@@ -61,6 +61,8 @@ def test_every_machine_has_an_estimator_with_its_defaults():
     assert {machine.name for machine in machines} == set(KINDS)
     for machine in machines:
         fixed = {"task": machine.task, "loo": False} if machine.name == "ridge" else {}
+        if machine.name == "pca" or fixed.get("task") == "regression":  # As scikit-learn's classes have them.
+            fixed |= {"components": "all"} if machine.name == "pca" else {"intercept": False}
         assert machine == type(machine)(**fixed)
 
 
@@ -93,7 +95,7 @@ def test_weighted_svms_match_scikit_learn(name, settings, y, method, form):
 
 
 def test_the_other_machines_match_scikit_learn():
-    ours = KernelRidge(gamma=0.4, alpha=0.3, intercept=False).fit(X, VALUES, WEIGHTS)
+    ours = KernelRidge(kernel="rbf", gamma=0.4, alpha=0.3).fit(X, VALUES, WEIGHTS)
     theirs = kernel_ridge.KernelRidge(kernel="rbf", gamma=0.4, alpha=0.3).fit(X, VALUES, WEIGHTS)
     assert ours.predict(X) == approx(theirs.predict(X))
 
@@ -145,8 +147,11 @@ def test_probabilities_exist_only_when_asked_for():
 
 @pytest.mark.parametrize("kind", ["nystrom", "fourier"])
 def test_an_approximation_nears_the_exact_fit_as_its_rank_grows(kind):
-    exact = KernelRidge().fit(X, VALUES).predict(X)
-    fits = (KernelRidge(approximation={"type": kind, "rank": rank}).fit(X, VALUES) for rank in (4, 140))
+    exact = KernelRidge(kernel="rbf").fit(X, VALUES).predict(X)
+    fits = (
+        KernelRidge(kernel="rbf", approximation={"type": kind, "rank": rank}).fit(X, VALUES)
+        for rank in (4, 140)
+    )
     coarse, fine = (np.abs(pickle.loads(pickle.dumps(fit)).predict(X) - exact).mean() for fit in fits)
     assert fine < coarse / 3
     without = [

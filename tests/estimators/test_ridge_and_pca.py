@@ -76,9 +76,9 @@ def test_every_kernel_name(kernel, form):
 
 
 def test_gamma_auto_is_what_none_means_to_scikit_learn():
-    ours = KernelRidge(gamma="auto", intercept=False).fit(X, TARGETS)
+    ours = KernelRidge(kernel="rbf", gamma="auto").fit(X, TARGETS)
     assert_same(ours, kernel_ridge.KernelRidge(kernel="rbf").fit(X, TARGETS), "dual_coef_")
-    assert KernelPCA().fit(X).gamma_ == approx(1 / (4 * X.var()))
+    assert KernelPCA(kernel="rbf", gamma="scale").fit(X).gamma_ == approx(1 / (4 * X.var()))
 
 
 @pytest.mark.parametrize("count", [3, None])
