@@ -14,7 +14,7 @@ from problems import letter
 
 ROWS = 10_000
 MACHINES = {
-    "svr": ("{type: svr, C: 10}", "svm.SVR(C=10, gamma=1, cache_size=4000)"),
+    "svr": ("{type: svr, C: 10, epsilon: 0.1, tol: 0.001}", "svm.SVR(C=10, gamma=1, cache_size=4000)"),
     "nu_svc": ("{type: nu_svc, nu: 0.2}", "svm.NuSVC(nu=0.2, gamma=1, cache_size=4000)"),
     "one_class": ("{type: one_class, nu: 0.2}", "svm.OneClassSVM(nu=0.2, gamma=1, cache_size=4000)"),
     "ridge": ("{type: ridge, intercept: false}", "kernel_ridge.KernelRidge(kernel='rbf', gamma=1)"),

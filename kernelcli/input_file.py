@@ -28,13 +28,13 @@ _HEAD = 1 << 12
 _PACKERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", **{b"BZh%d1AY" % n: "bz2" for n in range(1, 10)}}
 _ZERO_BYTES_OF = {"utf_16_be": slice(0, None, 2), "utf_16_le": slice(1, None, 2)}  # In Latin text.
 
-_piped: ContextVar[list[bytes] | None] = ContextVar("piped", default=None)
+_piped: ContextVar[dict[str, bytes] | None] = ContextVar("piped", default=None)
 
 
 @contextmanager
-def keeping_stdin(kept: list[bytes]) -> Iterator[None]:
-    """For a job that reads its data more than once: stdin goes into `kept`, or comes from there."""
-    token = _piped.set(kept)
+def keeping_pipes() -> Iterator[None]:
+    """Remember what is read from stdin and from named pipes, for a job that reads its data more than once."""
+    token = _piped.set({})
     try:
         yield
     finally:
@@ -68,12 +68,14 @@ class InputFile:
             self._open_archive()
 
     def _fetch(self) -> None:
+        kept = {} if (given := _piped.get()) is None else given
+        if self._path in kept:
+            self._hold(kept[self._path])
+            return
         if self._path == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise OSError(0, "nothing is piped in")
-            kept = [] if (given := _piped.get()) is None else given
-            kept[:] = kept or [sys.stdin.buffer.read()]
-            self._hold(kept[0])
+            self._hold(kept.setdefault(self._path, sys.stdin.buffer.read()))
             return
         with open(self._path, "rb") as file:
             status = os.fstat(file.fileno())
@@ -83,7 +85,7 @@ class InputFile:
             elif stat.S_ISCHR(status.st_mode) and not file.isatty():
                 raise OSError(0, "it is a device, not a file")
             else:
-                self._hold(file.read())
+                self._hold(kept.setdefault(self._path, file.read()))
 
     def _hold(self, content: bytes) -> None:
         self._content = content

@@ -29,6 +29,7 @@ def test_each_config_runs_the_command_in_its_heading(cli, config):
         "docs/tutorial.md",
         "README.md",
         "docs/objects.md",
+        "docs/defaults.md",
         *(
             pytest.param(f"docs/{name}.md", marks=pytest.mark.slow)
             for name in ("comparing", "decisions", "learning")
@@ -58,7 +59,7 @@ def test_the_reference_is_up_to_date():
 
 
 def test_links_between_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

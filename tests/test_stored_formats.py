@@ -45,3 +45,10 @@ def test_a_stored_comparison_reports_and_resumes(cli):
     resumed = cli.json(f"compare {FIXTURES / 'format-2/compare.yaml'} --journal j")
     assert resumed["n_computed"] == 0
     assert cli.json("report j")["results"] == resumed["results"]
+
+
+def test_a_journal_with_a_period_in_scaled_units_is_computed_again(cli):
+    shutil.copy(FIXTURES / "format-2-periodic/periods.jsonl", "j")
+    line = "sweep --dataset iris --kernel 'periodic(period=3)' --grid dataset.scale=none,standard --journal j"
+    resumed = cli.json(line)
+    assert (resumed["n_resumed"], resumed["n_computed"]) == (1, 1)

@@ -8,6 +8,7 @@ from kernelcli.cli.searching import SearchFlags
 from kernelcli.cli.standings import present_comparison
 from kernelcli.config import Draft
 from kernelcli.errors import InputError
+from kernelcli.input_file import keeping_pipes
 from kernelcli.sweep.comparison.entrants import line_up
 from kernelcli.sweep.comparison.running import Contest
 
@@ -38,7 +39,7 @@ def compare(
 
     Example: kernelcli compare --dataset iris --kernel linear --kernel rbf
     """
-    with running(output) as job:
+    with running(output) as job, keeping_pipes():
         base = Draft({}) if path is None else Draft.read(path)
         resources = resource_flags.resources()
         shard = search_flags.part()

@@ -10,8 +10,9 @@ from kernelcli.cli.options import argument, how_many, option, whole_number
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
+from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import fit_whole
-from kernelcli.experiment.preparation import load_data, prepare
+from kernelcli.experiment.preparation import prepare
 from kernelcli.models import TrainedModel
 from kernelcli.models import explanation as explanations
 from kernelcli.report.documents.explain import explain_document, explain_rows
@@ -43,6 +44,7 @@ def explain(
             raise InputError("say what to explain: either --point 0.5,0.5 or --row N")
         resources = resource_flags.resources()
         listed = how_many("--support-vectors", support_vectors)
+        choices = []
         if path and is_model_file(path):
             if flags != ConfigFlags(dataset=flags.dataset):
                 problem = f"{path} is a saved model, so flags cannot change it"
@@ -57,7 +59,8 @@ def explain(
             config = draft.build()
             guard_files({"--plot": plot}, path, config=config)
             with draft.blaming():
-                data = load_data(config)
+                config, data = load_data(config)
+                choices = config.choices
                 prepared = prepare(config, data.train, resources)
                 warn_if_indefinite(prepared)
                 config.model.check_rows(data.train)
@@ -78,7 +81,7 @@ def explain(
             plot_explain(model, explanation, title, shown, plot)
         job.show(
             lambda: explain_document(model, explanation, listed),
-            lambda: explain_screen(model, explanation, title, shown),
+            lambda: explain_screen(model, explanation, title, shown, choices),
             lambda: explain_rows(model, explanation, listed),
         )
     exit_unless_converged(model.fit.status)

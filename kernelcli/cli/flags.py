@@ -21,15 +21,17 @@ class SettingFlags:
 
     target: Target = None
     group: Annotated[Text, option("--group COLUMN", "Keep each group's rows in one fold.", DATA)] = None
-    scale: Annotated[Text, option("--scale HOW", "none, standard, minmax, symmetric or maxabs.", DATA)] = None
+    scale: Annotated[
+        Text, option("--scale HOW", "auto, none, standard, minmax, symmetric or maxabs.", DATA)
+    ] = None
     gamma: Annotated[Text, option("--gamma VALUE", "A number, scale, auto, median or learn.", MODEL)] = None
     degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None
     coef0: Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)] = None
     C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None
     cv: Annotated[Text, option("--cv FOLDS", "Cross-validate; in train, none turns it off.", SCORING)] = None
-    metric: Annotated[Text, option("--metric NAME", "What a sweep ranks by and the CSV shows.", SCORING)] = (
-        None
-    )
+    metric: Annotated[
+        Text, option("--metric NAME", "What a sweep ranks by; the headline score.", SCORING)
+    ] = None
     seed: Annotated[Text, option("--seed N", "Seeds every split, fold and sample.", SCORING)] = None
     assignments: Annotated[list[str] | None, option("--set PATH=VALUE", "Override any key; repeatable.")] = (
         None
@@ -43,7 +45,9 @@ class _SubjectFlags:
     kernel: Annotated[
         Text, option("--kernel KERNEL", "A name, or an expression such as 'rbf + 0.1 * linear'.", MODEL)
     ] = None
-    model: Annotated[Text, option("--model TYPE", "The machine; `kernelcli info` lists them.", MODEL)] = None
+    model: Annotated[
+        Text, option("--model TYPE", "By default svc or svr; `kernelcli info` lists all.", MODEL)
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,10 +71,7 @@ def dataset_draft(data: str, assignments: list[str] | None, target: str | None =
     """For the commands that take a file and no config."""
     if strays := [text for text in assignments or [] if not text.startswith("dataset.")]:
         raise InputError(f"--set {strays[0]}: only dataset keys apply to this command")
-    draft = ConfigFlags(dataset=data, target=target, assignments=assignments).draft(None)
-    if "dataset.anomaly" in draft.pins:
-        draft.set("model", "one_class", "--set")
-    return draft
+    return ConfigFlags(dataset=data, target=target, assignments=assignments).draft(None)
 
 
 def new_data_draft(data: str, assignments: list[str] | None) -> Draft:

@@ -10,8 +10,8 @@ from kernelcli.config import Config
 from kernelcli.datasets import Data
 from kernelcli.datasets.columns.written import ALL_IF_ANY
 from kernelcli.errors import InputError
+from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.held_out import held_out, out_of_fold
-from kernelcli.experiment.preparation import load_data
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.report.documents.held_out import curve_rows, error_rows, held_out_curves, out_of_fold_rows
 from kernelcli.resources import Resources
@@ -54,9 +54,9 @@ class HeldOutFlags:
             if self.outputs[flag] and not (has_folds or config.has_test_rows):
                 raise InputError(f"{flag}: needs held-out rows; add --cv 5 or --test FILE")
 
-    def load(self, config: Config) -> Data:
+    def load(self, config: Config) -> tuple[Config, Data]:
         """With the columns to copy. It is refused now if the files could not be written after the fit."""
-        data = load_data(config, keep=self.kept_columns)
+        config, data = load_data(config, keep=self.kept_columns)
         rows = data.test or data.train
         is_unlabelled = config.model.data_task == "unlabelled" and rows.classes is None
         if self.curves and rows.classes is None:
@@ -65,7 +65,7 @@ class HeldOutFlags:
             raise InputError(
                 "--errors: needs labels to tell the mistakes by; name their column with --target"
             )
-        return data
+        return config, data
 
     def write(self, job: Job, result: TrainingRun, resources: Resources) -> None:
         if self.keep is not None:

@@ -37,7 +37,7 @@ def importance(
 
     A config is scored on its test rows, or else on folds. A saved model needs DATA that it was not trained on.
 
-    Example: kernelcli importance --dataset wine --scale standard
+    Example: kernelcli importance --dataset wine
     """
     with running(output) as job:
         resources = resource_flags.resources()

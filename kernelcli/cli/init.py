@@ -1,14 +1,19 @@
 import os
 from typing import Annotated, Any
 
+from msgspec import structs
+
 from kernelcli.cli import options
 from kernelcli.cli.flags import OutputFlags, dataset_draft
 from kernelcli.cli.job import guard_files, running, write_file, write_stdout
 from kernelcli.cli.options import FILES, argument, option
+from kernelcli.config import Config
 from kernelcli.config.json_schema import json_schema
-from kernelcli.config.starter import starter_config
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec, profile
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
 from kernelcli.errors import InputError, warn
+from kernelcli.experiment.defaults import Chooser
+from kernelcli.experiment.defaults.classes import ClassSizes
+from kernelcli.experiment.starter import starter_config, suggested_folds
 from kernelcli.report.documents.formats import as_json
 from kernelcli.schema import to_tree
 from kernelcli.wording import listed
@@ -39,23 +44,29 @@ def init(
             text = as_json(json_schema())
         else:
             with draft.blaming():
-                text = _starter(data, config.dataset, out)
+                text = _starter(config, out)
         if out:
             write_file(out, [text])
         else:
             write_stdout([text])
 
 
-def _starter(data: str, spec: DataSpec, out: str | None) -> str:
-    defaults = to_tree(DataSpec())
-    given = {key: value for key, value in to_tree(spec).items() if value != defaults.get(key)}
+def _starter(config: Config, out: str | None) -> str:
+    stated = to_tree(config.dataset)
+    defaults = to_tree(DataSpec()) | ({} if config.leaves_out("dataset.missing") else {"missing": None})
+    given = {key: value for key, value in stated.items() if value != defaults.get(key)}
     given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
-    found = profile(spec.train if isinstance(spec.train, dict) else data, spec)
-    if found.target and "target" not in given:
-        warn(f"the target is guessed to be the column '{found.target}'; choose another with --target")
-    if rare := found.rare_labels:
-        warn(f"very few rows have the label {listed(rare)}; correct any that is mistyped")
-    return starter_config(found, given["train"], given)
+
+    # The folds are there from the start, since they have a say in how rows in time order are read.
+    chooser = Chooser(structs.replace(config, cv=CvSpec()), "starter")
+    data = chooser.data
+    folds = suggested_folds(chooser.completed(config), data)
+    completed = chooser.completed(structs.replace(config, cv=CvSpec(folds=folds) if folds else None))
+    if (target := data.guesses.get("target")) and "target" not in given:
+        warn(f"the target is guessed to be the column '{target}'; choose another with --target")
+    if strays := ClassSizes(data.train).stray_labels:
+        warn(f"very few rows have the label {listed(strays)}; correct any that is mistyped")
+    return starter_config(completed, data, given)
 
 
 def _as_named_from(config: str | None, path: Any) -> Any:

@@ -6,7 +6,7 @@ from kernelcli.cli.options import how_many
 from kernelcli.cli.searching import SearchFlags
 from kernelcli.cli.standings import BestConfig, present
 from kernelcli.errors import InputError, warn
-from kernelcli.experiment.preparation import name_default_kernel
+from kernelcli.input_file import keeping_pipes
 from kernelcli.metrics import REGRESSION
 from kernelcli.store.model_file import save_model
 from kernelcli.sweep.grid import expand
@@ -31,13 +31,12 @@ def sweep(
 
     --kernel auto searches for the kernel too, for 60 s or --set sweep.budget=SECONDS.
 
-    Example: kernelcli sweep --dataset wine --scale standard --grid model.C=1,10
+    Example: kernelcli sweep --dataset wine --grid model.C=1,10
     """
-    with running(output) as job:
+    with running(output) as job, keeping_pipes():
         draft = flags.draft(path, sweeping=True)
         resources = resource_flags.resources()
         shown = how_many("--show", show)
-        name_default_kernel(draft)
         config = draft.build()
         cells = expand(draft, search_flags.grid or [])
         part = search_flags.part()
@@ -69,5 +68,5 @@ def sweep(
             held.write(job, standings.refit, resources)
         elif out_of_fold:
             warn(f"no cell has a score, so {out_of_fold} is not written")
-        present(job, standings, out, plot, shown, config.tree())
+        present(job, standings, out, plot, shown, search.completed_tree(config))
     exit_unless_converged(standings.status)

@@ -11,12 +11,13 @@ from msgspec import structs
 
 from kernelcli.arrays import format_bytes
 from kernelcli.config.mistaken import refuse_other_file, refuse_result
-from kernelcli.config.settings import Config
+from kernelcli.config.settings import Choice, Config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec
 from kernelcli.errors import InputError, SettingError
 from kernelcli.input_file import InputFile, TextFile
 from kernelcli.kernels import Kernel
-from kernelcli.models import Machine
+from kernelcli.metrics import REGRESSION
+from kernelcli.models import Machine, Svr
 from kernelcli.schema import build, keys_of, under
 
 # Setting a key removes those listed for it.
@@ -44,9 +45,10 @@ class Draft:
     def __init__(
         self, tree: Mapping[str, Any], folder: str = "", origins: dict[str, str] | None = None
     ) -> None:
-        self.tree: dict[str, Any] = {"dataset": {}, "kernel": "rbf", "model": "svc"}
+        self.tree: dict[str, Any] = {"dataset": {}, "kernel": "rbf", "model": {}}
         self.tree |= {key: value for key, value in deepcopy(dict(tree)).items() if value is not None}
         self.names_kernel = tree.get("kernel") is not None
+        self.choices: tuple[Choice, ...] = ()  # Those that have been written into the tree.
         self.folder = folder
         self.origins = origins or {}
         self.pins: dict[str, Pin] = {}
@@ -75,6 +77,7 @@ class Draft:
     def copy(self) -> "Draft":
         other = Draft(self.tree, self.folder, dict(self.origins))
         other.names_kernel = self.names_kernel
+        other.choices = self.choices
         return other
 
     def origin_of(self, path: str) -> str | None:
@@ -137,13 +140,46 @@ class Draft:
         with self.blaming():
             tree = {name: self._lengthen(name) for name in list(self.tree)}
             tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
+            if _lacks_model_type(tree) and (implied := _implied_model_type(tree)):
+                tree["model"] = tree["model"] | {"type": implied}
             config = build(Config, tree)
+        left_out = self._left_out(tree, config)
         if config.kernel.learns:
-            stated = {f"model.{key}" for key, value in tree["model"].items() if value is not None}
+            stated = {f"model.{key}" for key in keys_of(type(config.model))} - left_out
             config = structs.replace(config, model=config.model.for_learning(stated))
-        if not self.names_kernel:
-            structs.force_setattr(config, "_kernel_is_default", True)
+        structs.force_setattr(config, "_left_out", left_out)
+        structs.force_setattr(config, "_choices", self.choices)
         return config
+
+    def _left_out(self, tree: dict[str, Any], config: Config) -> frozenset[str]:
+        keys = set() if self.names_kernel else {"kernel"}
+        if isinstance(tree["dataset"], dict) and tree["dataset"].get("missing") is None:
+            keys.add("dataset.missing")
+        if isinstance(block := tree["model"], dict):
+            model_keys = keys_of(type(config.model))
+            if _lacks_model_type(tree):
+                keys.add("model")
+                model_keys += keys_of(Svr)
+            keys |= {f"model.{key}" for key in model_keys if block.get(key) is None}
+        return frozenset(keys)
+
+
+def _lacks_model_type(tree: dict[str, Any]) -> bool:
+    return isinstance(tree["model"], dict) and tree["model"].get("type") is None
+
+
+def _implied_model_type(tree: dict[str, Any]) -> str | None:
+    """The type that the other keys call for. None leaves the target to decide between svc and svr."""
+    dataset = tree["dataset"] if isinstance(tree["dataset"], dict) else {}
+    keys = {key for key, value in tree["model"].items() if value is not None}
+    metric = tree.get("metric")
+    if dataset.get("anomaly") is not None:
+        return "one_class"
+    if "epsilon" in keys or str(metric).casefold() in REGRESSION:
+        return "svr"
+    if metric is not None or dataset.get("positive") is not None or not keys.issubset(keys_of(Svr)):
+        return "svc"
+    return None
 
 
 def _long_form(name: str, value: Any) -> Any:
@@ -156,7 +192,7 @@ def _long_form(name: str, value: Any) -> Any:
         case "kernel":
             return Kernel.expand("rbf" if value is None else value)
         case "model":
-            return Machine.expand("svc" if value is None else value)
+            return {} if value is None else {"type": value} if isinstance(value, str) else value
         case "cv" if is_scalar and not hasattr(value, "folds"):
             return None if str(value).casefold() in ("none", "false", "0") else {"folds": value}
         case "approximation" if isinstance(value, str):

@@ -8,7 +8,7 @@ from kernelcli.config.draft import Draft, Pin
 from kernelcli.datasets.spec import GENERATED_SETS
 from kernelcli.errors import InputError, warn
 from kernelcli.kernels import Kernel
-from kernelcli.models import Machine
+from kernelcli.models import Machine, Svc, Svr
 from kernelcli.schema import Variant, keys_of, leaves_of, under
 
 SHORT_FLAGS = {
@@ -92,7 +92,7 @@ def parse_value(text: str, origin: str) -> Any:
 
 
 def kind_of(draft: Draft, name: str) -> Any:
-    """The class of the draft's kernel or model; None if the block is too broken to say."""
+    """The class of the draft's kernel or model; None if the block does not say."""
     block = draft.block(name)
     if not isinstance(block, dict) or block.get("type") is None:
         return None
@@ -109,6 +109,12 @@ def replace_block(draft: Draft, name: str, value: Any, origin: str) -> None:
         same = kind is not None and len(block) == 1 and kind is kind_of(draft, name)
     except InputError:
         same = False
+    own = draft.block(name) if name == "model" else None
+    # A block with no type is that of svc or svr, whichever has its keys.
+    is_untyped = isinstance(own, dict) and own.get("type") is None
+    if is_untyped and kind in (Svc, Svr) and len(block) == 1 and set(keys_of(kind)).issuperset(own or ()):
+        draft.set("model.type", kind.name, origin)
+        return
     draft.names_kernel |= name == "kernel"
     if not same:
         draft.set(name, block, origin)

@@ -1,18 +1,19 @@
 """The whole config, typed and checked."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
-from msgspec import Meta, structs
+from msgspec import Meta, Struct, structs
 
 from kernelcli import metrics
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Layout
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
 from kernelcli.datasets.spec import GROUPS_IN_TIME, paths_of
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.kernels import Auto, Kernel, Rbf
 from kernelcli.models import Machine, Svc
-from kernelcli.objects.request import Needs, suggested_kernel
-from kernelcli.schema import Count, Positive, Settings, about, to_tree
+from kernelcli.objects.request import Needs
+from kernelcli.schema import Count, Positive, Settings, about, keys_of, to_tree, under
 
 _Folds = Annotated[int, Meta(ge=2)]
 
@@ -45,20 +46,34 @@ class CompareSpec(Settings, frozen=True, kw_only=True):
     inner_folds: Annotated[_Folds, about("The folds that tune a method, inside each outer fold.")] = 5
 
 
+class Choice(Struct, frozen=True):
+    """A value that was chosen from the data, for a key that the user left out."""
+
+    key: str
+    value: Any  # As a config would spell it.
+    reason: str = ""  # Empty where the choice needs no explanation.
+
+
 class Config(Settings, frozen=True, kw_only=True):
     dataset: Annotated[DataSpec, about("The data; or just a path or a built-in name.")] = DataSpec()
-    kernel: Annotated[Kernel, about("The kernel; or just its name, or an expression.")] = Rbf()
-    model: Annotated[Machine, about("The machine; or just its type.")] = Svc()
+    kernel: Annotated[
+        Kernel, about("The kernel, its name, or an expression; by default one that suits the columns.")
+    ] = Rbf()
+    model: Annotated[
+        Machine, about("The model, or just its type; by default svc for classes and svr for a quantity.")
+    ] = Svc()
     approximation: Annotated[
         Approximation | None, about("A low-rank stand-in for the Gram matrix; absent means exact.")
     ] = None
     cv: Annotated[CvSpec | None, about("Cross-validation; or just the number of folds.")] = None
-    metric: Annotated[str | None, about("What a sweep ranks by and the CSV shows.")] = None
+    metric: Annotated[str | None, about("What a sweep ranks by, and the headline score.")] = None
     seed: Annotated[int, Meta(ge=0, lt=2**63), about("Seeds every split, fold and sample.")] = 0
     sweep: Annotated[SweepSpec | None, about("Only `kernelcli sweep` and `compare` read this.")] = None
     compare: Annotated[CompareSpec | None, about("Only `kernelcli compare` reads this.")] = None
     version: Annotated[str | None, about("The kernelcli that wrote this config; it changes nothing.")] = None
-    _kernel_is_default: bool = False  # No kernel was named, so data that is only text gets one for text.
+    # The keys that hold a placeholder until the data is read. Others mark that by being None or `auto`.
+    _left_out: frozenset[str] = frozenset()
+    _choices: tuple[Choice, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -139,14 +154,49 @@ class Config(Settings, frozen=True, kw_only=True):
 
     @property
     def needs(self) -> Needs:
-        return Needs(is_default=True) if self._kernel_is_default else self.kernel.needs
+        return Needs(is_default=True) if self.leaves_out("kernel") else self.kernel.needs
 
-    def suited_to(self, layout: Layout) -> "Config":
-        """With a kernel for the data's objects, if none was named."""
-        if not self._kernel_is_default or not layout.objects:
-            return self
-        kernel = Kernel.from_tree(suggested_kernel(list(layout.objects.values())))
-        return structs.replace(self, kernel=kernel, _kernel_is_default=False)
+    def leaves_out(self, key: str) -> bool:
+        """Whether the user left out `kernel`, `model`, one of the model's keys or `dataset.missing`."""
+        return key in self._left_out
+
+    @property
+    def choices(self) -> list[Choice]:
+        """What was chosen for the user, less what a search has replaced since."""
+        tree = self.tree()
+
+        def is_current(choice: Choice) -> bool:
+            block, _, key = choice.key.partition(".")
+            return not key or tree.get(block, {}).get(key) == choice.value
+
+        return list(filter(is_current, self._choices))
+
+    def with_choices(self, choices: Iterable[Choice]) -> "Config":
+        config = self
+        for choice in choices:
+            block, _, key = choice.key.partition(".")
+            with under(block):
+                value = config._block_with(block, key, choice.value)
+            left_out = config._left_out - {choice.key}
+            config = structs.replace(
+                config, **{block: value}, _left_out=left_out, _choices=(*config._choices, choice)
+            )
+        return config
+
+    def _block_with(self, block: str, key: str, value: Any) -> Any:
+        """The new value of a top-level key. A model of another type takes over the keys that were stated."""
+        if block == "kernel":
+            return Kernel.from_tree(value)
+        if block == "model" and key:
+            return Machine.from_tree(to_tree(self.model) | {key: value})
+        if block == "model":
+            stated = (
+                one for one in keys_of(Machine.kind_named(value)) if not self.leaves_out(f"model.{one}")
+            )
+            return Machine.from_tree(
+                {one: getattr(self.model, one, None) for one in stated} | {"type": value}
+            )
+        return structs.replace(getattr(self, block) or CvSpec(), **{key: value}) if key else value
 
     def files(self) -> list[str]:
         paths = (path for key in PATH_KEYS for path in paths_of(getattr(self.dataset, key)))

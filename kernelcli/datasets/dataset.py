@@ -239,15 +239,25 @@ def dataset_of(
     return Dataset(x=x, layout=layout, row_numbers=row_numbers, y=y, classes=classes, weights=weights)
 
 
+class TimeColumn(Struct, frozen=True, eq=False):
+    """A column of many dates or times that was found in the training file, and how it runs down the rows."""
+
+    key: str
+    direction: Literal["rising", "falling", "unordered"]
+    times: Floats | None  # One for each row, before any split. None if some row lacks one.
+
+
 class Data(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """The rows of one experiment, and what was decided while reading them."""
 
     train: Dataset
     test: Dataset | None = None
     name: str
+    origin: str = ""  # The training file, as messages name it.
     guesses: dict[str, str]  # Config key -> the value guessed for it.
     left_out: dict[str, str] = {}  # Column -> why it is not a feature.
     hash_before_split: str | None = None
+    time_column: TimeColumn | None = None  # Looked for only if `dataset.order` names none.
 
     @cached_property
     def hash(self) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import RowForm
+from kernelcli.arrays import Ints, RowForm
 from kernelcli.datasets import anomalies
 from kernelcli.datasets.cells import Field, Place, Raw, Table
 from kernelcli.datasets.columns.matching import match_features
 from kernelcli.datasets.columns.precomputed import fit_kernel_values, match_kernel_values
-from kernelcli.datasets.columns.times import read_times
+from kernelcli.datasets.columns.times import find_time_column, read_times
 from kernelcli.datasets.columns.training import fit_features
 from kernelcli.datasets.columns.written import written_columns
 from kernelcli.datasets.dataset import Data, Dataset, Layout
@@ -19,6 +19,7 @@ from kernelcli.datasets.prepare.classes import (
     check_classes,
     warn_of_new_labels,
     with_categories_of,
+    with_swapped_classes,
     without_empty_classes,
 )
 from kernelcli.datasets.prepare.forward import split_last
@@ -49,8 +50,13 @@ _STEPS: dict[RowForm, _Steps] = {
 }
 
 
+def load(spec: DataSpec, task: Task, *, seed: int = 0, row_form: RowForm = "vectors") -> Data:
+    """The training rows, and the test rows if the spec has a test file or a split."""
+    return hold_out(read_data(spec, task, seed=seed, row_form=row_form), spec, seed)
+
+
 @folded_warnings()
-def load(
+def read_data(
     spec: DataSpec,
     task: Task,
     *,
@@ -59,7 +65,7 @@ def load(
     needs: Needs = _ONLY_VECTORS,
     keep: list[str] | None = None,
 ) -> Data:
-    """The training rows, and the test rows if the spec has a test file or a split. `keep` names columns to copy."""
+    """All the rows of the training file, and those of the test file if there is one. `keep` names columns to copy."""
     if row_form != "vectors":
         refuse_scaling(spec)
     steps = _STEPS[row_form]
@@ -68,39 +74,63 @@ def load(
     if spec.test is None:
         spec.check_keys_apply([raw.format])
     data = _fitted(steps, raw, spec, task, needs)
-    times = None if spec.order is None else read_times(raw, spec)
-    data = structs.replace(data, train=structs.replace(data.train, times=times, written=written))
+    found = None
+    if spec.order is None and row_form == "vectors" and isinstance(raw, Table):
+        found = find_time_column(raw, data.train, spec)
+    times = read_times(raw, spec) if spec.order is not None else found and found.times
+    train = structs.replace(data.train, times=times, written=written)
     place = raw.place
     del raw  # A table's cells take as much memory again as its features.
 
-    train, gaps = _settled(drop_unlabelled_rows(data.train, place), place)
+    train, gaps = _settled(drop_unlabelled_rows(train, place), place, is_training=True)
     train = without_empty_classes(train.with_layout(gaps=gaps))
-    data = structs.replace(data, train=train)
-    if task == "classification" or (task == "auto" and train.classes is not None):
-        check_classes(train, place.origin)
-    if spec.test is not None:
-        test = _load_test(spec.test, spec, train.layout, task, seed, keep)
-        # The test rows may have given the layout a target, which a saved model then reads too.
-        data = structs.replace(data, train=structs.replace(train, layout=test.layout), test=test)
-    elif spec.test_size is not None:
-        data = structs.replace(data, hash_before_split=train.hash())
-        is_last = spec.split == "last"
-        kept, held_out = (
-            split_last(train, spec.test_size) if is_last else split_rows(train, spec.test_size, seed)
-        )
-        train = with_categories_of(train, kept, place.origin)
-        data = structs.replace(data, train=train.take(kept).with_own_objects(), test=train.take(held_out))
-    if data.train.weights is not None and not data.train.weights.any():
-        raise InputError(f"{place.origin}: every training row has weight 0; give some a positive weight")
-    if spec.anomaly is not None:
-        anomalies.check_anomaly(data, spec.anomaly)
+    if (
+        found
+    ):  # Its times have lost the same rows as the data, and order them only if the config comes to say so.
+        found, train = structs.replace(found, times=train.times), structs.replace(train, times=None)
+    data = structs.replace(data, train=train, time_column=found, origin=place.origin)
+    if task == "classification" or (task in ("auto", "guess") and train.classes is not None):
+        check_classes(train, place.origin, may_be_quantity=task == "classification")
+    if spec.test is None:
+        return data
+    test = _load_test(spec.test, spec, train.layout, task, seed, keep)
+    # The test rows may have given the layout a target, which a saved model then reads too.
+    return structs.replace(data, train=structs.replace(train, layout=test.layout), test=test)
+
+
+def split_by(spec: DataSpec, rows: Dataset, seed: int) -> tuple[Ints, Ints]:
+    """The rows that `test_size` keeps for training, and those that it holds out."""
+    assert spec.test_size is not None
+    if spec.split == "last":
+        return split_last(rows, spec.test_size)
+    return split_rows(rows, spec.test_size, seed)
+
+
+@folded_warnings()
+def hold_out(data: Data, spec: DataSpec, seed: int) -> Data:
+    """Split off the test rows of `test_size`, and check the result. The categories of `data` are recoded in place."""
     # A generated set changes with the seed, as it should.
-    if spec.hash is not None and spec.train not in GENERATED_SETS and spec.hash != data.hash:
+    if spec.hash is not None and spec.train not in GENERATED_SETS and not _has_hash(data, spec.hash):
         warn(
-            f"{place.origin}: is not the data that this config was written for: it has changed, or is now "
+            f"{data.origin}: is not the data that this config was written for: it has changed, or is now "
             f"read differently; to accept it, remove dataset.hash or set it to {data.hash}"
         )
+    if spec.test_size is not None:
+        data = structs.replace(data, hash_before_split=data.hash)
+        kept, held_out = split_by(spec, data.train, seed)
+        rows = with_categories_of(data.train, kept, data.origin)
+        data = structs.replace(data, train=rows.take(kept).with_own_objects(), test=rows.take(held_out))
+    if data.train.weights is not None and not data.train.weights.any():
+        raise InputError(f"{data.origin}: every training row has weight 0; give some a positive weight")
+    if spec.anomaly is not None:
+        anomalies.check_anomaly(data, spec.anomaly)
     return data
+
+
+def _has_hash(data: Data, wanted: str) -> bool:
+    """Which of two classes is the positive one changes the hash, but is no change in the data."""
+    is_binary = len(data.train.classes or ()) == 2
+    return wanted == data.hash or (is_binary and wanted == with_swapped_classes(data.train).hash())
 
 
 @folded_warnings()
@@ -135,8 +165,8 @@ def load_cells(raw: Raw, layout: Layout) -> Dataset:
 @folded_warnings()
 def load_inputs(table: Table, needs: Needs) -> Dataset:
     """Training rows that come from no file, and whose target is given apart."""
-    rows = fit_features(table, None, DataSpec(target="none"), "unlabelled", needs).train
-    rows, gaps = _settled(rows, table.place)
+    rows = fit_features(table, None, DataSpec(target="none", missing="impute"), "unlabelled", needs).train
+    rows, gaps = _settled(rows, table.place, is_training=True)
     return rows.with_layout(gaps=gaps)
 
 
@@ -186,10 +216,12 @@ def _matched(raw: Raw, labels_path: str | None, layout: Layout, spec: DataSpec) 
     return _STEPS[layout.row_form].match(raw, read_labels(labels_path, raw.n_rows), layout, spec)
 
 
-def _settled(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
+def _settled(
+    dataset: Dataset, place: Place, *, is_training: bool = False, may_drop: bool = True
+) -> tuple[Dataset, list[int]]:
     if dataset.layout.row_form == "kernel_values":
         refuse_gaps(dataset, place, "a kernel matrix must be finite")
-    dataset, gaps = settle_gaps(dataset, place, may_drop)
+    dataset, gaps = settle_gaps(dataset, place, is_training=is_training, may_drop=may_drop)
     if place.blank_lines:
         numbers = [place.number(row - 1) for row in dataset.row_numbers.tolist()]
         dataset = structs.replace(dataset, row_numbers=np.array(numbers))

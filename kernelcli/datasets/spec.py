@@ -9,10 +9,11 @@ from kernelcli.errors import SettingError
 from kernelcli.limits import MAX_GENERATED_ROWS
 from kernelcli.schema import about
 
-# "auto" takes any numeric target as a quantity. "suggest" goes by its look, and allows there to be none.
-Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "suggest"]
+# "auto" takes any numeric target as a quantity. "guess" decides from the target's values, and so does "suggest",
+# which also allows a file to have no target or only one class.
+Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "guess", "suggest"]
 Scale: TypeAlias = Literal["none", "standard", "minmax", "symmetric", "maxabs"]
-Missing: TypeAlias = Literal["impute", "drop", "error"]
+Missing: TypeAlias = Literal["indicate", "impute", "drop", "error"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 Entry: TypeAlias = Annotated[float, Meta(extra={"missing": True})]  # NaN and infinity are gaps.
@@ -85,7 +86,8 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         float | None, about("The fraction of rows to hold out, in a seeded stratified split.")
     ] = None
     split: Annotated[
-        Literal["random", "last"] | None, about("Which rows `test_size` holds out; random by default.")
+        Literal["random", "last"] | None,
+        about("Which rows `test_size` holds out; by default the last if they are in time order."),
     ] = None
     order: Annotated[
         str | None, about("The column of times that says which rows are last; by default `cv.order`.")
@@ -100,7 +102,8 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         None
     )
     positive: Annotated[
-        str | None, about("The positive class of two; by default the later in sorted order.")
+        str | None,
+        about("The positive class of two; by default a rare one, or else the later in sorted order."),
     ] = None
     anomaly: Annotated[
         str | None, about("For one_class: the label of the anomalies, which the scores then describe.")
@@ -117,8 +120,13 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     group: Annotated[
         str | None, about("The column of groups, whose rows never straddle a split or a fold.")
     ] = None
-    scale: Annotated[Scale, about("Scaling of numeric columns, fitted on training rows.")] = "none"
-    missing: Annotated[Missing, about("What to do with a row that lacks a feature.")] = "impute"
+    scale: Annotated[
+        Scale | Literal["auto"],
+        about("Scaling of numeric columns; auto scales them if their spreads differ."),
+    ] = "auto"
+    missing: Annotated[
+        Missing, about("What to do with a missing feature; indicate imputes it, and marks where it did.")
+    ] = "indicate"
     missing_values: Annotated[
         list[str] | None, about("Cells that mean 'missing', such as -999, in place of NA and ?.")
     ] = None
@@ -284,7 +292,8 @@ class CvSpec(Struct, frozen=True, kw_only=True):
     repeats: Annotated[int, about("How many times to deal the folds afresh.")] = 1
     shuffle: Annotated[bool, about("Deal rows in a seeded random order, not the file's.")] = True
     type: Annotated[
-        Literal["kfold", "forward"] | None, about("kfold by default; a forward fold trains only on the past.")
+        Literal["kfold", "forward"] | None,
+        about("A forward fold trains only on the past; that is the default for rows in time order."),
     ] = None
     order: Annotated[
         str | None, about("For forward folds: the column of times; by default the file's order.")

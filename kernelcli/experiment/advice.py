@@ -1,23 +1,17 @@
 """Warnings about a fit, each with what to do about it."""
 
-import re
 import time
 
 import numpy as np
 
-from kernelcli.arrays import Ints, is_sparse
 from kernelcli.config import Config
-from kernelcli.datasets import Dataset
-from kernelcli.datasets.dataset import Feature
 from kernelcli.errors import warn
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
-from kernelcli.kernels import Kernel, Periodic
 from kernelcli.models import TrainedModel
-from kernelcli.schema import LEARN
 from kernelcli.solvers.budget import Progress
-from kernelcli.wording import listed, quoted
+from kernelcli.wording import listed
 
 _CHECKED_ROWS = 1000
 
@@ -28,11 +22,6 @@ _LONG_WORK = 5e13
 _WATCHED_ROWS = 20_000
 _PATIENCE_SECONDS = 20
 _LONG_SECONDS = 600
-
-_TIME_NAME = re.compile(
-    r"(?<![a-z])(date|datetime|timestamp|time|year|month|week|day|hour|t)(?![a-z])", re.IGNORECASE
-)
-_SERIES_FROM_TIMES = 20
 
 _REMEDIES = {
     "max_iterations": "it used all of its steps; raise model.max_iterations, or lower C",
@@ -92,58 +81,6 @@ def warn_of_status(model: TrainedModel) -> None:
         warn(f"the solver did not converge ({status}): {remedy}")
 
 
-def warn_of_time_order(config: Config, rows: Dataset) -> None:
-    """Where a score would come from a model that has seen the future."""
-    cv = config.cv
-    spec = config.dataset
-    is_split = spec.test_size is not None
-    is_forward = cv is not None and cv.is_forward
-    if is_forward and is_split and spec.split is None:
-        warn("the folds go forward in time, but the test rows are drawn at random; set dataset.split to last")
-    goes_by_file = rows.times is None and (is_forward or (is_split and spec.split == "last"))
-    if goes_by_file and (columns := _series(rows)) and not any(rises for rises, _ in columns.values()):
-        name = quoted(next(iter(columns)))
-        warn(
-            f"the file's order is taken as that of time, but {name} does not rise down it; name it in dataset.order"
-        )
-    has_shuffled_folds = cv is not None and cv.type is None
-    has_random_test = is_split and spec.split is None and cv is None
-    if rows.groups is not None or not (has_shuffled_folds or has_random_test):
-        return
-    if spec.split == "last" or rows.times is not None:
-        sign = "the rows have an order in time"
-    elif in_order := [name for name, directions in _series(rows).items() if any(directions)]:
-        sign = f"the rows are in order of {quoted(in_order[0])}"
-    else:
-        return
-    fault, remedy = (
-        ("these folds train on the future too", "cv.type to forward, or to kfold")
-        if has_shuffled_folds
-        else ("the test rows are drawn at random", "dataset.split to last, or to random")
-    )
-    warn(f"{sign}, but {fault}, which flatters a forecast; set {remedy} if you do not forecast")
-
-
-def time_columns(rows: Dataset) -> list[int]:
-    """The inputs that hold dates, that are named as times, or that the rows are put in order by."""
-
-    def is_time(at: int, feature: Feature) -> bool:
-        is_order = rows.times is not None and np.array_equal(rows.x[:, at], rows.times)
-        return feature.kind == "date" or (
-            feature.kind == "number" and (is_order or bool(_TIME_NAME.search(feature.name)))
-        )
-
-    features = [] if is_sparse(rows.x) else rows.layout.features
-    return [at for at, feature in enumerate(features) if is_time(at, feature)]
-
-
-def _series(rows: Dataset) -> dict[str, tuple[bool, bool]]:
-    """For each column of many times, whether it only rises down the rows, and whether it only falls."""
-    steps = {rows.layout.column_name(at): np.diff(rows.x[:, at]) for at in time_columns(rows)}
-    many = {name: each for name, each in steps.items() if np.count_nonzero(each) >= _SERIES_FROM_TIMES}
-    return {name: (not (each < 0).any(), not (each > 0).any()) for name, each in many.items()}
-
-
 def warn_of_learning(prepared: Prepared) -> None:
     if prepared.learning is None:
         return
@@ -163,26 +100,3 @@ def warn_of_learning(prepared: Prepared) -> None:
         warn(f"learning did not move {listed(still)} from its start, so the targets say nothing of it there")
     if on_bound := [one.name for one in learned if one.on_bound]:
         warn(f"learning ended on a bound for {listed(on_bound)}: such a value is a limit and not an estimate")
-
-
-def warn_of_scaled_periods(written: Kernel, prepared: Prepared) -> None:
-    """A period is most often meant in the data's own units."""
-    if prepared.preprocessor.scale == "none" or not any(
-        isinstance(part, Periodic) for part in written.walk()
-    ):
-        return
-
-    def visit(given: Kernel, part: Kernel, outside: Ints | None) -> None:
-        features = part.seen_features(outside)
-        for pair in zip(given.parts, part.parts, strict=True):
-            visit(*pair, features)
-        if isinstance(given, Periodic) and given.period is not LEARN and features is not None:
-            period = given.period[0] if isinstance(given.period, tuple) else given.period
-            column, unit = prepared.preprocessor.input_of(int(features[0]))
-            if unit != 1 and period is not LEARN:
-                warn(
-                    f"the period {period:g} is in scaled units, which makes it {period * unit:.6g} in those of "
-                    f"{quoted(column)}; for {period:g} of those, use --scale none, or period={period / unit:.6g}"
-                )
-
-    visit(written, prepared.kernel, np.arange(prepared.preprocessor.n_vector_features))

@@ -5,28 +5,23 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats
 from kernelcli.config import Config
-from kernelcli.datasets import CvSpec, Data, Dataset
+from kernelcli.datasets import Data, Dataset
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.folds import FoldResult
 from kernelcli.metrics import Scores
 from kernelcli.models.intervals import falls_short, residual_reach, residuals_needed, with_reach
 
 
-def with_folds_for_intervals(config: Config, data: Data) -> Config:
-    """Five folds, if it needs some and the config has none of its own."""
+def check_intervals_apply(config: Config, data: Data) -> None:
     if data.train.classes is not None or config.model.data_task == "unlabelled":
         raise InputError(
             f"--interval: applies to quantities, and this {config.model.name} model does not predict one"
         )
-    if config.cv or not intervals_need_folds(config):
-        return config
-    is_in_time = config.dataset.split == "last" and config.dataset.group is None
-    return structs.replace(config, cv=CvSpec(type="forward" if is_in_time else None))
 
 
 def intervals_need_folds(config: Config) -> bool:
     """For their residuals; or else to measure coverage, where there are no test rows."""
-    return not (has_own_intervals(config) and config.has_test_rows)
+    return bool(config.model.all_metrics) and not (has_own_intervals(config) and config.has_test_rows)
 
 
 def has_own_intervals(config: Config) -> bool:
@@ -81,5 +76,5 @@ def warn_of_low_coverage(config: Config, scores: Scores, count: int, level: floa
     cause = "those rows are harder than the ones that set the width"
     if config.model.has_deviation:
         cause = "the noise or the kernel does not suit the data"
-        cause += "" if config.model.changes_kernel else "; set model.optimize to true"
+        cause += "" if config.model.changes_kernel or config.learns else "; set model.optimize to true"
     warn(f"the {100 * level:g}% intervals cover only {coverage:.1%} of the held-out rows: {cause}")

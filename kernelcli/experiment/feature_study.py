@@ -4,11 +4,12 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Matrix
-from kernelcli.config import Config
+from kernelcli.config import Choice, Config
 from kernelcli.datasets import Dataset
 from kernelcli.errors import InputError, warn
+from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.leading_terms import Term, leading_terms
-from kernelcli.experiment.preparation import load_data, prepare
+from kernelcli.experiment.preparation import prepare_for_analysis
 from kernelcli.gram.diagnostics import exact_block
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import FeatureMap, NoFeatureMapError
@@ -47,6 +48,7 @@ class FeatureStudy(Struct, frozen=True, kw_only=True):
     max_error: float | None = None
     checked_rows: int = 0
     terms: list[Term] = []
+    choices: list[Choice] = []
 
 
 def count_features(config: Config, n_rows: int, n_columns: int, order: int | None) -> FeatureStudy:
@@ -66,11 +68,11 @@ def study_features(
     config: Config, resources: Resources, order: int | None, shown: int | None
 ) -> FeatureStudy:
     """Builds Φ for the first `shown` rows, or for all."""
-    data = load_data(config, "unlabelled")
-    prepared = prepare(config, data.train, resources)
+    config, data = load_data(config, "analysis")
+    prepared = prepare_for_analysis(config, data.train, resources)
     n_rows, width = prepared.x.shape
     study, phi = _counted(prepared.kernel, n_rows, width, order, prepared.x if data.train.objects else None)
-    study = structs.replace(study, data_name=data.name)
+    study = structs.replace(study, data_name=data.name, choices=config.choices)
     if data.train.objects:
         terms = leading_terms(prepared, _LEADING_TERMS)
         study = structs.replace(study, n_columns=data.layout.n_inputs, terms=terms)

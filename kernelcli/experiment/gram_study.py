@@ -7,10 +7,10 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints, format_bytes
 from kernelcli.config import Config
-from kernelcli.datasets import warn_of_unscaled_ranges
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.advice import warn_of_learning
-from kernelcli.experiment.preparation import load_data, prepare
+from kernelcli.experiment.defaults import load_data
+from kernelcli.experiment.preparation import prepare_for_analysis
 from kernelcli.gram.diagnostics import Spectrum, degeneracy, exact_block, suitability
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.gram.tiled import Gram
@@ -40,19 +40,17 @@ class GramStudy:
         self.resources = resources
         self.centred = centre and not distances  # Distances ignore the origin.
         self.distances = distances
-        self.data = load_data(config, "unlabelled")
-        self.config = config = config.suited_to(self.data.layout)
+        config, self.data = load_data(config, "analysis")
+        self.config = config
         rows = self.data.train
         if sort and rows.y is None:
             warn("--sort has no labels to sort by; name their column with --target")
         elif sort and rows.y is not None:
             rows = rows.take(np.argsort(rows.y, kind="stable"))
         self.rows = rows
-        self.prepared = prepare(config, rows, resources)
+        self.prepared = prepare_for_analysis(config, rows, resources)
         self.kernel = self.prepared.kernel
         warn_of_learning(self.prepared)
-        if not config.kernel.learns_scales:
-            warn_of_unscaled_ranges(self.prepared.x, self.prepared.preprocessor)
 
         self.approximation: Quality | None = None
         if (wanted := config.approximation) is not None:

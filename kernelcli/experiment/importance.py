@@ -6,13 +6,14 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
-from kernelcli.config import Config
+from kernelcli.config import Choice, Config
 from kernelcli.datasets import CvSpec, Dataset, Layout, make_folds
 from kernelcli.errors import InputError, warn
-from kernelcli.experiment.advice import warn_of_status, warn_of_time_order
+from kernelcli.experiment.advice import warn_of_status
 from kernelcli.experiment.baseline import baseline_on, baseline_over
+from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import fit_whole
-from kernelcli.experiment.preparation import load_data, prepare
+from kernelcli.experiment.preparation import prepare
 from kernelcli.metrics import LOWER_IS_BETTER
 from kernelcli.models import TrainedModel
 from kernelcli.resources import Resources
@@ -36,6 +37,7 @@ class Importances(Struct, frozen=True, kw_only=True):
     n_rows: int
     repeats: int
     status: str
+    choices: list[Choice] = []
 
 
 class Shuffler:
@@ -131,15 +133,13 @@ def importances_of_config(
     config: Config, repeats: int, resources: Resources, progress: Progress
 ) -> Importances:
     """On the test rows if there are any, and else on each fold's."""
-    data = load_data(config)
-    config = config.suited_to(data.layout)
+    if not config.has_test_rows and config.model.all_metrics:
+        config = structs.replace(config, cv=config.cv or CvSpec())
+    config, data = load_data(config)
     metric = config.metric_for(config.model.scored_classes(data.test or data.train))
     config = structs.replace(config, metric=metric)
     config.model.check_rows(data.train)
     shuffler = Shuffler(data.test or data.train, metric, repeats, config.seed, resources)
-    if data.test is None:
-        config = structs.replace(config, cv=config.cv or CvSpec())
-        warn_of_time_order(config, data.train)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and data.test is None else []
     parts = ((data.train.take(fold.train), data.train.take(fold.held_out)) for fold in folds)
     advance = Tally(len(folds) or 1, progress).advance
@@ -156,4 +156,4 @@ def importances_of_config(
     )
     if baseline:
         baseline.warn_unless_beaten("the model", found.metric, found.score, found.split)
-    return found
+    return structs.replace(found, choices=config.choices)

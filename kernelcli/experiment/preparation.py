@@ -1,26 +1,20 @@
 """From a config and rows to the numbers that a machine sees."""
 
-import os
-from contextlib import suppress
-
 import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Matrix
-from kernelcli.config import Config, Draft
-from kernelcli.datasets import Data, Dataset, Preprocessor, Task, load
-from kernelcli.datasets.spec import REGRESSION_SETS
-from kernelcli.errors import InputError, SettingError, collect_warnings
+from kernelcli.config import Config
+from kernelcli.datasets import Dataset, Preprocessor
+from kernelcli.errors import SettingError
 from kernelcli.experiment.learning import Learning, learn
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Auto, Kernel
 from kernelcli.models.trained import training_rows
 from kernelcli.objects.request import Block
 from kernelcli.resources import Resources
-from kernelcli.schema import to_tree, under
+from kernelcli.schema import under
 from kernelcli.solvers.budget import Progress, no_progress
-
-_LARGEST_TARGET = 1e140
 
 
 class Prepared(Struct, frozen=True):
@@ -42,57 +36,8 @@ class Prepared(Struct, frozen=True):
         if rows.locate:  # Its objects may be encoded otherwise, and `load_data` has checked their columns.
             rows.locate = lambda request: Block(0, 0, 0, request.kernel)
         with under("kernel"):
-            config.suited_to(self.dataset.layout).kernel.resolve(rows)
+            config.kernel.resolve(rows)
         config.model.check_rows(self.dataset)
-
-
-def load_data(config: Config, task: Task | None = None, keep: list[str] | None = None) -> Data:
-    task = task or config.model.data_task
-    if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
-        raise InputError(f"{config.dataset.train} has a quantity as its target; use --model ridge, svr or gp")
-    needs = config.needs
-    if task == "unlabelled" and config.model.data_task != task:  # As gram and features ask.
-        needs = structs.replace(needs, expects_target=True)
-    try:
-        data = load(
-            config.data_spec,
-            task,
-            seed=config.seed,
-            row_form=config.kernel.row_form,
-            needs=needs,
-            keep=keep,
-        )
-    except SettingError as error:
-        if error.key == "dataset.order" and config.dataset.order is None:
-            error.key = "cv.order"
-        raise
-    train = data.train
-    if task != "unlabelled" and train.classes and train.y is not None:
-        weighted = np.bincount(train.y.astype(np.int64), train.weights)
-        if np.count_nonzero(weighted) < 2:
-            only = train.classes[int(weighted.argmax())]
-            raise InputError(
-                f"{data.name}: only one class, '{only}', has training rows with a weight above 0"
-            )
-    if task != "unlabelled" and train.y is not None and np.abs(train.y).max() > _LARGEST_TARGET:
-        raise InputError(
-            f"{data.name}: the target is so large that its squares overflow; divide it by a constant"
-        )
-    return data
-
-
-def name_default_kernel(draft: Draft) -> None:
-    """For what must know the kernel before it loads the data, as a sweep's grid does. A pipe can be read only once."""
-    if draft.names_kernel:
-        return
-    config = draft.build()
-    draft.names_kernel = True
-    files = config.files()
-    if not files or not all(os.path.isfile(path) or os.path.isdir(path) for path in files):
-        return
-    with suppress(InputError), collect_warnings():  # The real load reports them.
-        if (layout := load_data(config).layout).objects:
-            draft.set("kernel", to_tree(config.suited_to(layout).kernel), "the default kernel")
 
 
 def prepare(
@@ -115,9 +60,15 @@ def prepare(
     return structs.replace(prepared, kernel=learning.kernel, learning=learning)
 
 
+def prepare_for_analysis(config: Config, rows: Dataset, resources: Resources) -> Prepared:
+    """As `prepare`, but it learns nothing that only the model would use."""
+    needs_more = config.kernel.learns or isinstance(config.kernel, Auto)
+    return (prepare if needs_more else preprocess)(config, rows, resources)
+
+
 def preprocess(config: Config, rows: Dataset, resources: Resources) -> Prepared:
     """All but the learning."""
-    kernel = config.suited_to(rows.layout).kernel
+    kernel = config.kernel
     requests = kernel.needs.requests if rows.objects else ()
     preprocessor = Preprocessor.fit(rows, config.dataset, memory=resources.memory, requests=requests)
     x = preprocessor.transform(rows, memory=resources.memory)

@@ -10,25 +10,25 @@ from msgspec import Struct, structs
 from kernelcli import __version__, backends
 from kernelcli.config import Config
 from kernelcli.config.settings import stamped
-from kernelcli.datasets import Data, Dataset, Fold, make_folds, warn_of_unscaled_ranges
+from kernelcli.datasets import CvSpec, Data, Dataset, Fold, make_folds
 from kernelcli.experiment.advice import (
     warn_if_indefinite,
     warn_of_learning,
-    warn_of_scaled_periods,
     warn_of_status,
-    warn_of_time_order,
     watched_for_slowness,
 )
 from kernelcli.experiment.baseline import Baseline, baseline_on, baseline_over, with_headline_baseline
 from kernelcli.experiment.coverage import (
+    check_intervals_apply,
     has_own_intervals,
+    intervals_need_folds,
     residuals_of,
     warn_of_low_coverage,
-    with_folds_for_intervals,
     with_intervals,
 )
+from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole
-from kernelcli.experiment.preparation import Prepared, load_data, prepare
+from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
 from kernelcli.models import TrainedModel
@@ -94,31 +94,28 @@ def run(
     *,
     verify: bool = False,
     stages: Stages = no_stages,
-    load: Callable[[Config], Data] = load_data,
+    load: Callable[[Config], tuple[Config, Data]] = load_data,
     interval: float | None = None,
     with_folds: bool = True,
 ) -> TrainingRun:
     """`interval` is a level. Without `with_folds`, `cv` only says what kind any inner folds are."""
     backends.warn_if_not_as_expected()
     started = time.perf_counter()
-    data = load(config)
-    config = config.suited_to(data.layout)
+    if interval is not None and config.cv is None and intervals_need_folds(config):
+        config = structs.replace(config, cv=CvSpec())
+    config, data = load(config)
     # Test rows may allow a metric that the training rows do not, but they never change the default.
     classes = config.model.scored_classes(data.test) if config.metric and data.test else None
     config = structs.replace(config, metric=config.metric_for(classes or data.train.classes))
     config.model.check_rows(data.train)
     if interval is not None:
-        config = with_folds_for_intervals(config, data)
+        check_intervals_apply(config, data)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and with_folds else []
-    warn_of_time_order(config, data.train)
     seconds: dict[str, float | None] = {"load": time.perf_counter() - started, "fit": None, "predict": None}
 
     started = time.perf_counter()
     prepared = prepare(config, data.train, resources, stages("learning") if config.learns else no_progress)
     warn_of_learning(prepared)
-    warn_of_scaled_periods(config.kernel, prepared)
-    if not config.kernel.learns_scales:
-        warn_of_unscaled_ranges(prepared.x, prepared.preprocessor)
     warn_if_indefinite(prepared)
     progress = watched_for_slowness(config, prepared, stages("fitting"))
     model = fit_whole(config, prepared, resources, verify=verify, progress=progress)

@@ -27,11 +27,7 @@ class Auto(Kernel, frozen=True, kw_only=True):
 
     @property
     def needs(self) -> Needs:
-        return Needs(is_default=True, is_open=True)
-
-    @property
-    def learns_scales(self) -> bool:
-        return True
+        return Needs(is_default=True)
 
     def formula(self, pairs: Pairs) -> Floats:
         raise InputError(

@@ -54,6 +54,8 @@ class Kernel(Variant, frozen=True, kw_only=True):
     is_linear: ClassVar[bool] = False
     # Whether its parts only add up, so that they compete to explain the same targets.
     adds_its_parts: ClassVar[bool] = False
+    # Whether it reads counts or positions, which scaling would destroy.
+    needs_own_units: ClassVar[bool] = False
     # Which of "dot", "distance" and "entries" the formula reads; rows are laid out to suit.
     reads: ClassVar[tuple[str, ...]] = ("entries",)
 
@@ -222,11 +224,6 @@ class Kernel(Variant, frozen=True, kw_only=True):
         """Whether any of its numbers is still left to `learn`."""
         values = (value for kernel in self.walk() for value in structs.astuple(kernel))
         return any(value is LEARN or (isinstance(value, tuple) and LEARN in value) for value in values)
-
-    @property
-    def learns_scales(self) -> bool:
-        """Whether it finds the columns' scales for itself, so that their units do not matter."""
-        return any(getattr(part, "length_scale", None) is LEARN for part in self.walk())
 
     @property
     def learns_alike(self) -> Hashable:

@@ -112,7 +112,7 @@ def at_the_datas_scale(kernel: Kernel, parameters: Sequence[Parameter], seen: Se
     for one in parameters:
         part = part_at(kernel, one.path)
         points = part.seen_points(points_at(kernel, one.path, seen.points))
-        power = part.dimension_of(one.key) if one.key != "period" else 0
+        power = part.dimension_of(one.key)
         variances = seen.taken(points, None).variances
         is_own = one.places is not None and len(variances) == points.width
         extent = variances[one.places[0]] * len(variances) if one.places and is_own else variances.sum()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Matrix, is_sparse, on_columns
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, on_columns
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.objects.request import Block, Request
 
@@ -15,6 +15,7 @@ class TrainingRows:
     """What words such as `gamma: scale` and column names are resolved against.
 
     Where some columns are objects, `locate` finds a kernel's block. The others make the first `n_vector` features.
+    Where the columns are scaled, `units` gives what 1 in each of the listed features is in its column's own units.
     """
 
     def __init__(
@@ -24,8 +25,10 @@ class TrainingRows:
         names: Callable[[], Sequence[str]] | None = None,
         locate: Callable[[Request], Block] | None = None,
         n_vector: int = 0,
+        units: Callable[[Ints], Floats] | None = None,
     ) -> None:
         self.x = x
+        self.units = units
         self.locate = locate
         self.vector_block = Block(0, n_vector, x.shape[1])
         self.weights = np.ones(x.shape[0]) if weights is None else weights
@@ -56,13 +59,14 @@ class TrainingRows:
     @cached_property
     def vectors(self) -> "TrainingRows":
         """Without the blocks of objects."""
-        return TrainingRows(
-            self.vector_block.of(self.x), self.weights, lambda: self.names[: self.vector_block.stop]
-        )
+        x = self.vector_block.of(self.x)
+        return TrainingRows(x, self.weights, lambda: self.names[: self.vector_block.stop], units=self.units)
 
     def only(self, numbers: Sequence[Any]) -> "TrainingRows":
         x = take_columns(self.x, numbers)
-        return TrainingRows(x, self.weights, lambda: [self.names[n - 1] for n in numbers])
+        units = self.units
+        own_units = None if units is None else lambda features: units(np.array(numbers)[features] - 1)
+        return TrainingRows(x, self.weights, lambda: [self.names[n - 1] for n in numbers], units=own_units)
 
 
 def take_columns(x: Matrix, numbers: Sequence[Any]) -> Matrix:

@@ -83,6 +83,8 @@ class Machine(Variant, frozen=True, kw_only=True):
     legend: ClassVar[str | None] = None
     can_verify: ClassVar[bool] = False
     has_deviation: ClassVar[bool] = False
+    # The keys that are measured in the target's units. Their defaults and grids are multiples of its deviation.
+    in_target_units: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -133,6 +135,11 @@ class Machine(Variant, frozen=True, kw_only=True):
     def learns(self) -> bool:
         """Whether any of its own numbers is left to `learn`."""
         return False
+
+    @property
+    def learned_by_default(self) -> tuple[str, ...]:
+        """The keys that are learned if the user states none of them."""
+        return ()
 
     @property
     def takes_part_in_learning(self) -> bool:

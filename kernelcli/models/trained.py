@@ -36,7 +36,8 @@ _MOST_FEATURES_FOR_W = 200
 def training_rows(x: Matrix, weights: Floats | None, preprocessor: Preprocessor) -> TrainingRows:
     """Preprocessed rows, as a kernel is resolved against them."""
     locate = preprocessor.locate if preprocessor.encodings else None
-    return TrainingRows(x, weights, preprocessor.feature_names, locate, preprocessor.n_vector_features)
+    units = None if preprocessor.scale == "none" else preprocessor.units
+    return TrainingRows(x, weights, preprocessor.feature_names, locate, preprocessor.n_vector_features, units)
 
 
 class Provenance(Struct, frozen=True, kw_only=True):

@@ -61,14 +61,12 @@ class Needs(Struct, frozen=True):
     requests: tuple[Request, ...] = ()
     vectors: bool = True  # Whether any part reads the other columns.
     is_default: bool = False  # No kernel was named, so one may be chosen to suit the data.
-    is_open: bool = False  # Any kernel may be tried, so objects count even beside other columns.
-    expects_target: bool = False  # The task needs none, but the file may be meant for a model that does.
 
     @property
     def reading(self) -> list[str]:
         """Equal for two kernels that a table is read alike for."""
         columns = sorted({f"{request.column!r}{request.suits}" for request in self.requests})
-        return [*columns, f"{self.vectors}{self.is_default}{self.is_open}"]
+        return [*columns, f"{self.vectors}{self.is_default}"]
 
 
 class Block(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from kernelcli.arrays import Floats
 from kernelcli.report.naming import metric_title
-from kernelcli.report.text import shorten
+from kernelcli.report.text import number_column, shorten
 from kernelcli.sweep.records import Record
 from kernelcli.sweep.settings import setting_text
 from kernelcli.sweep.standings import Standings
@@ -68,7 +68,7 @@ def tick_texts(values: list[Any], cut: Callable[[str, int], str] = shorten) -> l
         powers = np.log2(values)
         if (powers == np.round(powers)).all() and (powers.min() < -2 or powers.max() > 10):
             return [f"2^{power:.0f}" for power in powers]
-        return [f"{value:.3g}" for value in values]
+        return number_column(values, 3, of_each=True)
     return [cut(setting_text(value), 12) for value in values]
 
 

@@ -2,6 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterable
+
+import numpy as np
 
 # Control characters and direction overrides could repaint a terminal or disguise a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,11 +23,42 @@ def number(value: float | None, digits: int = 6) -> str:
     return "-" if value is None else f"{value + 0.0:.{digits}g}"
 
 
-def fixed(value: float | None) -> str:
-    """Four decimals, for scores that are compared down a column."""
-    if value is None or (value and not 1e-3 <= abs(value) < 1e5):
-        return number(value, 4)
-    return f"{value + 0.0:.4f}"
+def score_column(values: Iterable[float | None]) -> list[str]:
+    """Scores in one format: four decimals, fewer for large numbers, or else an exponent for all."""
+    values = list(values)
+    largest = _largest(values)
+    if largest and not 1e-2 <= largest < 1e7:
+        return _formatted(values, ".3e")
+    return _formatted(values, f".{4 if largest < 100 else max(0, 5 - math.floor(math.log10(largest)))}f")
+
+
+def number_column(values: Iterable[float | None], digits: int = 6, *, of_each: bool = False) -> list[str]:
+    """Numbers in one format, with no more decimals than they need to show `digits` of the largest.
+
+    With `of_each`, the smallest keeps its digits too, as the values of a setting must.
+    """
+    values = list(values)
+    sizes = [abs(value) for value in values if value and math.isfinite(value)]
+    if not sizes:
+        return _formatted(values, ".0f")
+    first_digit = math.floor(math.log10(min(sizes) if of_each else max(sizes)))
+    rounded = [
+        float(f"{size:.{digits}g}") if of_each else round(size, max(digits - 1 - first_digit, 0))
+        for size in sizes
+    ]
+    decimals = max(len(np.format_float_positional(size).partition(".")[2]) for size in rounded)
+    if first_digit >= -4 and len(f"{max(sizes):.{decimals}f}") <= digits + 5:
+        return _formatted(values, f".{decimals}f")
+    mantissas = (f"{size:.{digits - 1}e}".partition("e")[0].rstrip("0") for size in sizes)
+    return _formatted(values, f".{max(map(len, mantissas)) - 2}e")
+
+
+def _largest(values: list[float | None]) -> float:
+    return max((abs(value) for value in values if value is not None and math.isfinite(value)), default=0.0)
+
+
+def _formatted(values: list[float | None], form: str) -> list[str]:
+    return ["-" if value is None else format(value, f"z{form}") for value in values]
 
 
 def count(amount: int, noun: str, plural: str = "") -> str:

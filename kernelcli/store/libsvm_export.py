@@ -59,7 +59,14 @@ def to_libsvm(model: TrainedModel) -> Export:
             "`svm-predict -b 1` gives this model's probabilities, but labels that leave its class weights out; "
             "take the labels from a run without -b"
         )
-    if model.layout.gaps:
+    if indicated := model.preprocessor.indicated:
+        first = model.layout.n_inputs + base
+        names = listed(map(model.layout.column_name, indicated))
+        warn(
+            f"this model marks a missing value in {names} by a 1 in features from {first} on, which LIBSVM "
+            "does not add, so the two agree only on complete rows; or train with dataset.missing=impute"
+        )
+    elif model.layout.gaps:
         warn("this model fills missing values with training means, which LIBSVM cannot; fill them beforehand")
     if ranges and 0 in ranges.features:
         warn("svm-scale scales feature 0 only in rows that list it, so write 0:0 where its value is 0")

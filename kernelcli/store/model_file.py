@@ -14,7 +14,7 @@ from kernelcli.datasets import Layout, Preprocessor
 from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.input_file import ZIP_MAGIC
-from kernelcli.kernels import KINDS, Kernel, plugins
+from kernelcli.kernels import KINDS, Kernel, Periodic, plugins
 from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part
 from kernelcli.models.rule import Rule
@@ -23,7 +23,7 @@ from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 
 FORMAT = "kernelcli-model"
-VERSION = 2
+VERSION = 3
 
 _FIT_ARRAYS = ("support", "coefficients", "block_ends", "block_outputs", "bias", "at_bound")
 
@@ -134,7 +134,21 @@ def _model(tree: dict[str, Any]) -> TrainedModel:
         provenance=_provenance(tree),
     )
     _check_consistency(model)
-    return msgspec.structs.replace(model, kernel=_resolved(model))
+    kernel = _resolved(model)
+    if tree["version"] < 3 and model.preprocessor.scale != "none":
+        kernel = _with_periods_in_own_units(kernel)
+    return msgspec.structs.replace(model, kernel=kernel)
+
+
+def _with_periods_in_own_units(kernel: Kernel) -> Kernel:
+    """Formats 1 and 2 hold a period in the units of the scaled column."""
+    if isinstance(kernel, Periodic):
+        return kernel.from_scaled_period()
+    return (
+        kernel.with_parts([_with_periods_in_own_units(part) for part in kernel.parts])
+        if kernel.parts
+        else kernel
+    )
 
 
 def _provenance(tree: dict[str, Any]) -> Provenance:

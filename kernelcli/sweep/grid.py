@@ -3,7 +3,7 @@
 import json
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,10 +13,10 @@ from kernelcli.config import Config, Draft, overrides
 from kernelcli.config.overrides import FAMILIES
 from kernelcli.config.settings import SweepSpec
 from kernelcli.datasets import CvSpec
-from kernelcli.errors import InputError, SettingError, warn
-from kernelcli.experiment.preparation import name_default_kernel
-from kernelcli.kernels import Auto
-from kernelcli.schema import keys_of
+from kernelcli.errors import InputError, SettingError, collect_warnings, warn
+from kernelcli.experiment.defaults import Chooser
+from kernelcli.kernels import Auto, Kernel, Rbf
+from kernelcli.schema import keys_of, to_tree
 from kernelcli.sweep.settings import value_at
 from kernelcli.sweep.values import axes_of, axis_values
 
@@ -42,12 +42,15 @@ class Cell(Struct, frozen=True):
     search: SweepSpec | None = None
     stated: frozenset[str] = frozenset()
 
+    def with_config(self, config: Config) -> "Cell":
+        """The same cell once its config is complete. A swept block then shows the values that were chosen in it."""
+        return structs.replace(self, config=config, settings=_values_at(config, self.settings))
+
 
 def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis] | None = None) -> list[Cell]:
     """With `unused`, the grid serves other kernels and models too: axes that do not apply here are put there."""
-    name_default_kernel(draft)
-    config = draft.build()
-    grids = _grids(draft, config, grid_flags, unused)
+    config, chooser = _preview(draft, grid_flags)
+    grids = _grids(draft, config, chooser, grid_flags, unused)
     is_auto = isinstance(config.kernel, Auto)
     for axis in chain.from_iterable(grids) if is_auto else ():
         _check_beside_auto(axis)
@@ -85,6 +88,34 @@ def expand(draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis]
     return [_to_search(cell, draft, config) for cell in cells.values()] if is_auto else list(cells.values())
 
 
+def _preview(draft: Draft, grid_flags: Sequence[str]) -> tuple[Config, Chooser | None]:
+    """Complete the config from its data, since a grid depends on the model, the kernel and the target's units.
+
+    A kernel that is chosen goes into the draft, so that axes can name its parts.
+    """
+    config = draft.build()
+    written = config.sweep.grid if config.sweep else None
+    paths = {
+        path for grid in (written if isinstance(written, list) else [written or {}]) for path in axes_of(grid)
+    }
+    paths |= {text.partition("=")[0].strip() for text in grid_flags}
+    try:
+        with collect_warnings():
+            chooser = Chooser(config)
+            completed = chooser.completed(config)
+    except InputError:  # The cells may mend it; if not, reading their data reports it.
+        return config, None
+    for choice in completed.choices:
+        if choice.key != "kernel":
+            continue
+        # An axis such as kernel.gamma names rbf, just as --gamma does in `train`.
+        if completed.kernel.needs.vectors and paths & {f"kernel.{key}" for key in keys_of(Rbf)}:
+            return structs.replace(completed, kernel=Rbf()), chooser
+        draft.set("kernel", to_tree(Kernel.from_tree(choice.value)), "the default kernel")
+        draft.choices = () if paths & {"kernel", "kernel.type"} else (choice,)
+    return completed, chooser
+
+
 def _check_beside_auto(axis: Axis) -> None:
     if axis.path != "dataset.scale" and not axis.path.startswith("model."):
         what = "the model's type" if axis.path == "model" else axis.path
@@ -94,7 +125,7 @@ def _check_beside_auto(axis: Axis) -> None:
 
 
 def _to_search(cell: Cell, draft: Draft, config: Config) -> Cell:
-    scale = ["dataset.scale"] if draft.block("dataset").get("scale") is not None else []
+    scale = ["dataset.scale"] if draft.build().dataset.scale != "auto" else []
     return structs.replace(
         cell, search=config.sweep or SweepSpec(), stated=frozenset([*draft.pins, *cell.settings, *scale])
     )
@@ -102,14 +133,17 @@ def _to_search(cell: Cell, draft: Draft, config: Config) -> Cell:
 
 def only_cell(draft: Draft) -> Cell:
     """The config as it stands, with no grid."""
-    name_default_kernel(draft)
     if isinstance(draft.build().kernel, Auto):
         raise InputError("--kernel auto is a search, and so cannot go with `sweep: none`")
     return _cell(draft, [], 0, 0)
 
 
 def _grids(
-    draft: Draft, config: Config, grid_flags: Sequence[str], unused: dict[str, Axis] | None
+    draft: Draft,
+    config: Config,
+    chooser: Chooser | None,
+    grid_flags: Sequence[str],
+    unused: dict[str, Axis] | None,
 ) -> list[list[Axis]]:
     """Flags outrank the config: `--grid` replaces an axis, and `--C` or `--set` pins one."""
     written = config.sweep.grid if config.sweep else None
@@ -120,7 +154,7 @@ def _grids(
     for position, grid in enumerate(listed or [{}]):
         place = f"sweep.grid.{position}" if isinstance(written, list) else "sweep.grid"
         if not grid and not flagged:
-            grid = _default_grid(config)
+            grid = _default_grid(config, chooser)
         axes = {
             path: _axis(path, values, draft.origin_of(f"{place}.{path}") or "the grid")
             for path, values in axes_of(grid).items()
@@ -129,7 +163,7 @@ def _grids(
             axes = {path: axis for path, axis in axes.items() if axis.block != "kernel"}
         axes |= flagged
         if unused is not None:
-            foreign = {path: axis for path, axis in axes.items() if _is_foreign(draft, axis, axes)}
+            foreign = {path: axis for path, axis in axes.items() if _is_foreign(config, axis, axes)}
             unused |= foreign
             axes = {path: axis for path, axis in axes.items() if path not in foreign}
         blocks = set(axes) & set(FAMILIES)
@@ -144,11 +178,11 @@ def _grids(
     return grids
 
 
-def _is_foreign(draft: Draft, axis: Axis, axes: dict[str, Axis]) -> bool:
-    """Whether it is a key that the draft's kernel or model lacks."""
+def _is_foreign(config: Config, axis: Axis, axes: dict[str, Axis]) -> bool:
+    """Whether it is a key that the config's kernel or model lacks."""
     if axis.block not in FAMILIES or axis.block in axes:
         return False
-    return axis.path.split(".")[1] not in keys_of(overrides.kind_of(draft, axis.block))
+    return axis.path.split(".")[1] not in keys_of(type(getattr(config, axis.block)))
 
 
 def _flagged_axes(draft: Draft, grid_flags: Sequence[str]) -> dict[str, Axis]:
@@ -162,13 +196,18 @@ def _flagged_axes(draft: Draft, grid_flags: Sequence[str]) -> dict[str, Axis]:
     return axes
 
 
-def _default_grid(config: Config) -> dict[str, Any]:
+def _default_grid(config: Config, chooser: Chooser | None) -> dict[str, Any]:
     if isinstance(config.kernel, Auto):  # The search scales its grids to the data.
         return {}
-    return {
-        "model": config.model.default_grid(),
-        "kernel": {} if config.kernel.learns else config.kernel.default_grid(),
-    }
+    model = config.model.default_grid()
+    kernel = {} if config.kernel.learns else config.kernel.default_grid()
+    if chooser is not None:
+        for key in model.keys() & config.model.in_target_units:
+            model[key] = [chooser.in_target_units(value) for value in axis_values(model[key])]
+        if isinstance(config.kernel, Rbf) and "gamma" in kernel:
+            factor = chooser.gamma_grid_factor(config)
+            kernel["gamma"] = [factor * value for value in axis_values(kernel["gamma"])]
+    return {"model": model, "kernel": kernel}
 
 
 def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Axis:
@@ -200,9 +239,12 @@ def _cell(base: Draft, axes: list[Axis], number: int, grid: int) -> Cell:
         name = config.model.name
         raise InputError(f"{name} predicts nothing that could be scored, so a sweep cannot rank it")
     config = structs.replace(config, cv=config.cv or CvSpec())
+    return Cell(config, _values_at(config, paths), grid)
+
+
+def _values_at(config: Config, paths: Iterable[str]) -> dict[str, Any]:
     tree = config.tree()
-    settings = {path: value_at(tree, "dataset.train" if path == "dataset" else path) for path in paths}
-    return Cell(config, settings, grid)
+    return {path: value_at(tree, "dataset.train" if path == "dataset" else path) for path in paths}
 
 
 def _values(axes: list[Axis], number: int) -> Iterator[Any]:

@@ -17,7 +17,7 @@ from kernelcli.datasets.dataset import content_hash
 from kernelcli.datasets.spec import GENERATED_SETS
 from kernelcli.errors import SettingError
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.schema import build, json_safe
+from kernelcli.schema import build, json_safe, leaves_of
 from kernelcli.solvers.budget import Status
 
 SCHEMA = 1
@@ -113,7 +113,9 @@ class Record(Struct, kw_only=True):
 
 def data_key(rows: Dataset) -> str:
     """The rows' hash, with what else about them decides a score."""
-    more = [part for part in (rows.times, rows.layout.anomaly) if part is not None]
+    layout = rows.layout
+    indicates = layout.missing if layout.missing == "indicate" and layout.gaps else None
+    more = [part for part in (rows.times, layout.anomaly, indicates) if part is not None]
     return content_hash(rows.hash(), *more) if more else rows.hash()
 
 
@@ -150,7 +152,11 @@ def on_rows(blank: Record, config: Config, data: str) -> Record:
 
 
 def decisive_text(tree: dict[str, Any]) -> str:
-    return json.dumps({name: tree.get(name) for name in DECISIVE_KEYS}, sort_keys=True)
+    decisive = {name: tree.get(name) for name in DECISIVE_KEYS}
+    kinds = (kind for _, kind in leaves_of(tree["kernel"], "kernel"))
+    if tree["dataset"].get("scale", "none") != "none" and "periodic" in kinds:
+        decisive["period"] = "own units"  # Journals of 0.2 hold scores for a period in scaled units.
+    return json.dumps(decisive, sort_keys=True)
 
 
 def train_record(result: TrainingRun) -> Record:

@@ -1,8 +1,7 @@
 """A whole sweep: check every cell, score those that the journal lacks, rank them, and refit the best."""
 
-import json
 import time
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,20 @@ from msgspec import structs
 
 from kernelcli import backends
 from kernelcli.config import Config
-from kernelcli.datasets import Data, Dataset, make_folds, warn_of_unscaled_ranges
+from kernelcli.datasets import Data, Dataset, make_folds
 from kernelcli.errors import InputError, SettingError, warn
-from kernelcli.experiment.advice import warn_of_time_order
 from kernelcli.experiment.baseline import Baseline, in_words
 from kernelcli.experiment.folds import cross_validate, inner_spec
-from kernelcli.experiment.preparation import load_data, preprocess
 from kernelcli.experiment.training import Stages, run
-from kernelcli.input_file import keeping_stdin
 from kernelcli.metrics import OF_LABELS, OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources
-from kernelcli.schema import to_tree
 from kernelcli.solvers.budget import no_progress, worst_status
 from kernelcli.sweep.auto.scoring import search_kernels
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell, warn_of_edges
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.ledger import Ledger
+from kernelcli.sweep.loader import Loader
 from kernelcli.sweep.ranking import ranked
 from kernelcli.sweep.records import Kind, Record, blank_record, data_key
 from kernelcli.sweep.settings import settings_text
@@ -34,35 +30,6 @@ from kernelcli.sweep.shards import shard_of
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key
 
 OTHER_COSTS = "differs between them, and each would be scored by its own, so that the lowest costs win"
-
-
-class Loader:
-    """Reads each cell's data, once for all the cells that read it alike."""
-
-    def __init__(self, resources: Resources, keep: list[str] | None = None) -> None:
-        self._resources = resources
-        self._keep = keep
-        self._piped: list[bytes] = []
-        self._loaded: dict[str, Data] = {}
-        self._prepared: dict[str, Any] = {}
-
-    def checked_data(self, config: Config) -> Data:
-        """The config is checked against it now, so that a mistake costs no time."""
-        source = to_tree(structs.replace(config.data_spec, scale="none"))
-        key = json.dumps(
-            [source, config.seed, config.model.data_task, config.kernel.row_form, config.needs.reading]
-        )
-        if key not in self._loaded:
-            with keeping_stdin(self._piped):
-                self._loaded[key] = _once(load_data(config, keep=self._keep), self._loaded.values())
-            warn_of_time_order(config, self._loaded[key].train)
-        data = self._loaded[key]
-        if (view := f"{key}{config.dataset.scale}") not in self._prepared:
-            self._prepared[view] = preprocess(config, data.train, self._resources)
-            if not config.kernel.learns_scales:
-                warn_of_unscaled_ranges(self._prepared[view].x, self._prepared[view].preprocessor)
-        self._prepared[view].check(config)
-        return data
 
 
 class Search:
@@ -80,8 +47,7 @@ class Search:
         self.resources = resources
         self.ledger = ledger
         self.stages = stages
-        loader = Loader(resources, keep)
-        self.data = [loader.checked_data(cell.config) for cell in cells]
+        cells, self.data = Loader(resources, keep).load(cells)
         self.metric = common_metric(cells, self.data)
         self.cells = [
             structs.replace(cell, config=structs.replace(cell.config, metric=self.metric)) for cell in cells
@@ -96,6 +62,22 @@ class Search:
                 "the data is swept, so the best cell is also on the easiest; `kernelcli compare` ranks within each"
             )
         self.load_seconds = time.perf_counter() - started
+
+    def completed_tree(self, config: Config) -> dict[str, Any]:
+        """The sweep's own config as plain data, with the choices that all its cells share.
+
+        A key that was chosen differently for different cells is left out, so that a rerun chooses it again.
+        """
+        each = [cell.config.choices for cell in self.cells]
+        shared = [choice for choice in each[0] if all(choice in own for own in each)]
+        if self.cells[0].search:  # It tries the scalings itself, unless the config states one.
+            shared = [choice for choice in shared if choice.key != "dataset.scale"]
+        tree = config.with_choices(shared).tree()
+        varied = {choice.key for own in each for choice in own if choice not in shared}
+        for key in varied:
+            if key.startswith("model."):
+                tree["model"].pop(key.removeprefix("model."), None)
+        return tree
 
     def run(
         self,
@@ -137,7 +119,7 @@ class Search:
                 config,
                 self.resources,
                 stages=self.stages,
-                load=lambda _: data,
+                load=lambda completed: (completed, data),
                 with_folds=wants_rows,
             )
         nested = self._nested(outer_folds, execute, records) if outer_folds and standings.best else None
@@ -237,17 +219,6 @@ def _warn_of_unranked_cut(best: Record, metric: str) -> None:
         )
 
 
-def _once(data: Data, earlier: Iterable[Data]) -> Data:
-    """Kernels that ask for different kinds of objects may come to the same column, and then share the rows."""
-    if not data.train.objects:
-        return data
-
-    def content(some: Data) -> tuple[object, ...]:
-        return some.layout, some.train.fingerprint(), some.test and some.test.fingerprint()
-
-    return next((other for other in earlier if content(other) == content(data)), data)
-
-
 def common_metric(cells: Sequence[Cell], loaded: Sequence[Data]) -> str:
     metrics = {cell.config.metric_for(data.train.classes) for cell, data in zip(cells, loaded, strict=True)}
     if "inlier_share" in metrics:
@@ -256,6 +227,8 @@ def common_metric(cells: Sequence[Cell], loaded: Sequence[Data]) -> str:
     if any(data.layout.anomaly and len(np.unique(np.asarray(data.train.y))) < 2 for data in loaded):
         problem = "ranking one_class needs both anomalies and normal rows among the training rows"
         raise SettingError("dataset.anomaly", f"{problem}; to score on a test file alone, use `train`")
+    if metrics == {"accuracy", "balanced_accuracy"}:  # Only some of the swept data sets have unequal classes.
+        metrics.remove("accuracy")
     if len(metrics) > 1:
         raise SettingError("metric", "the swept models have no metric in common; sweep them apart")
     metric = str(metrics.pop())

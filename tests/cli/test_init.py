@@ -1,12 +1,8 @@
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
-
-from kernelcli.datasets import DataSpec, profile
-from kernelcli.errors import collect_warnings
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -21,7 +17,7 @@ def test_a_messy_table_gets_a_config_that_runs_from_another_folder(cli, tmp_path
         "target": "state",
         "ignore": ["pump_id"],
         "scale": "standard",
-        "missing": "impute",
+        "missing": "indicate",
     }
     assert cli.json("train job/c.yaml")["metrics"]["cv"]["accuracy"] > 0.8
     assert "exists" in cli.error("init job/pumps.csv --out job/c.yaml")
@@ -63,20 +59,6 @@ def test_row_numbers_that_leak_are_ignored(cli):
     said, config, result = started(cli, "plot,u,y\n" + rows)
     assert "is a row number" in said
     assert (config["dataset"]["ignore"], result["dataset"]["n_features"]) == (["plot"], 1)
-
-
-@pytest.mark.parametrize(
-    ("relation", "task"), [("trend", "regression"), ("none", "regression"), ("codes", "classification")]
-)
-def test_many_whole_numbers_are_a_quantity_unless_their_order_is_arbitrary(tmp_path, relation, task):
-    random = np.random.default_rng(0)
-    y = np.arange(1000) % 50
-    centres = {"trend": np.outer(range(50), [1, -0.1]), "none": np.zeros((50, 2))}
-    x = centres.get(relation, random.normal(0, 2, (50, 2)))[y] + random.normal(size=(1000, 2))
-    np.savetxt(tmp_path / "t", np.column_stack([x, y]), "%g")
-    with collect_warnings():
-        assert profile(str(tmp_path / "t")).task == task
-        assert profile(str(tmp_path / "t"), DataSpec(categorical=["3"])).task == "classification"
 
 
 def test_one_mistyped_label_is_named_and_decides_nothing(cli):

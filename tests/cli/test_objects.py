@@ -53,14 +53,14 @@ def test_a_file_of_only_text_gets_a_text_kernel_or_a_warning_that_names_one(cli,
     assert any("use --kernel" in warning and kernel in warning for warning in asked["warnings"])
 
 
-def test_categories_and_text_beside_numbers_are_read_as_before(cli):
+def test_categories_are_not_text_and_a_named_vector_kernel_leaves_text_out(cli):
     texts, labels = messages()
     write("c.csv", city=["New York", "San Jose"] * 30, label=labels)
     assert cli.json("train --dataset c.csv")["config"]["kernel"]["type"] == "rbf"
     write("c.csv", length=[f"{row * 7 % 60}.5 mm" for row in range(60)], label=labels)
     assert cli.json("train --dataset c.csv")["config"]["kernel"]["type"] == "rbf"
     write("t.csv", text=texts, size=np.sin(np.arange(60)), label=labels)
-    result = cli.json("train --dataset t.csv")
+    result = cli.json("train --dataset t.csv --kernel rbf")
     assert (result["config"]["kernel"]["type"], result["dataset"]["n_features"]) == ("rbf", 1)
     assert "add words(columns=[text]) to the kernel" in result["warnings"][0]
 
@@ -400,12 +400,9 @@ def test_a_lone_number_beside_text_can_still_be_the_feature(cli):
     sizes = np.sin(np.arange(60))
     write("t.csv", body=messages()[0], size=sizes)
     write("names.csv", who=[f"n{row}x" for row in range(60)], size=sizes)
-    for line in (
-        "gram --dataset names.csv",
-        "gram --dataset t.csv --target none",
-        "train --dataset t.csv --model pca",
-    ):
-        assert cli.json(line)["config"]["kernel"]["type"] == "rbf"
+    assert cli.json("gram --dataset names.csv")["config"]["kernel"]["type"] == "rbf"
+    terms = cli.json("gram --dataset t.csv --target none")["config"]["kernel"]["terms"]
+    assert [term["type"] for term in terms] == ["words", "rbf"]
 
 
 @pytest.mark.parametrize("kernel", ["", "--kernel spectrum"])

@@ -112,11 +112,6 @@ def test_cross_validation_fits_scaling_inside_each_fold(cli):
     assert result["metrics"]["cv_std"]["accuracy"] == approx(np.std(accuracies))
 
 
-def test_unscaled_columns_get_a_warning(cli):
-    assert "--scale standard" in cli("train --dataset wine").err
-    assert cli("train --dataset wine --scale standard").err == ""
-
-
 def test_results_agree_across_threads_and_memory(cli):
     base = "train --dataset checkerboard --set dataset.rows=2500 --gamma 4 --C 10 --verify"
     found = [
@@ -255,7 +250,7 @@ def test_leave_one_out_pools_the_metrics_that_one_row_cannot_define(cli):
         ("train --dataset iris --test 0.2", "test_size=0.2"),
         ("train --dataset iris -c10", "--C"),
         ("train --dataset iris -w1 3", "class_weight"),
-        ("train --dataset diabetes", "--model ridge"),
+        ("train --dataset diabetes --model svc", "--model ridge"),
         ("predict m iris --set dataset.scale=minmax", "fixed when the model was trained"),
         ("predict m iris --out p.xlsx", "CSV or JSON"),
     ],

@@ -65,7 +65,7 @@ def test_other_names_of_kernels(cli, name, kind):
         ("model: {C: 0}", ["above 0"]),
         ("model: {C: nan}", ["finite"]),
         ("cv: 1", ["line 2", "cv.folds"]),
-        ("metric: mse", ["line 2", "does not apply"]),
+        ("metric: mse\nmodel: svc", ["line 2", "does not apply"]),
         ("metric: acuracy", ["did you mean 'accuracy'"]),
         ("model:\n\tC: 1", ["line 3", "tabs"]),
         ("---\nseed: 1", ["second YAML document"]),

@@ -53,7 +53,7 @@ def prepare():
     """Fit on `train`, and transform `rows` (by default `train` itself)."""
 
     def transformed(train, rows=None, scale="none", memory=10**9):
-        fitted = Preprocessor.fit(train, DataSpec(scale=scale), memory=memory)
+        fitted = Preprocessor.fit(train, DataSpec(scale=scale, missing=train.layout.missing), memory=memory)
         return fitted.transform(train if rows is None else rows, memory=memory)
 
     return transformed

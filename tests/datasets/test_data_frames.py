@@ -67,7 +67,8 @@ def test_train_sees_the_table(cli, writer, seed):
     frame = random_table(np.random.default_rng([seed, list(WRITERS).index(writer)]))
     Path("table").write_bytes(WRITERS[writer](frame))
     features = [column for _, column in frame.iloc[:, :-1].items()]
-    widths = [1 if column.dtype.kind in "if" else column.nunique() for column in features]
+    # A column with missing values gets an indicator, or a level for them.
+    widths = [(1 if column.dtype.kind in "if" else column.nunique()) + column.hasnans for column in features]
     classes = sorted({str(label).lower() for label in frame.iloc[:, -1]})
     cli.ok("init table --out c.yaml")
     for source in ("--dataset table", "c.yaml --cv none"):

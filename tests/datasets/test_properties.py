@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 from kernelcli.arrays import to_dense
-from kernelcli.datasets import DataSpec, Preprocessor, load, load_new, parse_point, warn_of_unscaled_ranges
+from kernelcli.datasets import DataSpec, Preprocessor, load, load_new, parse_point
 from kernelcli.datasets.readers import delimited
 from kernelcli.errors import InputError
 
@@ -123,11 +124,11 @@ def use(action):
     """Whether the action gave usable rows, as against a refusal."""
     try:
         spec, train, rows = action()
-        fitted = Preprocessor.fit(train, spec, memory=10**6)
+        scale = "none" if spec.scale == "auto" else spec.scale
+        fitted = Preprocessor.fit(train, structs.replace(spec, scale=scale), memory=10**6)
         x = fitted.transform(rows, memory=10**6)
     except InputError:
         return False
-    warn_of_unscaled_ranges(x[:, : fitted.n_features], fitted)
     assert x.shape[0] == len(rows) > 0
     assert np.isfinite(to_dense(x.max(axis=1))).all()
     return True

@@ -203,8 +203,6 @@ def test_optimize_also_starts_from_the_datas_own_scale(cli):
 
 def test_a_period_on_a_scaled_column_is_given_in_the_datas_units(cli):
     line = f"train {cli.points(range(41), np.arange(41) % 4)} --model ridge --kernel"
-    assert "makes it 40 in those of 'x1'" in cli(f"{line} 'periodic(period=1)' --scale minmax").err
-    assert "scaled units" not in cli(f"{line} 'periodic(period=1)'").err
     assert learned(cli.json(f"{line} 'periodic(period=learn)' --scale minmax"))["period"] == approx(
         4, rel=1e-3
     )
@@ -260,12 +258,6 @@ def test_what_is_constant_has_no_relevance(cli):
     result = cli.train(x, VALUES + 9, "--model gp --kernel 'learn * rbf + learn * linear(columns=[3])'")
     shares = [one["relevance"] for one in result["learned"] if one["parameter"] == "factor"]
     assert sorted(shares) == approx([0, 1], abs=1e-9)
-
-
-def test_learned_scales_need_no_warning_of_wide_columns(cli):
-    flags = f"train {cli.points(X * [1, 1, 1, 1e4], VALUES)} --model ridge"
-    assert "differ wildly" in cli(flags).err
-    assert "differ wildly" not in cli(f"{flags} {SCALES}").err
 
 
 def test_auto_has_no_matrix():

@@ -10,7 +10,8 @@ from scipy.stats import multivariate_normal
 
 from kernelcli import CustomKernel
 from kernelcli.config import Draft
-from kernelcli.experiment.preparation import load_data, preprocess
+from kernelcli.experiment.defaults import load_data
+from kernelcli.experiment.preparation import preprocess
 from kernelcli.kernels import KINDS, Kernel
 from kernelcli.kernels.parameters import free_parameters, with_values
 from kernelcli.kernels.rows import TrainingRows
@@ -123,7 +124,8 @@ def test_gradients_through_kernels_on_objects(expression, tmp_path):
         "s,a,b,y\n" + "".join(f"{s},{a},{b},{a}\n" for s, (a, b, *_) in zip(texts, X, strict=True))
     )
     config = Draft({"dataset": str(tmp_path / "t.csv"), "kernel": expression, "model": "ridge"}).build()
-    prepared = preprocess(config, load_data(config).train, Resources(1))
+    config, data = load_data(config)
+    prepared = preprocess(config, data.train, Resources(1))
     check(prepared.kernel, prepared.x, prepared.preprocessor.n_vector_features)
 
 

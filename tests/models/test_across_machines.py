@@ -17,7 +17,7 @@ from pytest import approx
         ("heart", "logistic --C 10", {"bias": -0.297652, "accuracy": 243 / 270, "log_loss": 0.269054}),
         (
             "housing",
-            "svr --C 10",
+            "svr --C 10 --set model.epsilon=0.1",
             {"objective": 10615.812103, "bias": 23.708166, "counts": (493, 370), "mse": 9.43273},
         ),
         ("housing", "nu_svr --C 10", {"bias": 24.194844, "counts": (303, 208), "mse": 9.33931}),
@@ -46,7 +46,7 @@ def test_regression_on_concrete(cli, public_data, flags, least):
     assert result["metrics"]["cv"]["r2"] > least
 
 
-@pytest.mark.parametrize("model", ["ridge", "svr"])
+@pytest.mark.parametrize("model", ["ridge", "svr --set model.tol=0.001"])
 def test_a_fit_lost_in_rounding_is_not_called_converged(cli, model):
     result = cli.train(
         1.7e9 + 60 * np.arange(60), 2 * np.arange(60), f"--model {model} --kernel linear", code=3

@@ -89,6 +89,7 @@ def test_a_sweep_agrees_with_cross_validation(cli, machine):
         assert "does not apply" in cli.error(f"train {flags}")
         assert "cannot rank" in cli.error("sweep --dataset iris --model pca")
         return
+    flags += " --set model.amplitude=1" if "gp" in flags else ""  # Or it learns its noise, and has no grid.
     swept = cli.json(f"sweep {flags} --gamma 0.5")
     assert len(swept["cells"]) > 2
     for cell in swept["cells"][::3]:

@@ -98,7 +98,7 @@ def test_an_approximate_gp_covers_new_rows(cli, approximation):
 
 
 def test_a_file_without_left_out_errors_keeps_its_intervals_and_warns(cli):
-    cli.train(X, Y, "--model gp --set approximation=nystrom")
+    cli.train(X, Y, "--model gp --set model.noise=0.01 --set approximation=nystrom")
     with zipfile.ZipFile("m") as new, zipfile.ZipFile("old", "w") as old:
         header = json.loads(new.read("model.json"))
         header["extras"].pop("left_out_errors", None)

@@ -31,7 +31,7 @@ def test_train_sweep_predict_the_api_and_the_estimators_agree(cli, distance):
     (x, y), (new_x, new_y) = far_apart(0, 900, distance), far_apart(1, 4000, distance)
     np.savez("train.npz", X=x, y=y)
     np.savez("test.npz", X=new_x, y=new_y)
-    flags = "--dataset train.npz --test test.npz --gamma 1"
+    flags = "--dataset train.npz --test test.npz --gamma 1 --scale none"
     trained = cli.json(f"train {flags} --save m --cv 3 --out-of-fold held.csv")
     swept = cli.json(f"sweep {flags} --cv 3 --grid model.C=1")
     model = kernelcli.load("m")
@@ -69,7 +69,9 @@ def rows_by_precision(monkeypatch):
 @pytest.mark.parametrize("classes", [1, 2, 4])
 def test_rows_on_the_boundary_are_decided_again_and_few_others(classes, rows_by_precision):
     x, y = blobs(9, rows=1200, classes=classes, apart=0.5)
-    model = (estimators.SVC(gamma=0.5) if classes > 1 else estimators.OneClassSVM(gamma=0.5)).fit(x, y)
+    model = (
+        estimators.SVC(gamma=0.5, break_ties=None) if classes > 1 else estimators.OneClassSVM(gamma=0.5)
+    ).fit(x, y)
 
     def in_float64(rows):
         found = model.model_.predict(rows).values

@@ -34,7 +34,7 @@ def test_svc_on_heart_scale(cli, public_data, flags, objective, bias, vectors, a
 @pytest.mark.parametrize(
     ("name", "flags", "accuracy", "slack", "objective"),
     [
-        ("svmguide1{}", "--gamma 1/4", 0.66925, 1, None),
+        ("svmguide1{}", "--scale none --gamma 1/4", 0.66925, 1, None),
         ("svmguide1{}", "--scale symmetric --gamma 1/4", 0.9615, 1, None),
         ("svmguide1{}", "--scale symmetric --C 2 --gamma 2", 0.96875, 1, 595.595784),
         ("svmguide3{}", "--scale symmetric --C 128 --gamma 0.125", 0.878049, 0.1, None),

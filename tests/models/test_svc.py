@@ -194,7 +194,7 @@ def test_labels(cli, labels, classes):
 
 
 def test_a_quantity_is_no_class(cli):
-    assert "svr" in cli.error(f"train {cli.points(range(25), np.arange(25) / 7)}")
+    assert "svr" in cli.error(f"train {cli.points(range(25), np.arange(25) / 7)} --model svc")
 
 
 @pytest.mark.parametrize("labels", ["aaaaaaab", "aaaabbbc"])

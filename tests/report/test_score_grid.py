@@ -21,5 +21,5 @@ def test_only_what_varies_is_an_axis(standings):
 
 def test_ticks_are_powers_of_two_only_where_that_is_shorter():
     assert tick_texts([2**-5, 1, 8]) == ["2^-5", "2^0", "2^3"]
-    assert tick_texts([0.5, 2]) == ["0.5", "2"]
+    assert tick_texts([0.5, 2]) == ["0.5", "2.0"]
     assert tick_texts([0.5, "scale"]) == ["0.5", "scale"]

@@ -1,19 +1,23 @@
 from kernelcli.report.naming import metric_title, target_text, value_text
-from kernelcli.report.text import big, count, fixed, number, safe, seconds, shorten
+from kernelcli.report.text import big, count, number, number_column, safe, score_column, seconds, shorten
 
 
 def test_numbers():
     assert [number(value) for value in (None, -0.0, 1 / 3, 1e-9)] == ["-", "0", "0.333333", "1e-09"]
-    assert [fixed(value) for value in (None, 0, 0.5, 2e-5, 123456)] == [
-        "-",
-        "0.0000",
-        "0.5000",
-        "2e-05",
-        "1.235e+05",
-    ]
     assert [seconds(value) for value in (0.0123, 0.9996, 1234.0)] == ["12.3 ms", "1 s", "1,234 s"]
     assert (big(1234), big(25 * 10**400)) == ("1,234", "2.5e401")
     assert (count(1, "row"), count(2, "class", "classes")) == ("1 row", "2 classes")
+
+
+def test_a_column_has_one_format():
+    assert score_column([None, 0.5, -2e-5]) == ["-", "0.5000", "0.0000"]
+    assert score_column([123456.7, 12.34]) == ["123457", "12"]
+    assert score_column([3.65e9, 1.4e5]) == ["3.650e+09", "1.400e+05"]
+    assert score_column([2e-5, 3e-6]) == ["2.000e-05", "3.000e-06"]
+    assert number_column([1, 0.125, None]) == ["1.000", "0.125", "-"]
+    assert number_column([115461.43, 1e-9], 7) == ["115461.4", "0.0"]
+    assert number_column([2**-15, 8.0], of_each=True) == ["3.05176e-05", "8.00000e+00"]
+    assert number_column([0.0, float("inf")]) == ["0", "inf"]
 
 
 def test_users_text_cannot_repaint_a_terminal():

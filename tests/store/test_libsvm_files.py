@@ -37,7 +37,9 @@ def test_a_small_file_gives_the_values_of_its_formula(cli):
     assert found["decision"][0] == approx([-(0.25 - 0.25 - 0.125), 4 - 0.75 - 0.25, 2 - 0.5 + 0.5])
 
 
-@pytest.mark.parametrize("data", ["iris --set model.probability=true", "diabetes --model nu_svr"])
+@pytest.mark.parametrize(
+    "data", ["iris --set model.probability=true", "diabetes --model nu_svr --scale none"]
+)
 def test_a_round_trip_keeps_every_digit(cli, data):
     cli.ok(f"train --dataset {data} --save ours")
     for line in ("ours theirs", "theirs back", "back again"):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelcli.arrays import Floats
+from kernelcli.datasets.columns.times import has_time_name
 from kernelcli.datasets.dataset import Dataset
 
 _FEWEST_ROWS = 6
@@ -22,6 +23,8 @@ def leaking_counters(train: Dataset) -> list[int]:
         for at in np.flatnonzero(possible)
         if features[at].kind == "number"
         and _numbers_rows(train.x[:, at])
+        # Years go up one by one too, and may truly decide the target.
+        and not (has_time_name(features[at].name) and train.x[:, at].min() > 1)
         and _is_sorted(train.y[np.argsort(train.x[:, at])], train.classes)
     ]
     return found if len(found) < len(features) else []
@@ -48,9 +51,3 @@ def _is_sorted(y: np.ndarray, classes: list[str] | None) -> bool:
     changes = np.count_nonzero(y[1:] != y[:-1])
     by_chance = len(y) - np.square(np.bincount(y)).sum() / len(y)
     return bool(changes == len(classes) - 1 or changes <= by_chance / 5)
-
-
-def is_plain_count(train: Dataset, position: int) -> bool:
-    """Whether such a counter can only be row numbers. A year, an age or a dose may truly decide the target."""
-    column = [feature.position for feature in train.layout.features].index(position)
-    return train.classes is not None and train.x[:, column].min() in (0, 1)

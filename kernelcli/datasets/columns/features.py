@@ -101,10 +101,10 @@ class FeatureFitter:
         self.guesses: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
 
-    def fit(self, candidates: list[Field], needs: Needs, is_suggesting: bool) -> tuple[list[Feature], Floats]:
+    def fit(self, candidates: list[Field], needs: Needs) -> tuple[list[Feature], Floats]:
         """A column of objects gets the number of each row, and whoever calls this reads the objects."""
         origin = self._table.place.origin
-        objects, reads_others = self._objects(candidates, needs, is_suggesting or needs.is_open)
+        objects, reads_others = self._objects(candidates, needs)
         outcomes: dict[Field, tuple[Feature, Floats] | str] = {}
         for field in candidates:
             if field in objects:
@@ -131,12 +131,10 @@ class FeatureFitter:
                     warn(f"{origin}: left out {field.title}, which is {reason}{_advice(field, reason)}")
         return [feature for feature, _ in typed], stack_columns([values for _, values in typed])
 
-    def _objects(
-        self, candidates: list[Field], needs: Needs, is_suggesting: bool
-    ) -> tuple[dict[Field, Kind], bool]:
+    def _objects(self, candidates: list[Field], needs: Needs) -> tuple[dict[Field, Kind], bool]:
         """Those that the kernel asks for, and whether it reads the other columns too.
 
-        With no kernel named, they are those of a table that has nothing else.
+        With no kernel named, they are the columns that look most like texts, sequences or molecules.
         """
         if needs.requests:
             return requested(candidates, needs.requests), needs.vectors
@@ -147,17 +145,17 @@ class FeatureFitter:
                 continue
             if field not in self._categorical and (kind := kind_unless_category(field)):
                 kinds[field] = kind
-            elif not is_suggesting:
+            elif not needs.is_default:
                 return {}, True
             else:
                 has_others = True
-        if has_others:  # Only what is clearly more than a name is worth suggesting beside numbers.
+        if has_others:  # Only what is clearly more than a name is worth reading beside numbers.
             content = {field: kind for field, kind in kinds.items() if is_content(field, kind)}
             return most_telling(content), True
         kinds = most_telling(kinds)
         if kinds and not needs.is_default:
             self._warn_of_vector_kernel(kinds)
-        return (kinds, needs.is_open or not kinds) if needs.is_default else ({}, True)
+        return (kinds, not kinds) if needs.is_default else ({}, True)
 
     def _pass_over(self, field: Field, is_default_kernel: bool) -> None:
         """Only another kernel can use it, whatever dataset.keep says."""
@@ -237,14 +235,16 @@ class FeatureFitter:
         return Feature(field.name, field.position, "category", levels), code_values(codes)
 
     def _may_hold_ticks(self, field: Field) -> bool:
-        return self._spec.missing == "impute" and len(field.levels) < 2 and field.declared != "number"
+        is_filled = self._spec.missing in ("indicate", "impute")
+        return is_filled and len(field.levels) < 2 and field.declared != "number"
 
     def _as_ticks(self, field: Field, levels: list[str], codes: Floats) -> tuple[Feature, Floats]:
         """Imputing would make the column a constant."""
-        warn(
-            f"{field.place.origin}, {field.title}: holds only {quoted(levels[0])} and gaps, so a gap is read "
-            "as a category; if the gaps are unknown values, set dataset.missing to drop"
-        )
+        if self._spec.missing == "impute":
+            warn(
+                f"{field.place.origin}, {field.title}: holds only {quoted(levels[0])} and gaps, so a gap is read "
+                "as a category; if the gaps are unknown values, set dataset.missing to drop"
+            )
         return Feature(field.name, field.position, "category", ["", *levels]), np.nan_to_num(codes + 1)
 
     def _as_date(self, field: Field) -> tuple[Feature, Floats]:

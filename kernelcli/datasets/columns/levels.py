@@ -1,6 +1,7 @@
 """Labels, categories and groups: which spellings mean the same thing, and the code of each."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import TypeAlias
@@ -14,6 +15,8 @@ from kernelcli.errors import warn
 from kernelcli.wording import listed, quoted
 
 Key: TypeAlias = str | float
+
+_SCIENTIFIC = r"[-+]?\d\.\d+[eE][-+]\d+"
 
 
 def _number(cell: str) -> float | None:
@@ -97,6 +100,8 @@ def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> t
             "keep them apart"
         )
     names = {key: cells[0].strip() if merge or numeric else cells[0] for key, cells in variants.items()}
+    if numeric:  # NumPy and MATLAB save the label 1 as 1.0000000e+00.
+        names |= {key: f"{key:.15g}" for key, name in names.items() if re.fullmatch(_SCIENTIFIC, name)}
     _warn_of_stray_punctuation(field, list(names.values()))
     ordered = sorted(variants) if numeric else sorted(variants, key=names.__getitem__)
     code_of = {cell: code for code, key in enumerate(ordered) for cell in variants[key]}

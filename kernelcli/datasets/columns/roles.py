@@ -69,7 +69,7 @@ def assign_roles(
     if free and spec.target is None and outside.target is None and not is_matrix:
         is_known = table.format == "builtin" and free[-1] is table.fields[-1]
         target = free[-1] if is_known else _default_target(free, spec, task, numbers, needs)
-        if target is None and needs.is_default and needs.expects_target and not spec.keep:
+        if target is None and (needs.is_default or not needs.vectors) and not spec.keep:
             target = _beside_objects(free, table)
     if target and any(index.require("categorical", name) is target for name in spec.categorical):
         target.declared = "category"

@@ -4,12 +4,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
+from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.cells import Field
 from kernelcli.datasets.columns.levels import find_level, fit_levels, match_levels
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
+from kernelcli.datasets.columns.target_type import is_quantity
 from kernelcli.datasets.dataset import Layout
-from kernelcli.datasets.parsing import parse_number
 from kernelcli.datasets.spec import DataSpec, Task
 from kernelcli.errors import InputError, SettingError, suggestion
 from kernelcli.wording import counted, quoted
@@ -17,43 +17,8 @@ from kernelcli.wording import counted, quoted
 # Class codes (-1 for a gap) and the classes, or else values (NaN for a gap) and None.
 Target: TypeAlias = tuple[Ints | Floats, list[str] | None]
 
-_FEW_VALUES = 20
-_COLUMNS_WEIGHED = 100
 _NUMBER_ADVICE = "regression needs a numeric target, so correct it, or choose a classifier or another target"
 _LABEL_ADVICE = "the other labels are, so correct it, or list the column under dataset.categorical"
-
-
-def _looks_continuous(values: Floats) -> bool:
-    present = np.sort(values[np.isfinite(values)])
-    distinct = 1 + int((present[1:] > present[:-1]).sum())
-    if (present == np.floor(present)).all():
-        return distinct > _FEW_VALUES and distinct**2 > 4 * len(present)
-    return distinct > _FEW_VALUES or (distinct > 2 and 2 * distinct > len(present))
-
-
-def is_ordered(field: Field, x: Matrix, y: Ints | Floats, classes: list[str]) -> bool:
-    """Whether many whole numbers are a quantity, rather than the codes of classes.
-
-    They are codes if the features tell them apart, and neighbours are no more alike than any other two.
-    """
-    k = len(classes)
-    values = [parse_number(label) for label in classes]
-    if k <= _FEW_VALUES or None in values or is_sparse(x) or field.declared == "category":
-        return False
-    sample = x[:, :: 1 + x.shape[1] // _COLUMNS_WEIGHED][y >= 0]
-    codes = y[y >= 0].astype(np.int64)
-    sizes = np.bincount(codes, minlength=k)[:, None]
-    with np.errstate(all="ignore"):
-        sample = np.ma.masked_invalid(sample)
-        z = ((sample - sample.mean(axis=0)) / sample.std(axis=0, ddof=1)).filled(0)
-        means = np.column_stack([np.bincount(codes, column, k) for column in z.T]) / sizes
-        within = np.square(z - means[codes]).sum(axis=0) / (len(z) - k)
-        between = z.var(axis=0, ddof=1) - within
-        noise = 1 / sizes[1:] + 1 / sizes[:-1]
-        steps = (np.diff(means, axis=0) ** 2 / noise - within).sum(axis=0) / (1 / noise).sum()
-    telling = between > 6 * np.sqrt(2 * k) / len(z)  # Six standard errors.
-    # A squared step averages twice the variance between classes if their order is arbitrary.
-    return bool(steps[telling].sum() <= between[telling].sum())
 
 
 def _finite(values: Floats, field: Field) -> Floats:
@@ -63,7 +28,10 @@ def _finite(values: Floats, field: Field) -> Floats:
     return np.ascontiguousarray(values)
 
 
-def fit_target(field: Field, spec: DataSpec, task: Task, numbers: NumberReader) -> Target:
+def fit_target(
+    field: Field, spec: DataSpec, task: Task, numbers: NumberReader, features: Floats | None
+) -> Target:
+    """`features` are the rows' dense numbers, which help to tell a quantity from the codes of classes."""
     if task == "regression":
         return _finite(numbers.require(field, _NUMBER_ADVICE), field), None
     if field.declared != "category":
@@ -73,7 +41,7 @@ def fit_target(field: Field, spec: DataSpec, task: Task, numbers: NumberReader) 
         has_classes = task == "classification" or spec.anomaly is not None
         may_be_quantity = not has_classes and not words and not np.isnan(values).all()
         is_plain = task == "auto" and field not in numbers.units  # 5 mg and 10 mg may well be classes.
-        if may_be_quantity and (is_plain or _looks_continuous(values)):
+        if may_be_quantity and (is_plain or is_quantity(values, features)):
             return _finite(values, field), None
     classes, codes = fit_levels(field, spec.merge_labels, spec.missing_values)
     if spec.positive is not None and _positive_index(classes, spec.positive, spec.merge_labels) == 0:

@@ -1,14 +1,28 @@
 """The column that puts rows in time order. It may be a feature too, or an ignored one."""
 
+import re
+from contextlib import suppress
+from typing import Literal
+
 import numpy as np
 
 from kernelcli.arrays import Floats
-from kernelcli.datasets.cells import FieldIndex, Raw, Table
+from kernelcli.datasets.cells import Field, FieldIndex, Raw, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.numbers import NumberReader
+from kernelcli.datasets.dataset import Dataset, TimeColumn
 from kernelcli.datasets.spec import DataSpec
-from kernelcli.errors import InputError, SettingError
+from kernelcli.errors import InputError, SettingError, collect_warnings
 from kernelcli.wording import counted
+
+_TIME_NAME = r"(?i)(?<![a-z])(date|datetime|timestamp|time|year|month|week|day|hour|t)(?![a-z])"
+# A column must change this often to count as a series. A mere name is weaker evidence than dates are.
+_LEAST_DATE_CHANGES = 10
+_LEAST_NUMBER_CHANGES = 20
+
+
+def has_time_name(name: str) -> bool:
+    return bool(re.search(_TIME_NAME, name))
 
 
 def read_times(raw: Raw, spec: DataSpec) -> Floats:
@@ -17,15 +31,50 @@ def read_times(raw: Raw, spec: DataSpec) -> Floats:
     table = raw if isinstance(raw, Table) else _as_table(raw, spec)
     field = FieldIndex(table.fields).require("order", spec.order)
     field.check_readable()
-    if field.declared == "date" or (isinstance(field.cells, list) and holds_dates(field)):
-        times, _ = read_dates(field, spec.date_order, None, spec.missing_values)
-    else:
-        numbers = NumberReader(table.fields, spec, spec.missing_values, table.delimiter)
-        times = numbers.require(field, "the rows are put in order by a column of numbers or dates")
+    times = _values(field, table, spec)
     if absent := np.flatnonzero(~np.isfinite(times)).tolist():
         count = counted(len(absent), "such row")
         raise InputError(f"{field.at(absent[0])}: no time to put it in order by ({count}); give each row one")
-    return np.array(times, np.float64)
+    return times
+
+
+def find_time_column(table: Table, rows: Dataset, spec: DataSpec) -> TimeColumn | None:
+    """The first column of times that the rows are in order of; or else the first that they are not.
+
+    `rows` are all those of `table`. The column need not be a feature.
+    """
+    features = {feature.position: (at, feature.kind) for at, feature in enumerate(rows.layout.features)}
+    unordered = None
+    for field in table.fields:
+        at, kind = features.get(field.position, (None, None))
+        if field.position == rows.layout.target_position or field.unreadable or field.holds:
+            continue
+        is_date = kind == "date" or (kind is None and _is_date(field))
+        if not is_date and not (kind in ("number", None) and has_time_name(field.name)):
+            continue
+        with suppress(InputError), collect_warnings():  # A column that is not used may hold anything.
+            times = _values(field, table, spec) if at is None else rows.x[:, at].copy()
+            known = times[np.isfinite(times)]
+            rises, falls = int((known[1:] > known[:-1]).sum()), int((known[1:] < known[:-1]).sum())
+            if rises + falls < (_LEAST_DATE_CHANGES if is_date else _LEAST_NUMBER_CHANGES):
+                continue
+            if not (rises and falls):
+                direction: Literal["rising", "falling"] = "rising" if rises else "falling"
+                return TimeColumn(field.key, direction, times if len(known) == len(times) else None)
+            unordered = unordered or TimeColumn(field.key, "unordered", None)
+    return unordered
+
+
+def _is_date(field: Field) -> bool:
+    return field.declared == "date" or (isinstance(field.cells, list) and holds_dates(field))
+
+
+def _values(field: Field, table: Table, spec: DataSpec) -> Floats:
+    if _is_date(field):
+        return read_dates(field, spec.date_order, None, spec.missing_values)[0]
+    numbers = NumberReader(table.fields, spec, spec.missing_values, table.delimiter)
+    advice = "the rows are put in order by a column of numbers or dates"
+    return np.array(numbers.require(field, advice), np.float64)
 
 
 def _as_table(matrix: Raw, spec: DataSpec) -> Table:

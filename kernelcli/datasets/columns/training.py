@@ -6,17 +6,22 @@ import numpy as np
 from msgspec import structs
 
 from kernelcli.arrays import Matrix, is_sparse
-from kernelcli.datasets.cells import Field, Raw, RawMatrix, Table
-from kernelcli.datasets.columns.counters import is_plain_count, leaking_counters
+from kernelcli.datasets.cells import TARGET_NAMES, Field, Raw, RawMatrix, Table, fold_name
+from kernelcli.datasets.columns.counters import leaking_counters
 from kernelcli.datasets.columns.features import FeatureFitter
 from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
 from kernelcli.datasets.columns.objects import read_objects
 from kernelcli.datasets.columns.roles import Roles, assign_roles, outside_roles
-from kernelcli.datasets.columns.targets import fit_target, is_ordered, read_groups, read_weights
+from kernelcli.datasets.columns.target_type import is_quantity, leading_class_column
+from kernelcli.datasets.columns.targets import fit_target, read_groups, read_weights
 from kernelcli.datasets.dataset import Data, Dataset, Layout
+from kernelcli.datasets.parsing import parse_number
 from kernelcli.datasets.spec import DataSpec, Task
-from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.errors import InputError, SettingError
 from kernelcli.objects.request import Needs
+
+_WIDE_TABLE = 10
+_FEW_CLASSES = 10
 
 
 def fit_features(raw: Raw, labels: Field | None, spec: DataSpec, task: Task, needs: Needs) -> Data:
@@ -46,7 +51,7 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task, needs: 
     numbers = NumberReader(table.fields, spec, spec.missing_values, table.delimiter)
     roles = assign_roles(table, outside, spec, task, numbers, needs)
     fitter = FeatureFitter(table, spec, numbers)
-    features, x = fitter.fit(roles.candidates, needs, is_suggesting=task == "suggest")
+    features, x = fitter.fit(roles.candidates, needs)
     target = roles.target if roles.target in table.fields else None
     layout = Layout(
         format=table.format,
@@ -62,19 +67,14 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task, needs: 
         at: read_objects(table.fields[each.position], each.kind) for at, each in layout.objects.items()
     }
     train = structs.replace(train, objects=objects)
-    counters = [table.fields[position] for position in leaking_counters(train)]
-    counters = [field for field in counters if field not in fitter.kept]
-    if task == "suggest" and (
-        plain := [field for field in counters if is_plain_count(train, field.position)]
-    ):
-        for field in plain:
-            field.aside = "a row number in a table sorted by class"
+    # Inline points are a hand-made example, in which a coordinate may well count 1, 2, 3.
+    counters = [] if table.format == "inline" else [table.fields[at] for at in leaking_counters(train)]
+    if counters := [field for field in counters if field not in fitter.kept]:
+        for field in counters:
+            field.aside = "a row number in a table sorted by its target"
         return _fit_table(table, outside, spec, task, needs)
-    for field in counters:
-        warn(
-            f"{table.place.origin}: {field.title} numbers the rows, which are in order of the target, so it "
-            "gives the answer away; list it under dataset.ignore, or under dataset.keep if it is a measurement"
-        )
+    if target and spec.target is None and task in ("classification", "guess", "suggest"):
+        _refuse_doubtful_target(table, target, train)
     guesses = table.guesses | fitter.guesses
     if target and spec.target is None and table.format not in ("builtin", "fasta", "tu"):
         guesses["target"] = target.key
@@ -82,18 +82,38 @@ def _fit_table(table: Table, outside: Roles, spec: DataSpec, task: Task, needs: 
     return Data(train=train, name=name, guesses=guesses | numbers.guesses, left_out=fitter.left_out)
 
 
+def _refuse_doubtful_target(table: Table, target: Field, train: Dataset) -> None:
+    """Refuse to take the last column as the target if it looks like a measurement and the first like the classes.
+
+    A header shows the user what was taken, so with one this applies only to a quantity in a wide table.
+    """
+    is_certain = target.is_target or table.format == "builtin" or fold_name(target.name) in TARGET_NAMES
+    if is_certain or (table.header is not None and len(table.fields) < _WIDE_TABLE):
+        return
+    if train.classes is not None:
+        values = np.array([parse_number(label) for label in train.classes], np.float64)
+        if len(values) <= _FEW_CLASSES or np.isnan(values).any() or target.declared == "category":
+            return
+        codes = np.asarray(train.y, np.int64)
+        if table.header is not None and not is_quantity(values[codes[codes >= 0]], None):
+            return
+    if feature := leading_class_column(train):
+        first = table.fields[feature.position]
+        raise InputError(
+            f"{table.place.origin}: the target is ambiguous: {first.title} looks like classes, and "
+            f"{target.title} is the last; choose with --target {first.position + 1} or --target {target.position + 1}"
+        )
+
+
 def _fit_roles(
     raw: Raw, x: Matrix, layout: Layout, roles: Roles, spec: DataSpec, task: Task, numbers: NumberReader
 ) -> Dataset:
     """The rows `x` with their target, weights and groups."""
     target = roles.target
-    y, classes = fit_target(target, spec, task, numbers) if target else (None, None)
-    if task == "suggest" and target and y is not None and is_ordered(target, x, y, classes or []):
-        warn(
-            f"{raw.place.origin}: the whole numbers of the target are taken as a quantity; "
-            "if they are classes, use the model svc"
-        )
-        y, classes = fit_target(target, spec, "regression", numbers)
+    objects = layout.objects
+    has_numbers = layout.has_features and not is_sparse(x) and len(objects) < layout.n_inputs
+    features = (np.delete(x, list(objects), axis=1) if objects else x) if has_numbers else None
+    y, classes = fit_target(target, spec, task, numbers, features) if target else (None, None)
     if task == "unlabelled" and classes == []:  # The column is empty.
         target = y = classes = None
     if target is None and task not in ("unlabelled", "suggest"):

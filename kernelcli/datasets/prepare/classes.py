@@ -25,8 +25,16 @@ def without_empty_classes(dataset: Dataset) -> Dataset:
     return structs.replace(dataset, y=new_codes[codes], classes=classes).with_layout(classes=classes)
 
 
-def check_classes(dataset: Dataset, origin: str) -> None:
-    """Refuse a target that no classifier can learn."""
+def with_swapped_classes(dataset: Dataset) -> Dataset:
+    """Make the other of the two training classes the positive one. Labels that only these rows have stay last."""
+    assert dataset.classes is not None
+    classes = [*dataset.classes[1::-1], *dataset.classes[2:]]
+    y = None if dataset.y is None else np.where(np.isin(dataset.y, (0, 1)), 1 - dataset.y, dataset.y)
+    return structs.replace(dataset, y=y, classes=classes).with_layout(classes=classes[:2])
+
+
+def check_classes(dataset: Dataset, origin: str, may_be_quantity: bool) -> None:
+    """Refuse a target that no classifier can learn. `may_be_quantity` says that only the model made it classes."""
     classes = dataset.classes or []
     target = quoted(dataset.layout.target or "")
     if len(classes) == 1:
@@ -39,7 +47,7 @@ def check_classes(dataset: Dataset, origin: str) -> None:
             f"{origin}: the target {target} has {len(classes):,} distinct labels in {len(dataset):,} rows; "
             "for a quantity use a regression model such as svr, or else choose another target with --target"
         )
-    if labels_are_a_quantity(dataset):
+    if may_be_quantity and labels_are_a_quantity(dataset):
         warn(
             f"{origin}: the target {target} has {len(classes):,} numeric labels, each taken as a class; "
             "for a quantity use a regression model such as svr"

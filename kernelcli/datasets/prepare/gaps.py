@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelcli.arrays import Ints, Matrix, is_sparse
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
 from kernelcli.datasets.cells import Place
 from kernelcli.datasets.dataset import Dataset
 from kernelcli.errors import InputError, warn
@@ -22,6 +22,12 @@ def _locate_gaps(x: Matrix) -> tuple[Ints, Ints]:
         return rows, columns
     entries = np.flatnonzero(~np.isfinite(x.data))
     return np.searchsorted(x.indptr, entries, side="right") - 1, x.indices[entries]
+
+
+def incomplete_columns(x: Matrix, weights: Floats | None) -> list[int]:
+    """The columns that lack a value in some row whose weight is above 0."""
+    rows, columns = _locate_gaps(x)
+    return sorted(set((columns if weights is None else columns[weights[rows] > 0]).tolist()))
 
 
 def drop_unlabelled_rows(dataset: Dataset, place: Place) -> Dataset:
@@ -47,13 +53,15 @@ def refuse_gaps(dataset: Dataset, place: Place, advice: str) -> None:
         raise InputError(f"{where}: the value is {problem}; correct it, {advice}")
 
 
-def settle_gaps(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[Dataset, list[int]]:
+def settle_gaps(
+    dataset: Dataset, place: Place, *, is_training: bool, may_drop: bool = True
+) -> tuple[Dataset, list[int]]:
     """Apply the `missing` rule. Also gives the columns that are left with gaps to impute."""
     x = dataset.x
     if is_all_finite(x):
         return dataset, []
     if dataset.layout.missing == "error":
-        refuse_gaps(dataset, place, "or set dataset.missing to impute or drop")
+        refuse_gaps(dataset, place, "or set dataset.missing to indicate, impute or drop")
     rows, columns = _locate_gaps(x)
     values = x.data if is_sparse(x) else x
     infinite = np.isinf(values)
@@ -67,5 +75,10 @@ def settle_gaps(dataset: Dataset, place: Place, may_drop: bool = True) -> tuple[
             raise InputError(f"{place.origin}: no rows are complete ({found}); set dataset.missing to impute")
         warn(f"{place.origin}: dropped {counted(len(dataset) - len(complete), 'row')} for {found}")
         return dataset.take(complete), []
-    warn(f"{place.origin}: {found} will be imputed from the training rows (see dataset.missing)")
+    # A model learns what a missing value means only in the columns where training rows lacked one.
+    is_learned = dataset.layout.missing == "indicate" and (
+        is_training or set(gappy) <= set(dataset.layout.gaps)
+    )
+    if infinite.any() or not is_learned:
+        warn(f"{place.origin}: {found} will be imputed from the training rows (see dataset.missing)")
     return dataset, gappy

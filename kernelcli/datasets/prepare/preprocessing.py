@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
+from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse, on_columns, to_dense
 from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_name
 from kernelcli.datasets.prepare.encodings import fit_encodings
-from kernelcli.datasets.prepare.gaps import is_all_finite
+from kernelcli.datasets.prepare.gaps import incomplete_columns, is_all_finite
 from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
 from kernelcli.errors import InputError, SettingError
@@ -20,6 +20,8 @@ from kernelcli.objects.encoding import Encoding, FeatureNames, side_by_side, spa
 from kernelcli.objects.request import Block, Request
 
 _MAX_DENSE_ONE_HOT = 2000
+_MISSING_LEVEL = "(missing)"
+_MISSING_CODE = 2**31 - 1  # Above the code of any category, even one that only new data has.
 
 
 class OneHot(msgspec.Struct, frozen=True):
@@ -33,8 +35,9 @@ class OneHot(msgspec.Struct, frozen=True):
 class _NumberedNames(Sequence[str]):
     """A sparse matrix may have a hundred million columns, so each is named only when asked for."""
 
-    def __init__(self, width: int, index_base: int | None) -> None:
-        self._columns = range(width)
+    def __init__(self, width: int, index_base: int | None, indicated: list[int]) -> None:
+        self._columns = range(width + len(indicated))
+        self._indicated = dict(enumerate(indicated, width))
         self._index_base = index_base
 
     def __len__(self) -> int:
@@ -43,7 +46,10 @@ class _NumberedNames(Sequence[str]):
     def __getitem__(self, column: Any) -> Any:
         if isinstance(column, slice):
             return [self[one] for one in self._columns[column]]
-        return matrix_column_name(self._columns[column], self._index_base)
+        column = self._columns[column]
+        if column in self._indicated:
+            return f"{self[self._indicated[column]]}={_MISSING_LEVEL}"
+        return matrix_column_name(column, self._index_base)
 
 
 class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
@@ -53,6 +59,9 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     or 0 where `divisor[i]` is 0, as it is for a constant column. Columns of sparse data that no training row
     uses are not listed, and count as constant. Category columns are one-hot encoded in place, unscaled.
+
+    Under `missing: indicate`, a missing category is filled with a level of its own. Each numeric column in
+    `indicated` adds a feature after all the columns' own, which is 1 where the value was missing.
 
     Columns of objects do not count as inputs here. Each of their `encodings` adds a block after those features.
     """
@@ -68,6 +77,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     fill: Any
     shift: Any
     divisor: Any
+    indicated: list[int] = []
     encodings: list[Encoding] = []
 
     @classmethod
@@ -78,6 +88,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         others = _other_inputs(train)
         x = train.x[:, others] if train.objects else train.x
         scale = spec.scale
+        assert scale != "auto"
         if not len(train) or (train.weights is not None and not train.weights.any()):
             raise InputError("no training row has a positive weight; give more rows one, or use fewer folds")
         if not layout.has_features:
@@ -91,13 +102,23 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             )
         fill = found.mean.copy()
         shift, divisor = _scaling(scale, found)
+        incomplete = (
+            incomplete_columns(x, train.weights) if spec.missing == "indicate" and layout.gaps else []
+        )
         one_hot = []
         for at, levels in train.levels.items():
             weights = _level_weights(train, at, len(levels))
             column = bisect_left(others, at)
             codes = np.flatnonzero(weights).tolist() or [0]
-            one_hot.append(OneHot(column, codes, [levels[code] for code in codes]))
-            fill[column] = np.argmax(weights >= weights.max() * (1 - 1e-12))  # The first of the commonest.
+            names = [levels[code] for code in codes]
+            if column in incomplete:
+                one_hot.append(OneHot(column, [*codes, _MISSING_CODE], [*names, _MISSING_LEVEL]))
+                fill[column] = _MISSING_CODE
+            else:
+                one_hot.append(OneHot(column, codes, names))
+                fill[column] = np.argmax(
+                    weights >= weights.max() * (1 - 1e-12)
+                )  # The first of the commonest.
             if scale != "none":
                 shift[column] = divisor[column] = 0
         if not all(np.isfinite(numbers).all() for numbers in (fill, shift, divisor)):
@@ -114,6 +135,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             fill=fill,
             shift=shift,
             divisor=divisor,
+            indicated=[column for column in incomplete if others[column] not in train.levels],
             encodings=fit_encodings(train, requests),
         )
 
@@ -123,6 +145,10 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def n_vector_features(self) -> int:
+        return self._first_indicator + len(self.indicated)
+
+    @property
+    def _first_indicator(self) -> int:
         return self.n_inputs + sum(len(encoding.codes) - 1 for encoding in self.one_hot)
 
     @property
@@ -154,14 +180,22 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         return widths
 
     def feature_inputs(self) -> Ints:
-        """The input column of each feature that is no object's."""
-        return np.repeat(np.arange(self.n_inputs), self._features_an_input())
+        """The input column of each feature that is no object's. An indicator counts as a further column."""
+        own = np.repeat(np.arange(self.n_inputs), self._features_an_input())
+        return np.append(own, self.n_inputs + np.arange(len(self.indicated)))
+
+    def units(self, features: Ints) -> Floats:
+        """What 1 in each of these features is in its column's own units."""
+        if self.scale == "none":
+            return np.ones(len(features))
+        divisors = self._lookup(self.divisor, self.feature_inputs()[features] if self.one_hot else features)
+        return np.where(divisors == 0, 1.0, divisors)
 
     def input_of(self, feature: int) -> tuple[str, float]:
         """The name of a feature's input column, and what 1 in the feature is in that column's own units."""
         column = int(self.feature_inputs()[feature]) if self.one_hot else feature
-        divisor = self._lookup(self.divisor, np.array([column]))[0] if self.scale != "none" else 0
-        return self.names[column] if self.names else self._vector_names()[feature], float(divisor) or 1.0
+        name = self.names[column] if column < len(self.names) else self._vector_names()[feature]
+        return name, float(self.units(np.array([feature]))[0])
 
     def term_names(self) -> FeatureNames:
         return FeatureNames(self._vector_names(), self.encodings)
@@ -170,13 +204,14 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         if self.precomputed:
             return ["position", *(f"k{row}" for row in range(1, self.n_inputs))]
         if not self.names:
-            return _NumberedNames(self.n_inputs, self.index_base)
+            return _NumberedNames(self.n_inputs, self.index_base, self.indicated)
         levels = {encoding.column: encoding.levels for encoding in self.one_hot}
-        return [
+        names = [
             f"{name}={level}" if column in levels else name
             for column, name in enumerate(self.names)
             for level in levels.get(column, [""])
         ]
+        return names + [f"{self.names[column]}={_MISSING_LEVEL}" for column in self.indicated]
 
     def transform(self, dataset: Dataset, *, memory: int) -> Matrix:
         """The rows as a model sees them. May be the dataset's own array, so callers must not write to it."""
@@ -207,7 +242,14 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
                 scaled = self._scale_sparse(imputed, memory) if is_sparse(x) else self._scale_dense(imputed)
             if not is_all_finite(scaled):
                 raise InputError("a feature lies so far outside its training range that scaling overflows")
-        return self._encode(scaled, imputed) if self.one_hot else scaled
+        encoded = self._encode(scaled, imputed) if self.one_hot else scaled
+        return self._with_indicators(encoded, x) if self.indicated else encoded
+
+    def _with_indicators(self, features: Matrix, inputs: Matrix) -> Matrix:
+        """They go before any features that only a new LIBSVM file has."""
+        indicators = np.isnan(to_dense(on_columns(inputs, np.array(self.indicated)))).astype(np.float64)
+        blocks = [features[:, : self._first_indicator], indicators, features[:, self._first_indicator :]]
+        return side_by_side(blocks) if is_sparse(features) else np.hstack(blocks)
 
     def _lookup(self, numbers: Floats, columns: Ints) -> Floats:
         """`numbers` for the given columns, and 0 for those that are not listed."""
@@ -253,8 +295,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             slots = np.minimum(np.searchsorted(codes, column), len(codes) - 1)
             places[:, encoding.column] += slots
             values[:, encoding.column] = codes[slots] == column
-        shape = (len(scaled), self.n_vector_features)
-        if self.n_vector_features - self.n_inputs > _MAX_DENSE_ONE_HOT:
+        shape = (len(scaled), self._first_indicator)
+        if self._first_indicator - self.n_inputs > _MAX_DENSE_ONE_HOT:
             from scipy.sparse import csr_array
 
             starts = np.arange(0, values.size + 1, self.n_inputs)
@@ -274,7 +316,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         used_fill = self._lookup(self.fill, np.array(self.gaps, dtype=np.int64))
         scaling = (self.columns, self.shift, self.divisor) if self.scale != "none" else ()
         encodings = [part for encoding in self.encodings for part in encoding.content()]
-        return content_hash(self.n_inputs, self.offset, self.one_hot, used_fill, *scaling, *encodings)
+        columns = self.n_inputs, self.one_hot, self.indicated
+        return content_hash(columns, self.offset, used_fill, *scaling, *encodings)
 
     def state(self) -> dict[str, Any]:
         """Plain values and NumPy arrays, from which `from_state` rebuilds this exactly."""
@@ -309,6 +352,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             and len(self.names) in (0, self.n_inputs)
             and _ascends_below(self.columns.tolist(), self.n_inputs)
             and _ascends_below(self.gaps, self.n_inputs)
+            and _ascends_below(self.indicated, self.n_inputs)
             and _ascends_below([encoding.column for encoding in self.one_hot], len(self.names))
             and all(0 < len(encoding.codes) == len(encoding.levels) for encoding in self.one_hot)
             and all(_ascends_below(encoding.codes, 2**31) for encoding in self.one_hot)
@@ -321,7 +365,7 @@ def _other_inputs(dataset: Dataset) -> Sequence[int]:
 
 
 def refuse_scaling(spec: DataSpec) -> None:
-    if spec.scale != "none":
+    if spec.scale not in ("none", "auto"):
         raise SettingError("dataset.scale", "does not apply to a precomputed kernel; set it to none")
 
 

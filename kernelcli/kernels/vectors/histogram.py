@@ -22,6 +22,8 @@ _MOST_HAT_ENTRIES = 250_000_000
 
 
 class HistogramKernel(Kernel, frozen=True, kw_only=True):
+    needs_own_units: ClassVar = True
+
     @property
     def psd(self) -> bool:
         return True

@@ -18,6 +18,7 @@ class Tanimoto(DotKernel, frozen=True, kw_only=True):
     """x·z / (‖x‖² + ‖z‖² − x·z), and 1 for two rows of zeros"""
 
     name: ClassVar = "tanimoto"
+    needs_own_units: ClassVar = True
 
     def formula(self, pairs: Pairs) -> Floats:
         return _overlap(pairs, pairs.uncentred().dot(), "squared_norms", _squared_norms)

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import structs
 
 from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
 from kernelcli.kernels import rounding
@@ -12,6 +13,7 @@ from kernelcli.kernels.base import PairsOrPoints
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
+from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.seen import Seen
 from kernelcli.kernels.vectors.periods import periods_of, strongest_period
 from kernelcli.kernels.vectors.stationary import LengthScale, PerColumn, StationaryKernel, for_each_column
@@ -24,7 +26,24 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
     name: ClassVar = "periodic"
     reads: ClassVar = ("entries", "distance")
     length_scale: LengthScale = 1.0
-    period: Annotated[PerColumn, about("The distance at which it repeats; one value, or one a column.")] = 1.0
+    period: Annotated[
+        PerColumn,
+        about("The distance at which it repeats, in the column's own units; one value, or one a column."),
+    ] = 1.0
+    # Set by `resolve` on scaled data: what 1 in each feature is in its column's own units.
+    _units: PerColumn = 1.0
+
+    def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
+        units = 1.0 if rows.units is None else tuple(rows.units(np.arange(rows.width)).tolist())
+        return super()._resolved_fields(rows) | {"_units": units}
+
+    def from_scaled_period(self) -> "Periodic":
+        """Convert the period of a resolved kernel from scaled units to those of its columns."""
+        periods = np.ravel(np.multiply(self.period, self._units)).tolist()
+        return structs.replace(self, period=periods[0] if len(set(periods)) == 1 else tuple(periods))
+
+    def _scaled_periods(self, x: Matrix) -> Floats:
+        return for_each_column(self.period, x) / for_each_column(self._units, x)
 
     def formula(self, pairs: Pairs) -> Floats:
         # A chord of the unit circle has squared length 4·sin²(half its angle), so this is an rbf on circles.
@@ -39,7 +58,7 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
         if key == "length_scale":
             return np.full(len(seen.groups), math.sqrt(seen.groups.max() + 1))
         starts = []
-        for times in to_dense(seen.points.x).T[: None if per_column else 1]:
+        for times in (to_dense(seen.points.x) * self._units).T[: None if per_column else 1]:
             peaks = (
                 []
                 if seen.targets is None
@@ -56,16 +75,18 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
         """A period's error builds up over all the cycles in the data."""
         if key != "period":
             return 1.0
-        return min(1.0, start / (2 * np.pi * math.sqrt(float(seen.variances.max())) or start))
+        spread = float((np.sqrt(seen.variances) * self._units).max())
+        return min(1.0, start / (2 * np.pi * spread or start))
 
     def dimension_of(self, key: str) -> int:
-        return int(key == "period")
+        """The length scale is an angle, and the period is in the column's own units already."""
+        return 0
 
     def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
         # With a and b the rows' angles, each term splits into a function of a times one of b: a matrix product.
         weights = weights * values
         x, z = to_dense(pairs.left.x), to_dense(pairs.right.x)
-        rates = 2 * np.pi / for_each_column(self.period, x)
+        rates = 2 * np.pi / self._scaled_periods(x)
         a, b = (x - x[0]) * rates, (z - x[0]) * rates
         turns = np.exp(1j * a)
         backs = np.exp(-1j * b)
@@ -79,14 +100,14 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
         return rounding.of_distance_profile(self._wrapped(points), 0.5)
 
     def _wrapped(self, rows: PairsOrPoints) -> PairsOrPoints:
-        return rows.mapped(("circles", self.period, self.length_scale), self._on_circles)
+        return rows.mapped(("circles", self.period, self._units, self.length_scale), self._on_circles)
 
     def _on_circles(self, x: Matrix) -> Matrix:
         def circle(values: Floats, period: Floats, length: Floats) -> list[Floats]:
             angles = 2 * np.pi * (np.fmod(values, period) / period)
             return [(np.cos(angles) - 1) / length, np.sin(angles) / length]  # Zeros stay zeros.
 
-        period = for_each_column(self.period, x)
+        period = self._scaled_periods(x)
         length = for_each_column(self.length_scale, x)
         if not is_sparse(x):
             return np.hstack(circle(x, period, length))

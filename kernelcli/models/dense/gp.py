@@ -119,7 +119,10 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     needs_psd: ClassVar = True
     has_deviation: ClassVar = True
     details_type: ClassVar = Posterior
-    noise: Annotated[NonNegative, about("The noise variance, as a share of the targets' variance.")] = 0.01
+    noise: Annotated[
+        NonNegative,
+        about("The noise variance, as a share of the targets'; learned unless it or amplitude is stated."),
+    ] = 0.01
     optimize: Annotated[bool, about("Fit the noise and the kernel's parameters by marginal likelihood.")] = (
         False
     )
@@ -135,6 +138,10 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     @property
     def learns(self) -> bool:
         return self.noise is LEARN or self.amplitude is LEARN
+
+    @property
+    def learned_by_default(self) -> tuple[str, ...]:
+        return () if self.optimize else ("noise", "amplitude")
 
     @property
     def takes_part_in_learning(self) -> bool:

@@ -9,7 +9,6 @@ from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats
 from kernelcli.datasets import Dataset, Task
 from kernelcli.datasets.columns.levels import find_level
-from kernelcli.errors import warn
 from kernelcli.metrics import Metrics, Scores
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions, by_sign
@@ -17,7 +16,6 @@ from kernelcli.models.svm.base import UNPROVABLE, Nu, Solving, SupportVectorMach
 from kernelcli.models.svm.duals import Duals, filled, signed_box
 from kernelcli.models.svm.samples import Samples, Solved
 from kernelcli.solvers.qp.batch import Batch
-from kernelcli.wording import quoted
 
 LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.
 
@@ -74,17 +72,6 @@ class OneClass(SupportVectorMachine, frozen=True, kw_only=True):
     def baseline(self, rows: Dataset) -> Predictions:
         """Every row is an inlier."""
         return by_sign(np.ones((1, 1)))
-
-    def check_rows(self, rows: Dataset) -> None:
-        if rows.layout.anomaly is not None or rows.y is None or len(rows.classes or ()) != 2:
-            return
-        assert rows.classes is not None
-        if (share := float(np.mean(rows.y == 1))) < 0.5:
-            inliers = quoted(rows.classes[1])
-            warn(
-                f"the label {inliers} is taken as the inliers, but only {share:.1%} of the rows have it, so the "
-                f"scores may be upside down; if it marks the anomalies, set dataset.anomaly to {inliers}"
-            )
 
     def scored_classes(self, rows: Dataset) -> list[str] | None:
         """Two, if the labels tell the inliers from the rest, even where training saw only the inliers."""

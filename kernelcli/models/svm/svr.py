@@ -19,6 +19,7 @@ from kernelcli.solvers.qp.spans import Spans
 
 
 class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
+    in_target_units: ClassVar[tuple[str, ...]] = ("C", "tol")
     C: Annotated[Positive, about("The cost of each unit of error beyond the tube.")] = 1.0
 
     def default_grid(self) -> dict[str, Any]:
@@ -53,11 +54,15 @@ class TubeRegressor(Regressor, SupportVectorMachine, frozen=True, kw_only=True):
 
 
 class Svr(TubeRegressor, frozen=True, kw_only=True):
-    """Minimise ½‖w‖² + C·Σ max(0, |yᵢ − f(xᵢ)| − epsilon)."""
+    """Minimise ½‖w‖² + C·Σ max(0, |yᵢ − f(xᵢ)| − epsilon).
+
+    The defaults of C, epsilon and tol are multiplied by the target's standard deviation.
+    """
 
     name: ClassVar = "svr"
     aliases: ClassVar = ("epsilon_svr",)
     title: ClassVar = "support vector regression"
+    in_target_units: ClassVar = ("C", "epsilon", "tol")
     epsilon: Annotated[NonNegative, about("Errors up to this, in the target's units, cost nothing.")] = 0.1
 
     def scaled_grid(self, magnitudes: Magnitudes) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from kernelcli.report.documents.formats import Document, Rows
 
 
 def importance_document(found: Importances) -> Document:
-    figures = {name: value for name, value in structs.asdict(found).items() if name != "columns"}
+    figures = {
+        name: value for name, value in structs.asdict(found).items() if name not in ("columns", "choices")
+    }
     return {**figures, "importances": [structs.asdict(column) for column in found.columns]}
 
 

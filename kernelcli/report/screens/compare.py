@@ -6,6 +6,7 @@ import textwrap
 from kernelcli.report.documents.compare import compare_table
 from kernelcli.report.documents.typeset import Marked
 from kernelcli.report.screens import terminal
+from kernelcli.report.screens.settings import OVERRIDE_HINT, choices_text
 from kernelcli.report.screens.terminal import Cell, Lines, fact, paragraphs, table
 from kernelcli.report.text import count, seconds
 from kernelcli.sweep.comparison.table import Comparison
@@ -48,4 +49,10 @@ def _work(comparison: Comparison) -> Lines:
     if comparison.seconds is not None:
         cells = f"{count(comparison.n_computed, 'cell')} computed, {comparison.n_resumed:,} resumed"
         text += f": {cells}, {seconds(comparison.seconds)}"
-    return fact("Compared", text)
+    lines = fact("Compared", text)
+    # One line must do for each data set, so the reasons are left to `train`.
+    if chosen := {name: choices for name, choices in comparison.choices.items() if choices}:
+        lines += fact("Chosen", OVERRIDE_HINT)
+        for name, choices in chosen.items():
+            lines += fact("", f"for {name}: {choices_text(choices)}")
+    return lines

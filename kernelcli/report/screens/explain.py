@@ -3,13 +3,14 @@
 import numpy as np
 
 from kernelcli.arrays import Floats
+from kernelcli.config import Choice
 from kernelcli.models import TrainedModel
 from kernelcli.models.explanation import Explanation
 from kernelcli.report.documents.explain import CONTRIBUTION_KEYS, contributions
 from kernelcli.report.documents.predict import predicted
 from kernelcli.report.naming import target_text, term_noun, term_text
 from kernelcli.report.screens import terminal
-from kernelcli.report.screens.settings import model_lines
+from kernelcli.report.screens.settings import choice_lines, model_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import number, shorten
 
@@ -18,9 +19,11 @@ _MOST_SUMMANDS = 6
 _MOST_FEATURES = 12
 
 
-def explain_screen(model: TrainedModel, explanation: Explanation, point: str, listed: int) -> Lines:
+def explain_screen(
+    model: TrainedModel, explanation: Explanation, point: str, listed: int, choices: list[Choice]
+) -> Lines:
     return paragraphs(
-        model_lines(model) + fact("Point", point) + _which_output(model, explanation),
+        model_lines(model) + choice_lines(choices) + fact("Point", point) + _which_output(model, explanation),
         _features(model, explanation),
         _sum(model, explanation, listed) + fact("Predicts", _prediction(model, explanation), "bold"),
     )

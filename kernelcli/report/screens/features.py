@@ -6,6 +6,7 @@ from kernelcli.arrays import format_bytes
 from kernelcli.experiment.feature_study import Cost, FeatureStudy
 from kernelcli.report.naming import kernel_text, term_noun, term_text
 from kernelcli.report.screens.matrices import shaded_table
+from kernelcli.report.screens.settings import choice_lines
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, table
 from kernelcli.report.text import big, count, number, shorten
 
@@ -16,7 +17,7 @@ _MOST_TERMS = 15
 def features_screen(study: FeatureStudy, cut_to_fit: bool) -> Lines:
     shape = f"{count(study.n_rows, 'row')}, {count(study.n_columns, 'column')}"
     lines = fact("Data", f"{study.data_name}: {shape}" if study.data_name else shape)
-    lines += fact("Kernel", kernel_text(study.kernel))
+    lines += fact("Kernel", kernel_text(study.kernel)) + choice_lines(study.choices)
     if study.dimension is not None:
         series = f", from an infinite series cut after degree {study.order} (--order)"
         lines += fact("Dimension", big(study.dimension) + ("" if study.order is None else series))

@@ -7,7 +7,7 @@ from kernelcli.report.documents.gram import shown_corner
 from kernelcli.report.naming import matrix_title
 from kernelcli.report.screens.learned import learned_screen
 from kernelcli.report.screens.matrices import shaded_table
-from kernelcli.report.screens.settings import approximation_lines, data_lines, kernel_lines
+from kernelcli.report.screens.settings import approximation_lines, choice_lines, data_lines, kernel_lines
 from kernelcli.report.screens.terminal import Lines, heading, paragraphs, table
 from kernelcli.report.text import number
 
@@ -23,7 +23,8 @@ def gram_screen(study: GramStudy, shown: int | None) -> Lines:
     return paragraphs(
         data_lines(study.config, study.data, study.prepared.preprocessor.n_features)
         + kernel_lines(study.config.kernel, study.kernel)
-        + approximation_lines(study.approximation),
+        + approximation_lines(study.approximation)
+        + choice_lines(study.config.choices),
         learned_screen(study.prepared.learning),
         [heading(matrix_title(study.centred, study.distances), note), *lines],
         _diagnostics(study),

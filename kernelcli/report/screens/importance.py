@@ -3,22 +3,26 @@
 from kernelcli.experiment.importance import Importances
 from kernelcli.report.naming import ROWS_OF, loss_title, metric_title
 from kernelcli.report.screens import terminal
+from kernelcli.report.screens.settings import choice_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
-from kernelcli.report.text import count, fixed
+from kernelcli.report.text import count, score_column
 
 SHOWN_COLUMNS = 20
 
 
 def importance_screen(found: Importances, shown: int) -> Lines:
     rows_text = f"{ROWS_OF[found.split]} ({count(found.n_rows, 'row')})"
-    summary = fact("Score", f"{metric_title(found.metric)} {fixed(found.score)} on {rows_text}")
+    summary = fact("Score", f"{metric_title(found.metric)} {score_column([found.score])[0]} on {rows_text}")
     summary += fact(
         "Method", f"each column is shuffled {count(found.repeats, 'time')}, with the others as they are"
     )
+    summary += choice_lines(found.choices)
     columns = found.columns[:shown]
     largest = max((abs(one.mean) for one in columns), default=0) or 1.0
+    figures = score_column([*(one.mean for one in columns), *(one.std for one in columns), found.score])
     rows: list[list[Cell]] = [
-        [terminal.to_fit(one.column, 28), fixed(one.mean), fixed(one.std)] for one in columns
+        [terminal.to_fit(one.column, 28), figures[at], figures[len(columns) + at]]
+        for at, one in enumerate(columns)
     ]
     header = ["column", loss_title(found.metric), "± std"]
     reach = max(4, min(30, terminal.width() - terminal.width_of(table(header, rows)) - 8))

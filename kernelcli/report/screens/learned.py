@@ -3,7 +3,7 @@
 from kernelcli.experiment.learning import Learning
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.terminal import Cell, Lines, heading, table
-from kernelcli.report.text import count, number
+from kernelcli.report.text import count, number_column
 
 _MOST_SHOWN = 20
 _REACH = 20
@@ -17,11 +17,11 @@ def learned_screen(learning: Learning | None) -> Lines:
     shown = [one for one in ranked if one.relevance is not None][:_MOST_SHOWN] + others[:_MOST_SHOWN]
     width = 5 if len(others) < len(ranked) else 3
     rows: list[list[Cell]] = []
-    for one in shown:
+    for one, value in zip(shown, number_column((one.value for one in shown), 4, of_each=True), strict=True):
         row: list[Cell] = [
             terminal.to_fit(one.name, 30),
             "" if one.parameter in one.name else one.parameter,
-            number(one.value, 4),
+            value,
         ]
         if one.relevance is not None:
             row += [

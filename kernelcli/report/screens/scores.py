@@ -10,7 +10,7 @@ from kernelcli.report.documents.scores import per_class
 from kernelcli.report.naming import COLUMN_TITLES, ROWS_OF, headline_split, metric_title, score_columns
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.terminal import Cell, Lines, heading, paragraphs, side_by_side, table
-from kernelcli.report.text import fixed, shorten
+from kernelcli.report.text import score_column, shorten
 
 MANY_CLASSES = 12  # With more, only the weakest classes and the commonest mistakes are shown.
 _MOST_LISTED = 6
@@ -21,9 +21,20 @@ def metrics_table(by_part: Mapping[str, Metrics]) -> Lines:
     if not (scored := {part: scores for part, scores in columns.items() if part in ROWS_OF}):
         return []
     names = list(scored[headline_split(scored)])
-    rows = [[metric_title(name), *(fixed(column.get(name)) for column in columns.values())] for name in names]
-    title = "Errors" if "mse" in names else "Accuracy" if "accuracy" in names else "Scores"
-    return [heading(title), *table(["", *(COLUMN_TITLES[part] for part in columns)], rows, left=[0])]
+    parts = [COLUMN_TITLES[part] for part in columns]
+    titles = [metric_title(name) for name in names]
+    if (
+        "mse" in names
+    ):  # These metrics differ in their units, so each gets a column, and a format, of its own.
+        by_metric = (score_column(column.get(name) for column in columns.values()) for name in names)
+        return [heading("Errors"), *table(["", *titles], zip(parts, *by_metric, strict=True), left=[0])]
+    by_column = ([_four_decimals(column.get(name)) for name in names] for column in columns.values())
+    rows = zip(titles, *by_column, strict=True)
+    return [heading("Accuracy" if "accuracy" in names else "Scores"), *table(["", *parts], rows, left=[0])]
+
+
+def _four_decimals(score: float | None) -> str:
+    return "-" if score is None else f"{score:z.4f}"
 
 
 def scores_screen(scores: Mapping[str, Scores], beside: Mapping[str, Metrics] | None = None) -> Lines:
@@ -40,8 +51,6 @@ def scores_screen(scores: Mapping[str, Scores], beside: Mapping[str, Metrics] | 
             lines = side_by_side(lines, paragraphs(by_class, confusion))
         else:
             lines = paragraphs(lines, side_by_side(by_class, confusion))
-    if split == "train":
-        lines.append(terminal.line("Training scores flatter a model: add --cv 5 or --test FILE.", "dim"))
     return lines
 
 
@@ -54,7 +63,7 @@ def _by_class(scores: Scores, split: str) -> Lines:
         classes = sorted(present, key=lambda entry: entry[1]["f1"])[:_MOST_LISTED]
     rows = []
     for label, values in classes:
-        figures = [fixed(values[key]) for key in ("precision", "recall", "f1")]
+        figures = [_four_decimals(values[key]) for key in ("precision", "recall", "f1")]
         rows.append([shorten(label, 20), *figures, str(values["rows"])])
     header = ["class", "precision", "recall", "F1", "rows"]
     return [title, *table(header, rows, left=[0])]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kernelcli.arrays import format_bytes
-from kernelcli.config import Config
+from kernelcli.config import Choice, Config
 from kernelcli.datasets import Data, Layout
 from kernelcli.gram.low_rank.quality import Quality
 from kernelcli.kernels import Kernel
@@ -17,6 +17,7 @@ from kernelcli.report.text import count, number, shorten
 from kernelcli.schema import to_tree
 
 _MOST_CLASSES_NAMED = 6
+OVERRIDE_HINT = "(override with --set KEY=VALUE)"
 
 
 def variant_text(variant: Any) -> str:
@@ -49,10 +50,28 @@ def data_lines(config: Config, data: Data, n_features: int) -> Lines:
             kind = count(len(classes), "class", "classes") + named
         else:
             kind = "a quantity"
-        lines += fact("Target", f"{layout.target}, {kind}")
+        guessed = "; guessed (see --target)" if "target" in data.guesses else ""
+        lines += fact("Target", f"{layout.target}, {kind}{guessed}")
     if guesses := [f"{key}={value}" for key, value in data.guesses.items() if key != "target"]:
         lines += fact("Read as", ", ".join(guesses), "dim")
     return lines
+
+
+def choice_lines(choices: list[Choice]) -> Lines:
+    """What was chosen for the user, each as the KEY=VALUE that overrides it. Those with a reason get their own line."""
+    if not choices:
+        return []
+    by_reason: dict[str, list[Choice]] = {"": []}
+    for choice in choices:
+        by_reason.setdefault(choice.reason, []).append(choice)
+    lines = fact("Chosen", f"{choices_text(by_reason.pop(''))} {OVERRIDE_HINT}".strip())
+    for reason, same in by_reason.items():
+        lines += fact("", f"{choices_text(same)}: {reason}")
+    return lines
+
+
+def choices_text(choices: list[Choice]) -> str:
+    return ", ".join(f"{choice.key}={value_text(choice.value)}" for choice in choices)
 
 
 def anomaly_text(layout: Layout) -> str | None:

@@ -1,5 +1,7 @@
 """The result of `sweep` and of `report` as a screen."""
 
+from typing import Any
+
 import numpy as np
 
 from kernelcli import metrics
@@ -9,11 +11,13 @@ from kernelcli.report.documents.sweep import axis_title, is_by_kernel, mark_of, 
 from kernelcli.report.naming import metric_title
 from kernelcli.report.score_grid import score_grid, score_title, tick_texts
 from kernelcli.report.screens import terminal
+from kernelcli.report.screens.headline import headline, train_headline
 from kernelcli.report.screens.learned import learned_screen
 from kernelcli.report.screens.scores import scores_screen
-from kernelcli.report.screens.settings import data_lines
+from kernelcli.report.screens.settings import choice_lines, data_lines
 from kernelcli.report.screens.terminal import Cell, Lines, fact, heading, paragraphs, table
-from kernelcli.report.text import count, fixed, p_text, seconds
+from kernelcli.report.text import count, number_column, p_text, score_column, seconds
+from kernelcli.sweep.records import Record
 from kernelcli.sweep.settings import axis_text, settings_text
 from kernelcli.sweep.standings import Standings
 
@@ -36,7 +40,25 @@ def sweep_screen(standings: Standings, shown: int | None) -> Lines:
     if standings.refit and "test" in standings.refit.scores:
         scores = scores_screen({"test": standings.refit.scores["test"]}, _test_baseline(standings.refit))
         blocks.append([heading("The best cell, refitted on all training rows"), *scores])
-    return paragraphs(*blocks)
+    return paragraphs(*blocks, _headline(standings))
+
+
+def _headline(standings: Standings) -> Lines:
+    """The least biased score that there is: on test rows, on outer folds, or else the best cell's own."""
+    best = standings.best
+    if best is None or standings.split == "train":
+        return []
+    if standings.refit and "test" in standings.refit.scores:
+        return train_headline(standings.refit)
+    metric = standings.metric
+    baseline = best.metrics.get(f"baseline_{standings.split}", {})
+    if outer := standings.nested:
+        rows = f"over {len(outer.scores)} outer folds"
+        return headline(metric, outer.metrics, outer.deviations.get(metric), baseline, rows)
+    rows = "on its folds" if standings.split == "cv" else "on test rows"
+    return headline(
+        metric, best.metrics[standings.split], standings.score_std(best), baseline, rows, "Best cell"
+    )
 
 
 def _test_baseline(refit: TrainingRun) -> dict[str, metrics.Metrics]:
@@ -47,6 +69,7 @@ def _summary(standings: Standings) -> Lines:
     metric = standings.metric
     refit = standings.refit
     lines = data_lines(refit.config, refit.data, refit.model.preprocessor.n_features) if refit else []
+    lines += choice_lines(refit.config.choices) if refit else []
     cells = count(len(standings.records), "cell")
     if standings.seconds:
         time = seconds(standings.seconds["fit"])
@@ -55,9 +78,10 @@ def _summary(standings: Standings) -> Lines:
     if unfinished := sum(record.status != "converged" for record in standings.records):
         lines += fact("", f"{unfinished:,} did not converge or failed, and rank last", "bold red")
     if best := standings.best:
-        score = fixed(standings.score(best))
-        if (std := standings.score_std(best)) is not None:
-            score += f" ± {fixed(std)}"
+        figures = [standings.score(best), standings.score_std(best), standings.baseline(best)]
+        score, deviation, baseline = score_column(figures)
+        if standings.score_std(best) is not None:
+            score += f" ± {deviation}"
         lines += fact("Best", settings_text(best.settings), "bold")
         if len(best.seeds) > 1:
             score += f", the mean of {len(best.seeds):,} seeds"
@@ -65,10 +89,10 @@ def _summary(standings: Standings) -> Lines:
         if best.searched and len(standings.records) > 1 and standings.is_ahead(standings.records[1], best):
             lines += fact("", "preferred as the plainer kernel, within one standard error of the top score")
         lines += _ties(standings)
-        if (baseline := standings.baseline(best)) is not None:
-            lines += fact("Baseline", f"{fixed(baseline)}, from one answer for every row")
+        if standings.baseline(best) is not None:
+            lines += fact("Baseline", f"{baseline}, from one answer for every row")
     if outer := standings.nested:
-        score = f"{fixed(outer.metrics.get(metric))} ± {fixed(outer.deviations.get(metric))}"
+        score = " ± ".join(score_column([outer.metrics.get(metric), outer.deviations.get(metric)]))
         lines += fact("Nested", f"{score} over {len(outer.scores)} outer folds, free of selection bias")
     return lines
 
@@ -97,14 +121,36 @@ def _ranking(standings: Standings, ranks: list[int]) -> Lines:
         extras["status"] = [record.status for record in records]
     header += extras
     for longest in (60, 40, 28, 18):
-        rows = []
-        for rank, record, *more in zip(ranks, records, *extras.values(), strict=True):
-            settings = [terminal.to_fit(axis_text(record.settings, path), longest) for path in paths]
-            scores = [fixed(standings.score(record)), fixed(standings.score_std(record))]
-            rows.append([str(rank), *settings, *scores, *more])
+        settings = (
+            [terminal.to_fit(text, longest) for text in _axis_column(records, path)] for path in paths
+        )
+        rows = zip(
+            map(str, ranks), *settings, *_score_columns(standings, records), *extras.values(), strict=True
+        )
         if terminal.fits(lines := table(header, rows)):
             break
     return lines
+
+
+def _score_columns(standings: Standings, records: list[Record]) -> tuple[list[str], list[str]]:
+    """The scores and their deviations, which share a format."""
+    texts = score_column([*map(standings.score, records), *map(standings.score_std, records)])
+    return texts[: len(records)], texts[len(records) :]
+
+
+def _axis_column(records: list[Record], path: str) -> list[str]:
+    """The values of one swept path. Its numbers share a format."""
+    values: list[Any] = [record.settings.get(path) for record in records]
+    if not any(
+        isinstance(value, float) for value in values
+    ):  # A seed may have more digits than a float keeps.
+        return [axis_text(record.settings, path) for record in records]
+    numbers = [value for value in values if type(value) in (int, float)]
+    texts = dict(zip(numbers, number_column(numbers, of_each=True), strict=True))
+    return [
+        texts[value] if type(value) in (int, float) else axis_text(record.settings, path)
+        for record, value in zip(records, values, strict=True)
+    ]
 
 
 def _searched_ranking(standings: Standings, ranks: list[int], paths: list[str]) -> Lines:
@@ -117,12 +163,13 @@ def _searched_ranking(standings: Standings, ranks: list[int], paths: list[str]) 
         "",
         *(path.partition(".")[2] for path in varied),
     ]
-    rows = []
-    for rank in ranks:
-        record = standings.records[rank - 1]
-        mark = _SIGNS[mark_of(standings, rank)] if record.status == "converged" else record.status
-        scores = [fixed(standings.score(record)), fixed(standings.score_std(record)), mark]
-        rows.append([str(rank), *scores, *(axis_text(record.settings, path) for path in varied)])
+    records = [standings.records[rank - 1] for rank in ranks]
+    marks = [
+        _SIGNS[mark_of(standings, rank)] if record.status == "converged" else record.status
+        for rank, record in zip(ranks, records, strict=True)
+    ]
+    settings = (_axis_column(records, path) for path in varied)
+    rows = list(zip(map(str, ranks), *_score_columns(standings, records), marks, *settings, strict=True))
     room = max(terminal.width() - terminal.width_of(table(header, rows)) - 2, 20)
     lines = []
     for rank, row in zip(ranks, rows, strict=True):
@@ -139,7 +186,7 @@ def _heat_map(standings: Standings, kernel_names: list[str]) -> Lines:
     lower_is_better = standings.metric in metrics.LOWER_IS_BETTER
     strengths = _by_rank(-grid.scores if lower_is_better else grid.scores)
     in_percent = np.nanmax(np.abs(grid.scores)) <= 1 and not lower_is_better
-    texts = [[_score_text(score, in_percent) for score in row] for row in grid.scores]
+    texts = _score_texts(grid.scores, in_percent)
     best_row, best_column = grid.best
     texts[best_row][best_column] = "*" + texts[best_row][best_column]
 
@@ -160,10 +207,11 @@ def _heat_map(standings: Standings, kernel_names: list[str]) -> Lines:
     return [heading(title[0].upper() + title[1:], note), *table(header, rows, gap=0)]
 
 
-def _score_text(score: float, in_percent: bool) -> str:
-    if np.isnan(score):
-        return ""
-    return f"{100 * score:.1f}" if in_percent else f"{score:.3g}"
+def _score_texts(scores: Floats, in_percent: bool) -> list[list[str]]:
+    known = scores[~np.isnan(scores)].tolist()
+    texts = [f"{100 * score:.1f}" for score in known] if in_percent else number_column(known, 3, of_each=True)
+    by_score = dict(zip(known, texts, strict=True))
+    return [[by_score.get(score, "") for score in row] for row in scores.tolist()]
 
 
 def _by_rank(merit: Floats) -> Floats:

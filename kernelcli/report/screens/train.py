@@ -1,5 +1,8 @@
 """The result of `train` as a screen."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from kernelcli.arrays import Ints
@@ -10,14 +13,15 @@ from kernelcli.models.dense.pca import Components
 from kernelcli.models.fit import Fit
 from kernelcli.report.documents.predict import support_targets
 from kernelcli.report.documents.train import alphas, solver_summary
-from kernelcli.report.naming import target_text
 from kernelcli.report.screens import terminal
+from kernelcli.report.screens.headline import train_headline
 from kernelcli.report.screens.learned import learned_screen
 from kernelcli.report.screens.matrices import shaded_table
 from kernelcli.report.screens.scores import MANY_CLASSES, scores_screen
 from kernelcli.report.screens.settings import (
     anomaly_lines,
     approximation_lines,
+    choice_lines,
     cv_lines,
     data_lines,
     kernel_lines,
@@ -25,7 +29,7 @@ from kernelcli.report.screens.settings import (
     variant_text,
 )
 from kernelcli.report.screens.terminal import Lines, fact, heading, paragraphs, side_by_side, table
-from kernelcli.report.text import count, number, seconds, shorten
+from kernelcli.report.text import count, number, number_column, seconds, shorten
 
 SHOWN_SUPPORT_VECTORS = 10
 _SMALL_PROBLEM = 12  # Up to this many rows, the Gram matrix and every coefficient are shown.
@@ -39,13 +43,14 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
     settings = data_lines(config, result.data, model.preprocessor.n_features)
     settings += kernel_lines(config.kernel, model.kernel) + fact("Model", variant_text(config.model))
     settings += rule_lines(model) + approximation_lines(result.approximation)
-    settings += cv_lines(config)
+    settings += cv_lines(config) + choice_lines(config.choices)
     return paragraphs(
         settings + _solver(result) + _solution(model.fit) + _weights(model) + _findings(result),
         side_by_side(_gram(result), _support_vectors(result, listed)),
         learned_screen(result.prepared.learning),
         _components(model),
         scores_screen(result.scores, result.metrics),
+        train_headline(result),
     )
 
 
@@ -105,8 +110,8 @@ def _components(model: TrainedModel) -> Lines:
     if not isinstance(components, Components):
         return []
     shares = components.explained_variance
-    figures = enumerate(zip(components.eigenvalues, shares, np.cumsum(shares), strict=True), 1)
-    rows = [[str(at), number(value), f"{share:.2%}", f"{total:.2%}"] for at, (value, share, total) in figures]
+    figures = enumerate(zip(number_column(components.eigenvalues), shares, np.cumsum(shares), strict=True), 1)
+    rows = [[str(at), value, f"{share:.2%}", f"{total:.2%}"] for at, (value, share, total) in figures]
     return [heading("Components"), *table(["", "eigenvalue", "variance", "cumulative"], rows)]
 
 
@@ -168,9 +173,9 @@ def _coefficient_table(result: TrainingRun, chosen: Ints) -> Lines:
     values = alphas(model, model.fit.coefficients[chosen])
     columns = {"row": [str(row) for row in model.row_numbers[chosen]]}
     if model.labels is not None:
-        targets = [shorten(target_text(target), 16) for target in support_targets(model, chosen)]
-        columns["label" if model.layout.classes else "target"] = targets
-    largest = [number(max(row, key=abs), 7) for row in values]
+        targets = support_targets(model, chosen)
+        columns["label" if model.layout.classes else "target"] = _column_texts(targets, 16)
+    largest = number_column((max(row, key=abs) for row in values), 7)
     columns["alpha" if values.shape[1] == 1 else "max alpha"] = largest
     if len(model.fit.parts) > 1:
         columns["pairs"] = [str(pairs) for pairs in np.count_nonzero(values, axis=1)]
@@ -181,10 +186,19 @@ def _coefficient_table(result: TrainingRun, chosen: Ints) -> Lines:
     names = model.layout.columns
     if 0 < len(names) <= _MOST_COLUMNS and not model.approximation:
         points = result.data.train.raw_points(model.fit.support[chosen])
-        texts = [[shorten(v, 12) if isinstance(v, str) else number(v) for v in point] for point in points]
+        texts = zip(*(_column_texts(column, 12) for column in zip(*points, strict=True)), strict=True)
         wide_rows = [[*row, *point] for row, point in zip(rows, texts, strict=True)]
         for longest in (20, 12, 8):
             header = [*columns, *(shorten(name, longest) for name in names)]
             if terminal.fits(lines := table(header, wide_rows)):
                 return lines
     return table(list(columns), rows)
+
+
+def _column_texts(values: Sequence[Any], longest: int) -> list[str]:
+    """Text is shortened, and the numbers share a format."""
+    numbers = number_column(None if isinstance(value, str) else value for value in values)
+    return [
+        shorten(value, longest) if isinstance(value, str) else text
+        for value, text in zip(values, numbers, strict=True)
+    ]

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from kernelcli.arrays import is_sparse
 from kernelcli.datasets import Dataset
-from kernelcli.experiment.advice import time_columns
+from kernelcli.datasets.columns.times import has_time_name
+from kernelcli.datasets.dataset import Feature
 from kernelcli.experiment.learning import MOST_ROWS, Learning
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.kernels.vectors.periods import periods_of
@@ -57,7 +58,7 @@ class Candidates(Struct, frozen=True):
         objects = [
             _of_object(heading, rows, at, layout.n_inputs > 1) for at, heading in layout.objects.items()
         ]
-        times = time_columns(rows) if len(numeric) > 1 else [layout.columns.index(name) for name in numeric]
+        times = _time_columns(rows) if len(numeric) > 1 else [layout.columns.index(name) for name in numeric]
         periods = {layout.column_name(at): count for at in times if (count := _count_periods(rows, at))}
         return cls(numeric, n_inputs, is_narrow, objects, periods)
 
@@ -129,6 +130,19 @@ def _of_object(heading: Heading, rows: Dataset, at: int, has_others: bool) -> li
     if heading.kind == "sequence" and len(set(map(len, rows.objects[at].strings))) == 1:
         templates.insert(1, "normalize(weighted_degree({}))")
     return [on_column(template, heading.name if has_others else None) for template in templates]
+
+
+def _time_columns(rows: Dataset) -> list[int]:
+    """The inputs that hold dates, that are named as times, or that the rows are put in order by."""
+
+    def is_time(at: int, feature: Feature) -> bool:
+        is_order = rows.times is not None and np.array_equal(rows.x[:, at], rows.times)
+        return feature.kind == "date" or (
+            feature.kind == "number" and (is_order or has_time_name(feature.name))
+        )
+
+    features = [] if is_sparse(rows.x) else rows.layout.features
+    return [at for at, feature in enumerate(features) if is_time(at, feature)]
 
 
 def _count_periods(rows: Dataset, column: int) -> int:

@@ -18,10 +18,10 @@ from kernelcli.config import Config
 from kernelcli.config.settings import SweepSpec
 from kernelcli.datasets import Dataset
 from kernelcli.datasets.prepare.forward import split_last
-from kernelcli.datasets.prepare.ranges import wild_ranges
 from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.datasets.spec import Scale
 from kernelcli.errors import InputError, collect_warnings, warn
+from kernelcli.experiment.defaults.scaling import Spreads
 from kernelcli.experiment.learning import MOST_ROWS, Learning
 from kernelcli.experiment.preparation import Prepared, prepare, preprocess
 from kernelcli.kernels import Kernel
@@ -44,6 +44,7 @@ _SEARCHED_ROWS = 4000  # At the usual budget. Time grows about as their square.
 _SEARCHED_ROWS_OF_WHOLE_MATRICES = 2000
 _GAMMA_STEPS = (1 / 16, 1 / 4, 1, 4)
 _EXTENSIONS = 2
+_WILD_RANGE_RATIO = 100
 _SHARE_FOR_PLAIN = 0.4  # Of the budget, where there is anything to learn.
 _LEARNING_SECONDS = 3.0  # A first guess, on the most rows.
 _MOST_SEEDS_VALIDATED = 2
@@ -127,12 +128,13 @@ class KernelSearch:
     def _scales(self) -> list[Scale]:
         """The user's; or else standard, and none too where the columns are alike enough for that to make sense."""
         scale = self._config.dataset.scale
+        assert scale != "auto"
         if "dataset.scale" in self._bases[0].stated or is_sparse(self._rows.x):
             return [scale]
-        unscaled = self._preprocessed("auto", "none")
-        if not unscaled.preprocessor.n_inputs:
+        if len(self._rows.objects) == self._rows.layout.n_inputs:
             return ["none"]
-        return ["standard"] if wild_ranges(unscaled.x, unscaled.preprocessor) else ["standard", "none"]
+        is_hopeless_unscaled = Spreads.of(self._rows).range_ratio >= _WILD_RANGE_RATIO
+        return ["standard"] if is_hopeless_unscaled else ["standard", "none"]
 
     @property
     def _spent(self) -> float:

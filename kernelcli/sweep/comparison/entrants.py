@@ -28,7 +28,7 @@ class Entrant(Struct, frozen=True, eq=False):
     method: str
     row: int
     column: int
-    cells: list[Cell]  # Their `cv` is that of the outer folds.
+    cells: list[Cell]  # Their `cv` is that of the outer folds. Reading the data completes their configs.
     draft: Draft  # To say where a key was written.
 
 

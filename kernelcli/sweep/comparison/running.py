@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from kernelcli import backends
 from kernelcli.arrays import bytes_of
-from kernelcli.config import Config
+from kernelcli.config import Choice, Config
 from kernelcli.datasets import Data, Dataset, Fold, make_folds
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.errors import InputError, out_of_memory, warn, warnings_about
@@ -26,9 +26,10 @@ from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.ledger import Ledger
+from kernelcli.sweep.loader import Loader
 from kernelcli.sweep.ranking import ranked
 from kernelcli.sweep.records import Placing, Record, Shard, blank_record, data_key, decisive_text, on_rows
-from kernelcli.sweep.search import OTHER_COSTS, Loader, common_metric, yardstick
+from kernelcli.sweep.search import OTHER_COSTS, common_metric, yardstick
 
 _SHARE_FOR_COPIES = 0.25  # Of the memory, for the outer folds' training rows that are tuned on together.
 _CELLS_OF_A_SEARCH = 1000  # For the progress bar: about as long as so many.
@@ -117,7 +118,15 @@ class Contest:
             n_computed=self.ledger.n_computed,
             n_resumed=self.ledger.n_resumed,
             seconds=time.perf_counter() - started,
+            choices=self._choices(),
         )
+
+    def _choices(self) -> dict[str, list[Choice]]:
+        """For each data set, what was chosen for any of its methods."""
+        found: dict[str, dict[Choice, None]] = {}
+        for entrant in self.lineup.entrants:
+            found.setdefault(entrant.dataset, {}).update(dict.fromkeys(entrant.cells[0].config.choices))
+        return {name: list(choices) for name, choices in found.items()}
 
     def _failed_folds(self, entrant: Entrant) -> Iterator[Record]:
         """For `report` to show. Their keys are no unit's, so the next run tries again."""
@@ -154,7 +163,8 @@ class Contest:
         return found
 
     def _ready(self, entrant: Entrant, loader: Loader, first: _Ready | None) -> _Ready:
-        data, *_ = loaded = [loader.checked_data(cell.config) for cell in entrant.cells]
+        entrant.cells[:], loaded = loader.load(entrant.cells)
+        data = loaded[0]
         if any(other is not data for other in loaded):
             raise InputError("its cells read the data in different ways; make them separate methods")
         metric = common_metric(entrant.cells, loaded)

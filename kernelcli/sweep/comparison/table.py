@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.config import Choice
 from kernelcli.errors import warn
 from kernelcli.metrics import merit
 from kernelcli.significance import LEAST_DATA_SETS, Ranking, against_best, is_tie, rank_methods, ranks_of
@@ -61,6 +62,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     n_computed: int = 0
     n_resumed: int = 0
     seconds: float | None = None
+    choices: dict[str, list[Choice]] = {}  # By data set.
     # Where it is made from runs of `sweep` or `train`: those of each data set, and a run of the leading method.
     standings: dict[str, Standings] = {}
     best: Record | None = None

@@ -205,7 +205,7 @@ def test_gaps_beside_two_values_stay_gaps(read):
 
 
 def test_like_warnings_fold_into_one(read, warned):
-    read(table(**{f"item {at}": ["x", ""] for at in range(40)}, id=[1, 2], y="pq"))
+    read(table(**{f"item {at}": ["x", ""] for at in range(40)}, id=[1, 2], y="pq"), missing="impute")
     assert len(warned) == 2
     assert "column 'item 0'" in warned[0]
     assert warned[0].endswith("'item 8' and 31 more)")
@@ -247,18 +247,15 @@ def test_row_numbers_beside_sorted_classes(read, warned, counter):
     content = table(**columns, y="p" * 15 + "q" * 15)
     read(content, keep=["plot"])
     assert not warned
-    assert read(content).layout.columns == ["plot", "u"]
-    assert "column 'plot' numbers the rows" in warned[0]
-    is_plain = min(counter) <= 1
-    assert read(content, "suggest").layout.columns == (["u"] if is_plain else ["plot", "u"])
-    assert list(read(content.partition("\n")[2], "suggest").left_out) == ["1"] * is_plain
+    assert read(content).layout.columns == ["u"]
+    assert "left out column 'plot', which is a row number" in warned[0]
+    assert list(read(content.partition("\n")[2]).left_out) == ["1"]
 
 
-def test_init_keeps_a_count_that_a_quantity_follows(read):
-    data = read(
-        table(dose=range(1, 31), u=[at % 4 for at in range(30)], y=[at**1.5 for at in range(30)]), "suggest"
-    )
-    assert data.layout.columns == ["dose", "u"]
+def test_years_that_a_quantity_follows_are_no_row_numbers(read):
+    columns = {"u": [at % 4 for at in range(30)], "y": [at**1.5 for at in range(30)]}
+    assert read(table(year=range(1990, 2020), **columns), "guess").layout.columns == ["year", "u"]
+    assert read(table(plot=range(1990, 2020), **columns), "guess").layout.columns == ["u"]
 
 
 def test_codes_with_one_letter_are_categories(read):
@@ -276,7 +273,7 @@ def test_a_stray_gap_in_a_constant_column_is_no_blank(read, value):
 def test_row_numbers_given_before_a_shuffle(read, warned):
     order = np.random.default_rng(0).permutation(40)
     read(table(n=order, u=order % 3, y=order // 20))
-    assert "column 'n' numbers the rows" in warned[0]
+    assert "left out column 'n', which is a row number" in warned[0]
 
 
 def test_words_for_nothing_are_categories_among_words(read, warned):

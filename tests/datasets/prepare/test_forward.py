@@ -130,17 +130,6 @@ def test_a_row_with_no_time_is_named(cli):
     )
 
 
-def test_shuffled_folds_on_a_series_get_a_warning(cli):
-    Path("s.csv").write_text("year,y\n" + "".join(f"{1950 + k},{k * k}\n" for k in range(60)))
-    line = "train --dataset s.csv --model ridge --cv 5"
-    assert "in order of 'year', but these folds train on the future" in cli(line).err
-    assert "future" not in cli(f"{line} --set cv.type=kfold").err
-    line = "train --dataset s.csv --model ridge --set dataset.test_size=0.2"
-    assert "in order of 'year', but the test rows are drawn at random" in cli(line).err
-    assert "forecast" not in cli(f"{line} --set dataset.split=random").err
-    assert "forecast" not in cli(f"{line} --set dataset.split=last").err
-
-
 def test_inner_folds_that_do_not_fit_are_refused_before_any_cell(cli):
     Path("s.csv").write_text("year,y\n" + "".join(f"{1950 + k},{k * k}\n" for k in range(120)))
     flags = "--dataset s.csv --model ridge --grid model.lambda=1,2 --set cv.type=forward --set cv.gap=8"
@@ -154,20 +143,8 @@ def test_forward_folds_show_what_a_forecast_of_co2_is_worth(cli, public_data):
     flags = f"--dataset {public_data}/co2_mm_mlo.csv --set dataset.names=a,b,time,ppm,e,f,g,h --target ppm"
     flags += " --set dataset.ignore=a,b,e,f,g,h"
     line = f"train {flags} --model gp --gamma 10 --cv 5 --get metrics.cv.rmse"
-    assert float(cli.ok(line)) < 1
-    assert float(cli.ok(f"{line} --set cv.type=forward")) > 5
-
-
-def test_scores_that_would_see_the_future_get_a_warning(cli):
-    Path("s.csv").write_text("year,y\n" + "".join(f"{2020 - k},{k * k}\n" for k in range(60)))
-    line = "train --dataset s.csv --model ridge --set dataset.test_size=0.2"
-    assert "in order of 'year'" in cli(f"{line} --cv 3").err
-    assert "'year' does not rise" in cli(f"{line} --set dataset.split=last").err
-    forward = f"{line} --set cv.type=forward --set cv.order=year"
-    assert "drawn at random" in cli(forward).err
-    assert not any(
-        word in cli(f"{forward} --set dataset.split=last").err for word in ("random", "rise", "future")
-    )
+    assert float(cli.ok(f"{line} --set cv.type=kfold")) < 1
+    assert float(cli.ok(line)) > 5
 
 
 @pytest.mark.parametrize("scale", ["none", "standard"])

@@ -4,7 +4,7 @@ GAPPY = "a,hue,y\n1,red,p\nNA,blue,q\n3,?,p\n5,red,\ninf,red,q\n8,red,q\n"
 
 
 def test_gaps_are_counted_and_imputed(read, prepare, warned):
-    train = read(GAPPY).train
+    train = read(GAPPY, missing="impute").train
     assert train.row_numbers.tolist() == [1, 2, 3, 5, 6]
     assert "dropped 1 row with no 'y'" in warned[0]
     assert "3 missing or infinite values in 'a', 'hue'" in warned[1]

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn import preprocessing as reference
 
 from kernelcli.arrays import is_sparse, to_dense
-from kernelcli.datasets import DataSpec, Preprocessor, load, warn_of_unscaled_ranges
+from kernelcli.datasets import DataSpec, Preprocessor, load
 from kernelcli.errors import InputError
 
 SCALERS = {
@@ -20,7 +20,7 @@ MIXED = "a,hue,b,w,y\n1,red,5,3,p\n,blue,7,1,q\n4,,2,1,p\n90,green,-50,0,q\n6,bl
 
 
 def points(x, as_sparse=False):
-    train = load(DataSpec(x=np.asarray(x, dtype=float).tolist()), "unlabelled").train
+    train = load(DataSpec(x=np.asarray(x, dtype=float).tolist(), missing="impute"), "unlabelled").train
     return structs.replace(train, x=csr_array(train.x)) if as_sparse else train
 
 
@@ -72,7 +72,7 @@ def test_a_weight_is_so_many_copies_of_the_row(read, prepare, scale):
     weighted = read(MIXED, weight="w").train
     repeated = structs.replace(weighted.take([0, 0, 0, 1, 2, 4]), weights=None)
     np.testing.assert_allclose(prepare(weighted, scale=scale), prepare(repeated, weighted, scale), atol=1e-13)
-    assert fit(weighted).feature_names() == ["a", "hue=blue", "hue=red", "b"]
+    assert fit(weighted).feature_names() == ["a", "hue=blue", "hue=red", "hue=(missing)", "b", "a=(missing)"]
 
     sparse = structs.replace(points([[0, 1], [2, 0], [9, 9], [5, 3]], True), weights=np.array([3.0, 1, 0, 2]))
     copies = points([[0, 1]] * 3 + [[2, 0]] + [[5, 3]] * 2)
@@ -150,16 +150,6 @@ def test_folds_share_a_fingerprint_only_if_they_transform_alike():
     assert alike([[0], [9], [1], [2]], "minmax")
     assert not alike([[0], [9], [1], [2]], "standard")
     assert not alike([[0], [np.nan], [1], [2]], "none")
-
-
-@pytest.mark.parametrize(
-    ("name", "scale", "warns"), [("wine", "none", 1), ("wine", "minmax", 0), ("digits", "none", 0)]
-)
-def test_warning_of_wild_ranges(warned, name, scale, warns):
-    train = load(DataSpec(train=name), "classification").train
-    fitted = fit(train, scale)
-    warn_of_unscaled_ranges(fitted.transform(train, memory=0), fitted)
-    assert ["'proline' spans" in message for message in warned] == [True] * warns
 
 
 @pytest.mark.parametrize("scale", ["standard", "minmax", "symmetric", "maxabs"])

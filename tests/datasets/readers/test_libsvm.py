@@ -89,4 +89,4 @@ def test_very_wide_data_stays_sparse_and_small(read, prepare):
     data = read("1 100000000:4\n-1 1:nan 2:1\n1 1:2\n")
     x = prepare(data.train, scale="maxabs", memory=10**6)
     assert isinstance(x, sparse.csr_array)
-    assert (x.shape, x.data.tolist(), data.layout.columns) == ((3, 100_000_000), [1, 0.5, 1, 1], [])
+    assert (x.shape, x.data.tolist(), data.layout.columns) == ((3, 100_000_001), [1, 0.5, 1, 1, 1], [])

@@ -13,7 +13,12 @@ from kernelcli.datasets import DataSpec, load
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
-    ["svc --C 10 --verify", "svr --verify", "ridge --set model.task=classification", "logistic --C 10"],
+    [
+        "svc --C 10 --verify",
+        "svr --C 1 --set model.epsilon=0.1 --set model.tol=0.001 --verify",
+        "ridge --set model.task=classification",
+        "logistic --C 10",
+    ],
 )
 def test_the_features_are_never_held_whole(cli, model):
     command = (

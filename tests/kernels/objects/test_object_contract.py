@@ -53,7 +53,7 @@ def table_for(expression, table):
 
 @pytest.fixture
 def prepared(expression):
-    config = Draft({"kernel": expression}).build()
+    config = Draft({"kernel": expression, "dataset": {"scale": "none"}}).build()
     return prepare(config, object_rows(table_for(expression, X), config.needs), ONE)
 
 

@@ -13,14 +13,13 @@ X = RANDOM.normal(size=(100, 2)) * np.where(Y, 6, 1)[:, None]
 MODEL = "--model one_class --set model.nu=0.1 --gamma 0.05"
 
 
-def test_taking_the_few_for_inliers_is_said_and_warned_of(cli):
-    ran = cli(f"train {cli.points(X, Y)} {MODEL}")
-    assert "where 1 is taken as the inliers" in ran.out
-    assert "only 10.0% of the rows have it" in ran.err
-    assert (
-        "set dataset.anomaly to '1'" in cli(f"sweep {cli.points(X, Y)} {MODEL} --grid kernel.columns=1,2").err
-    )
-    assert cli(f"train {cli.points(X, 1 - Y)} {MODEL}").err == ""
+def test_the_minority_is_the_anomalies_unless_the_positive_class_is_stated(cli):
+    line = f"train {cli.points(X, Y)} {MODEL}"
+    chosen, stated = cli.json(line), cli.json(f"{line} --set dataset.anomaly=1")
+    assert (chosen["config"], chosen["metrics"]) == (stated["config"], stated["metrics"])
+    assert (chosen["metrics"]["train"]["roc_auc"] > 0.9, chosen["warnings"]) == (True, [])
+    assert "where 1 is taken as the inliers" in cli.ok(f"{line} --set dataset.positive=1")
+    assert "where 1 is taken as the inliers" in cli.ok(f"train {cli.points(X, 1 - Y)} {MODEL}")
 
 
 @pytest.mark.parametrize("labels", [Y, np.where(Y, 1, 2 + np.arange(100) % 2)])
@@ -41,7 +40,7 @@ def test_scores_describe_the_anomalies(cli, labels):
 
 def test_a_sweep_picks_the_best_cell_and_its_journal_knows_the_label(cli):
     line = f"sweep {cli.points(X, Y)} --model one_class --grid kernel.gamma=0.05,500 --journal j"
-    cli.ok(f"{line} --metric roc_auc")
+    cli.ok(f"{line} --metric roc_auc --set dataset.positive=1")
     swept = cli.json(f"{line} --set dataset.anomaly=1")
     assert (swept["metric"], swept["n_resumed"], swept["best"]["params"]["kernel"]["gamma"]) == (
         "roc_auc",
@@ -153,7 +152,9 @@ def test_a_classifier_still_warns_of_a_label_that_it_never_saw(cli):
 def test_mistakes_are_named(cli):
     data = cli.points(X, np.where(Y, "fraud", "fine"))
     assert "did you mean 'fraud'" in cli.error(f"train {data} {MODEL} --set dataset.anomaly=frauds")
-    assert "applies to the model one_class" in cli.error(f"train {data} --set dataset.anomaly=fraud")
+    assert "applies to the model one_class" in cli.error(
+        f"train {data} --model svc --set dataset.anomaly=fraud"
+    )
     assert "needs labels" in cli.error(
         f"train {data} {MODEL} --set dataset.anomaly=1 --target none --set dataset.ignore=label"
     )

@@ -12,14 +12,14 @@ from sklearn import svm
     ("model", "peer"),
     [
         ("nu_svc", svm.NuSVC(nu=0.5)),
-        ("svr --C 3", svm.SVR(C=3)),
+        ("svr --C 3 --set model.epsilon=0.1", svm.SVR(C=3)),
         ("nu_svr --C 3 --set model.nu=0.3", svm.NuSVR(C=3, nu=0.3)),
         ("one_class --set model.nu=0.2", svm.OneClassSVM(nu=0.2)),
     ],
 )
 def test_svm_variants_match_scikit_learn_and_keep_the_kkt_promise(cli, model, peer, rows, each_core):
     x, y = wavy(rows) if "svr" in model else blobs(1, rows=rows, apart=1)
-    result = cli.train(x, y, f"--model {model} --verify")
+    result = cli.train(x, y, f"--model {model} --set model.tol=0.001 --verify")
     peer.set_params(tol=1e-6).fit(x, y)
     expected = getattr(peer, "decision_function", peer.predict)(x[:50])
     assert cli.predict("m", x[:50])["decision"] == approx(expected, abs=0.02)
@@ -54,7 +54,7 @@ def test_equal_rows_are_all_inliers(cli):
 
 
 def test_a_tube_that_covers_everything(cli):
-    result = cli.train([0, 1, 2], [0.01, 0.02, 0.03], "--model svr")
+    result = cli.train([0, 1, 2], [0.01, 0.02, 0.03], "--model svr --set model.epsilon=0.1")
     assert (result["model"]["n_support_vectors"], "covers every target" in result["warnings"][0]) == (0, True)
     assert cli.predict("m", [0, 7])["predictions"] == approx([0.02, 0.02])
     assert cli.json("explain m --point 1")["contributions"] == []
@@ -62,6 +62,6 @@ def test_a_tube_that_covers_everything(cli):
 
 def test_an_optimum_that_rounding_hides_is_explained(cli):
     """Its bias is about 1e14, where float64 steps by more than tol."""
-    result = cli.json("train --dataset breast_cancer --model one_class --kernel poly", code=3)
+    result = cli.json("train --dataset breast_cancer --model one_class --kernel poly --scale none", code=3)
     assert "even a small KKT violation proves nothing" in result["warnings"][-1]
     assert "--scale standard" in result["warnings"][-1]

@@ -59,7 +59,7 @@ def test_predict(xor):
 
 
 def test_explain(xor, xor_explained):
-    screen = read(explain_screen(xor.model, xor_explained, "0.5,0.5", 0))
+    screen = read(explain_screen(xor.model, xor_explained, "0.5,0.5", 0, []))
     assert screen[-5:] == ["bias 0 │", "sum 0.25 │" + "█" * 12, "", "Decision 0.25", "Predicts 1"]
 
 
@@ -84,6 +84,7 @@ def test_features(xor_features):
 def test_sweep(standings):
     screen = read(sweep_screen(standings, None))
     assert screen[:2] == ["Cells 4 cells", "1 did not converge or failed, and rank last"]
-    assert "4 2 10 0.6000 0.0500 max_iterations" in screen
-    assert screen[-3:] == ["0.5 2", "1 80.0 70.0", "10 *90.0 60.0"]
+    assert "4 2.0 10 0.6000 0.0500 max_iterations" in screen
+    assert screen[-5:-2] == ["0.5 2.0", "1 80.0 70.0", "10 *90.0 60.0"]
+    assert screen[-1] == "Best cell accuracy 0.9000 ± 0.0500 on its folds"
     assert "1 0.5 10 0.9000 0.0500" in read(sweep_screen(standings, 1))

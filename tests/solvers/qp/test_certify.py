@@ -89,7 +89,9 @@ def test_unscaled_data_converges_in_truth(make, any_plan):
 @pytest.mark.parametrize("make", [sentinels, wide_range])
 def test_unscaled_data_reaches_the_objective_of_libsvm(cli, make):
     problem = make()
-    found = cli.json(f"train {cli.points(problem.x, problem.y)} --gamma {problem.gamma} --verify")["solver"]
+    found = cli.json(
+        f"train {cli.points(problem.x, problem.y)} --scale none --gamma {problem.gamma} --verify"
+    )["solver"]
     gram = np.exp(-problem.gamma * cdist(problem.x, problem.x, "sqeuclidean"))
     peer = SVC(kernel="precomputed", tol=1e-5).fit(gram, problem.y)
     beta, support = peer.dual_coef_[0], peer.support_
@@ -121,7 +123,7 @@ def test_verify_never_prints_a_breach_under_converged(cli, monkeypatch):
     objective = problem.fit()._fitted.fit.parts[0].solver.objective
     force_float32(monkeypatch)
     monkeypatch.setattr("kernelcli.gram.tiled.TiledMatrix.error_bound", lambda self, rows, *more: 0.0 * rows)
-    command = f"train {cli.points(problem.x, problem.y)} --gamma 0.5"
+    command = f"train {cli.points(problem.x, problem.y)} --scale none --gamma 0.5"
     trusting, verified = (cli.json(command + flag)["solver"] for flag in ("", " --verify"))
     assert verified["kkt_violation"] <= 2 * TOL
     assert verified["objective"] == approx(objective, 1e-5)
