@@ -7,12 +7,15 @@ import os
 import sys
 from collections.abc import Collection
 from functools import cache
+from typing import Any
 
 from kernelcli.errors import InputError, warn
 from kernelcli.input_file import shown_path
 
 ENTRY_POINTS = "kernelcli.kernels"
 ADVICE = "a kernel of your own needs --plugin FILE.py"
+
+_loaded_sources: dict[str, bytes] = {}  # The code that --plugin ran, by the name of its module.
 
 
 def load_file(path: str) -> None:
@@ -27,11 +30,36 @@ def load_file(path: str) -> None:
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)
     try:
+        source = _loaded_sources[name] = loader.get_data(loader.path)
         # Unlike `exec_module`, this leaves no cache.
-        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
+        exec(loader.source_to_code(source, loader.path), vars(module))
     except Exception as error:
         failure = failure_in([name], error) or f"{path}: {_described(error)}"
         raise InputError(f"--plugin {failure}") from None
+
+
+def source_hash(kernel_class: type) -> str | None:
+    """A hash of the file that defined a user's kernel. None for a built-in kernel, and where there is no file."""
+    import hashlib
+
+    module = kernel_class.__module__
+    if module.partition(".")[0] == "kernelcli":
+        return None
+    source = _loaded_sources.get(module) or _module_source(kernel_class)
+    return None if source is None else hashlib.sha256(source).hexdigest()[:32]
+
+
+@cache
+def _module_source(kernel_class: type) -> bytes | None:
+    """It is read once for each class, because a later edit does not change the code that is running."""
+    module: Any = sys.modules.get(kernel_class.__module__)
+    try:
+        source: bytes = module.__loader__.get_data(
+            module.__file__
+        )  # A loader can read inside a zip file too.
+    except (AttributeError, OSError):
+        return None
+    return source
 
 
 def failure_in(modules: Collection[str], error: Exception) -> str | None:

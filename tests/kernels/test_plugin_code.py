@@ -1,0 +1,66 @@
+"""The code of users' kernels: its hash, and its attempts to end the program."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from kernelcli.kernels import KINDS, plugins
+
+PLUGIN = """import sys
+import kernelcli
+
+class Mine(kernelcli.CustomKernel):
+    def matrix(self, x, z):
+        return x @ z.T
+"""
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    before = dict(KINDS)
+    plugins.load_entry_points.cache_clear()
+    yield
+    plugins.load_entry_points.cache_clear()
+    sys.modules.pop("installed_kernel", None)
+    KINDS.clear()
+    KINDS.update(before)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    def write(code):
+        (tmp_path / "installed_kernel.py").write_text(code)
+        package = tmp_path / "installed_kernel-1.dist-info"
+        package.mkdir()
+        (package / "METADATA").write_text("Metadata-Version: 2.1\nName: installed_kernel\nVersion: 1\n")
+        (package / "entry_points.txt").write_text("[kernelcli.kernels]\nmine = installed_kernel:Mine\n")
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return write
+
+
+def loaded(path, code):
+    Path(path).write_text(code)
+    plugins.load_file(str(path))
+    return KINDS["mine"]
+
+
+def test_the_hash_is_of_the_code_as_it_was_loaded(tmp_path):
+    first = loaded(tmp_path / "a.py", PLUGIN)
+    edited = loaded(tmp_path / "a.py", PLUGIN.replace("x @", "2 * x @"))
+    copy = loaded(tmp_path / "b.py", PLUGIN)
+    assert plugins.source_hash(first) == plugins.source_hash(copy) != plugins.source_hash(edited)
+
+
+def test_an_entry_point_has_the_hash_of_its_file(tmp_path, install):
+    install(PLUGIN)
+    plugins.load_entry_points()
+    found = plugins.source_hash(KINDS["mine"])
+    assert found is not None
+    assert found == plugins.source_hash(loaded(tmp_path / "a.py", PLUGIN))
+
+
+def test_a_built_in_kernel_and_a_class_without_a_file_have_no_hash():
+    assert plugins.source_hash(KINDS["rbf"]) is None
+    assert plugins.source_hash(type("Typed", (), {"__module__": "a_notebook"})) is None
