@@ -57,11 +57,14 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def against_best(scores: Sequence[FoldScores], best: int, test_ratio: float) -> list[float | None]:
-    """Each one's adjusted p-value against the best, whose own is 1."""
-    p_values = holm(
-        [None if at == best else corrected_p(scores[best], one, test_ratio) for at, one in enumerate(scores)]
-    )
+def against_best(
+    scores: Sequence[FoldScores], best: int, test_ratio: float, *, adjusted: bool
+) -> list[float | None]:
+    """Each one's p-value against the best, whose own is 1. They are `adjusted` by Holm's method, or not at all."""
+    p_values = [
+        None if at == best else corrected_p(scores[best], one, test_ratio) for at, one in enumerate(scores)
+    ]
+    p_values = holm(p_values) if adjusted else p_values
     p_values[best] = 1.0
     return p_values
 

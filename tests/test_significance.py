@@ -50,7 +50,9 @@ def test_holm_steps_down_and_never_falls():
 def test_a_row_is_one_family():
     best, near, far = np.random.default_rng(0).normal([[1], [0.98], [0.9]], 0.02, (3, 10))
     raw = [corrected_p(folds(best), folds(other), 1 / 9) for other in (near, far)]
-    assert against_best([folds(near), folds(best), folds(far)], 1, 1 / 9) == approx([raw[0], 1, 2 * raw[1]])
+    scores = [folds(near), folds(best), folds(far)]
+    assert against_best(scores, 1, 1 / 9, adjusted=True) == approx([raw[0], 1, 2 * raw[1]])
+    assert against_best(scores, 1, 1 / 9, adjusted=False) == approx([raw[0], 1, raw[1]])
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from kernelcli.arrays import format_bytes
 from kernelcli.config.mistaken import refuse_other_file, refuse_result
+from kernelcli.config.paths import absolute_from, converted
 from kernelcli.config.settings import Choice, Config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec
 from kernelcli.errors import InputError, SettingError
@@ -234,9 +235,4 @@ def _with_absolute_paths(steps: list[str], value: Any, folder: str) -> Any:
         if not isinstance(block, dict):
             return block
         return {key: _with_absolute_paths([*steps, key], item, folder) for key, item in block.items()}
-    if steps[1] in PATH_KEYS and isinstance(value, dict):  # A file for each class.
-        return {label: _with_absolute_paths(steps, path, folder) for label, path in value.items()}
-    is_path = steps[1] in PATH_KEYS and isinstance(value, str | os.PathLike)
-    if not is_path or value in ("", "-", *BUILTIN_SETS):
-        return value
-    return os.path.abspath(os.path.join(folder, os.path.expanduser(value)))
+    return converted(value, absolute_from(folder)) if steps[1] in PATH_KEYS else value

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, structs
 
 from kernelcli import metrics
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, Dataset, DataSpec, Splitter
 from kernelcli.datasets.spec import GROUPS_IN_TIME, paths_of
 from kernelcli.errors import SettingError, suggestion
 from kernelcli.gram.low_rank import Approximation
@@ -115,6 +115,31 @@ class Config(Settings, frozen=True, kw_only=True):
         if self.cv and self.cv.order:
             return structs.replace(self.dataset, order=self.cv.order)
         return self.dataset
+
+    def inner_cv(self, folds: int = 5) -> CvSpec:
+        """Folds for another level of splitting. They go forward in time if the outer folds or the test rows do."""
+        if self.cv is not None:
+            return structs.replace(self.cv, folds=folds) if self.cv.is_forward else CvSpec(folds=folds)
+        spec = self.dataset
+        is_in_time = spec.split == "last" or (spec.order is not None and spec.split is None)
+        return CvSpec(folds=folds, type="forward" if is_in_time and spec.group is None else None)
+
+    def splitter(self, rows: Dataset) -> Splitter:
+        return Splitter(rows, self.inner_cv(), self.seed)
+
+    def as_fitted(self) -> "Config":
+        """Only what cross-validation on given rows may read.
+
+        A sweep runs this config and hashes it for the journal, so a fit can read nothing that its key lacks.
+        """
+        return structs.replace(
+            self,
+            dataset=DataSpec(scale=self.dataset.scale, missing=self.dataset.missing),
+            metric=self.metric if self.model.tunes_threshold else None,
+            sweep=None,
+            compare=None,
+            version=None,
+        )
 
     @property
     def has_test_rows(self) -> bool:

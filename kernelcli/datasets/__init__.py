@@ -10,11 +10,12 @@ from kernelcli.datasets.loading import load, load_new, parse_point
 from kernelcli.datasets.prepare.folds import Fold
 from kernelcli.datasets.prepare.preprocessing import Preprocessor
 from kernelcli.datasets.prepare.splits import make_folds
+from kernelcli.datasets.prepare.splitter import Splitter
 from kernelcli.datasets.readers import binary_format
 from kernelcli.datasets.spec import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec, Task
 
 __all__ = [
     "BUILTIN_SETS", "PATH_KEYS", "CvSpec", "Data", "DataSpec", "Dataset", "Fold", "Layout", "Preprocessor",
-    "Task", "binary_format", "class_index", "dataset_of", "load", "load_new", "make_folds",
+    "Splitter", "Task", "binary_format", "class_index", "dataset_of", "load", "load_new", "make_folds",
     "parse_point",
 ]  # fmt: skip

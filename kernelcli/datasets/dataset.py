@@ -15,6 +15,8 @@ from kernelcli.wording import listed, quoted
 
 _MAX_NAMED_MATRIX_COLUMNS = 1000
 
+Direction = Literal["rising", "falling", "unordered"]
+
 
 class Feature(Struct, frozen=True, omit_defaults=True):
     """One input column of a table."""
@@ -243,8 +245,8 @@ class TimeColumn(Struct, frozen=True, eq=False):
     """A column of many dates or times that was found in the training file, and how it runs down the rows."""
 
     key: str
-    direction: Literal["rising", "falling", "unordered"]
-    times: Floats | None  # One for each row, before any split. None if some row lacks one.
+    direction: Direction
+    times: Floats | None  # One for each row, before any split. None if they are unordered.
 
 
 class Data(Struct, frozen=True, kw_only=True, eq=False, dict=True):

@@ -28,6 +28,11 @@ def has_own_intervals(config: Config) -> bool:
     return config.model.has_deviation and config.kernel.row_form == "vectors"
 
 
+def first_repeat(results: list[FoldResult]) -> list[FoldResult]:
+    """The folds in which each row is held out once. Further repeats add errors, but no new rows."""
+    return [one for one in results if one.fold.repeat == 1]
+
+
 def residuals_of(results: list[FoldResult]) -> Floats:
     """Absolute, over all the folds."""
     return np.concatenate(
@@ -61,7 +66,9 @@ def with_intervals(
         unknown = dict.fromkeys(("coverage", "interval_width")) if reach is None else {}
         scores = structs.replace(scores, metrics=scores.metrics | unknown)
         found.append(structs.replace(one, predictions=predictions, scores=scores))
-    if most < (needed := residuals_needed(level)) <= len(residuals):  # With fewer, the interval is refused.
+    if (
+        most < (needed := residuals_needed(level)) <= np.count_nonzero(repeats == 1)
+    ):  # With fewer, the interval is refused.
         warn(
             f"the folds cannot measure coverage or width: a fold's interval of {level:g} needs {needed:,} errors "
             f"from the other folds, which have at most {most:,}; use more folds or rows, or a lower level"

@@ -33,6 +33,7 @@ def training_for(
         weights=weights,
         resources=plan.resources(resources),
         seed=config.seed,
+        splitter=config.splitter(rows),
     )
 
 

@@ -13,9 +13,10 @@ from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.config import Config
-from kernelcli.datasets import CvSpec, Dataset, Fold, Preprocessor, make_folds
+from kernelcli.datasets import Dataset, Fold, Preprocessor
 from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.fitting import fit_model, training_for
+from kernelcli.experiment.held_out_errors import with_held_out_errors
 from kernelcli.experiment.learning import Learning
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
 from kernelcli.experiment.preparation import Prepared, prepare
@@ -167,6 +168,8 @@ class CrossValidation:
             if not config.model.takes_part_in_learning:
                 self._learned[place] = prepared.learning
             model = fit_whole(config, prepared, self.resources, progress=partial(advance, place))
+            if self.interval is not None:
+                model = with_held_out_errors(model, config, prepared, self.resources)
             held_out = self.rows.take(fold.held_out)
             predictions = model.predict(held_out, self.resources, wanted="scores", interval=self.interval)
             results.append(self._result(config, fold, model.fit.status, predictions))
@@ -219,19 +222,12 @@ def fit_whole(
 def _tuned_threshold(config: Config, rows: Dataset, resources: Resources) -> float:
     machine = config.model
     assert isinstance(machine, Deciding)
-    try:
-        folds = make_folds(rows, inner_spec(config.cv, _THRESHOLD_FOLDS), config.seed)
-    except SettingError as error:
-        raise SettingError(
-            "model.threshold", f"auto has too few rows to choose on ({error.problem})"
-        ) from None
+    pairs = config.splitter(rows).folds(np.arange(len(rows)), _THRESHOLD_FOLDS)
+    if not pairs or len(rows) < _THRESHOLD_FOLDS:
+        raise SettingError("model.threshold", "auto has too few rows, groups or times to choose on")
+    folds = [Fold(1, number, held_out, len(rows), train) for number, (train, held_out) in enumerate(pairs, 1)]
     plain = structs.replace(config, model=structs.replace(machine, threshold=None))
     results = cross_validate(plain, rows, folds, resources)
     truth = np.concatenate([result.scores.rows[0] for result in results])
     scores = np.concatenate([positive_scores(result.predictions) for result in results])
     return machine.best_threshold(truth, scores, str(config.metric_for(rows.classes)), rows.classes or [])
-
-
-def inner_spec(cv: CvSpec | None, folds: int) -> CvSpec:
-    """For the other level of a nested cross-validation, which goes forward in time if this one does."""
-    return structs.replace(cv, folds=folds) if cv and cv.is_forward else CvSpec(folds=folds)

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from kernelcli import __version__, backends
 from kernelcli.config import Config
+from kernelcli.config.paths import with_file_names
 from kernelcli.config.settings import stamped
 from kernelcli.datasets import CvSpec, Data, Dataset, Fold, make_folds
 from kernelcli.experiment.advice import (
@@ -20,6 +21,7 @@ from kernelcli.experiment.advice import (
 from kernelcli.experiment.baseline import Baseline, baseline_on, baseline_over, with_headline_baseline
 from kernelcli.experiment.coverage import (
     check_intervals_apply,
+    first_repeat,
     has_own_intervals,
     intervals_need_folds,
     residuals_of,
@@ -28,6 +30,7 @@ from kernelcli.experiment.coverage import (
 )
 from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole
+from kernelcli.experiment.held_out_errors import with_held_out_errors
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
@@ -78,7 +81,10 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
         dataset = {"name": data.name, "hash": data.hash, "train_rows": len(data.train)}
         metrics = with_headline_baseline(self.metrics)
         provenance = Provenance(
-            version=__version__, dataset=dataset, config=self.stamped_config(), metrics=metrics
+            version=__version__,
+            dataset=dataset,
+            config=with_file_names(self.stamped_config()),
+            metrics=metrics,
         )
         return structs.replace(self.model, provenance=provenance)
 
@@ -121,6 +127,7 @@ def run(
     model = fit_whole(config, prepared, resources, verify=verify, progress=progress)
     seconds["fit"] = time.perf_counter() - started
     warn_of_status(model)
+    model = with_held_out_errors(model, config, prepared, resources)
 
     fold_results: list[FoldResult] = []
     if folds:
@@ -128,7 +135,7 @@ def run(
         fold_results = _validated(config, data.train, folds, resources, stages("cross-validating"), interval)
         seconds["cv"] = time.perf_counter() - started
         if model.classes is None:
-            model = structs.replace(model, residuals=np.sort(residuals_of(fold_results)))
+            model = structs.replace(model, residuals=np.sort(residuals_of(first_repeat(fold_results))))
     if interval is not None:
         model.check_interval(interval)
 

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from kernelcli import metrics
 from kernelcli.arrays import Bools, Floats, Ints, Matrix
-from kernelcli.datasets import Dataset, Task
+from kernelcli.datasets import Dataset, Splitter, Task
 from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram
 from kernelcli.kernels import Kernel
@@ -38,6 +38,7 @@ class Training(Struct, frozen=True, kw_only=True):
     weights: Floats
     resources: Resources
     seed: int = 0
+    splitter: Splitter | None = None  # Of all the rows, for a model that holds some out while it fits.
     verify: bool = False
     progress: Progress = no_progress
     # Lasts over the fits of one sweep on these same rows: warm starts, factorisations.
@@ -157,6 +158,11 @@ class Machine(Variant, frozen=True, kw_only=True):
     @property
     def tunes_threshold(self) -> bool:
         return False
+
+    @property
+    def makes_inner_splits(self) -> bool:
+        """Whether a fit holds out training rows: to calibrate, to tune a threshold, or to check intervals."""
+        return self.tunes_threshold or self.has_deviation
 
     def costs_of(self, classes: list[str]) -> Floats:
         """Of misclassifying a row of each class."""

@@ -51,8 +51,8 @@ def needed_widening(level: float, left_out: Floats | None) -> float:
     if not falls_short(float(np.mean(left_out <= quantile)), level, len(left_out)):
         return 1.0
     warn(
-        "the process's own intervals miss too many training rows when each is left out, so they are widened to "
-        "fit; its noise or kernel does not suit the data, which model.optimize may mend"
+        "the process's own intervals miss too many training rows when those are left out, so they are widened to "
+        "fit; its noise or kernel does not suit the data"
     )
     return (residual_reach(left_out, level) or float(left_out.max())) / quantile
 

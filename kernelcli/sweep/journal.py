@@ -5,11 +5,15 @@ import os
 import re
 import stat
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
+from kernelcli.config.paths import absolute_from, converted, relative_to, with_paths
+from kernelcli.datasets import PATH_KEYS
 from kernelcli.errors import InputError, KernelcliError, warn
 from kernelcli.schema import json_safe
 from kernelcli.sweep.records import SCHEMA, Record, checked_record
@@ -26,6 +30,7 @@ def read_journal(path: str, missing_ok: bool = False) -> list[Record]:
     records = []
     faults: dict[int, str] = {}  # By line: the cause, where it is more than a tear.
     newer = None
+    folder = os.path.dirname(path) if os.path.isfile(path) else ""
     for number, whole_line in enumerate(_content(path, whole=True).splitlines(), 1):
         _, zeroed, line = whole_line.rpartition(b"\0")
         if zeroed:
@@ -35,7 +40,7 @@ def read_journal(path: str, missing_ok: bool = False) -> list[Record]:
             if entry["schema"] > SCHEMA:
                 newer = f"{path}, line {number}: is from a newer kernelcli; upgrade to read it"
                 break
-            records.append(checked_record(entry))
+            records.append(_with_paths(checked_record(entry), absolute_from(folder)))
         except (InputError, msgspec.ValidationError) as error:
             faults[number] = f" ({error!s:.200})"
         except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
@@ -60,6 +65,7 @@ def check_journal(path: str) -> None:
 
 def append(path: str, record: Record | None) -> None:
     """With no record, it only makes sure that the file exists."""
+    record = record and _with_paths(record, relative_to(path))
     line = json.dumps(_fields(record), separators=(",", ":")).encode() + b"\n"
     try:
         with open(path, "ab+") as stream:
@@ -73,6 +79,15 @@ def append(path: str, record: Record | None) -> None:
             stream.write(line)
     except OSError as error:
         raise KernelcliError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _with_paths(record: Record, convert: Callable[[str], str]) -> Record:
+    """In the file, the paths of data are relative to the journal. In memory they are absolute."""
+    swept = {"dataset", *(f"dataset.{key}" for key in PATH_KEYS)}
+    settings = {
+        key: converted(value, convert) if key in swept else value for key, value in record.settings.items()
+    }
+    return structs.replace(record, config=with_paths(record.config, convert), settings=settings)
 
 
 def _fields(record: Record | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Scoring cells once: from the journal where it has them, and otherwise through an executor."""
 
 from collections.abc import Callable, Hashable, Iterable
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -20,7 +21,7 @@ Listener = Callable[[Record, bool], None]
 class _Dealt(Struct):
     rows: Dataset
     folds: list[Fold]
-    fields: dict[str, object]
+    fields: dict[str, Any]
     baselines: dict[Hashable, Baseline] = {}
 
 
@@ -54,7 +55,7 @@ class Ledger:
             todo = []
             for config, blank in group:
                 if (done := self._known.get(blank.key)) is None:
-                    todo.append((config, blank))
+                    todo.append((config.as_fitted(), blank))
                     configs[blank.key] = config
                 else:
                     records.append(self._resumed(config, blank, done, datasets))
@@ -111,4 +112,5 @@ class Ledger:
         if blank.placing is None:
             return whole
         place = blank.placing.fold
-        return self._dealt.setdefault((key, place), _Dealt(rows, [whole.folds[place]], whole.fields))
+        fields = whole.fields | {"fold_ids": whole.fields["fold_ids"][place : place + 1]}
+        return self._dealt.setdefault((key, place), _Dealt(rows, [whole.folds[place]], fields))

@@ -12,7 +12,7 @@ from kernelcli.experiment.preparation import Prepared, preprocess
 from kernelcli.resources import Resources
 from kernelcli.schema import to_tree
 from kernelcli.sweep.grid import Cell
-from kernelcli.sweep.records import data_key
+from kernelcli.sweep.keys import data_key
 
 
 class Loader:

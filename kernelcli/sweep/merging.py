@@ -15,7 +15,7 @@ from kernelcli.sweep.comparison.gathering import of_outer_folds, of_standings
 from kernelcli.sweep.comparison.table import Comparison
 from kernelcli.sweep.journal import read_journal
 from kernelcli.sweep.ranking import ranked
-from kernelcli.sweep.records import DECISIVE_KEYS, Record
+from kernelcli.sweep.records import Record, fit_settings, with_fold_ids
 from kernelcli.sweep.runs import by_seed, data_sets, over_seeds, warn_unless_comparable
 from kernelcli.sweep.shards import warn_of_missing_shards
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key
@@ -24,7 +24,7 @@ from kernelcli.wording import counted
 
 def merge(paths: Sequence[str], metric: str | None) -> Standings | Comparison:
     """A comparison, if the journals are those of `compare`."""
-    lines = [record for path in paths for record in read_journal(path)]
+    lines = with_fold_ids([record for path in paths for record in read_journal(path)])
     records = _latest([record for record in lines if record.kind in ("cell", "train")])
     outer = [record for record in lines if record.kind == "outer"]
     if not records and not outer:
@@ -186,7 +186,7 @@ def _adding(record: Record, settings: dict[str, Any]) -> Record:
 
 
 def _flat(config: dict[str, Any]) -> dict[str, Any]:
-    leaves = dict(leaf for name in DECISIVE_KEYS if name in config for leaf in leaves_of(config[name], name))
+    leaves = dict(leaf for name, block in fit_settings(config).items() for leaf in leaves_of(block, name))
     data = config.get("dataset", {})
     leaves["dataset.scale"] = data.get("scale")
     leaves["dataset.train"] = _file_name(data.get("train", "inline"))

@@ -62,10 +62,9 @@ def _is_plain_rbf(kernel: dict[str, Any]) -> bool:
 
 def _is_close(record: Record, top: Record, metric: str, errors: float) -> bool:
     """Far closer than a tie needs to be, since five folds tie most kernels."""
+    top_scores = top.fold_scores(metric)
     pairs = [
-        pair
-        for pair in zip(record.folds.get(metric, []), top.folds.get(metric, []), strict=False)
-        if None not in pair
+        (score, top_scores[fold]) for fold, score in record.fold_scores(metric).items() if fold in top_scores
     ]
     if record.status != top.status or len(pairs) < 2:
         return False

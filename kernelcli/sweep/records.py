@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 
@@ -17,11 +17,11 @@ from kernelcli.datasets.dataset import content_hash
 from kernelcli.datasets.spec import GENERATED_SETS
 from kernelcli.errors import SettingError
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.schema import build, json_safe, leaves_of
+from kernelcli.schema import build, json_safe
 from kernelcli.solvers.budget import Status
+from kernelcli.sweep.keys import cell_key, data_key
 
 SCHEMA = 1
-DECISIVE_KEYS = ("kernel", "model", "approximation", "cv", "seed")  # With the rows, they decide the scores.
 
 # An inner cell tunes for one outer fold. A sweep keeps all those folds as nested, and a comparison each as outer.
 Kind = Literal["cell", "inner", "train", "nested", "outer"]
@@ -70,7 +70,8 @@ class Record(Struct, kw_only=True):
     dataset: Source | None = None
     folds: dict[str, list[float | None]] = {}  # By metric.
     baseline_folds: dict[str, list[float | None]] = {}
-    dealing: str | None = None  # A hash of which rows each fold holds out. Equal ones pair up in a test.
+    dealing: str | None = None  # A hash of which rows all the folds hold out.
+    fold_ids: list[str] = []  # The same for each fold. Equal ones pair up in a test, and count once.
     test_ratio: Annotated[float, Meta(ge=0)] | None = None  # A fold's held-out rows over its training rows.
     shard: Shard | None = None
     searched: bool = False  # Whether `--kernel auto` proposed it.
@@ -81,12 +82,21 @@ class Record(Struct, kw_only=True):
         value = self.metrics.get(split, {}).get(metric)
         return value if value is not None and math.isfinite(value) else None
 
+    @property
+    def places(self) -> list[tuple[str | None, int]]:
+        """Each of its folds, as a place in the whole assignment of rows to folds."""
+        count = max(map(len, [*self.folds.values(), *self.baseline_folds.values()]), default=0)
+        return [(self.dealing, place) for place in ([self.placing.fold] if self.placing else range(count))]
+
+    @property
+    def fold_keys(self) -> Sequence[Hashable]:
+        return self.fold_ids or self.places
+
     def fold_scores(self, metric: str, split: str = "cv") -> dict[Hashable, float]:
         """Each under a key that another record has if it held out the same rows. The test rows are one fold."""
         if split in ("cv", "baseline_cv"):
             values = (self.folds if split == "cv" else self.baseline_folds).get(metric, [])
-            first = self.placing.fold if self.placing else 0
-            keyed = {(self.dealing, place): value for place, value in enumerate(values, first)}
+            keyed = dict(zip(self.fold_keys, values, strict=False))
         elif self.test_data and split != "train":
             keyed = {(self.test_data, 0): self.score(metric, split)}
         else:
@@ -111,31 +121,45 @@ class Record(Struct, kw_only=True):
         return stamped(self.config, self.version, self.data_hash)
 
 
-def data_key(rows: Dataset) -> str:
-    """The rows' hash, with what else about them decides a score."""
-    layout = rows.layout
-    indicates = layout.missing if layout.missing == "indicate" and layout.gaps else None
-    more = [part for part in (rows.times, layout.anomaly, indicates) if part is not None]
-    return content_hash(rows.hash(), *more) if more else rows.hash()
+def fold_id(rows: Dataset, fold: Fold) -> str:
+    """Equal for two folds that hold out the same rows, whichever seed or repeat made them."""
+    targets = None if rows.y is None else rows.y[fold.held_out]
+    return content_hash(rows.row_numbers[fold.held_out], targets, fold.n_train)[:12]
 
 
 def dealing_of(rows: Dataset, folds: list[Fold]) -> dict[str, Any]:
     """A record's fields that describe its folds."""
     held_out = np.concatenate([fold.held_out for fold in folds])
     sizes = np.array([(len(fold.held_out), fold.n_train) for fold in folds])
-    dealing = content_hash(rows.y, rows.row_numbers[held_out], sizes)
-    return {"dealing": dealing, "test_ratio": len(held_out) / int(sizes[:, 1].sum())}
+    return {
+        "dealing": content_hash(rows.y, rows.row_numbers[held_out], sizes),
+        "fold_ids": [fold_id(rows, fold) for fold in folds],
+        "test_ratio": len(held_out) / int(sizes[:, 1].sum()),
+    }
+
+
+def with_fold_ids(records: list[Record]) -> list[Record]:
+    """Give older lines the fold ids of any newer line that has the same folds, so that their scores pair up."""
+    known = {
+        key: name for record in records for key, name in zip(record.places, record.fold_ids, strict=False)
+    }
+    return [
+        structs.replace(record, fold_ids=[known[key] for key in record.places])
+        if not record.fold_ids and all(key in known for key in record.places)
+        else record
+        for record in records
+    ]
 
 
 def blank_record(
     kind: Kind, config: Config, data: str, settings: dict[str, Any], source: Data | None
 ) -> Record:
-    """Its key is equal for two runs that would score alike: file names and the ranking metric do not count."""
+    """The record of a run that has no result yet."""
     tree = stamped(config.tree(), None, None)
     tree.pop("compare", None)
     return Record(
         kind=kind,
-        key=content_hash(decisive_text(tree), config.dataset.scale, data),
+        key=cell_key(config, data),
         data=data,
         config=json_safe(tree),
         settings=json_safe(settings),
@@ -147,16 +171,14 @@ def blank_record(
 
 def on_rows(blank: Record, config: Config, data: str) -> Record:
     """The blank of the same cell on other rows."""
-    decisive = decisive_text(config.tree())
-    return structs.replace(blank, key=content_hash(decisive, config.dataset.scale, data), data=data)
+    return structs.replace(blank, key=cell_key(config, data), data=data)
 
 
-def decisive_text(tree: dict[str, Any]) -> str:
-    decisive = {name: tree.get(name) for name in DECISIVE_KEYS}
-    kinds = (kind for _, kind in leaves_of(tree["kernel"], "kernel"))
-    if tree["dataset"].get("scale", "none") != "none" and "periodic" in kinds:
-        decisive["period"] = "own units"  # Journals of 0.2 hold scores for a period in scaled units.
-    return json.dumps(decisive, sort_keys=True)
+def fit_settings(tree: dict[str, Any]) -> dict[str, Any]:
+    """The blocks of a record's config that a report tells runs apart by. The metric counts if it tuned a threshold."""
+    names = ["kernel", "model", "approximation", "cv", "seed"]
+    names += ["metric"] if tree["model"].get("threshold") == "auto" else []
+    return {name: tree[name] for name in names if name in tree}
 
 
 def train_record(result: TrainingRun) -> Record:

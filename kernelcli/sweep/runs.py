@@ -14,7 +14,7 @@ from kernelcli.datasets.spec import paths_of
 from kernelcli.errors import warn
 from kernelcli.metrics import Metrics
 from kernelcli.solvers.budget import worst_status
-from kernelcli.sweep.records import Record, decisive_text
+from kernelcli.sweep.records import Record, fit_settings
 
 # These dataset keys make another task. The others only read or prepare the same one differently.
 TASK_KEYS = ("train", "x", "y", "labels", "sheet", "target", "rows", "noise")
@@ -134,7 +134,7 @@ def _all_but_seed(record: Record) -> str:
     if record.kind == "nested":
         return ""
     reading = {key: value for key, value in record.config["dataset"].items() if key not in TASK_KEYS}
-    return decisive_text(record.config | {"seed": None}) + json.dumps(reading, sort_keys=True)
+    return json.dumps([fit_settings(record.config) | {"seed": None}, reading], sort_keys=True)
 
 
 def _mean_of(runs: list[Record], split: str) -> Averaged:

@@ -12,7 +12,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import Data, Dataset, make_folds
 from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.experiment.baseline import Baseline, in_words
-from kernelcli.experiment.folds import cross_validate, inner_spec
+from kernelcli.experiment.folds import cross_validate
 from kernelcli.experiment.training import Stages, run
 from kernelcli.metrics import OF_LABELS, OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources
@@ -21,10 +21,11 @@ from kernelcli.sweep.auto.scoring import search_kernels
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell, warn_of_edges
 from kernelcli.sweep.grouping import group_cells
+from kernelcli.sweep.keys import data_key
 from kernelcli.sweep.ledger import Ledger
 from kernelcli.sweep.loader import Loader
 from kernelcli.sweep.ranking import ranked
-from kernelcli.sweep.records import Kind, Record, blank_record, data_key
+from kernelcli.sweep.records import Kind, Record, blank_record
 from kernelcli.sweep.settings import settings_text
 from kernelcli.sweep.shards import shard_of
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key
@@ -168,7 +169,7 @@ class Search:
         rows = self.data[0].train.without_features()
         first = self.cells[0].config
         specs = {cell.config.cv for cell in self.cells if cell.config.cv}
-        for fold in make_folds(rows, inner_spec(first.cv, outer_folds), first.seed):
+        for fold in make_folds(rows, first.inner_cv(outer_folds), first.seed):
             inner = rows.take(fold.train)
             try:
                 for cv in specs:
@@ -182,7 +183,7 @@ class Search:
     def _nested(self, outer_folds: int, execute: Executor, cells: list[Record]) -> NestedScores:
         rows = self.data[0].train
         first = self.cells[0].config
-        outer = inner_spec(first.cv, outer_folds)
+        outer = first.inner_cv(outer_folds)
         choices = []
         results = []
         for fold in make_folds(rows, outer, first.seed):

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct, structs
 
+from kernelcli.config.paths import with_file_names
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.experiment.training import TrainingRun
@@ -91,7 +92,8 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
         scores = [record.fold_scores(self.metric, self.split) for record in self.records]
         if ratio is None or len(scores[0]) < 2:
             return [None] * len(scores)
-        return against_best(scores, 0, ratio)
+        # Over a hundred cells, Holm's correction would leave five folds no power, and tie the worst with the best.
+        return against_best(scores, 0, ratio, adjusted=False)
 
     @property
     def n_tied(self) -> int | None:
@@ -112,7 +114,9 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
             self.refit.metrics | self.best.metrics | ({"nested": self.nested.metrics} if self.nested else {})
         )
         provenance = structs.replace(
-            model.provenance, config=self.best.stamped_config(), metrics=with_headline_baseline(metrics)
+            model.provenance,
+            config=with_file_names(self.best.stamped_config()),
+            metrics=with_headline_baseline(metrics),
         )
         return structs.replace(model, provenance=provenance)
 

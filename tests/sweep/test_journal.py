@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from oracles import blobs
 
+from kernelcli.config.paths import with_paths
 from kernelcli.sweep.journal import read_journal
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
@@ -114,7 +115,7 @@ def test_what_any_config_journals_reads_back_unchanged(cli):
     cli.ok(f"{SWEEP} {grids} --grid approximation=none --grid dataset=iris --grid model.tol=0.1 --journal j")
     assert len(entries()) > len(CONFIGS) / 2
     assert [(record.config, record.settings) for record in read_journal("j")] == [
-        (line["config"], line["settings"]) for line in entries()
+        (with_paths(line["config"], os.path.abspath), line["settings"]) for line in entries()
     ]
 
 

@@ -11,7 +11,7 @@ import yaml
 from pytest import approx
 
 from kernelcli import __version__
-from kernelcli.significance import corrected_p, holm
+from kernelcli.significance import corrected_p
 
 MOONS = "--dataset moons --set dataset.noise=0.3"
 SWEEP = f"sweep {MOONS} --grid model.C=0.001,1,2 --grid kernel.gamma=2,3"
@@ -27,7 +27,7 @@ def test_a_sweep_and_its_journal_keep_the_folds_and_say_what_ties(cli):
     raw = [
         corrected_p(dict(enumerate(best["folds"])), dict(enumerate(one["folds"])), 1 / 4) for one in others
     ]
-    assert [cell["p_value"] for cell in cells] == approx([1, *holm(raw)])
+    assert [cell["p_value"] for cell in cells] == approx([1, *raw])
     assert [cell["tied_with_best"] for cell in cells] == [cell["p_value"] >= 0.05 for cell in cells]
     assert cli.json("report j")["cells"] == cli.json(f"{SWEEP} --metric f1 --journal j")["cells"] == cells
     assert f"from {sum(one['tied_with_best'] for one in others)} other cells" in cli.ok("report j")

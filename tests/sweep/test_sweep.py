@@ -238,7 +238,8 @@ def test_kill_9_then_resume(cli):
 def test_eight_processes_lose_no_line(tmp_path):
     script = (
         "import sys; from kernelcli.sweep.journal import append, Record as R\n"
-        "for n in range(100): append('j', R(key=f'{sys.argv[1]}.{n}', data='x' * 20000, config={}, status='failed'))"
+        "keys = {'data': 'x' * 20000, 'config': {'dataset': {}}, 'status': 'failed'}\n"
+        "for n in range(100): append('j', R(key=f'{sys.argv[1]}.{n}', **keys))"
     )
     processes = [subprocess.Popen([sys.executable, "-c", script, str(n)], cwd=tmp_path) for n in range(8)]
     assert [process.wait() for process in processes] == [0] * 8

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from typing import Literal
 
 import numpy as np
 
@@ -10,15 +9,13 @@ from kernelcli.arrays import Floats
 from kernelcli.datasets.cells import Field, FieldIndex, Raw, Table
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.numbers import NumberReader
-from kernelcli.datasets.dataset import Dataset, TimeColumn
+from kernelcli.datasets.dataset import Dataset, Direction, TimeColumn
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.errors import InputError, SettingError, collect_warnings
 from kernelcli.wording import counted
 
 _TIME_NAME = r"(?i)(?<![a-z])(date|datetime|timestamp|time|year|month|week|day|hour|t)(?![a-z])"
-# A column must change this often to count as a series. A mere name is weaker evidence than dates are.
-_LEAST_DATE_CHANGES = 10
-_LEAST_NUMBER_CHANGES = 20
+_LEAST_CHANGES = 10
 
 
 def has_time_name(name: str) -> bool:
@@ -32,6 +29,8 @@ def read_times(raw: Raw, spec: DataSpec) -> Floats:
     field = FieldIndex(table.fields).require("order", spec.order)
     field.check_readable()
     times = _values(field, table, spec)
+    if _direction(times) in ("rising", "falling"):
+        return _with_gaps_filled(times)
     if absent := np.flatnonzero(~np.isfinite(times)).tolist():
         count = counted(len(absent), "such row")
         raise InputError(f"{field.at(absent[0])}: no time to put it in order by ({count}); give each row one")
@@ -54,15 +53,27 @@ def find_time_column(table: Table, rows: Dataset, spec: DataSpec) -> TimeColumn 
             continue
         with suppress(InputError), collect_warnings():  # A column that is not used may hold anything.
             times = _values(field, table, spec) if at is None else rows.x[:, at].copy()
-            known = times[np.isfinite(times)]
-            rises, falls = int((known[1:] > known[:-1]).sum()), int((known[1:] < known[:-1]).sum())
-            if rises + falls < (_LEAST_DATE_CHANGES if is_date else _LEAST_NUMBER_CHANGES):
-                continue
-            if not (rises and falls):
-                direction: Literal["rising", "falling"] = "rising" if rises else "falling"
-                return TimeColumn(field.key, direction, times if len(known) == len(times) else None)
-            unordered = unordered or TimeColumn(field.key, "unordered", None)
+            direction = _direction(times)
+            if direction == "unordered":
+                unordered = unordered or TimeColumn(field.key, direction, None)
+            elif direction is not None:
+                return TimeColumn(field.key, direction, _with_gaps_filled(times))
     return unordered
+
+
+def _direction(times: Floats) -> Direction | None:
+    """How the times run down the rows; None if they change too seldom to make a series."""
+    known = times[np.isfinite(times)]
+    rises, falls = int((known[1:] > known[:-1]).sum()), int((known[1:] < known[:-1]).sum())
+    if rises + falls < _LEAST_CHANGES:
+        return None
+    return "unordered" if rises and falls else "rising" if rises else "falling"
+
+
+def _with_gaps_filled(times: Floats) -> Floats:
+    """In a file that is in time order, a row with no time lies between its neighbours."""
+    known = np.flatnonzero(np.isfinite(times))
+    return times if len(known) == len(times) else np.interp(np.arange(len(times)), known, times[known])
 
 
 def _is_date(field: Field) -> bool:

@@ -11,7 +11,7 @@ class Fold(Struct, frozen=True, eq=False):
     number: int
     held_out: Ints
     n_rows: int
-    past: Ints | None = None  # The rows that a forward fold trains on. Any other fold trains on all the rest.
+    past: Ints | None = None  # The rows that it trains on, as a forward fold must say. None is all the rest.
 
     @property
     def train(self) -> Ints:

@@ -17,7 +17,8 @@ def with_time_order(config: Config, whole: Data) -> tuple[list[Choice], Data]:
     """Choose the column that orders the rows, and which of them `test_size` holds out."""
     spec = config.data_spec
     reason = _reason_for_time_order(config, whole)
-    if reason is None or (config.cv is None and spec.test_size is None):
+    holds_rows_out = config.cv is not None or spec.test_size is not None or config.model.makes_inner_splits
+    if reason is None or not holds_rows_out:
         return [], whole
     choices = []
     if column := whole.time_column:
@@ -28,14 +29,13 @@ def with_time_order(config: Config, whole: Data) -> tuple[list[Choice], Data]:
                 Choice("dataset.order", column.key, f"the rows are in order of {quoted(column.key)}")
             )
             whole = structs.replace(whole, train=structs.replace(whole.train, times=column.times))
-        elif column.direction != "rising" and _states_time_order(config):
+        elif column.direction == "unordered" and _states_time_order(config):
             warn(
                 f"the file's order is taken as that of time, but {quoted(column.key)} does not rise down it; "
                 "name it in dataset.order"
             )
     if spec.test_size is not None and spec.split is None:
         try:
-            _check_order_is_known(config, whole)
             with collect_warnings():
                 _check_classes_are_known(whole.train, split_last(whole.train, spec.test_size)[0])
             choices.append(Choice("dataset.split", "last", reason))
@@ -51,7 +51,6 @@ def choose_folds(config: Config, data: Data) -> Iterator[Choice]:
     try:
         if cv.repeats > 1:
             raise InputError("forward folds cannot be repeated")
-        _check_order_is_known(config, data)
         with collect_warnings():
             _check_classes_are_known(data.train, forward_folds(data.train, cv)[0].train)
     except InputError as obstacle:
@@ -76,17 +75,6 @@ def _reason_for_time_order(config: Config, data: Data) -> str | None:
     if name := spec.order or (column.key if column and column.direction != "unordered" else None):
         return f"the rows are in order of {quoted(name)}"
     return "the rows are taken to be in time order" if is_stated else None
-
-
-def _check_order_is_known(config: Config, data: Data) -> None:
-    column = data.time_column
-    if (
-        column
-        and column.direction == "falling"
-        and data.train.times is None
-        and not _states_time_order(config)
-    ):
-        raise InputError("some rows have no time")
 
 
 def _check_classes_are_known(rows: Dataset, past: Ints) -> None:

@@ -73,7 +73,7 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
     deviation: Floats  # Of the training targets, times the root of any amplitude; one number.
     variances: Floats | None = None  # For an exact fit: each row's noise.
     explained: Floats | None = None  # For an approximate one: see `explainer`.
-    left_out_errors: Floats | None = None  # For an approximate one, which keeps no rows: see `left_out`.
+    left_out_errors: Floats | None = None  # Where they cannot be worked out later: see `left_out`.
 
     def on_vectors(self, convert: Callable[[Floats], Floats]) -> Self:
         assert self.explained is not None
@@ -92,8 +92,11 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
         return vars(self)["factor"].half_solve
 
     def left_out(self, coefficients: Floats, support: Gram, resources: Resources) -> Floats | None:
-        """Training rows' absolute errors when each is left out, in deviations of that prediction."""
-        if self.variances is None:
+        """Training rows' absolute errors when each is left out, in deviations of that prediction.
+
+        They are stored for an approximate fit, which keeps no rows, and where whole groups or the future were left out.
+        """
+        if self.variances is None or self.left_out_errors is not None:
             return self.left_out_errors
         if "residuals" not in vars(self):
             with resources.blas():  # On a factor of its own, since this consumes it.
@@ -239,7 +242,8 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         if not self.optimize:
             return None
         weights = np.zeros(len(training.weights))
-        sample = np.random.default_rng(training.seed).permutation(training.rows)[:_TUNED_ON_ROWS]
+        assert training.splitter is not None
+        sample = training.splitter.sample(training.rows, _TUNED_ON_ROWS)
         weights[sample] = training.weights[sample]
         some = structs.replace(training, weights=weights)
         _, mean, deviation, noise = self._without_amplitude(training)
@@ -284,11 +288,15 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
         return len(fit.bias) == 1 and posterior.deviation.shape == (1,) and rows == fit.support.shape
 
     def reach(self, fit: Fit, support: Gram, std: Floats, level: float, resources: Resources) -> Floats:
+        deviations = normal_quantile(level) * self.widening(fit, support, level, resources)
+        return deviations * self.observation_deviation(fit, std)
+
+    def observation_deviation(self, fit: Fit, std: Floats, weights: Floats | float = 1.0) -> Floats:
+        """The standard deviation of a new observation, which adds the noise to the function's own `std`."""
         posterior = fit.details
         assert isinstance(posterior, Posterior)
         noise = (posterior.noise + posterior.jitter) * posterior.deviation[0] ** 2 / (self.amplitude or 1)
-        deviations = normal_quantile(level) * self.widening(fit, support, level, resources)
-        return deviations * np.sqrt(std * std + noise)
+        return np.sqrt(std * std + noise / weights)
 
     def widening(self, fit: Fit, support: Gram, level: float, resources: Resources) -> float:
         assert isinstance(fit.details, Posterior)

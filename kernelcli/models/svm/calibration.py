@@ -1,6 +1,7 @@
 """Probabilities from decision values: Platt's sigmoid for each pair of classes, then pairwise coupling."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 from msgspec import structs
@@ -38,31 +39,37 @@ def calibrated(
     pairs = ClassPairs(training)
     samples = pairs.samples
     rows = training.rows
-    has_enough = pairs.counts[pair_sides(training.n_classes)].min(axis=0)[pairs.outputs] >= LEAST_ROWS
-    folds = np.full(len(training.weights), -1)
-    folds[rows] = deal(training.y[rows], training.seed)
-    inner = [
-        structs.replace(training, weights=training.weights * (folds != fold), memo=None)
-        for fold in range(FOLDS if has_enough.any() else 0)
-    ]
-    fit, *inner_fits = fit_together([training, *inner])
+    assert training.splitter is not None
+    has_rows = pairs.counts[pair_sides(training.n_classes)].min(axis=0)[pairs.outputs] >= LEAST_ROWS
+    folds = training.splitter.calibration_folds(rows, FOLDS) if has_rows.any() else []
+    fit, *inner_fits = fit_together([training, *(_on_rows(training, train) for train, _ in folds)])
 
-    by_rival = np.zeros((len(training.weights), training.n_classes - 1))
-    for fold, inner_fit in enumerate(inner_fits):
-        _decide_against_rivals(inner_fit, training, np.flatnonzero(folds == fold), by_rival)
-        for output in pairs.outputs[has_enough].tolist():
-            report = fit.parts[output].solver
-            report.status = worst_status([report.status, inner_fit.parts[output].solver.status])
+    # Forward folds never hold out the earliest rows, and a fold that lacks a class cannot judge its pairs.
+    by_rival = np.full((len(training.weights), training.n_classes - 1), np.nan)
+    for (train, held_out), inner_fit in zip(folds, inner_fits, strict=True):
+        _decide_against_rivals(inner_fit, training, held_out, by_rival)
+        counts = np.bincount(training.y[train], minlength=training.n_classes)
+        has_both_classes = counts[pair_sides(training.n_classes)].min(axis=0) > 0
+        is_judged = has_both_classes[outputs_by_class(training.n_classes)[training.y[held_out]]]
+        by_rival[held_out] = np.where(is_judged, by_rival[held_out], np.nan)
     decision = by_rival[samples.rows, pairs.columns]
+    is_positive = samples.targets > 0
+    is_held_out = ~np.isnan(decision)
+    sides = [samples.spans.sum(1.0 * (is_held_out & side)) for side in (is_positive, ~is_positive)]
+    has_enough = np.minimum(*sides) >= LEAST_ROWS
+    for inner_fit, output in product(inner_fits, pairs.outputs[has_enough].tolist()):
+        report = fit.parts[output].solver
+        report.status = worst_status([report.status, inner_fit.parts[output].solver.status])
     if not has_enough.all():
         warn(
-            f"a class has fewer than {LEAST_ROWS} rows, too few to calibrate on held-out ones; "
+            f"a class has fewer than {LEAST_ROWS} rows that can be held out, too few to calibrate on; "
             "its probabilities come from the training rows, and are rough"
         )
         _decide_against_rivals(fit, training, rows, by_rival)
         decision = np.where(samples.spans.spread(has_enough), decision, by_rival[samples.rows, pairs.columns])
 
-    rest = samples.targets > 0, row_weights[samples.rows], samples.spans
+    rest = is_positive, np.where(np.isnan(decision), 0, row_weights[samples.rows]), samples.spans
+    decision = np.nan_to_num(decision)
     lines = fit_sigmoids(decision, *rest)
     if not (is_rising := lines[:, 0] > 0).all():
         lines[~is_rising] = fit_sigmoids(np.zeros(len(decision)), *rest)[~is_rising]
@@ -75,6 +82,12 @@ def calibrated(
     return structs.replace(fit, details=SvmDetails(sigmoids=sigmoids))
 
 
+def _on_rows(training: Training, rows: Ints) -> Training:
+    weights = np.zeros(len(training.weights))
+    weights[rows] = training.weights[rows]
+    return structs.replace(training, weights=weights, memo=None)
+
+
 def _decide_against_rivals(fit: Fit, training: Training, rows: Ints, out: Floats) -> None:
     """Each row's decision values in the pairs of its own class."""
     at_once = min(_DECISIONS_AT_ONCE, training.resources.memory // 64)
@@ -84,14 +97,6 @@ def _decide_against_rivals(fit: Fit, training: Training, rows: Ints, out: Floats
         out[some] = np.take_along_axis(
             decision, outputs_by_class(training.n_classes)[training.y[some]], axis=1
         )
-
-
-def deal(classes: Ints, seed: int) -> Ints:
-    """A fold for each row, stratified."""
-    order = np.random.default_rng(seed).permutation(len(classes))
-    folds = np.empty(len(classes), np.int64)
-    folds[order[np.argsort(classes[order], kind="stable")]] = np.arange(len(classes)) % FOLDS
-    return folds
 
 
 def fit_sigmoids(decision: Floats, positive: Bools, weights: Floats, spans: Spans) -> Floats:

@@ -43,6 +43,10 @@ class Classifier(SupportVectorMachine, Deciding, frozen=True, kw_only=True):
     def has_probabilities(self) -> bool:
         return self.probability
 
+    @property
+    def makes_inner_splits(self) -> bool:
+        return self.probability or self.tunes_threshold
+
     def with_rule(self, fit: Fit, training: Training) -> Fit:
         if self.probability and self.class_weight:
             fit = structs.replace(fit, rule=Rule(by_votes=True))

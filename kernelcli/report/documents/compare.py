@@ -134,7 +134,11 @@ def _method_note(comparison: Comparison) -> str:
 
 def _notes(comparison: Comparison) -> list[str]:
     entries = comparison.entries
-    notes = [TIE_NOTE] if any(entry.p_value is not None for entry in entries) else []
+    notes = (
+        [f"{TIE_NOTE}, with Holm's correction."]
+        if any(entry.p_value is not None for entry in entries)
+        else []
+    )
     if any(map(_has_loose_tie, comparison.rows.values())):
         notes.append(
             "A poor score ties where its gap to the best varies too much over the folds to be sure of."

@@ -23,7 +23,7 @@ from kernelcli.sweep.settings import as_tree, axis_text, setting_text
 from kernelcli.sweep.standings import Standings
 
 _SHOWN_CELLS = 10
-TIE_NOTE = f"A tie has p of {LEVEL} or more in the corrected t-test, with Holm's correction."
+TIE_NOTE = f"A tie has p of {LEVEL} or more in the corrected t-test"
 
 
 def sweep_document(
@@ -162,7 +162,7 @@ def sweep_table(standings: Standings, shown: int | None) -> ResultTable:
         rows.append(["test", *blank, with_spread(tested.get(standings.metric), None), ""])
         notes.append("The test score is the best cell's, refitted on all the training rows.")
     if standings.n_tied is not None:
-        notes.append(TIE_NOTE)
+        notes.append(f"{TIE_NOTE}.")
     if len(records) < len(standings.records):
         which = "each kernel's best" if is_by_kernel(standings, shown) else f"the first {len(ranks):,}"
         notes.append(f"These are {which} of {len(standings.records):,} cells.")

@@ -65,7 +65,7 @@ def _findings(result: TrainingRun) -> Lines:
     if result.interval is not None:
         source = "the errors of held-out folds"
         if result.widening != 1:
-            source = f"the process, widened {result.widening:.3g} times to fit its leave-one-out errors"
+            source = f"the process, widened {result.widening:.3g} times to fit its errors on left-out rows"
         elif result.model.has_own_intervals:
             source = "the process, with its noise"
         lines += fact("Interval", f"{number(100 * result.interval)}%, from {source}")

@@ -9,8 +9,9 @@ from kernelcli.sweep.auto.search import KernelSearch
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
+from kernelcli.sweep.keys import data_key
 from kernelcli.sweep.ledger import Ledger
-from kernelcli.sweep.records import Kind, Record, blank_record, data_key
+from kernelcli.sweep.records import Kind, Record, blank_record
 
 
 def search_kernels(

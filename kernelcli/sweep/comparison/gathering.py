@@ -90,7 +90,7 @@ def _entry(runs: list[list[Record]], metric: str | None) -> Entry:
     placing = _placing(first)
 
     def scores(split: str) -> dict[Any, float]:
-        each = {(one.dealing, _placing(one).fold): one.score(metric or "", split) for one in records}
+        each = {one.fold_keys[0]: one.score(metric or "", split) for one in records}
         return {fold: score for fold, score in each.items() if score is not None}
 
     status = worst_status(record.status for record in records)

@@ -14,7 +14,6 @@ from kernelcli.config import Choice, Config
 from kernelcli.datasets import Data, Dataset, Fold, make_folds
 from kernelcli.datasets.dataset import content_hash
 from kernelcli.errors import InputError, out_of_memory, warn, warnings_about
-from kernelcli.experiment.folds import inner_spec
 from kernelcli.experiment.training import Stages
 from kernelcli.metrics import LEAST_FOLD_ROWS, MEANS_OVER_ROWS
 from kernelcli.resources import Resources
@@ -25,10 +24,11 @@ from kernelcli.sweep.comparison.table import Comparison, Entry
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
+from kernelcli.sweep.keys import data_key, tuning_text
 from kernelcli.sweep.ledger import Ledger
 from kernelcli.sweep.loader import Loader
 from kernelcli.sweep.ranking import ranked
-from kernelcli.sweep.records import Placing, Record, Shard, blank_record, data_key, decisive_text, on_rows
+from kernelcli.sweep.records import Placing, Record, Shard, blank_record, fold_id, on_rows
 from kernelcli.sweep.search import OTHER_COSTS, common_metric, yardstick
 
 _SHARE_FOR_COPIES = 0.25  # Of the memory, for the outer folds' training rows that are tuned on together.
@@ -174,11 +174,11 @@ class Contest:
             _check_comparable(config, data.train, metric, first)
         folds = first.folds if first else make_folds(data.train, config.cv, config.seed)
         _warn_of_small_folds(entrant, data.train, folds, metric)
-        inner_cv = inner_spec(config.cv, self.lineup.inner_folds)
+        inner_cv = config.inner_cv(self.lineup.inner_folds)
         configs = [structs.replace(cell.config, cv=inner_cv, metric=metric) for cell in entrant.cells]
         pairs = zip(configs, entrant.cells, strict=True)
         inner = [(one, blank_record("inner", one, "", cell.settings, data)) for one, cell in pairs]
-        texts = [(decisive_text(blank.config | {"seed": None}), one.dataset.scale) for one, blank in inner]
+        texts = [(tuning_text(one), one.dataset.scale) for one in configs]
         limits = [(cell.search, sorted(cell.stated)) for cell in entrant.cells[:1] if cell.search]
         tuning = content_hash(sorted(texts), config.cv, metric, *limits)
         return _Ready(entrant, data, data_key(data.train), metric, folds, inner, tuning)
@@ -230,7 +230,9 @@ class Contest:
     def _resumed(self, unit: _Unit, done: Record) -> Record:
         self._total -= _fits(unit.ready.entrant)
         self.ledger.n_resumed += 1 if unit.ready.entrant.cells[0].search else _fits(unit.ready.entrant)
-        record = structs.replace(done, placing=unit.placing, shard=self._shard)
+        ready = unit.ready
+        fold_ids = [fold_id(ready.data.train, ready.folds[unit.placing.fold])]
+        record = structs.replace(done, placing=unit.placing, shard=self._shard, fold_ids=fold_ids)
         if record != done:  # The table has changed round it, and `report` should show today's.
             self.ledger.keep(record)
         return record

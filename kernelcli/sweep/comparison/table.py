@@ -141,7 +141,9 @@ def _judged(methods: list[Entry]) -> list[Entry]:
     ratio = row[best].test_ratio
     p_values: list[float | None] = [None] * len(row)
     if ratio is not None and len(row[best].folds) > 1:
-        p_values = against_best([{} if one.score is None else one.folds for one in row], best, ratio)
+        p_values = against_best(
+            [{} if one.score is None else one.folds for one in row], best, ratio, adjusted=True
+        )
     return [structs.replace(one, p_value=p_values[at], is_best=at == best) for at, one in enumerate(row)]
 
 

@@ -54,7 +54,8 @@ def test_every_written_config_gives_the_result_again(cli, write, seed):
     Path("c.yaml").write_text(json.dumps(first["config"]))
     assert {**cli.json("train c.yaml"), "seconds": 0} == {**first, "seconds": 0}
     assert "Chosen" not in cli.ok("train c.yaml")
-    assert cli.json("info m")["config"] == first["config"]
+    stored = cli.json("info m")["config"]
+    assert stored == first["config"] | {"dataset": first["config"]["dataset"] | {"train": "t.csv"}}
     assert (
         kernelcli.train({"dataset": {"train": "t.csv", "test_size": 0.25}, "cv": 3}).metrics
         == first["metrics"]

@@ -77,8 +77,9 @@ def test_dates_in_no_order_are_no_series(cli, write):
     assert "'when' does not rise" in cli(f"{line} --set cv.type=forward").err
 
 
-def test_a_series_with_a_missing_date_goes_down_the_file(cli, write):
+def test_a_series_with_a_missing_date_keeps_its_order(cli, write):
     days = [None if row == 7 else day for row, day in enumerate(DAYS)]
     result = cli.json(f"train {write(when=days, y=WALK)} --cv 3")
-    assert (settings(result), result["config"]["dataset"].get("order")) == ((None, "forward"), None)
-    assert "some rows have no time" in cli(f"train {write(when=days[::-1], y=WALK)} --cv 3").err
+    assert (settings(result), result["config"]["dataset"]["order"]) == ((None, "forward"), "when")
+    Path("c.yaml").write_text(json.dumps(result["config"]))
+    assert cli.json("train c.yaml")["metrics"] == result["metrics"]

@@ -1,0 +1,49 @@
+"""The paths of data files in a config that is stored. A stored file does not say where its author keeps things."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS
+
+_NOT_PATHS = ("", "-", *BUILTIN_SETS)
+
+
+def converted(source: Any, convert: Callable[[str], str]) -> Any:
+    """Apply `convert` to a path, or to the path of each class. Stdin and the built-in sets stay as they are."""
+    if isinstance(source, dict):
+        return {label: converted(path, convert) for label, path in source.items()}
+    if not isinstance(source, str | os.PathLike) or source in _NOT_PATHS:
+        return source
+    path = convert(os.fspath(source))
+    return f"./{path}" if path in _NOT_PATHS else path
+
+
+def with_paths(tree: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
+    """A config's tree with every path of its `dataset` block converted."""
+    block = tree["dataset"]
+    return tree | {
+        "dataset": block | {key: converted(block[key], convert) for key in PATH_KEYS if key in block}
+    }
+
+
+def with_file_names(tree: dict[str, Any]) -> dict[str, Any]:
+    """For a model file, which travels without its data."""
+    return with_paths(tree, lambda path: os.path.basename(os.path.normpath(path)))
+
+
+def relative_to(file: str) -> Callable[[str], str]:
+    """The function that makes a path relative to the folder of a config or a journal."""
+    folder = os.path.dirname(os.path.abspath(file))
+
+    def convert(path: str) -> str:
+        try:
+            return os.path.relpath(path, folder)
+        except ValueError:  # On Windows, it lies on another drive.
+            return path
+
+    return convert
+
+
+def absolute_from(folder: str) -> Callable[[str], str]:
+    return lambda path: os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
