@@ -141,15 +141,20 @@ class Draft:
         with self.blaming():
             tree = {name: self._lengthen(name) for name in list(self.tree)}
             tree["dataset"] = _with_absolute_paths(["dataset"], tree["dataset"], self.folder)
+            choices = self.choices
             if _lacks_model_type(tree) and (implied := _implied_model_type(tree)):
                 tree["model"] = tree["model"] | {"type": implied}
+                choices += (Choice("model", implied),)
             config = build(Config, tree)
         left_out = self._left_out(tree, config)
         if config.kernel.learns:
             stated = {f"model.{key}" for key in keys_of(type(config.model))} - left_out
             config = structs.replace(config, model=config.model.for_learning(stated))
+        if "dataset.missing" in left_out and _has_a_value_for_each_column(config.kernel):
+            # Indicators would add features that the list has no value for, and only in some folds.
+            config = structs.replace(config, dataset=structs.replace(config.dataset, missing="impute"))
         structs.force_setattr(config, "_left_out", left_out)
-        structs.force_setattr(config, "_choices", self.choices)
+        structs.force_setattr(config, "_choices", choices)
         return config
 
     def _left_out(self, tree: dict[str, Any], config: Config) -> frozenset[str]:
@@ -165,6 +170,11 @@ class Draft:
         return frozenset(keys)
 
 
+def _has_a_value_for_each_column(kernel: Kernel) -> bool:
+    keys = ("gamma", "length_scale", "period")
+    return any(isinstance(getattr(part, key, None), tuple) for part in kernel.walk() for key in keys)
+
+
 def _lacks_model_type(tree: dict[str, Any]) -> bool:
     return isinstance(tree["model"], dict) and tree["model"].get("type") is None
 
@@ -176,7 +186,8 @@ def _implied_model_type(tree: dict[str, Any]) -> str | None:
     metric = tree.get("metric")
     if dataset.get("anomaly") is not None:
         return "one_class"
-    if "epsilon" in keys or str(metric).casefold() in REGRESSION:
+    # Misspelt, it still means svr, whose error then names the right key.
+    if any(str(key).startswith("eps") for key in keys) or str(metric).casefold() in REGRESSION:
         return "svr"
     if metric is not None or dataset.get("positive") is not None or not keys.issubset(keys_of(Svr)):
         return "svc"

@@ -164,7 +164,8 @@ class Config(Settings, frozen=True, kw_only=True):
                 choices = "set model.probability to true"
             problem = f"{metric} does not apply to this {self.model.name} model"
             raise SettingError("metric", f"{problem}; {choices}")
-        raise SettingError("metric", f"unknown metric '{metric}'; {suggestion(metric, possible)}")
+        known = dict.fromkeys((*possible, *metrics.CLASSIFICATION, *metrics.REGRESSION))
+        raise SettingError("metric", f"unknown metric '{metric}'; {suggestion(metric, known)}")
 
     @property
     def learns(self) -> bool:

@@ -23,7 +23,7 @@ from kernelcli.datasets.prepare.classes import (
     without_empty_classes,
 )
 from kernelcli.datasets.prepare.forward import split_last
-from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, refuse_gaps, settle_gaps
+from kernelcli.datasets.prepare.gaps import drop_unlabelled_rows, incomplete_columns, refuse_gaps, settle_gaps
 from kernelcli.datasets.prepare.preprocessing import refuse_scaling
 from kernelcli.datasets.prepare.splits import split_rows
 from kernelcli.datasets.readers import read_new, read_training, read_training_labels
@@ -32,6 +32,7 @@ from kernelcli.datasets.readers.point import read_point
 from kernelcli.datasets.spec import GENERATED_SETS, DataSpec, Source, Task
 from kernelcli.errors import InputError, warn
 from kernelcli.objects.request import Needs
+from kernelcli.wording import listed
 
 _ONLY_VECTORS = Needs()
 
@@ -120,11 +121,24 @@ def hold_out(data: Data, spec: DataSpec, seed: int) -> Data:
         kept, held_out = split_by(spec, data.train, seed)
         rows = with_categories_of(data.train, kept, data.origin)
         data = structs.replace(data, train=rows.take(kept).with_own_objects(), test=rows.take(held_out))
+        if data.layout.gaps and data.layout.missing == "indicate":
+            data = _with_gaps_of_training_rows(data)
     if data.train.weights is not None and not data.train.weights.any():
         raise InputError(f"{data.origin}: every training row has weight 0; give some a positive weight")
     if spec.anomaly is not None:
         anomalies.check_anomaly(data, spec.anomaly)
     return data
+
+
+def _with_gaps_of_training_rows(data: Data) -> Data:
+    """A column that only held-out rows lack gets no indicator, so its values are imputed as a test file's would be."""
+    assert data.test is not None
+    gaps = incomplete_columns(data.train.x, None)
+    if others := [data.layout.column_name(at) for at in data.layout.gaps if at not in gaps]:
+        warn(f"{data.origin}: only test rows lack values in {listed(others)}, so those will be imputed")
+    return structs.replace(
+        data, train=data.train.with_layout(gaps=gaps), test=data.test.with_layout(gaps=gaps)
+    )
 
 
 def _has_hash(data: Data, wanted: str) -> bool:

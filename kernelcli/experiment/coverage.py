@@ -16,6 +16,7 @@ def check_intervals_apply(config: Config, data: Data) -> None:
     if data.train.classes is not None or config.model.data_task == "unlabelled":
         raise InputError(
             f"--interval: applies to quantities, and this {config.model.name} model does not predict one"
+            + ("; for a numeric target, use --model svr" if data.train.classes else "")
         )
 
 

@@ -40,7 +40,7 @@ class TrainingRows:
         return self._names() if self._names else [f"x{number}" for number in range(1, self.width + 1)]
 
     def column_numbers(self, columns: Sequence[int | str]) -> tuple[int, ...]:
-        """Numbers from 1. A text column's name stands for all of its one-hot features."""
+        """Numbers from 1. A column's name stands for all of its one-hot features, or for it and its indicator."""
         return tuple(number for column in columns for number in self._numbers_of(column))
 
     def _numbers_of(self, column: int | str) -> list[int]:
@@ -49,7 +49,7 @@ class TrainingRows:
                 raise SettingError("columns", f"there is no column {column}; the data has {self.width}")
             return [column]
         if exact := [n for n, name in enumerate(self.names, 1) if name == column]:
-            return exact
+            return exact + [n for n, name in enumerate(self.names, 1) if name == f"{column}=(missing)"]
         wanted = column.strip().casefold()
         folded = enumerate((name.casefold() for name in self.names), 1)
         if loose := [n for n, name in folded if name == wanted or name.startswith(f"{wanted}=")]:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from kernelcli.arrays import Floats
+from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.columns.times import has_time_name
 from kernelcli.datasets.dataset import Dataset
 
 _FEWEST_ROWS = 6
 _MANY_ROWS = 20  # In fewer, a real feature may be a shuffled or broken count by chance.
 _FIRST_ROWS = 64
+_SMOOTH = 0.2
 
 
 def leaking_counters(train: Dataset) -> list[int]:
@@ -23,20 +24,33 @@ def leaking_counters(train: Dataset) -> list[int]:
         for at in np.flatnonzero(possible)
         if features[at].kind == "number"
         and _numbers_rows(train.x[:, at])
-        # Years go up one by one too, and may truly decide the target.
-        and not (has_time_name(features[at].name) and train.x[:, at].min() > 1)
-        and _is_sorted(train.y[np.argsort(train.x[:, at])], train.classes)
+        and _is_sorted(y := train.y[np.argsort(train.x[:, at])], train.classes)
+        and not _is_measurement(features[at].name, train.x[:, at], y if train.classes is None else None)
     ]
     return found if len(found) < len(features) else []
 
 
 @np.errstate(all="ignore")
 def _numbers_rows(values: Floats) -> bool:
-    """Whether the values count up or down; or did, before the rows were shuffled or some were removed."""
+    """Whether the values count up or down; or did from 0 or 1, before the rows were shuffled."""
     steps = np.diff(values) * np.sign(values[-1] - values[0])
     if len(values) <= _MANY_ROWS:
         return bool((steps == 1).all())
-    return bool((np.diff(np.sort(values)) == 1).all() or ((steps >= 1).all() and np.median(steps) == 1))
+    was_shuffled = values.min() in (0, 1) and (np.diff(np.sort(values)) == 1).all()
+    return bool(
+        was_shuffled or ((steps >= 1).all() and np.median(steps) == 1)
+    )  # Some rows may have been removed.
+
+
+@np.errstate(all="ignore")
+def _is_measurement(name: str, values: Floats, quantity: Floats | Ints | None) -> bool:
+    """Whether the count may truly decide the target, as a year or a dose does. `quantity` is in the count's order."""
+    if quantity is None:
+        return has_time_name(name) and values.min() > 1
+    # A response changes smoothly. Between sorted random values, one step differs from the next by half their sum.
+    steps = np.abs(np.diff(quantity[~np.isnan(quantity)]))
+    roughness = np.nan_to_num(np.abs(np.diff(steps)) / (steps[1:] + steps[:-1]), nan=1.0)
+    return has_time_name(name) or bool(np.median(roughness) < _SMOOTH)
 
 
 def _is_sorted(y: np.ndarray, classes: list[str] | None) -> bool:

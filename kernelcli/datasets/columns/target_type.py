@@ -9,6 +9,7 @@ _FEW_FRACTIONS = 5
 _FEW_VALUES = 10
 _MANY_VALUES = 20
 _MOST_CODES = 60
+_CLEARLY_ORDERED = 0.2
 _COLUMNS_WEIGHED = 100
 
 
@@ -30,12 +31,13 @@ def is_quantity(values: Floats, features: Floats | None) -> bool:
         return False
     if _has_a_tail(sizes) or (are_spaced_out and count**2 > 4 * len(codes)):
         return True
-    if count <= _MANY_VALUES and not are_spaced_out:
-        return False
+    look_like_codes = count <= _MANY_VALUES and not are_spaced_out
     if features is None:
-        return bool(are_spaced_out or distinct[0] not in (0, 1))
+        return not look_like_codes and bool(are_spaced_out or distinct[0] not in (0, 1))
     sample = features[:, :: 1 + features.shape[1] // _COLUMNS_WEIGHED][known]
-    return not _has_arbitrary_order(sample, codes, sizes)
+    steps, spread = _steps_and_spread(sample, codes, sizes)
+    # Steps average twice the spread if the order of the values is arbitrary. A spread of 0 gives no evidence.
+    return steps < _CLEARLY_ORDERED * spread if look_like_codes else steps <= spread
 
 
 def _has_a_tail(sizes: Ints) -> bool:
@@ -45,8 +47,11 @@ def _has_a_tail(sizes: Ints) -> bool:
 
 
 @np.errstate(all="ignore")
-def _has_arbitrary_order(x: Floats, codes: Ints, sizes: Ints) -> bool:
-    """Whether the features tell the values apart, and neighbouring values are no more alike than any other two."""
+def _steps_and_spread(x: Floats, codes: Ints, sizes: Ints) -> tuple[float, float]:
+    """Compare the mean features of each target value, over the features that tell the values apart.
+
+    Return their mean squared step from one value to the next, and their variance over all values.
+    """
     count = len(sizes)
     masked = np.ma.masked_invalid(x)
     z = ((masked - masked.mean(axis=0)) / masked.std(axis=0, ddof=1)).filled(0)
@@ -56,8 +61,7 @@ def _has_arbitrary_order(x: Floats, codes: Ints, sizes: Ints) -> bool:
     noise = (1 / sizes[1:] + 1 / sizes[:-1])[:, None]
     steps = (np.diff(means, axis=0) ** 2 / noise - within).sum(axis=0) / (1 / noise).sum()
     telling = between > 6 * np.sqrt(2 * count) / len(z)  # Six standard errors.
-    # A squared step averages twice the variance between classes if their order is arbitrary.
-    return bool(steps[telling].sum() > between[telling].sum())
+    return float(steps[telling].sum()), float(between[telling].sum())
 
 
 def leading_class_column(train: Dataset) -> Feature | None:

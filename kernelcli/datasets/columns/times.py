@@ -49,7 +49,7 @@ def find_time_column(table: Table, rows: Dataset, spec: DataSpec) -> TimeColumn 
         if field.position == rows.layout.target_position or field.unreadable or field.holds:
             continue
         is_date = kind == "date" or (kind is None and _is_date(field))
-        if not is_date and not (kind in ("number", None) and has_time_name(field.name)):
+        if not is_date and (field.aside or kind not in ("number", None) or not has_time_name(field.name)):
             continue
         with suppress(InputError), collect_warnings():  # A column that is not used may hold anything.
             times = _values(field, table, spec) if at is None else rows.x[:, at].copy()

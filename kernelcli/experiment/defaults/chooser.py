@@ -117,7 +117,7 @@ class Chooser:
         layout = self.data.layout
         if layout.gaps and config.leaves_out("dataset.missing"):
             columns = listed(map(layout.column_name, layout.gaps), 3)
-            yield Choice("dataset.missing", "indicate", f"values are missing in {columns}")
+            yield Choice("dataset.missing", config.dataset.missing, f"values are missing in {columns}")
 
     def _model_keys(self, config: Config) -> Iterator[Choice]:
         model = config.model

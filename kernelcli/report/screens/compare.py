@@ -52,7 +52,7 @@ def _work(comparison: Comparison) -> Lines:
     lines = fact("Compared", text)
     # One line must do for each data set, so the reasons are left to `train`.
     if chosen := {name: choices for name, choices in comparison.choices.items() if choices}:
-        lines += fact("Chosen", OVERRIDE_HINT)
+        lines += fact("Chosen", f"from the data {OVERRIDE_HINT}")
         for name, choices in chosen.items():
             lines += fact("", f"for {name}: {choices_text(choices)}")
     return lines

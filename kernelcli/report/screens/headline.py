@@ -9,6 +9,8 @@ from kernelcli.report.naming import metric_title
 from kernelcli.report.screens.terminal import Lines, line
 from kernelcli.report.text import score_column
 
+_LEAST_BASELINE_R2 = -0.25
+
 
 def train_headline(result: TrainingRun) -> Lines:
     metric = result.config.metric
@@ -32,7 +34,9 @@ def headline(
     """It is never wrapped, so that `tail -n 1` gets all of it."""
     score_text, spread_text, baseline_text = score_column([scores.get(metric), spread, baseline.get(metric)])
     text = f"{metric_title(metric)} {score_text}" + ("" if spread is None else f" ± {spread_text}")
-    if metric in REGRESSION and metric != "r2" and (r2 := scores.get("r2")) is not None:
+    # R² compares with the held-out rows' own mean. In a forecast that is far from the baseline, and would mislead here.
+    is_comparable = (baseline.get("r2") or 0) > _LEAST_BASELINE_R2
+    if metric in REGRESSION and metric != "r2" and is_comparable and (r2 := scores.get("r2")) is not None:
         text += f" (R² {r2:z.3f})"
     text += f" {rows}" + ("" if baseline.get(metric) is None else f"; baseline {baseline_text}")
     return [Text(f"{label:10}{text}", "bold")]

@@ -64,7 +64,7 @@ def choice_lines(choices: list[Choice]) -> Lines:
     by_reason: dict[str, list[Choice]] = {"": []}
     for choice in choices:
         by_reason.setdefault(choice.reason, []).append(choice)
-    lines = fact("Chosen", f"{choices_text(by_reason.pop(''))} {OVERRIDE_HINT}".strip())
+    lines = fact("Chosen", f"{choices_text(by_reason.pop('')) or 'from the data'} {OVERRIDE_HINT}")
     for reason, same in by_reason.items():
         lines += fact("", f"{choices_text(same)}: {reason}")
     return lines

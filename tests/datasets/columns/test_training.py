@@ -252,10 +252,20 @@ def test_row_numbers_beside_sorted_classes(read, warned, counter):
     assert list(read(content.partition("\n")[2]).left_out) == ["1"]
 
 
-def test_years_that_a_quantity_follows_are_no_row_numbers(read):
-    columns = {"u": [at % 4 for at in range(30)], "y": [at**1.5 for at in range(30)]}
-    assert read(table(year=range(1990, 2020), **columns), "guess").layout.columns == ["year", "u"]
-    assert read(table(plot=range(1990, 2020), **columns), "guess").layout.columns == ["u"]
+def test_a_count_that_truly_decides_the_target_is_no_row_number(read):
+    def is_kept(name, values, y):
+        return (
+            name in read(table(**{name: values}, u=[at % 4 for at in range(60)], y=y), "guess").layout.columns
+        )
+
+    random = np.random.default_rng(0)
+    sorted_prices = np.sort(random.lognormal(size=60))
+    assert not is_kept("plot", range(1, 61), sorted_prices)
+    assert is_kept("day", range(1, 61), sorted_prices)
+    assert is_kept("dose", range(1, 61), np.arange(60) ** 1.5)
+    ages = random.permutation(60) + 18
+    assert is_kept("age", ages, np.where(ages < 60, "working", "retired"))
+    assert is_kept("year", range(1960, 2020), "p" * 30 + "q" * 30)
 
 
 def test_codes_with_one_letter_are_categories(read):

@@ -156,3 +156,21 @@ def test_row_numbers_in_a_sorted_table_are_left_out_unless_kept(cli, write):
         True,
     )
     assert cli.json(f"train {data} --cv 5 --set dataset.keep=plot")["metrics"]["cv"]["accuracy"] > 0.95
+
+
+def test_a_list_with_a_value_for_each_column_gets_no_indicators(cli, write):
+    data = write(u=[None, *U[1:]], v=V, y=LABELS)
+    result = cli.json(f"train {data} --cv 3 --kernel 'rbf(gamma=[1, 2])'")
+    assert (result["config"]["dataset"]["missing"], result["dataset"]["n_features"]) == ("impute", 2)
+
+
+def test_a_named_column_brings_its_indicator(cli, write):
+    line = f"train {write(u=np.where(U > 0, None, V), v=V, y=np.where(U > 0, 'p', 'q'))} --cv 3 --kernel"
+    assert cli.json(line, "linear(columns=[u])")["metrics"]["cv"]["accuracy"] == 1
+
+
+def test_a_value_that_only_a_held_out_row_lacks_is_no_reason_for_an_indicator(cli, write):
+    ran = cli(
+        f"train {write(u=[*U[1:], None], v=V, y=LABELS)} --set dataset.test_size=0.2 --set dataset.split=last"
+    )
+    assert ("only test rows lack values in 'u'" in ran.err, "dataset.missing" in ran.out) == (True, False)

@@ -121,3 +121,20 @@ def test_a_process_learns_noise_and_amplitude_unless_one_is_stated(cli):
     assert (
         cli.json("gram c.yaml")["matrix"] == cli.json("gram --dataset sine --set dataset.noise=0.3")["matrix"]
     )
+
+
+def test_a_few_whole_numbers_are_a_quantity_if_the_features_follow_their_order(cli, write):
+    y = np.arange(300) % 15 + 1
+    noise = np.random.default_rng(0).normal(0, 0.3, 300)
+    assert model_type(cli, write(u=y + noise, y=y)) == "svr"
+    assert model_type(cli, write(u=y * 7 % 15 + noise, y=y)) == "svc"
+
+
+def test_a_sweep_whose_grid_implies_the_model_writes_a_config_that_reruns(cli, write):
+    Path("c.yaml").write_text("{dataset: t.csv, sweep: {grid: {model.epsilon: [1, 100]}}}")
+    write(area=AREA, age=AGE, price=PRICE)
+    first = cli.json("sweep c.yaml")
+    Path("c.yaml").write_text(json.dumps(first["config"]))
+    assert cli.json("sweep c.yaml")["best_config"] == first["best_config"]
+    assert "did you mean 'epsilon'" in cli.error("train --dataset t.csv --set model.epsilom=1")
+    assert "did you mean 'r2'" in cli.error("train --dataset t.csv --metric r22")
