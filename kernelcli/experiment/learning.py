@@ -5,6 +5,7 @@ They maximise the marginal likelihood of a Gaussian process with that kernel, it
 
 import math
 from collections import Counter
+from functools import cache
 
 import numpy as np
 from msgspec import Struct, structs
@@ -17,6 +18,7 @@ from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, points_at, with_values
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.seen import Seen
+from kernelcli.kernels.vectors.stationary import StationaryKernel
 from kernelcli.models import Machine
 from kernelcli.models.dense.gp import Gp
 from kernelcli.resources import Resources
@@ -225,7 +227,7 @@ def _described(
     """Named by column where that is enough, and otherwise by term too."""
     terms = _term_names(kernel, [one.path for one in parameters], preprocessor)
     has_one_set = len({(one.path, one.key) for one in parameters if one.places}) == 1
-    weights = [_weight(kernel, one, value, seen) for one, value in zip(parameters, values, strict=True)]
+    weights = _weights(kernel, parameters, values, seen.points)
     totals: Counter[object] = Counter()
     families = [one.key if one.key == "factor" else (one.path, one.key) for one in parameters]
     for family, weight in zip(families, weights, strict=True):
@@ -255,18 +257,28 @@ def _described(
     return found
 
 
-def _weight(kernel: Kernel, parameter: Parameter, value: float, seen: Seen) -> float | None:
-    part = part_at(kernel, parameter.path)
-    if parameter.key == "factor" and isinstance(part, Scale):
-        return _variance(part, points_at(kernel, parameter.path, seen.points))
-    if not parameter.is_pooled:
-        return None
-    # The prior drags a constant column's scale along with the others, though it adds no distance.
-    x = seen.points.x
-    is_constant = parameter.feature is not None and (
-        x[:, [parameter.feature]].min() == x[:, [parameter.feature]].max()
-    )
-    return 0.0 if is_constant and len(parameter.places or ()) == 1 else (parameter.start / value) ** 2
+def _weights(
+    kernel: Kernel, parameters: list[Parameter], values: list[float], points: Points
+) -> list[float | None]:
+    """What relevance is a share of: a term's variance, or what a scale's features add to the mean distance."""
+
+    @cache
+    def distances(path: Path) -> Floats:
+        part = part_at(kernel, path)
+        assert isinstance(part, StationaryKernel)
+        return part.column_distances(part.seen_points(points_at(kernel, path, points)))
+
+    def weight(one: Parameter, value: float) -> float | None:
+        part = part_at(kernel, one.path)
+        if one.key == "factor" and isinstance(part, Scale):
+            return _variance(part, points_at(kernel, one.path, points))
+        if not one.is_pooled or not one.places:
+            return None
+        if isinstance(part, StationaryKernel):
+            return float(distances(one.path).take(one.places).sum())
+        return (one.start / value) ** 2  # A plugin's kernel may have no distance.
+
+    return list(map(weight, parameters, values))
 
 
 def _term_names(kernel: Kernel, paths: list[Path], preprocessor: Preprocessor) -> dict[Path, str]:

@@ -3,14 +3,14 @@
 Each is computed once for a tile and shared by all parts of a composite kernel, so never write to one.
 """
 
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container, Hashable, Iterator
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from kernelcli import backends
-from kernelcli.arrays import Floats, Matrix, is_sparse, on_columns, without_empty_columns
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, on_columns, without_empty_columns
 from kernelcli.backends.reference import RUN, TERMS, Formula, Rows
 from kernelcli.kernels.points import Points, squared_norms
 
@@ -159,16 +159,34 @@ class Pairs:
             self._core.column_sums(out, list(TERMS).index(term), left, right)
             return out
 
+        if not is_sparse(self.left.x):
+            return sums(self.left.x, self.right.x)
+        total = np.zeros(self.shape, self.dtype)
+        for _, left, right in self._dense_blocks():  # Every term is 0 where both rows are.
+            total += sums(left, right)
+        return total
+
+    def by_column(self, compute: Callable[[Floats, Floats, Ints], Floats]) -> Floats:
+        """A number for each column, from `compute` of both sides' dense entries in some columns, and their places.
+
+        A column in which sparse rows have no entry gets 0.
+        """
+        found = np.zeros(self.left.width)
+        for columns, left, right in self._dense_blocks():
+            found[columns] = compute(left, right, columns)
+        return found
+
+    def _dense_blocks(self) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Dense rows whole; and sparse rows a few columns at a time, without those that are empty on both sides."""
         left, right = self.left.x, self.right.x
         if not is_sparse(left):
-            return sums(left, right)
-        total = np.zeros(self.shape, self.dtype)
-        used = np.union1d(left.indices, right.indices)  # Every term is 0 where both rows are.
+            yield np.arange(left.shape[1]), left, right
+            return
+        used = np.union1d(left.indices, right.indices)
         left, right = on_columns(left, used), on_columns(right, used)
         for start in range(0, len(used), _SPARSE_COLUMNS_AT_ONCE):
-            columns = slice(start, start + _SPARSE_COLUMNS_AT_ONCE)
-            total += sums(left[:, columns].toarray(), right[:, columns].toarray())
-        return total
+            span = slice(start, start + _SPARSE_COLUMNS_AT_ONCE)
+            yield used[span], left[:, span].toarray(), right[:, span].toarray()
 
 
 class SummingPairs(Pairs):

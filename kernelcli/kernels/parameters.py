@@ -113,9 +113,13 @@ def at_the_datas_scale(kernel: Kernel, parameters: Sequence[Parameter], seen: Se
         part = part_at(kernel, one.path)
         points = part.seen_points(points_at(kernel, one.path, seen.points))
         power = part.dimension_of(one.key)
-        variances = seen.taken(points, None).variances
-        is_own = one.places is not None and len(variances) == points.width
-        extent = variances[one.places[0]] * len(variances) if one.places and is_own else variances.sum()
+        own = seen.taken(points, None)
+        is_per_column = one.places and len(getattr(part, one.key)) == points.width
+        extent = (
+            own.variances[one.places[0]] * points.width
+            if one.places and is_per_column
+            else own.total_variance
+        )
         values.append(float(extent) ** (power / 2) if power and extent > 0 else one.start)
     return with_values(kernel, parameters, values)
 
@@ -171,7 +175,7 @@ class Slopes:
             found = np.ravel(kernel.slope(key, pairs, weights))
             for number in numbers:
                 places = self._parameters[number].places
-                out[number] += found.sum() if places is None else sum(found[place] for place in places)
+                out[number] += found.sum() if places is None else found.take(places).sum()
         for at, part in enumerate(kernel.parts):
             if (*path, at) in self._keys:
                 for own_pairs, own_weights in kernel.passed_to(at, pairs, weights):

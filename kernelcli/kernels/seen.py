@@ -5,9 +5,9 @@ import math
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Ints, is_sparse
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, without_empty_columns
 from kernelcli.errors import SettingError
-from kernelcli.kernels.points import Points, squared_norms
+from kernelcli.kernels.points import Points
 
 MOST_SCALES = 2000
 _FINER = 0.1  # Like terms of a sum would stay alike, so each starts at this share of the last one's scale.
@@ -30,27 +30,27 @@ class Seen(Struct, frozen=True):
     @property
     def groups(self) -> Ints:
         """For each column, the number of its input among those seen, from 0."""
-        if self.features is None or self.points.width > MOST_SCALES:
-            raise SettingError(
-                "",
-                f"one value for each of {self.points.width:,} columns is past the limit of {MOST_SCALES:,}; "
-                "learn one for all, as rbf(gamma=learn) does, or choose some `columns`",
-            )
-        return np.unique(self.inputs[self.features], return_inverse=True)[1]
+        count = self.points.width
+        if self.features is not None:
+            inputs = self.inputs[self.features]
+            is_seen = np.bincount(inputs) > 0
+            count = int(is_seen.sum())
+            if count <= MOST_SCALES:
+                return np.flatnonzero(is_seen).searchsorted(inputs)
+        raise SettingError(
+            "",
+            f"one value for each of {count:,} columns is past the limit of {MOST_SCALES:,}; "
+            "learn one for all, as rbf(gamma=learn) does, or choose some `columns`",
+        )
 
     @property
     def variances(self) -> Floats:
-        x = self.points.x
-        if not is_sparse(x):
-            return x.var(axis=0)
-        used = np.unique(x.indices)
-        dense = x[:, used].toarray() if x.shape[1] <= MOST_SCALES else None
-        if dense is None:  # Only their sum is wanted of so many.
-            means = np.bincount(used.searchsorted(x.indices), x.data) / x.shape[0]
-            return np.array([max(squared_norms(x).mean() - means @ means, 0.0)])
-        found = np.zeros(x.shape[1])
-        found[used] = dense.var(axis=0)
-        return found
+        return column_variances(self.points.x)
+
+    @property
+    def total_variance(self) -> float:
+        """The sum of `variances`, found without an entry for each empty column of a very wide matrix."""
+        return float(column_variances(without_empty_columns(self.points.x)[0]).sum())
 
     @property
     def spreads(self) -> Floats:
@@ -67,4 +67,17 @@ class Seen(Struct, frozen=True):
     @property
     def squared_extent(self) -> float:
         """Half the mean squared distance between two rows."""
-        return float(self.variances.sum()) or 1.0
+        return self.total_variance or 1.0
+
+
+def column_variances(x: Matrix) -> Floats:
+    """Each column's variance, which is exactly 0 for a constant one. Sparse rows stay sparse."""
+    if not is_sparse(x):
+        return np.where((x == x[0]).all(axis=0), 0.0, x.var(axis=0))
+    count, width = x.shape
+    zeros = count - np.bincount(x.indices, minlength=width)
+    # Measuring a full column from one of its entries leaves no rounding in a constant one.
+    anchors = np.where(zeros, 0.0, x[:1].toarray()[0])
+    entries = x.data - anchors[x.indices]
+    means = np.bincount(x.indices, entries, width) / count
+    return (np.bincount(x.indices, (entries - means[x.indices]) ** 2, width) + zeros * means**2) / count

@@ -2,21 +2,28 @@
 
 import math
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, is_sparse, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.kernels import rounding
 from kernelcli.kernels.base import PairsOrPoints
 from kernelcli.kernels.pairs import Pairs
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.rounding import Rounding
 from kernelcli.kernels.rows import TrainingRows
-from kernelcli.kernels.seen import Seen
+from kernelcli.kernels.seen import Seen, column_variances
 from kernelcli.kernels.vectors.periods import periods_of, strongest_period
-from kernelcli.kernels.vectors.stationary import LengthScale, PerColumn, StationaryKernel, for_each_column
+from kernelcli.kernels.vectors.stationary import (
+    HashedOnce,
+    LengthScale,
+    PerColumn,
+    StationaryKernel,
+    for_each_column,
+)
 from kernelcli.schema import about
 
 
@@ -58,7 +65,9 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
         if key == "length_scale":
             return np.full(len(seen.groups), math.sqrt(seen.groups.max() + 1))
         starts = []
-        for times in (to_dense(seen.points.x) * self._units).T[: None if per_column else 1]:
+        x = seen.points.x
+        for column, unit in enumerate(for_each_column(self._units, x)[: None if per_column else 1]):
+            times = to_dense(x[:, [column]])[:, 0] * unit
             peaks = (
                 []
                 if seen.targets is None
@@ -85,22 +94,30 @@ class Periodic(StationaryKernel, frozen=True, kw_only=True):
     def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
         # With a and b the rows' angles, each term splits into a function of a times one of b: a matrix product.
         weights = weights * values
-        x, z = to_dense(pairs.left.x), to_dense(pairs.right.x)
-        rates = 2 * np.pi / self._scaled_periods(x)
-        a, b = (x - x[0]) * rates, (z - x[0]) * rates
-        turns = np.exp(1j * a)
-        backs = np.exp(-1j * b)
-        if key == "period":  # (a − b)·sin(a − b)
-            sums = (turns * (a * _times(weights, backs) - _times(weights, b * backs))).imag.sum(axis=0)
-        else:  # 2 − 2·cos(a − b)
-            sums = 2 * (weights.sum() - (turns * _times(weights, backs)).real.sum(axis=0))
-        return sums / for_each_column(self.length_scale, x) ** 2
+        rates = 2 * np.pi / self._scaled_periods(pairs.left.x)
+
+        def sums(x: Floats, z: Floats, columns: Ints) -> Floats:
+            a, b = (x - x[0]) * rates[columns], (z - x[0]) * rates[columns]
+            turns = np.exp(1j * a)
+            backs = np.exp(-1j * b)
+            if key == "period":  # (a − b)·sin(a − b)
+                return (turns * (a * _times(weights, backs) - _times(weights, b * backs))).imag.sum(axis=0)
+            return 2 * (weights.sum() - (turns * _times(weights, backs)).real.sum(axis=0))  # 2 − 2·cos(a − b)
+
+        return pairs.by_column(sums) / for_each_column(self.length_scale, pairs.left.x) ** 2
+
+    def column_distances(self, points: Points) -> Floats:
+        return column_variances(self._on_circles(points.x)).reshape(2, -1).sum(axis=0)
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_distance_profile(self._wrapped(points), 0.5)
 
     def _wrapped(self, rows: PairsOrPoints) -> PairsOrPoints:
-        return rows.mapped(("circles", self.period, self._units, self.length_scale), self._on_circles)
+        return rows.mapped(self._circles_key, self._on_circles)
+
+    @cached_property
+    def _circles_key(self) -> Hashable:
+        return HashedOnce(("circles", self.period, self._units, self.length_scale))
 
     def _on_circles(self, x: Matrix) -> Matrix:
         def circle(values: Floats, period: Floats, length: Floats) -> list[Floats]:

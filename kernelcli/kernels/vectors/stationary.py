@@ -1,13 +1,14 @@
 """Kernels that depend only on x − z."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import structs
 
-from kernelcli.arrays import Floats, Matrix, Random, is_sparse, to_dense
+from kernelcli.arrays import Floats, Ints, Matrix, Random, is_sparse, to_dense
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel, PairsOrPoints
@@ -15,7 +16,7 @@ from kernelcli.kernels.pairs import Fused, Pairs, SelfPairs
 from kernelcli.kernels.points import Points, squared_norms
 from kernelcli.kernels.rounding import Rounding
 from kernelcli.kernels.rows import TrainingRows
-from kernelcli.kernels.seen import Seen
+from kernelcli.kernels.seen import Seen, column_variances
 from kernelcli.kernels.vectors.heuristics import GammaRule, resolved_gamma
 from kernelcli.schema import Positive, about
 
@@ -28,7 +29,18 @@ _Gamma = Annotated[PerColumn | GammaRule | None, about("How fast it falls; one v
 _InPlaceOfGamma = Annotated[PerColumn | None, about("ℓ, in place of gamma; one value, or one a column.")]
 
 
-class StationaryKernel(Kernel, frozen=True, kw_only=True):
+class HashedOnce(tuple[Any, ...]):
+    """A key that is looked up for every tile. It may hold a value for each of a category's thousands of levels."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+class StationaryKernel(Kernel, frozen=True, kw_only=True, dict=True):
     reads: ClassVar[tuple[str, ...]] = ("distance",)
 
     @property
@@ -60,6 +72,11 @@ class StationaryKernel(Kernel, frozen=True, kw_only=True):
     def dimension_of(self, key: str) -> int:
         return {"length_scale": 1, "gamma": -2}.get(key, 0)
 
+    def column_distances(self, points: Points) -> Floats:
+        """Each column's mean term in the distance between two of these rows, up to a common factor."""
+        lengths = for_each_column(getattr(self, "length_scale", 1.0), points.x)
+        return column_variances(points.x) / lengths / lengths
+
     def slope(self, key: str, pairs: Pairs, weights: Floats) -> Any:
         # A parameter changes how the kernel falls, and never its value at 0.
         if isinstance(pairs, SelfPairs):
@@ -82,10 +99,10 @@ class Rbf(StationaryKernel, frozen=True, kw_only=True):
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         return super()._resolved_fields(rows) | {"gamma": resolved_gamma(self.gamma, rows)}
 
-    @property
+    @cached_property
     def rate(self) -> Any:
         """gamma, however it was given."""
-        return self.gamma if self.length_scale is None else _rate_of(self.length_scale, 0.5)
+        return _as_key(self.gamma) if self.length_scale is None else _rate_of(self.length_scale, 0.5)
 
     def formula(self, pairs: Pairs) -> Floats:
         pairs, gamma = _isotropic(pairs, self.rate)
@@ -158,13 +175,12 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
     def _resolved_fields(self, rows: TrainingRows) -> dict[str, Any]:
         return super()._resolved_fields(rows) | {"gamma": resolved_gamma(self.gamma, rows, "absolute")}
 
-    @property
+    @cached_property
     def rate(self) -> Any:
         """gamma, however it was given."""
         if self.length_scale is None:
-            return self.gamma
-        rates = np.minimum(1 / np.array(self.length_scale), _LARGEST_RATE).tolist()
-        return tuple(rates) if isinstance(rates, list) else rates
+            return _as_key(self.gamma)
+        return _as_key(np.minimum(1 / np.array(self.length_scale), _LARGEST_RATE).tolist())
 
     def formula(self, pairs: Pairs) -> Floats:
         pairs, gamma = _isotropic(pairs, self.rate, power=1)
@@ -180,12 +196,18 @@ class Laplacian(StationaryKernel, frozen=True, kw_only=True):
     def dimension_of(self, key: str) -> int:
         return 1 if key == "length_scale" else -1
 
+    def column_distances(self, points: Points) -> Floats:
+        # In sorted order, a value is added once for each value below it, and taken away for each one above.
+        signs = 2.0 * np.arange(len(points)) - len(points) + 1
+        gaps = Pairs(points, points).by_column(lambda x, *_: signs @ np.sort(x - x[0], axis=0))
+        return gaps * for_each_column(self.rate, points.x)
+
     def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
         own, rate = _isotropic(pairs, self.rate, power=1)
         weights = weights * values * (-rate if key == "gamma" else rate)
         if not isinstance(self.rate, tuple):
             return np.vdot(weights, own.column_sums("absolute"))
-        return np.array([np.vdot(weights, np.abs(gaps, out=gaps)) for gaps in _gaps(own)])
+        return _absolute_gaps(own, weights)
 
     def _rounding(self, points: Points) -> Rounding:
         return rounding.of_difference_profile(*_isotropic(points, self.rate, power=1))
@@ -207,8 +229,12 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
         if self.nu not in (0.5, 1.5, 2.5):
             raise SettingError("nu", f"must be 0.5, 1.5 or 2.5, got {self.nu:g}")
 
+    @cached_property
+    def _rate(self) -> Any:
+        return _rate_of(self.length_scale, 2 * self.nu)
+
     def _distances(self, pairs: Pairs) -> Floats:
-        pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 2 * self.nu))
+        pairs, rate = _isotropic(pairs, self._rate)
         # nu 0.5 has a corner at 0, where the root would magnify a product's rounding.
         return np.sqrt(pairs.squared_distance(np.inf if self.nu == 0.5 else rate) * rate)
 
@@ -226,10 +252,10 @@ class Matern(StationaryKernel, frozen=True, kw_only=True):
             falls = np.divide(1, s, out=np.zeros_like(s), where=s > 0)
         else:
             falls = 1 / (1 + s) if self.nu == 1.5 else (1 + s) / (3 + s * (3 + s))
-        return _rate_slope(pairs, _rate_of(self.length_scale, 2 * self.nu), weights * values * falls)
+        return _rate_slope(pairs, self._rate, weights * values * falls)
 
     def _rounding(self, points: Points) -> Rounding:
-        points, rate = _isotropic(points, _rate_of(self.length_scale, 2 * self.nu))
+        points, rate = _isotropic(points, self._rate)
         if self.nu == 0.5:
             return rounding.of_difference_profile(points, math.sqrt(rate))
         return rounding.of_distance_profile(points, rate)
@@ -247,19 +273,23 @@ class RationalQuadratic(StationaryKernel, frozen=True, kw_only=True):
     length_scale: LengthScale = 1.0
     alpha: Annotated[Positive, about("The mix of length scales; a large value tends to rbf.")] = 1.0
 
+    @cached_property
+    def _rate(self) -> Any:
+        return _rate_of(self.length_scale, 0.5)
+
     def formula(self, pairs: Pairs) -> Floats:
-        pairs, rate = _isotropic(pairs, _rate_of(self.length_scale, 0.5))
+        pairs, rate = _isotropic(pairs, self._rate)
         return pairs.exponential(np.log1p(pairs.squared_distance(rate) * (rate / self.alpha)), self.alpha)
 
     def _slope(self, key: str, pairs: Pairs, weights: Floats, values: Floats) -> Any:
-        own, rate = _isotropic(pairs, _rate_of(self.length_scale, 0.5))
+        own, rate = _isotropic(pairs, self._rate)
         t = own.squared_distance(rate) * (rate / self.alpha)
         if key == "alpha":
             return self.alpha * np.vdot(weights * values, t / (1 + t) - np.log1p(t))
-        return 2 * _rate_slope(pairs, _rate_of(self.length_scale, 0.5), weights * values / (1 + t))
+        return 2 * _rate_slope(pairs, self._rate, weights * values / (1 + t))
 
     def _rounding(self, points: Points) -> Rounding:
-        points, rate = _isotropic(points, _rate_of(self.length_scale, 0.5))
+        points, rate = _isotropic(points, self._rate)
         in_range = points.dtype != np.float32 or 1e-10 < self.alpha < 1e10  # Or rate/alpha may leave float32.
         return rounding.of_distance_profile(points, rate).with_more_error(0 if in_range else np.inf)
 
@@ -280,26 +310,41 @@ def _rate_slope(pairs: Pairs, rate: Any, weights: Floats) -> Any:
     own, gamma = _isotropic(pairs, rate)
     if not isinstance(rate, tuple):
         return gamma * np.vdot(weights, own.squared_distance(gamma))
-    x, z = to_dense(own.left.x), to_dense(own.right.x)
-    x, z = x - x[0], z - x[0]  # Far from the origin, the three sums would cancel.
-    return (
-        weights.sum(axis=1) @ (x * x)
-        + weights.sum(axis=0) @ (z * z)
-        - 2 * np.einsum("ij,ij->j", x, weights @ z)
-    )
+    down, across = weights.sum(axis=1), weights.sum(axis=0)
+
+    def sums(x: Floats, z: Floats, columns: Ints) -> Floats:
+        x, z = x - x[0], z - x[0]  # Far from the origin, the three sums would cancel.
+        return down @ (x * x) + across @ (z * z) - 2 * np.einsum("ij,ij->j", x, weights @ z)
+
+    return own.by_column(sums)
 
 
-def _gaps(pairs: Pairs) -> Iterator[Floats]:
-    """x_d − z_d for each column in turn, as a new array."""
-    sides = (np.ascontiguousarray(to_dense(side.x).T) for side in (pairs.left, pairs.right))
-    return (np.subtract.outer(x, z) for x, z in zip(*sides, strict=True))
+def _absolute_gaps(pairs: Pairs, weights: Floats) -> Floats:
+    """⟨weights, |x_d − z_d|⟩ for each column."""
+    down, across = weights.sum(axis=1), weights.sum(axis=0)
+
+    def sums(x: Floats, z: Floats, columns: Ints) -> Floats:
+        # This holds where one side is all zeros, as it is for most levels of a large category.
+        found = down @ np.abs(x) + across @ np.abs(z)
+        for column in np.flatnonzero(x.any(axis=0) & z.any(axis=0)):
+            gaps = np.subtract.outer(x[:, column], z[:, column].copy())
+            found[column] = np.vdot(weights, np.abs(gaps, out=gaps))
+        return found
+
+    return pairs.by_column(sums)
 
 
 def _rate_of(length_scale: Any, factor: float) -> Any:
     """factor / ℓ²"""
-    if isinstance(length_scale, tuple):
-        return tuple(_rate_of(length, factor) for length in length_scale)
-    return min(factor / length_scale / length_scale, _LARGEST_RATE)
+    if not isinstance(length_scale, tuple):
+        return min(factor / length_scale / length_scale, _LARGEST_RATE)
+    lengths = np.array(length_scale)
+    with np.errstate(over="ignore"):
+        return _as_key(np.minimum(factor / lengths / lengths, _LARGEST_RATE).tolist())
+
+
+def _as_key(rate: Any) -> Any:
+    return HashedOnce(rate) if isinstance(rate, tuple | list) else rate
 
 
 def _isotropic(rows: PairsOrPoints, rate: Any, power: int = 2) -> tuple[PairsOrPoints, float]:

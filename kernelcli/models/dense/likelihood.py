@@ -26,6 +26,7 @@ _PRIOR_DEVIATION = 1.5  # Of learned log length scales about their mean.
 _NOISE_STEP = 0.2
 _TILE_ROWS = 200
 _RECALLED_UP_TO_ROWS = 1500  # Past this, tiles are computed again for the gradient, and not kept.
+_RECALLED_COPIES = 3  # Whole matrices' worth of kept tiles, for each part of the kernel.
 _THREADED_FROM_ROWS = 1500
 _FAILED_COST = 1e12  # Of a trial step that overflows, so that the line search backs off.
 _FLAT_GRADIENT = 1e-2
@@ -92,7 +93,8 @@ class Likelihood:
         self._tiles = [(down, across) for at, down in enumerate(pieces) for across in pieces[at:]]
         # One for every step, since fresh memory is slow to touch.
         self._matrix = np.zeros((len(targets), len(targets)))
-        self._recalls = len(targets) <= _RECALLED_UP_TO_ROWS
+        recalled_bytes = self._matrix.nbytes * (1 + _RECALLED_COPIES * sum(1 for _ in kernel.walk()))
+        self._recalls = len(targets) <= _RECALLED_UP_TO_ROWS and recalled_bytes <= resources.memory
         self._fixed = frozenset(self._slopes.fixed_parts(kernel)) if self._recalls else frozenset()
         self._fixed_values: list[dict[Hashable, Floats]] = [{} for _ in self._tiles]
         pools: dict[Hashable, list[int]] = {}
