@@ -1,11 +1,13 @@
 """Permutation importance: how much worse a model scores on held-out rows when one input column is shuffled."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Ints, Matrix, is_sparse, to_dense
+from kernelcli.arrays import Bools, Floats, Ints, Matrix, is_sparse, to_dense
 from kernelcli.config import Choice, Config
 from kernelcli.datasets import CvSpec, Dataset, Layout, make_folds
 from kernelcli.errors import InputError, warn
@@ -14,7 +16,9 @@ from kernelcli.experiment.baseline import baseline_on, baseline_over
 from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import fit_whole
 from kernelcli.experiment.preparation import prepare
-from kernelcli.metrics import LOWER_IS_BETTER
+from kernelcli.experiment.shuffled_scores import Shuffle, scorer_for
+from kernelcli.experiment.time_estimate import TimeEstimate
+from kernelcli.metrics import LOWER_IS_BETTER, Scores
 from kernelcli.models import TrainedModel
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress, Tally, worst_status
@@ -41,10 +45,20 @@ class Importances(Struct, frozen=True, kw_only=True):
 
 
 class Shuffler:
-    """A column is shuffled before preprocessing, so all its one-hot features or words move together."""
+    """Shuffles a column over all the held-out rows, and scores each fold's share of them by that fold's model.
+
+    Within one fold a column may be constant, as whatever describes a group is. A column's one-hot features or
+    words move together.
+    """
 
     def __init__(
-        self, rows: Dataset, metric: str | None, repeats: int, seed: int, resources: Resources
+        self,
+        rows: Dataset,
+        metric: str | None,
+        repeats: int,
+        seed: int,
+        resources: Resources,
+        n_folds: int = 1,
     ) -> None:
         """`rows` are all those that will be held out."""
         if metric is None:
@@ -52,39 +66,59 @@ class Shuffler:
                 "this model predicts nothing that could be scored, so no column is important to it"
             )
         self._columns = _input_columns(rows.x, rows.layout)
-        self._layout = rows.layout
+        self._varying = np.flatnonzero(_varies(rows.x, self._columns))
+        self._pool = rows
         self._metric = metric
         self._repeats = repeats
-        self._random = np.random.default_rng(seed)
+        self._seed = seed
+        self._estimate = TimeEstimate(n_folds)
         self._resources = resources
         self._falls: list[Floats] = []
         self._scores: list[float] = []
         self._statuses: list[str] = []
         self._n_rows = 0
+        if len(rows) < _FEW_ROWS:
+            warn(f"shuffling fewer than {_FEW_ROWS} held-out rows changes little; hold more out")
 
     def add(self, model: TrainedModel, rows: Dataset, progress: Progress) -> None:
-        if len(rows) < _FEW_ROWS:
-            warn(
-                f"shuffling fewer than {_FEW_ROWS} held-out rows changes little; hold more out, or use fewer folds"
-            )
-        score = self._score(model, rows)
+        """Score one model on all the held-out `rows`."""
+        self.add_fold(model, np.arange(len(rows)), 0, progress)
+
+    def add_fold(self, model: TrainedModel, places: Ints, cv_repeat: int, progress: Progress) -> None:
+        """Score a fold's model on the held-out rows at these `places`."""
+        scorer = scorer_for(model, self._pool, places, self._resources)
+        score = self._value_of(scorer.unshuffled())
+        total = len(self._varying) * self._repeats
+        scores: list[float] = []
+
+        def advance(done: int, count: int, share: float) -> None:
+            share_of_fold = (done + count * share) / total
+            progress(share_of_fold)
+            self._estimate.advance(share_of_fold)
+
+        self._estimate.start_shuffling()
+        shuffles = self._shuffles(places, cv_repeat)
+        while batch := list(islice(shuffles, scorer.batch_size)):
+            advance_batch = partial(advance, len(scores), len(batch))
+            scores += map(self._value_of, scorer.scores(batch, advance_batch))
+            advance_batch(1.0)
         falls = np.zeros((len(self._columns), self._repeats))
-        x = rows.x.tocsc() if is_sparse(rows.x) else rows.x.copy()
-        for place, column in enumerate(self._columns.tolist()):
-            values = to_dense(x[:, [column]])[:, 0]
-            for repeat in range(self._repeats if len(np.unique(values)) > 1 else 0):
-                shuffled = _shuffled(x, column, self._random.permutation(len(rows)))
-                falls[place, repeat] = score - self._score(model, structs.replace(rows, x=shuffled))
-            if not is_sparse(x):
-                x[:, column] = values
-            progress((place + 1) / len(self._columns))
+        falls[self._varying] = score - np.reshape(scores, (-1, self._repeats))
         self._falls.append(-falls + 0.0 if self._metric in LOWER_IS_BETTER else falls)
         self._scores.append(score)
         self._statuses.append(model.fit.status)
-        self._n_rows += len(rows)
+        self._n_rows += len(places)
 
-    def _score(self, model: TrainedModel, rows: Dataset) -> float:
-        scores = model.score(rows, self._resources)
+    def _shuffles(self, places: Ints, cv_repeat: int) -> Iterator[Shuffle]:
+        """The folds of one cross-validation draw the same permutations, so that each value is used once."""
+        random = np.random.default_rng([self._seed, cv_repeat])
+        for column in self._columns[self._varying].tolist():
+            order = np.arange(len(self._pool))
+            for _ in range(self._repeats):
+                order = order[random.permutation(len(order))]
+                yield Shuffle(column, order[places])
+
+    def _value_of(self, scores: Scores | None) -> float:
         if scores is None or (score := scores.metrics.get(self._metric)) is None:
             raise InputError(
                 f"the held-out rows leave {self._metric} undefined; choose another --metric, or add rows"
@@ -93,7 +127,7 @@ class Shuffler:
 
     def result(self, split: str) -> Importances:
         falls = np.hstack(self._falls)
-        names = map(self._layout.column_name, self._columns.tolist())
+        names = map(self._pool.layout.column_name, self._columns.tolist())
         columns = list(map(Importance, names, falls.mean(axis=1).tolist(), falls.std(axis=1).tolist()))
         return Importances(
             columns=sorted(columns, key=lambda one: -one.mean),
@@ -118,15 +152,11 @@ def _input_columns(x: Matrix, layout: Layout) -> Ints:
     return columns
 
 
-def _shuffled(x: Matrix, column: int, order: Ints) -> Matrix:
-    """A dense matrix is changed in place. A sparse one comes by columns, and goes by rows."""
-    if not is_sparse(x):
-        x[:, column] = x[order, column]
-        return x
-    moved = x.copy()
-    entries = moved.indices[x.indptr[column] : x.indptr[column + 1]]
-    entries[:] = order[entries]
-    return moved.tocsr()
+def _varies(x: Matrix, columns: Ints) -> Bools:
+    """For each of these columns, whether it holds more than one value. A gap counts as a value."""
+    x = x.tocsc() if is_sparse(x) else x
+    each = (to_dense(x[:, at : at + 1]) for at in columns.tolist())
+    return np.array([len(np.unique(values)) > 1 for values in each], np.bool_)
 
 
 def importances_of_config(
@@ -139,14 +169,28 @@ def importances_of_config(
     metric = config.metric_for(config.model.scored_classes(data.test or data.train))
     config = structs.replace(config, metric=metric)
     config.model.check_rows(data.train)
-    shuffler = Shuffler(data.test or data.train, metric, repeats, config.seed, resources)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and data.test is None else []
-    parts = ((data.train.take(fold.train), data.train.take(fold.held_out)) for fold in folds)
-    advance = Tally(len(folds) or 1, progress).advance
-    for place, (train, held_out) in enumerate(parts if data.test is None else [(data.train, data.test)]):
+
+    def fitted(train: Dataset) -> TrainedModel:
         model = fit_whole(config, prepare(config, train, resources), resources)
         warn_of_status(model)
-        shuffler.add(model, held_out, partial(advance, place))
+        return model
+
+    if folds:
+        # Forward folds never hold out the earliest rows.
+        held_out = np.unique(np.concatenate([fold.held_out for fold in folds]))
+        pool = data.train if len(held_out) == len(data.train) else data.train.take(held_out)
+        shuffler = Shuffler(pool, metric, repeats, config.seed, resources, len(folds))
+        advance = Tally(len(folds), progress).advance
+        for place, fold in enumerate(folds):
+            model = fitted(data.train.take(fold.train))
+            shuffler.add_fold(
+                model, held_out.searchsorted(fold.held_out), fold.repeat, partial(advance, place)
+            )
+    else:
+        rows = data.test or data.train
+        shuffler = Shuffler(rows, metric, repeats, config.seed, resources)
+        shuffler.add(fitted(data.train), rows, progress)
     found = shuffler.result("cv" if folds else "test")
     machine = config.model
     baseline = (

@@ -68,17 +68,8 @@ def test_a_category_or_a_text_is_one_column(cli):
         assert found.pop(column) > 0.3 > 0.02 > max(found.values(), default=0)
 
 
-def test_sparse_rows_give_what_dense_ones_do(cli):
-    from scipy.sparse import csr_array
-
-    from kernelcli.experiment.importance import _shuffled
-
+def test_a_sparse_column_is_named_by_its_index(cli):
     x = np.where(X > 0.5, X, 0)
-    random = np.random.default_rng(1)
-    order = random.permutation(len(x))
-    moved = _shuffled(csr_array(x).tocsc(), 1, order).toarray()
-    assert (moved[order, 1] == x[:, 1]).all()
-    assert (moved[:, [0, 2]] == x[:, [0, 2]]).all()
     lines = [
         f"{int(b > 0)} " + " ".join(f"{k}:{v}" for k, v in ((1, a), (90000, b)) if v) + " 90001:1\n"
         for a, b, _ in x
