@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli.arrays import Floats, Matrix
-from kernelcli.datasets import Dataset, Preprocessor
+from kernelcli.datasets import CvSpec, Dataset, Preprocessor, Splitter
 from kernelcli.errors import InputError, SettingError
 from kernelcli.kernels import Kernel, Scale, Sum
 from kernelcli.kernels.pairs import Pairs
@@ -93,7 +93,7 @@ def learn(
 
     if rows.y is None:
         raise SettingError("kernel", "`learn` fits the kernel to a target, and this data has none")
-    sample = np.sort(np.random.default_rng([seed, 3]).permutation(np.flatnonzero(weights))[:MOST_ROWS])
+    sample = Splitter(rows, CvSpec(), seed).sample(np.flatnonzero(weights), MOST_ROWS)
     x = x[sample]
     is_gp = isinstance(machine, Gp)
     targets = _standardised(rows, weights)[sample]

@@ -1,5 +1,6 @@
 """How screens and plots name settings, metrics and sets of rows."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ COLUMN_TITLES = {
     "cv_std": "± std",
     "baseline_cv": "baseline",
 }
+_LONG_RUN = r"(?<=[\[ ])([\d.e+-]+)(?:, \1(?=[,\]])){9,}"
 _FLAGS_SHOWN_IF_SET = ("case_sensitive", "reverse_complement")
 _METRIC_TITLES = {
     "f1": "F1",
@@ -60,7 +62,9 @@ def matrix_title(centred: bool, distances: bool) -> str:
 
 
 def kernel_text(kernel: Kernel) -> str:
-    return unparse(without_keys(to_tree(kernel), _is_unset_flag), digits=6)
+    """The kernel's expression. A long run of one value, such as a category's length scale, is written once."""
+    text = unparse(without_keys(to_tree(kernel), _is_unset_flag), digits=6)
+    return re.sub(_LONG_RUN, lambda run: f"{run[1]} ({run[0].count(',') + 1:,} times)", text)
 
 
 def _is_unset_flag(part: dict[str, Any], key: str) -> bool:

@@ -1,4 +1,5 @@
-from kernelcli.report.naming import metric_title, target_text, value_text
+from kernelcli import Matern
+from kernelcli.report.naming import kernel_text, metric_title, target_text, value_text
 from kernelcli.report.text import big, count, number, number_column, safe, score_column, seconds, shorten
 
 
@@ -29,3 +30,8 @@ def test_wording():
     assert value_text({"a": [1, 0.5], "b": True}) == "{a: [1, 0.5], b: true}"
     assert [target_text(value) for value in ("no", 2.0, [1.0, 0.5], None)] == ["no", "2", "1, 0.5", "-"]
     assert (metric_title("r2"), metric_title("balanced_accuracy")) == ("R²", "balanced accuracy")
+
+
+def test_a_long_run_of_one_length_scale_is_written_once():
+    kernel = Matern(length_scale=(1.5, *[0.25] * 5000, 0.255, 3, 3))
+    assert "[1.5, 0.25 (5,000 times), 0.255, 3, 3]" in kernel_text(kernel)
