@@ -1,5 +1,6 @@
 """Orange's header of three rows: the columns' names, their types, and flags such as `class`."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -38,9 +39,10 @@ def find_declarations(records: list[NumberedRow], width: int) -> tuple[list[Decl
     for at, (written, marks) in enumerate(zip(types, flags, strict=True)):
         cells = [row[at].strip() for _, row in records[start:] if at < len(row)]
         kind = _TYPE_WORDS.get(written, written)
-        if " " in written and all(cell in written.split() or is_gap(cell) for cell in cells):
+        values = _words(written)
+        if " " in written and all(cell in values or is_gap(cell) for cell in cells):
             kind = "discrete"  # Given as a list of its values.
-        words = [word for word in marks.split() if "=" not in word]
+        words = [word for word in _words(marks) if "=" not in word]
         declaration = Declaration(kind, {_FLAG_WORDS.get(word, word) for word in words})
         if kind not in _TYPES or not declaration.flags.issubset(_FLAG_WORDS.values()):
             return None
@@ -48,6 +50,11 @@ def find_declarations(records: list[NumberedRow], width: int) -> tuple[list[Decl
         is_proven |= kind == "continuous" and mostly(looks_numeric, cells)
         declarations.append(declaration)
     return (declarations, start) if is_proven else None
+
+
+def _words(cell: str) -> list[str]:
+    """Spaces separate them, and a space inside one has a backslash before it."""
+    return [word.replace("\\ ", " ") for word in re.split(r"(?<!\\)\s+", cell) if word]
 
 
 def _padded(row: list[str], width: int) -> list[str]:
