@@ -94,6 +94,11 @@ def _fragment(molecule: Any, atom: int, radius: int) -> str:
     """The SMILES of the atoms within `radius` bonds, starting from the central one."""
     from rdkit import Chem
 
+    if len(members := Chem.GetMolFrags(molecule)) > 1:
+        # RDKit can start from a given atom only in a connected molecule, which a salt or a mixture is not.
+        part = next(at for at, atoms in enumerate(members) if atom in atoms)
+        molecule = Chem.GetMolFrags(molecule, asMols=True, sanitizeFrags=False)[part]
+        atom = members[part].index(atom)
     bonds = list(Chem.FindAtomEnvironmentOfRadiusN(molecule, radius, atom))
     atoms = {atom}
     for bond in map(molecule.GetBondWithIdx, bonds):
