@@ -11,6 +11,7 @@ from kernelcli.errors import InputError
 from kernelcli.gram.tiles import slices
 from kernelcli.kernels import KINDS, Kernel, Pairs
 from kernelcli.kernels.pairs import SelfPairs
+from kernelcli.kernels.plugins import described
 from kernelcli.kernels.points import Points
 from kernelcli.limits import MAX_TEXT_LENGTH
 from kernelcli.objects.letters import Letters, of_block
@@ -72,7 +73,10 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
         if 0 in shape:
             return np.empty(shape, left.dtype)
         given = _strings if self.takes == "strings" else _read_only
-        result = self.matrix(given(left), given(right))
+        try:
+            result = self.matrix(given(left), given(right))
+        except SystemExit as error:  # It would end a worker, or the command as if it had succeeded.
+            raise RuntimeError(described(error)).with_traceback(error.__traceback__) from None
         try:
             values = np.array(result, left.dtype, order="C")
         except (TypeError, ValueError) as error:

@@ -33,8 +33,8 @@ def load_file(path: str) -> None:
         source = _loaded_sources[name] = loader.get_data(loader.path)
         # Unlike `exec_module`, this leaves no cache.
         exec(loader.source_to_code(source, loader.path), vars(module))
-    except Exception as error:
-        failure = failure_in([name], error) or f"{path}: {_described(error)}"
+    except (Exception, SystemExit) as error:
+        failure = failure_in([name], error) or f"{path}: {described(error)}"
         raise InputError(f"--plugin {failure}") from None
 
 
@@ -62,17 +62,19 @@ def _module_source(kernel_class: type) -> bytes | None:
     return source
 
 
-def failure_in(modules: Collection[str], error: Exception) -> str | None:
+def failure_in(modules: Collection[str], error: BaseException) -> str | None:
     """The error, with the last line that it passed through in these modules, if there is one."""
     from traceback import walk_tb
 
     for frame, line in reversed(list(walk_tb(error.__traceback__))):
         if frame.f_globals.get("__name__") in modules:
-            return f"{shown_path(frame.f_code.co_filename)}, line {line}: {_described(error)}"
+            return f"{shown_path(frame.f_code.co_filename)}, line {line}: {described(error)}"
     return None
 
 
-def _described(error: Exception) -> str:
+def described(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"called sys.exit({error.code!r}), but a plugin must not end the program"
     return f"{type(error).__name__}: {error}"
 
 
@@ -84,5 +86,7 @@ def load_entry_points() -> None:
     for entry in entry_points(group=ENTRY_POINTS):
         try:
             entry.load()
+        except SystemExit as error:
+            raise InputError(f"the plugin {entry.name} ({entry.value}) {described(error)}") from None
         except Exception as error:
-            warn(f"the plugin {entry.name} ({entry.value}) did not load: {_described(error)}")
+            warn(f"the plugin {entry.name} ({entry.value}) did not load: {described(error)}")

@@ -64,3 +64,30 @@ def test_an_entry_point_has_the_hash_of_its_file(tmp_path, install):
 def test_a_built_in_kernel_and_a_class_without_a_file_have_no_hash():
     assert plugins.source_hash(KINDS["rbf"]) is None
     assert plugins.source_hash(type("Typed", (), {"__module__": "a_notebook"})) is None
+
+
+ENDS = "called sys.exit(0), but a plugin must not end the program\n"
+
+
+def test_an_exit_at_import_is_one_error(cli):
+    Path("mine.py").write_text(PLUGIN + "sys.exit(0)\n")
+    assert cli.error("train --dataset iris --plugin mine.py") == f"error: --plugin mine.py, line 7: {ENDS}"
+
+
+@pytest.mark.parametrize("command", ["train", "gram", "train --cv 2 --threads 2", "sweep --grid model.C=1,2"])
+def test_an_exit_inside_a_kernel_is_one_error(cli, command):
+    Path("mine.py").write_text(PLUGIN.replace("return x @ z.T", "sys.exit(0)"))
+    shown = cli.error(f"{command} --dataset iris --kernel mine --plugin mine.py")
+    assert shown.endswith(f"mine.py, line 6: RuntimeError: {ENDS}")
+    assert shown.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", ["train --dataset iris --kernel mine", "info", "predict m iris"])
+def test_an_exit_in_an_entry_point_is_one_error(cli, install, command):
+    loaded("mine.py", PLUGIN)
+    cli.ok("train --dataset iris --kernel mine --save m")
+    del KINDS["mine"]
+    install("import sys\nsys.exit(0)\n")
+    shown = cli.error(command)
+    assert shown.endswith(f"the plugin mine (installed_kernel:Mine) {ENDS}")
+    assert shown.count("\n") == 1
