@@ -17,6 +17,7 @@ from kernelcli.wording import listed, quoted
 Key: TypeAlias = str | float
 
 _SCIENTIFIC = r"[-+]?\d\.\d+[eE][-+]\d+"
+_CLOCK_TIME = r"(.*\d\d:\d\d:\d\d)(?:\.(\d*?)0*)?(\D.*)?"
 
 
 def _number(cell: str) -> float | None:
@@ -84,10 +85,10 @@ def code_values(codes: Ints) -> Floats:
 def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> tuple[list[str], Ints]:
     """The sorted levels, each in its commonest spelling, and every row's code (-1 for a gap)."""
     spellings = [cell for cell, _ in present_spellings(field, missing_values).most_common()]
-    numeric = _all_numbers(spellings)
     if field.levels.issuperset(spellings):
-        levels = sorted(spellings, key=lambda cell: (_number(cell) if numeric else 0, cell))
+        levels = _in_order(spellings)
         return levels, _codes(field, {level: code for code, level in enumerate(levels)})
+    numeric = _all_numbers(spellings)
     variants: dict[Key, list[str]] = {}
     for key, cell in zip(_keys(spellings, merge, numeric), spellings, strict=True):
         variants.setdefault(key, []).append(cell)
@@ -108,6 +109,18 @@ def fit_levels(field: Field, merge: bool, missing_values: list[str] | None) -> t
     return [names[key] for key in ordered], _codes(field, code_of)
 
 
+def codes_as_written(field: Field, strip: bool, missing_values: list[str] | None) -> Ints:
+    """Every row's code (-1 for a gap), where each spelling is a name of its own. `strip` drops the spaces round it."""
+    name_of = {cell: cell.strip() if strip else cell for cell in present_spellings(field, missing_values)}
+    code_of = {name: code for code, name in enumerate(_in_order(list(set(name_of.values()))))}
+    return _codes(field, {cell: code_of[name] for cell, name in name_of.items()})
+
+
+def _in_order(spellings: list[str]) -> list[str]:
+    numeric = _all_numbers(spellings)
+    return sorted(spellings, key=lambda cell: (_number(cell) if numeric else 0, cell))
+
+
 def _warn_of_stray_punctuation(field: Field, levels: list[str]) -> None:
     """These are not merged, since a full stop or a quote can mean something."""
     known = set(levels)
@@ -118,6 +131,12 @@ def _warn_of_stray_punctuation(field: Field, levels: list[str]) -> None:
                 "correct the file if they mean the same"
             )
             return
+
+
+def _clock_time(cell: str) -> tuple[str, ...] | None:
+    """A time or a timestamp without the zeros that end its seconds, whose number depends on the stored unit."""
+    match = re.fullmatch(_CLOCK_TIME, cell.strip()) if ":" in cell and len(cell) < 50 else None
+    return match.groups("") if match else None
 
 
 def match_levels(
@@ -134,7 +153,10 @@ def match_levels(
             for code, level in enumerate(known):
                 code_of_key.setdefault(float(str(np.float32(_number(level)))), code)
     code_of = {level: code for code, level in enumerate(known)}  # Declared levels may share a key.
+    code_of_time = {time: code for code, level in enumerate(known) if (time := _clock_time(level))}
     for key, cell in zip(_keys(spellings, merge, numeric), spellings, strict=True):
+        if key not in code_of_key and (time := _clock_time(cell)) in code_of_time:
+            code_of_key[key] = code_of_time[time]
         if cell not in code_of and key not in code_of_key:
             code_of_key[key] = len(levels)
             levels.append(cell.strip() if merge else cell)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelcli.arrays import Floats, Ints
 from kernelcli.datasets.cells import Field
-from kernelcli.datasets.columns.levels import find_level, fit_levels, match_levels
+from kernelcli.datasets.columns.levels import codes_as_written, find_level, fit_levels, match_levels
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, not_a_number
 from kernelcli.datasets.columns.target_type import is_quantity
 from kernelcli.datasets.dataset import Layout
@@ -84,7 +84,8 @@ def read_weights(field: Field, numbers: NumberReader) -> Floats:
 
 
 def read_groups(field: Field, spec: DataSpec) -> Ints:
-    _, codes = fit_levels(field, spec.merge_labels, spec.missing_values)
+    """A group's name is an identifier, so `c1ccccc1` is not `C1CCCCC1`, and 1.1 is not 1.10."""
+    codes = codes_as_written(field, spec.merge_labels and not field.levels, spec.missing_values)
     if absent := np.flatnonzero(codes < 0).tolist():
         count = counted(len(absent), "such row")
         raise InputError(f"{field.at(absent[0])}: no group ({count}); give each row one")
