@@ -80,6 +80,7 @@ class Model:
                 rows = load_new(os.fspath(data), model.layout, task=model.machine.data_task)
             else:
                 rows = new_rows(data, model.layout)
+            model.preprocessor.warn_of_far_rows(rows)
             found = model.predict(rows, resources, std=std, interval=interval)
             scores = model.machine.score(found, rows)
         return Prediction(

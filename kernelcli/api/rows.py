@@ -1,11 +1,12 @@
 """Rows held in memory, read by the same rules as a file to predict."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from kernelcli.datasets import Dataset, Layout
-from kernelcli.datasets.cells import Cells, Place, Raw, RawMatrix, Table, make_table
+from kernelcli.datasets.cells import Cells, Place, Raw, RawMatrix, Table, make_table, seconds_of
 from kernelcli.datasets.loading import load_cells
 from kernelcli.errors import InputError
 from kernelcli.kernels.rows import as_matrix
@@ -40,9 +41,18 @@ def table_of(data: Any, origin: str = "data") -> Table:
     return table
 
 
+def column_names(data: Any) -> list[Any] | None:
+    """Of a dict of columns, a frame of pandas or Polars, or a table of Arrow. None for anything else."""
+    if hasattr(data, "tocsr") or getattr(data, "ndim", 2) == 1:  # These may have keys too.
+        return None
+    if hasattr(data, "keys"):
+        return list(data.keys())
+    names = getattr(data, "column_names", None) or getattr(data, "columns", None)
+    return None if names is None else list(names)
+
+
 def _is_named(data: Any) -> bool:
-    """Whether it is a dict of columns, or a data frame. A series has keys too."""
-    return hasattr(data, "keys") and not hasattr(data, "tocsr") and getattr(data, "ndim", 2) != 1
+    return column_names(data) is not None
 
 
 def _table(columns: list[np.ndarray], place: Place, header: list[str] | None) -> Table:
@@ -52,12 +62,15 @@ def _table(columns: list[np.ndarray], place: Place, header: list[str] | None) ->
             field.graphs = Graphs.of(column.tolist(), place.origin)
             field.holds = "graph"
         field.cells = _cells(column) if field.graphs is None else field.graphs.summaries()
+        if (durations := _durations(column)) is not None:
+            field.raw_durations = field.cells
+            field.cells = seconds_of(durations)
     return table
 
 
 def _named_table(data: Any, place: Place) -> Table:
     """Its cells are typed as those of a CSV file are."""
-    keys = list(data.keys())
+    keys = column_names(data) or []
     columns = [_array(data[key]) for key in keys]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
         raise InputError(
@@ -80,7 +93,7 @@ def _positional(data: Any, layout: Layout) -> Table | RawMatrix:
     if x.dtype.kind in "iuf" or sparse:
         # Gaps are marked in place, so the caller's array must not be the one that is read.
         return RawMatrix(format="npy", place=_PLACE, x=as_matrix(x).copy(), is_single=x.dtype == np.float32)
-    return make_table("csv", _PLACE, [_cells(column) for column in x.T], None)
+    return _table(list(x.T), _PLACE, None)
 
 
 def _array(values: Any) -> np.ndarray:
@@ -103,6 +116,16 @@ def _cells(column: np.ndarray) -> Cells:
     if all(value is None or _is_number(value) for value in values):
         return np.array(values, np.float64)
     return ["" if _is_gap(value) else str(value) for value in values]
+
+
+def _durations(column: np.ndarray) -> np.ndarray | None:
+    """The column as NumPy's durations, if it holds those or Python's."""
+    if column.dtype.kind != "O":
+        return column if column.dtype.kind == "m" else None
+    is_duration = (isinstance(value, timedelta | np.timedelta64) for value in column if not _is_gap(value))
+    if next(is_duration, False) and all(is_duration):
+        return np.array([None if _is_gap(value) else value for value in column], "m8[us]")
+    return None
 
 
 def _is_number(value: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from kernelcli.arrays import Matrix, is_sparse
+from kernelcli.arrays import Floats, Matrix, is_sparse
 from kernelcli.errors import InputError, SettingError, suggestion, warn
 from kernelcli.objects.column import Kind
 from kernelcli.objects.graphs import Graphs
@@ -53,6 +53,8 @@ class Field(Struct, eq=False):
     levels: frozenset[str] = frozenset()  # Categories that are each meant exactly as spelled.
     marks_gaps: bool = False  # Every gap is an empty cell, so NA and ? are values.
     date_format: str | None = None  # For strptime.
+    # Where the cells are durations in seconds: as they are stored, which is how older models read them.
+    raw_durations: Cells | None = None
     is_target: bool = False
     aside: str | None = None  # Why it is no feature.
     unreadable: str | None = None  # Its type, if that is neither number nor text. The cells are then empty.
@@ -225,6 +227,14 @@ class FieldIndex:
         else:
             advice = f"it has no header, so give a number from 1 to {count}, or set dataset.names"
         raise SettingError(f"dataset.{key}", f"{origin} has no column {quoted(reference)}; {advice}")
+
+
+def seconds_of(durations: NDArray[Any]) -> Floats:
+    """Durations of any unit, with NaN for a gap. Whole seconds are split off first, so that all units round alike."""
+    second = np.timedelta64(1, "s")
+    is_gap = np.isnat(durations)
+    whole, rest = np.divmod(np.where(is_gap, 0 * second, durations), second)
+    return np.where(is_gap, np.nan, whole + rest / second)
 
 
 def spell_number(value: float) -> str:

@@ -50,6 +50,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     gaps: list[int] = []  # The inputs that lack a value in some row of the training file.
     precomputed: bool = False  # The model file's key for `row_form`.
     serials: list[int] | None = None  # Of a LIBSVM kernel file whose rows are not numbered 1, 2, 3...
+    raw_durations: bool = False  # Older models read a duration in its file's own unit, and not in seconds.
 
     def __post_init__(self) -> None:
         """A layout comes back from model files, which may be damaged."""

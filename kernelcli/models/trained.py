@@ -82,6 +82,12 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         return self.fit.parts[0].n_at_bound is not None and not self.approximation
 
     @property
+    def holds_training_rows(self) -> bool:
+        """Whether the vectors are training rows, and not waves, centres of clusters or places in a matrix."""
+        are_centres = getattr(self.approximation, "landmarks", None) in ("kmeans", "k-means")
+        return self.layout.has_features and len(self.row_numbers) > 0 and not (self.sums_waves or are_centres)
+
+    @property
     def classes(self) -> list[str] | None:
         return self.machine.output_classes(self.layout.classes)
 

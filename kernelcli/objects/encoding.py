@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.arrays import Floats, Ints, Matrix
+from kernelcli.arrays import Bools, Floats, Ints, Matrix
 from kernelcli.errors import warn
 from kernelcli.objects.column import Heading, ObjectColumn
 from kernelcli.objects.encoder import Encoder
@@ -91,9 +91,15 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
         """As a user would count them: a string that is compared directly is one."""
         return 1 if self.encoder.noun is None else len(self.vocabulary)
 
+    def naming_only(self, is_used: Bools) -> "Encoding":
+        """Without the spellings of the features that are not used. Their hashes stay, for the norms of new rows."""
+        vocabulary = self.vocabulary.spelling_only(is_used[: len(self.vocabulary)])
+        return structs.replace(self, vocabulary=vocabulary)
+
     def name(self, feature: int) -> str:
         if feature < len(self.vocabulary):
-            return self.encoder.name(self.vocabulary, feature)
+            is_spelled = self.vocabulary.is_spelled(feature)
+            return self.encoder.name(self.vocabulary, feature) if is_spelled else "(not saved)"
         return f"letter {feature + 1}" if self.encoder.noun is None else "(unseen)"
 
     def entries_a_row(self, column: ObjectColumn) -> int:
@@ -110,7 +116,10 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
 
     def transform(self, column: ObjectColumn, rows: Ints) -> Matrix:
         self._check_node_labels(column)
-        self.encoder.check_against(column, self.vocabulary)
+        if (
+            self.vocabulary.letters.any()
+        ):  # A saved model without support vectors has nothing to check against.
+            self.encoder.check_against(column, self.vocabulary)
         counts = self.encoder.counts(column)
         matrix = counts.matrix[rows]
         shape = len(rows), self.width

@@ -82,6 +82,16 @@ class Vocabulary(Struct, frozen=True, eq=False, dict=True):
         letters = self.letters[np.repeat(is_kept, lengths)]
         return Vocabulary(self.keys[is_kept], letters, np.append(0, lengths[is_kept].cumsum()))
 
+    def spelling_only(self, is_spelled: Any) -> "Vocabulary":
+        """Every other term keeps its hash and its place, and is spelled as one 0."""
+        starts = np.append(0, np.where(is_spelled, np.diff(self.starts), 1).cumsum())
+        letters = np.zeros(starts[-1], np.int32)
+        letters[np.repeat(is_spelled, np.diff(starts))] = self.only(is_spelled).letters
+        return Vocabulary(self.keys, letters, starts)
+
+    def is_spelled(self, term: int) -> bool:
+        return self.spelling(term).tolist() != [0]
+
     @cached_property
     def _sorted(self) -> tuple[Ints, Ints]:
         order = self.keys.argsort()

@@ -5,6 +5,7 @@ from msgspec import structs
 
 from kernelcli.arrays import Floats, Ints, Matrix, is_sparse
 from kernelcli.datasets import Layout, Preprocessor
+from kernelcli.datasets.prepare.ranges import Ranges as TrainingRanges
 from kernelcli.datasets.readers.libsvm import matrix_of_entries
 from kernelcli.datasets.spec import Scale
 from kernelcli.errors import InputError, warn
@@ -175,6 +176,7 @@ def _preprocessor(layout: Layout, ranges: Ranges | None) -> Preprocessor:
     divisor = (high - low) / (upper - lower)
     shift = low - (0 if scale == "symmetric" else lower) * divisor
     _check_finite(shift, divisor)
+    columns = np.array(list(features), np.int64) - (layout.index_base or 0)
     return Preprocessor(
         n_inputs=layout.width,
         names=[],
@@ -183,8 +185,17 @@ def _preprocessor(layout: Layout, ranges: Ranges | None) -> Preprocessor:
         scale=scale if ranges else "none",
         one_hot=[],
         gaps=[],
-        columns=np.array(list(features), np.int64) - (layout.index_base or 0),
+        columns=columns,
         fill=np.zeros(len(features)),
         shift=shift,
         divisor=divisor,
+        ranges=_training_ranges(columns, low, high, layout.width) if ranges else None,
     )
+
+
+def _training_ranges(columns: Ints, low: Floats, high: Floats, width: int) -> TrainingRanges:
+    """A range file does not say how many rows it was made from."""
+    rows = np.repeat([0, 1], len(columns))
+    ends = matrix_of_entries(rows, np.tile(columns, 2), np.append(low, high), (2, width))
+    found = TrainingRanges.of(ends, None, [])
+    return TrainingRanges(found.low, found.high)

@@ -18,6 +18,8 @@ from kernelcli.kernels import KINDS, Kernel, Periodic, plugins
 from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.fit import Fit, Part
 from kernelcli.models.rule import Rule
+from kernelcli.models.svm.one_vs_one import class_pairs
+from kernelcli.models.svm.svc import Classifier
 from kernelcli.models.trained import Provenance, training_rows
 from kernelcli.schema import json_safe, leaves_of, to_tree
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
@@ -53,7 +55,7 @@ def save_model(model: TrainedModel, path: str) -> None:
         "kernel": to_tree(model.kernel),
         "approximation": to_tree(model.approximation),
         "layout": msgspec.to_builtins(model.layout),
-        "preprocessing": model.preprocessor.state(),
+        "preprocessing": model.preprocessor.naming_only(model.vectors).state(),
         "vectors": vectors,
         "row_numbers": model.row_numbers.astype(np.int64),
         "labels": model.labels,
@@ -90,7 +92,10 @@ def load_model(path: str) -> TrainedModel:
             )
         for key, name in leaves_of(header["kernel"], "kernel"):
             if key.endswith(".type") and name not in KINDS:
-                plugins.load_entry_points()
+                try:
+                    plugins.load_entry_points()
+                except InputError as error:  # The fault is the plugin's, and the file is not damaged.
+                    raise InputError(f"{path}: {error}") from None
                 if name not in KINDS:
                     raise InputError(
                         f"{path}: needs the kernel '{name!s:.40}', which is not built in; add --plugin FILE.py, or "
@@ -128,7 +133,8 @@ def _model(tree: dict[str, Any]) -> TrainedModel:
         row_numbers=tree["row_numbers"],
         labels=tree["labels"],
         approximation=tree["approximation"] and Approximation.from_tree(tree["approximation"]),
-        layout=msgspec.convert(tree["layout"], Layout),
+        # A file that lacks this key was written before durations were read as seconds.
+        layout=msgspec.convert({"raw_durations": True} | tree["layout"], Layout),
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
         residuals=tree.get("residuals"),
         provenance=_provenance(tree),
@@ -199,10 +205,12 @@ def _check_consistency(model: TrainedModel) -> None:
     )
     n_classes = len(layout.classes or ())
     _require("labels", fit.n_classes == (0 if model.machine.data_task == "unlabelled" else n_classes))
+    _require("labels", layout.classes != [] or model.machine.data_task == "unlabelled")
     if model.labels is not None:
         _require("labels", model.labels.shape == (count,))
         _require("labels", not n_classes or np.isin(model.labels, range(n_classes)).all())
     _require("outputs", model.machine.accepts(fit))
+    _require("parts", _has_sound_parts(model))
     _require(
         "residuals", model.residuals is None or (model.residuals.ndim == 1 and (model.residuals >= 0).all())
     )
@@ -228,6 +236,14 @@ def _resolved(model: TrainedModel) -> Kernel:
     _require("kernel", to_tree(kernel) == to_tree(model.kernel))
     assert kernel is not None
     return kernel
+
+
+def _has_sound_parts(model: TrainedModel) -> bool:
+    """An SVM for classes has a part for each pair of them, in order. Any other machine has one part."""
+    pairs = [part.classes for part in model.fit.parts]
+    if isinstance(model.machine, Classifier):
+        return pairs == class_pairs(model.fit.n_classes)
+    return pairs == [None]
 
 
 def _is_sound(rule: Rule, model: TrainedModel) -> bool:

@@ -198,7 +198,8 @@ class FeatureFitter:
                 return IDENTIFIER
             if self._may_hold_ticks(field) and _are_ones_and_gaps(values):
                 return self._as_ticks(field, ["1"], values - 1)
-            return Feature(field.name, field.position, unit=self._numbers.units.get(field)), values
+            unit = self._numbers.units.get(field) if field.raw_durations is None else "s"
+            return Feature(field.name, field.position, unit=unit), values
         counts = present_spellings(field, self._spec.missing_values)
         if may_be_id and len(counts) == counts.total() > 1:
             return IDENTIFIER

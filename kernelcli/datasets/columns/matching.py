@@ -18,6 +18,7 @@ from kernelcli.errors import InputError, warn
 from kernelcli.wording import counted, listed
 
 _NUMBER_ADVICE = "the column held numbers in training, so correct it or leave the cell empty"
+_TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
 _MAX_PADDED_CELLS = 50_000_000
 
 
@@ -42,6 +43,9 @@ def match_matrix(x: Matrix, roles: Roles, layout: Layout, spec: DataSpec) -> Dat
 
 def _match_table(table: Table, outside: Roles, layout: Layout, spec: DataSpec) -> Dataset:
     features = layout.features or _numbered_features(table, layout)
+    for field in table.fields:
+        if layout.raw_durations and field.raw_durations is not None:
+            field.cells = field.raw_durations
     found = _find_columns(table, layout, features)
     target = outside.target or found.get(_target_position(layout))
     units = {found[feature.position]: feature.unit for feature in features if feature.unit}
@@ -167,12 +171,20 @@ def _read_feature(
 ) -> tuple[Floats, list[str]]:
     field.check_readable()
     if feature.kind == "number":
-        return numbers.require(field, _NUMBER_ADVICE), []
+        return numbers.require(_with_truths_as_numbers(field), _NUMBER_ADVICE), []
     if feature.kind == "date":
         return read_dates(field, spec.date_order, feature, layout.missing_values)[0], []
     levels, codes = match_levels(field, feature.levels, layout.merge_labels, layout.missing_values)
     warn_of_new_categories(field.place.origin, feature.name, levels[len(feature.levels) :])
     return code_values(codes), levels
+
+
+def _with_truths_as_numbers(field: Field) -> Field:
+    """An estimator is fitted to 1 and 0 where its frame had True and False."""
+    if isinstance(field.cells, list) and all(cell.strip().casefold() in _TRUTHS for cell in field.cells):
+        values = np.array([_TRUTHS[cell.strip().casefold()] for cell in field.cells], np.float64)
+        return structs.replace(field, cells=values)
+    return field
 
 
 def _as_table(matrix: RawMatrix, layout: Layout) -> Table:

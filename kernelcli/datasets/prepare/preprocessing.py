@@ -12,14 +12,19 @@ from kernelcli.arrays import Floats, Ints, Matrix, format_bytes, is_sparse, on_c
 from kernelcli.datasets.dataset import Dataset, content_hash, matrix_column_name
 from kernelcli.datasets.prepare.encodings import fit_encodings
 from kernelcli.datasets.prepare.gaps import incomplete_columns, is_all_finite
+from kernelcli.datasets.prepare.ranges import Ranges
 from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec, Scale
-from kernelcli.errors import InputError, SettingError
+from kernelcli.errors import InputError, SettingError, warn
 from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.objects.encoding import Encoding, FeatureNames, side_by_side, spans
 from kernelcli.objects.request import Block, Request
+from kernelcli.wording import counted, listed
 
 _MAX_DENSE_ONE_HOT = 2000
+_MAX_ESTIMATED_RANGES = 100_000
+# Counted from the shift. Four standard deviations take in at least 15 rows of 16.
+_RANGES_IN_DIVISORS = {"standard": (-4, 4), "maxabs": (-1, 1), "minmax": (0, 1), "symmetric": (0, 2)}
 _MISSING_LEVEL = "(missing)"
 _MISSING_CODE = 2**31 - 1  # Above the code of any category, even one that only new data has.
 
@@ -79,6 +84,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     divisor: Any
     indicated: list[int] = []
     encodings: list[Encoding] = []
+    ranges: Ranges | None = None  # Of the inputs in the training rows. They play no part in a transform.
 
     @classmethod
     def fit(
@@ -123,6 +129,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
                 shift[column] = divisor[column] = 0
         if not all(np.isfinite(numbers).all() for numbers in (fill, shift, divisor)):
             raise InputError("the features are so large that their sums overflow; divide them by a constant")
+        has_ranges = layout.has_features and len(others) > 0
         return cls(
             n_inputs=layout.width - len(train.objects),
             names=[feature.name for at, feature in enumerate(layout.features) if at not in train.objects],
@@ -137,6 +144,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             divisor=divisor,
             indicated=[column for column in incomplete if others[column] not in train.levels],
             encodings=fit_encodings(train, requests),
+            ranges=Ranges.of(x, train.weights, [each.column for each in one_hot]) if has_ranges else None,
         )
 
     @property
@@ -224,6 +232,38 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             for encoding in self.encodings
         ]
         return side_by_side([vectors, *blocks]) if blocks else vectors
+
+    def warn_of_far_rows(self, dataset: Dataset) -> None:
+        """Name the columns of new data that lie far outside their training range, as after a change of unit."""
+        if not (ranges := self.ranges or self._ranges_from_scaling()):
+            return
+        inputs = _other_inputs(dataset)
+        x = dataset.x[:, inputs] if dataset.objects else dataset.x
+        columns, n_rows = ranges.far_outside(x, self.n_inputs)
+        if columns:
+            names = listed(dataset.layout.column_name(inputs[column]) for column in columns)
+            warn(
+                f"in {n_rows:,} of {counted(len(dataset), 'row')}, the values of {names} are far outside the training "
+                "range, so those predictions are not reliable; check that the units are those of training"
+            )
+
+    @np.errstate(all="ignore")
+    def _ranges_from_scaling(self) -> Ranges | None:
+        """For a model file that holds no ranges."""
+        if self.scale == "none" or not 0 < self.n_inputs <= _MAX_ESTIMATED_RANGES:
+            return None
+        low, high = _RANGES_IN_DIVISORS[self.scale]
+        shift, divisor = (self._lookup(each, np.arange(self.n_inputs)) for each in (self.shift, self.divisor))
+        return Ranges(shift + low * divisor, shift + high * divisor)
+
+    def naming_only(self, rows: Matrix) -> "Preprocessor":
+        """Without the spellings of the terms that these transformed rows lack. It transforms as before."""
+        if not self.encodings:
+            return self
+        is_used = np.zeros(self.width, np.bool_)
+        is_used[rows.nonzero()[1]] = True
+        encodings = [encoding.naming_only(is_used[span]) for encoding, span in self.blocks()]
+        return msgspec.structs.replace(self, encodings=encodings)
 
     def row_size(self, dataset: Dataset) -> int:
         """About how many numbers a transformed row takes, if the rows are dense."""
@@ -322,15 +362,16 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     def state(self) -> dict[str, Any]:
         """Plain values and NumPy arrays, from which `from_state` rebuilds this exactly."""
         encodings = [encoding.state() for encoding in self.encodings]
-        return msgspec.structs.asdict(self) | {
-            "one_hot": msgspec.to_builtins(self.one_hot),
-            "encodings": encodings,
-        }
+        state = msgspec.structs.asdict(self)
+        if ranges := state.pop("ranges"):
+            state |= msgspec.structs.asdict(ranges)
+        return state | {"one_hot": msgspec.to_builtins(self.one_hot), "encodings": encodings}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Preprocessor":
         try:
-            restored = msgspec.convert(state, cls)
+            # The keys of the ranges lie beside the others, and older files lack them.
+            restored = msgspec.convert(state | {"ranges": state if "low" in state else None}, cls)
         except msgspec.ValidationError as error:
             raise InputError(f"the saved preprocessing is damaged: {error}") from None
         if not restored._is_consistent():
@@ -349,6 +390,7 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             and all(np.isfinite(array).all() for array in arrays)
             and (0 if self.encodings else 1) <= self.n_inputs <= MAX_FEATURE_INDEX + 1
             and all(encoding.is_consistent for encoding in self.encodings)
+            and (self.ranges is None or self.ranges.is_consistent(self.n_inputs))
             and len(self.names) in (0, self.n_inputs)
             and _ascends_below(self.columns.tolist(), self.n_inputs)
             and _ascends_below(self.gaps, self.n_inputs)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelcli import limits
-from kernelcli.datasets.cells import IDENTIFIER, Cells, Place, Table, make_table
+from kernelcli.datasets.cells import IDENTIFIER, Cells, Place, Table, make_table, seconds_of
 from kernelcli.datasets.readers.optional import library
 from kernelcli.errors import InputError
 from kernelcli.input_file import InputFile
@@ -33,6 +33,9 @@ def read_parquet(file: InputFile) -> Table:
     table = make_table("parquet", Place(file.origin), filled, stored.column_names)
     for field, column, cells in zip(table.fields, stored.schema, columns, strict=True):
         field.marks_gaps = True
+        if arrow.types.is_duration(column.type):
+            field.raw_durations = field.cells
+            field.cells = seconds_of(stored.column(field.position).to_numpy())
         if cells is None:
             field.unreadable = str(column.type)
         if column.name in index or _is_uuid(arrow, column.type):

@@ -33,6 +33,7 @@ def model_document(model: TrainedModel) -> Document:
         "has_intervals": model.has_intervals,
         "status": model.fit.status,
         "n_support_vectors": model_summary(model)["n_support_vectors"],
+        "holds_training_rows": model.holds_training_rows,
         "metrics": provenance.metrics,
         "config": provenance.config,
         "dataset": dict.fromkeys(("name", "hash", "train_rows")) | provenance.dataset,

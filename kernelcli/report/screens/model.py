@@ -34,9 +34,13 @@ def _training(model: TrainedModel) -> Lines:
     lines += fact("Data hash", str(data["hash"]), "dim") if data.get("hash") else []
     noun = "support vector" if model.fit.parts[0].n_at_bound is not None else "term"
     size = count(model_summary(model)["n_support_vectors"], noun)
-    return lines + fact(
+    lines += fact(
         "Solver", f"{model.fit.status}, {size}", "" if model.fit.status == "converged" else "bold red"
     )
+    if model.holds_training_rows:
+        held = "landmark" if model.approximation else noun
+        lines += fact("Privacy", f"its {held}s are training rows; share it only as you would the data")
+    return lines
 
 
 def _outputs(model: TrainedModel) -> Lines:

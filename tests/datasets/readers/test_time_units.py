@@ -1,0 +1,91 @@
+"""Durations, times and timestamps have the same values in every stored unit."""
+
+import json
+import zipfile
+from datetime import datetime, time, timedelta
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+import kernelcli
+from kernelcli.datasets import DataSpec, load, load_new
+
+arrow = pytest.importorskip("pyarrow")
+parquet = pytest.importorskip("pyarrow.parquet")
+
+SECONDS = [30, 45, 60, 75, 600, 700, 800, 900]
+LABELS = ["short"] * 4 + ["long"] * 4
+WAITS = [timedelta(seconds=seconds) for seconds in SECONDS]
+
+
+def written(path, values, kind, **others):
+    parquet.write_table(
+        arrow.table({"wait": arrow.array(values, kind), **(others or {"label": LABELS})}), path
+    )
+    return str(path)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_is_seconds_as_a_feature_and_as_a_target(tmp_path, unit):
+    waits = [*WAITS[:6], None, timedelta(days=-9000, milliseconds=0 if unit == "s" else 250)]
+    last = -9000 * 86400 + (0 if unit == "s" else 0.25)
+    kind = arrow.duration(unit)
+    path = written(tmp_path / "a", waits, kind, target=arrow.array(WAITS, kind))
+    data = load(DataSpec(train=path), "regression")
+    np.testing.assert_array_equal(data.train.x[:, 0], [*SECONDS[:6], np.nan, last])
+    assert data.train.y.tolist() == SECONDS
+    assert data.layout.features[0].unit == "s"
+
+
+@pytest.mark.parametrize(("trained", "new"), list(permutations(["ms", "us", "ns"], 2)))
+@pytest.mark.parametrize("categorical", [(), ("wait",)])
+@pytest.mark.parametrize("kind", ["duration", "time", "timestamp", "zoned"])
+def test_new_data_may_have_another_unit(tmp_path, kind, categorical, trained, new):
+    moments = [datetime(2024, 5, 1, 9) + wait * 1.5 for wait in WAITS]
+    values, of_unit = {
+        "duration": ([wait * 1.1 for wait in WAITS], arrow.duration),
+        "time": ([one.time() for one in moments], lambda u: (arrow.time32 if u == "ms" else arrow.time64)(u)),
+        "timestamp": (moments, arrow.timestamp),
+        "zoned": (moments, lambda unit: arrow.timestamp(unit, "UTC")),
+    }[kind]
+    spec = DataSpec(train=written(tmp_path / "a", values, of_unit(trained)), categorical=categorical)
+    data = load(spec, "classification")
+    assert (
+        load_new(written(tmp_path / "b", values, of_unit(new)), data.layout).x.tolist()
+        == data.train.x.tolist()
+    )
+
+
+def test_a_time_that_differs_is_a_new_category(tmp_path):
+    data = load(
+        DataSpec(train=written(tmp_path / "a", [time(9, 0, 1)] * 8, arrow.time64("us"))), "classification"
+    )
+    new = [time(9, 0, 1), time(9, 0, 10), time(9, 0, 1, 100)]
+    path = written(tmp_path / "b", new, arrow.time64("ns"), other=[1, 2, 3])
+    assert load_new(path, data.layout).x[:, 0].tolist() == [0, 1, 2]
+
+
+def test_durations_in_memory_are_seconds_too(cli):
+    cli.ok(f"train --dataset {written('a', WAITS, arrow.duration('us'))} --save m")
+    model = kernelcli.load("m")
+    expected = model.predict({"wait": SECONDS}).decision.tolist()
+    for waits in (WAITS, np.array(WAITS, "m8[ns]"), np.array(WAITS, "m8[s]")):
+        assert model.predict({"wait": waits}).decision.tolist() == expected
+        assert model.predict(waits).decision.tolist() == expected
+
+
+def test_an_older_model_reads_a_duration_in_the_unit_of_its_file(cli):
+    """It saw the counts of microseconds, as this one does."""
+    counts = written("counts", [seconds * 10**6 for seconds in SECONDS], arrow.int64())
+    cli.ok(f"train --dataset {counts} --save m")
+    with zipfile.ZipFile("m") as new, zipfile.ZipFile("older", "w") as old:
+        header = json.loads(new.read("model.json"))
+        del header["layout"]["raw_durations"]
+        old.writestr("model.json", json.dumps(header))
+        for name in new.namelist()[1:]:
+            old.writestr(name, new.read(name))
+    kernelcli.load("older").save("saved_again")
+    for model in ("older", "saved_again"):
+        found = cli.json(f"predict {model} {written('a', WAITS, arrow.duration('us'))}")
+        assert found["decision"] == cli.json("predict m counts")["decision"]
