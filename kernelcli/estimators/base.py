@@ -24,6 +24,7 @@ from kernelcli.datasets.cells import Place, RawMatrix
 from kernelcli.datasets.columns.precomputed import new_kernel, training_kernel
 from kernelcli.errors import InputError, KernelcliWarning, SettingError, collect_warnings
 from kernelcli.estimators.arrays import checked_weights, is_clean
+from kernelcli.estimators.frames import with_names, with_times_as_numbers
 from kernelcli.estimators.functions import KernelFunction, function_of
 from kernelcli.estimators.objects import kernel_for, may_hold_objects, object_rows, with_targets
 from kernelcli.estimators.overrides import overridden
@@ -80,12 +81,15 @@ class KernelEstimator(BaseEstimator):
         self.__dict__.pop("model_", None)  # A refused fit must not pair the old model with the new classes.
         resources = self._resources()
         inputs = self._object_rows(X)
-        x, y = self._training_data(X, y) if inputs is None else self._stand_in(inputs, y)
+        x, targets = self._training_data(X, y) if inputs is None else self._stand_in(inputs, y)
         weights = None if sample_weight is None else checked_weights(sample_weight, x.shape[0])
-        rows = dataset_of(as_matrix(x), *self._targets(y, weights), weights)
-        rows = rows if inputs is None else with_targets(inputs, rows)
+        rows = dataset_of(as_matrix(x), *self._targets(targets, weights), weights)
         config = self._config()
-        if config.kernel.row_form != "vectors":
+        if inputs is not None:
+            rows = with_targets(inputs, rows)
+        elif config.kernel.row_form == "vectors":
+            rows = with_names(rows, X, y)
+        else:
             layout = structs.replace(rows.layout, precomputed=True, sparse=False)
             rows = structs.replace(rows, x=training_kernel(self._points(rows.x))[0], layout=layout)
 
@@ -133,7 +137,7 @@ class KernelEstimator(BaseEstimator):
             return self._training_matrix(function, X, y)
         self._function = None
         try:
-            return self._checked_training_data(X, y)
+            return self._checked_training_data(with_times_as_numbers(X), y)
         except (TypeError, ValueError) as error:
             if kernel := kernel_for(X):
                 raise InputError(
@@ -214,6 +218,7 @@ class KernelEstimator(BaseEstimator):
     def _checked_rows(self, X: Any) -> Any:
         if is_clean(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
             return X
+        X = with_times_as_numbers(X) if self._function is None else X
         return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
 
     def _new_matrix(self, function: KernelFunction, X: Any) -> Floats:
