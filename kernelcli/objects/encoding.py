@@ -116,9 +116,8 @@ class Encoding(Struct, frozen=True, kw_only=True, eq=False):
 
     def transform(self, column: ObjectColumn, rows: Ints) -> Matrix:
         self._check_node_labels(column)
-        if (
-            self.vocabulary.letters.any()
-        ):  # A saved model without support vectors has nothing to check against.
+        # A saved model without support vectors has nothing to check against.
+        if self.vocabulary.letters.any():
             self.encoder.check_against(column, self.vocabulary)
         counts = self.encoder.counts(column)
         matrix = counts.matrix[rows]
