@@ -55,10 +55,10 @@ def test_scikit_learns_own_parameters_give_its_results(peer):
 @pytest.mark.parametrize("peer", PEERS)
 def test_the_same_call_gives_the_same_model(peer, keys):
     is_svm = peer.__module__.startswith("sklearn.svm")
-    rows = X / 2 if is_svm else X
+    rows = X / 2 + 1 if is_svm else X  # Round the origin, a linear one-class boundary is degenerate.
     if keys.get("kernel") == "sigmoid":  # It is not positive semi-definite, so keep it nearly linear.
         keys = keys | {"gamma": 0.001} | ({"n_components": 3} if peer is decomposition.KernelPCA else {})
-    keys = keys | ({"tol": 1e-9} if is_svm else {})
+    keys = keys | ({"tol": 1e-6} if is_svm else {})
     ours, theirs = (kind(**keys).fit(rows, CODES) for kind in (getattr(estimators, peer.__name__), peer))
     for method in ("predict", "decision_function", "transform"):
         if hasattr(theirs, method):

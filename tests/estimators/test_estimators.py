@@ -114,7 +114,7 @@ def test_the_other_machines_match_scikit_learn():
     )
     assert np.array(ours.predict(X + 1, True)) == approx(np.array(theirs.predict(X + 1, True)))
 
-    ours, theirs = KernelPCA(gamma=0.4, n_components=3), decomposition.KernelPCA(3, kernel="rbf", gamma=0.4)
+    ours, theirs = (kind(3, kernel="rbf", gamma=0.4) for kind in (KernelPCA, decomposition.KernelPCA))
     assert np.abs(ours.fit_transform(X)) == approx(np.abs(theirs.fit_transform(X)))
     assert ours.eigenvalues_ == approx(theirs.eigenvalues_)
 
