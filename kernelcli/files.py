@@ -1,9 +1,11 @@
 """Writing files so that nothing is lost: never over an input, and never half way."""
 
+import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from kernelcli.errors import InputError, KernelcliError
@@ -14,7 +16,11 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
     """Refuse, before any work is done, an output that cannot be written or that is another file of the job."""
     taken = {path: "an input" for path in inputs if path and path != "-" and os.path.isfile(path)}
     for option, path in outputs.items():
-        if path is None or is_stream(path):
+        if path is None:
+            continue
+        if is_stream(path):
+            if not is_stdout(path) and not os.access(path, os.W_OK):
+                raise InputError(f"{option}: there is no permission to write {path}")
             continue
         if path in ("", "-") or os.path.isdir(path) or path.endswith(os.sep):
             raise InputError(f"{option}: '{path}' is not the name of a file")
@@ -23,11 +29,31 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
             raise InputError(f"{option}: the folder of {path} does not exist")
         if not os.access(folder, os.W_OK) or (os.path.exists(path) and not os.access(path, os.W_OK)):
             raise InputError(f"{option}: there is no permission to write {path}")
+        if obstacle := _obstacle(path):
+            raise InputError(f"{option}: cannot write {path}: {obstacle}")
         for other, role in taken.items():
             if _same_file(path, other):
                 problem = f"{path} is also {role}, and would be overwritten"
                 raise InputError(f"{option}: {problem}; choose another name")
         taken[path] = f"the file of {option}"
+
+
+def _obstacle(path: str) -> str | None:
+    """What permissions do not show, such as a name that is too long or a folder that takes no files."""
+    temporary = _temporary_beside(os.path.realpath(path))
+    try:
+        with suppress(FileNotFoundError):
+            os.stat(path)
+        with cleaning_up(lambda: os.unlink(temporary)):
+            open(temporary, "xb").close()
+    except OSError as error:
+        # A full disk may have room by the time that the work is done.
+        return None if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror
+    return None
+
+
+def _temporary_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".kernelcli-{os.urandom(6).hex()}.tmp")
 
 
 def _same_file(path: str, other: str) -> bool:
@@ -43,16 +69,30 @@ def is_stream(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
+def is_stdout(path: str) -> bool:
+    try:
+        return path == "/dev/stdout" or os.path.samestat(os.stat(path), os.fstat(1))
+    except OSError:
+        return False
+
+
 @contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once it is complete."""
+def replacing(path: str, least_bytes: int = 0) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once it is complete. It needs room for `least_bytes`."""
     try:
         if is_stream(path):
             with open(path, "ab") as stream:
                 yield stream
             return
         final = os.path.realpath(path)
-        temporary = os.path.join(os.path.dirname(final), f".kernelcli-{os.urandom(6).hex()}.tmp")
+        # Some file systems report no size at all.
+        if (
+            least_bytes
+            and (disk := shutil.disk_usage(os.path.dirname(final))).total
+            and disk.free < least_bytes
+        ):
+            raise OSError(f"it needs {least_bytes:,} bytes or more, and the disk has {disk.free:,} free")
+        temporary = _temporary_beside(final)
         with cleaning_up(lambda: os.unlink(temporary)):
             with open(temporary, "xb") as stream:
                 yield stream

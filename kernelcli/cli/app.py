@@ -13,6 +13,7 @@ from kernelcli import __version__
 from kernelcli.cli import completion
 from kernelcli.cli.options import expand_groups, option
 from kernelcli.cli.plugins import with_plugins
+from kernelcli.cli.repeats import RefusingRepeats
 from kernelcli.errors import InputError, KernelcliError, gpu_errors, out_of_memory, suggestion
 from kernelcli.report.text import safe
 
@@ -54,7 +55,7 @@ def load_command(name: str) -> Any:
     function = getattr(import_module(f"kernelcli.cli.{name}"), name)
     holder = typer.Typer(add_completion=False, rich_markup_mode="rich")
     first_sentence = (function.__doc__ or "").partition(".")[0] + "."
-    holder.command(short_help=first_sentence)(with_plugins(expand_groups(function)))
+    holder.command(cls=RefusingRepeats, short_help=first_sentence)(with_plugins(expand_groups(function)))
     return typer.main.get_command(holder)
 
 

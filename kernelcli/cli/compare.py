@@ -6,6 +6,7 @@ from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import DATA, MODEL, option
 from kernelcli.cli.searching import SearchFlags
 from kernelcli.cli.standings import present_comparison
+from kernelcli.cli.unused import TEST_FILE, refuse_unused
 from kernelcli.config import Draft
 from kernelcli.errors import InputError
 from kernelcli.input_file import keeping_pipes
@@ -46,13 +47,16 @@ def compare(
         lineup = line_up(
             base, vars(flags), datasets or [], kernels or [], models or [], search_flags.grid or []
         )
+        for entrant in lineup.entrants:
+            refuse_unused(entrant.draft, ["sweep.nested"], "a comparison is nested already, by --cv")
+            refuse_unused(entrant.draft, TEST_FILE, "a comparison scores on its outer folds")
         configs = [entrant.cells[0].config for entrant in lineup.entrants]
         if path == "-" and any(config.dataset.train == "-" for config in configs):
             raise InputError("the config and the data cannot both come from stdin; put one in a file")
         files = [file for config in configs for file in config.files()]
         guard_files({"--plot": plot, "--journal": search_flags.journal}, path, *files)
 
-        contest = Contest(lineup, resources, search_flags.ledger(), job.search_stage, shard)
+        contest = Contest(lineup, resources, search_flags.ledger(job), job.search_stage, shard)
         with search_flags.executor(resources) as execute:
             comparison = contest.run(execute)
         present_comparison(job, comparison, plot)

@@ -2,10 +2,10 @@ import os
 from typing import Annotated, Literal
 
 from kernelcli.cli.flags import OutputFlags
-from kernelcli.cli.job import guard_files, running, write_file
+from kernelcli.cli.job import Job, guard_files, running, write_file
 from kernelcli.cli.options import argument, option, whole_number
 from kernelcli.errors import InputError, warn
-from kernelcli.files import is_stream, replacing
+from kernelcli.files import is_stdout, is_stream, replacing
 from kernelcli.limits import MAX_FEATURE_INDEX
 from kernelcli.models import TrainedModel
 from kernelcli.report.documents.convert import convert_document, convert_rows
@@ -49,13 +49,13 @@ def convert(
         if to == "libsvm" or ours:
             if n_features is not None:
                 raise InputError("--features: applies only with --to kernelcli; leave it out")
-            model, document = _export(source, out, range_path)
+            model, document = _export(job, source, out, range_path)
         else:
-            model, document = _import(source, out, range_path, n_features)
-        job.show(lambda: document, lambda: convert_screen(model, document), lambda: convert_rows(document))
+            model, document = _import(job, source, out, range_path, n_features)
+        job.finish(lambda: document, lambda: convert_screen(model, document), lambda: convert_rows(document))
 
 
-def _export(source: str, out: str, range_path: str | None) -> tuple[TrainedModel, Document]:
+def _export(job: Job, source: str, out: str, range_path: str | None) -> tuple[TrainedModel, Document]:
     guard_files({"OUT": out, "--range": range_path}, source)
     model = load_model(source)
     try:
@@ -68,28 +68,36 @@ def _export(source: str, out: str, range_path: str | None) -> tuple[TrainedModel
     if export.ranges is None:
         if range_path or os.path.exists(ranges_out):
             warn(f"the model has no scaling, so {ranges_out} is not written; do not apply it")
-        write_file(out, lines_of_model(export.model))
     else:
         if range_path is None and is_stream(out):
             problem = f"the model scales its data, and no range file can lie beside {out}"
             raise InputError(f"{problem}; add --range")
         guard_files({"OUT": out, "--range": ranges_out}, source)
-        with replacing(ranges_out) as stream:  # If the model cannot be written, both stay as they were.
-            stream.write("".join(range_lines(export.ranges)).encode())
+
+    def write() -> None:
+        if export.ranges is None:
             write_file(out, lines_of_model(export.model))
+            return
+        # Each is wrong without the other, so if the model cannot be written, both stay as they were.
+        with replacing(ranges_out) as stream:
+            stream.write("".join(range_lines(export.ranges)).encode())
+            stream.flush()
+            write_file(out, lines_of_model(export.model))
+
+    job.add_file(ranges_out if is_stdout(ranges_out) else out, write)
     written = None if export.ranges is None else ranges_out
     document = convert_document("libsvm", out, written, model, export.labels)
     return model, document | {"n_support_vectors": len(export.model.vectors), "index_base": export.index_base}
 
 
 def _import(
-    source: str, out: str, range_path: str | None, n_features: int | None
+    job: Job, source: str, out: str, range_path: str | None, n_features: int | None
 ) -> tuple[TrainedModel, Document]:
     guard_files({"OUT": out}, source, range_path)
     content = read_model(source)
     model = from_libsvm(content, None if range_path is None else read_ranges(range_path), n_features)
     if range_path is None and os.path.isfile(f"{source}.range"):
         warn(f"the model takes data that is already scaled; add --range {source}.range to build that in")
-    save_model(model, out)
+    job.add_file(out, lambda: save_model(model, out))
     labels = {str(label): label for label in sorted(content.labels)}
     return model, convert_document("kernelcli", out, range_path, model, labels)

@@ -7,6 +7,7 @@ from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import argument, how_many, option, whole_number
+from kernelcli.cli.unused import FOLDS, TEST_FILE, refuse_search_keys, refuse_unused
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.errors import InputError
 from kernelcli.experiment.advice import warn_if_indefinite, warn_of_status
@@ -49,6 +50,8 @@ def explain(
             if flags != ConfigFlags(dataset=flags.dataset):
                 problem = f"{path} is a saved model, so flags cannot change it"
                 raise InputError(f"{problem}; only --dataset applies")
+            if flags.dataset is not None and point is not None:
+                raise InputError("--dataset: beside a saved model it only supplies --row; leave it out")
             guard_files({"--plot": plot}, path, flags.dataset)
             model = load_model(path)
             sources = (
@@ -57,6 +60,12 @@ def explain(
         else:
             draft = flags.draft(path, default_data="xor")
             config = draft.build()
+            refuse_search_keys(draft)
+            refuse_unused(
+                draft, TEST_FILE, "`explain` reads no test file; save the model, and give it --dataset"
+            )
+            if not config.model.tunes_threshold:
+                refuse_unused(draft, ["metric", *FOLDS], "`explain` scores nothing")
             guard_files({"--plot": plot}, path, config=config)
             with draft.blaming():
                 config, data = load_data(config)
@@ -75,11 +84,15 @@ def explain(
         explanation = explanations.explain(model, x, resources)
         shown = SHOWN_SUPPORT_VECTORS if listed is None else listed
         title = f"row {row}" if point is None else point
-        if plot:
+
+        def draw(file: str) -> None:
             from kernelcli.report.plots.explain import plot_explain
 
-            plot_explain(model, explanation, title, shown, plot)
-        job.show(
+            plot_explain(model, explanation, title, shown, file)
+
+        if plot:
+            job.add_file(plot, lambda: draw(plot))
+        job.finish(
             lambda: explain_document(model, explanation, listed),
             lambda: explain_screen(model, explanation, title, shown, choices),
             lambda: explain_rows(model, explanation, listed),

@@ -4,6 +4,7 @@ from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags
 from kernelcli.cli.job import running
 from kernelcli.cli.options import how_many, option, whole_number
+from kernelcli.cli.unused import TEST_FILE, refuse_fitting_keys, refuse_unused
 from kernelcli.errors import InputError
 from kernelcli.experiment.feature_study import DEFAULT_ORDER, count_features, study_features
 from kernelcli.report.documents.features import features_document, features_rows
@@ -39,13 +40,22 @@ def features(
         config = draft.build()
         if (rows is None) != (columns is None):
             raise InputError("--rows and --columns go together: they give the shape of data that is not read")
+        resources = resource_flags.resources()
+        refuse_fitting_keys(draft, config, "features")
+        refuse_unused(draft, [*TEST_FILE, "approximation"], "`features` maps the training rows exactly")
+        if rows:
+            refuse_unused(draft, ["dataset"], "with --rows and --columns no data is read")
+            if shown is not None:
+                raise InputError("--show: with --rows and --columns no features are built; leave it out")
         with draft.blaming():
             if rows and columns:
                 study = count_features(config, rows, columns, order)
             else:
                 built = shown or (None if output.format == "csv" else SHOWN_ROWS)
-                study = study_features(config, resource_flags.resources(), order, built)
-        job.show(
+                study = study_features(config, resources, order, built)
+        if order is not None and study.order is None:
+            raise InputError(f"--order: {study.kernel.name} has no infinite series to cut; leave it out")
+        job.finish(
             lambda: features_document(study),
             lambda: features_screen(study, cut_to_fit=shown is None),
             lambda: features_rows(study),

@@ -1,11 +1,12 @@
 """Groups of options. A command takes a whole group as one parameter."""
 
+import json
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from kernelcli.cli.options import DATA, MODEL, OUTPUT, RESOURCES, SCORING, Target, option, whole_number
+from kernelcli.cli.options import ALL, DATA, MODEL, OUTPUT, RESOURCES, SCORING, Target, option, whole_number
 from kernelcli.config import Draft
-from kernelcli.config.overrides import apply_flags, warn_of_ignored_flags
+from kernelcli.config.overrides import apply_flags, parse_value, replace_block, warn_of_ignored_flags
 from kernelcli.datasets.spec import FORMATS_OF_KEY
 from kernelcli.errors import InputError
 from kernelcli.resources import Resources, parse_memory
@@ -67,6 +68,38 @@ class ConfigFlags(SettingFlags, _SubjectFlags):
         return draft
 
 
+@dataclass(frozen=True, kw_only=True)
+class SweepFlags(ConfigFlags):
+    kernel: Annotated[
+        list[str] | None, option("--kernel KERNEL", "A name or an expression; repeat it for an axis.", MODEL)
+    ] = None  # type: ignore[assignment]
+    model: Annotated[
+        list[str] | None, option("--model TYPE", "By default svc or svr; repeat it for an axis.", MODEL)
+    ] = None  # type: ignore[assignment]
+
+    def split(self, grid: list[str]) -> tuple[ConfigFlags, list[str]]:
+        """The flags that have one value; and `grid`, with an axis for each flag that has several."""
+        single = dict(vars(self))
+        swept = {text.partition("=")[0].strip().removesuffix(".type") for text in grid}
+        axes = []
+        for name in ("kernel", "model"):
+            texts = list(dict.fromkeys(single[name] or []))
+            single[name] = texts[0] if len(texts) == 1 else None
+            if len(texts) < 2:
+                continue
+            if name in swept:
+                raise InputError(f"--grid: {name} is also given by --{name}; give it once")
+            values = [parse_value(text, f"--{name}") for text in texts]
+            for value in values:
+                if value is None:
+                    raise InputError(f"--{name}: has an empty value")
+                replace_block(
+                    Draft({}), name, value, f"--{name}"
+                )  # So that a mistake is blamed on this flag.
+            axes.append(f"{name}={json.dumps(values, ensure_ascii=False)}")
+        return ConfigFlags(**single), [*axes, *grid]
+
+
 def dataset_draft(data: str, assignments: list[str] | None, target: str | None = None) -> Draft:
     """For the commands that take a file and no config."""
     if strays := [text for text in assignments or [] if not text.startswith("dataset.")]:
@@ -94,6 +127,18 @@ class OutputFlags:
     ] = "table"
     no_header: Annotated[bool, option("--no-header", "Leave out the CSV's header.", OUTPUT)] = False
     get: Annotated[str | None, option("--get PATH", "Print one bare value of the JSON.", OUTPUT)] = None
+
+    def check(self, writes_csv: bool) -> None:
+        if self.get is not None and self.format not in ("table", "json"):
+            raise InputError(f"--get: prints one value of the JSON, so leave out --format {self.format}")
+        if self.no_header and self.format != "csv" and not writes_csv:
+            raise InputError("--no-header: nothing here is written as CSV; add --format csv, or leave it out")
+
+    def check_shown(self, shown: int | None) -> None:
+        """For a command whose JSON and CSV hold every row, whatever --show says."""
+        if shown not in (None, ALL) and (self.get is not None or self.format in ("json", "csv")):
+            chosen = f"--format {self.format}" if self.get is None else "--get"
+            raise InputError(f"--show: applies to the table, and {chosen} takes every row; leave it out")
 
 
 @dataclass(frozen=True, kw_only=True)

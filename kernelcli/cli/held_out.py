@@ -1,6 +1,8 @@
 """The files about held-out rows that `train` and `sweep` write."""
 
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import Annotated
 
 from kernelcli.cli import options
@@ -11,7 +13,7 @@ from kernelcli.datasets import Data
 from kernelcli.datasets.columns.written import ALL_IF_ANY
 from kernelcli.errors import InputError
 from kernelcli.experiment.defaults import load_data
-from kernelcli.experiment.held_out import held_out, out_of_fold
+from kernelcli.experiment.held_out import HeldOut, held_out, out_of_fold
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.report.documents.held_out import curve_rows, error_rows, held_out_curves, out_of_fold_rows
 from kernelcli.resources import Resources
@@ -67,17 +69,26 @@ class HeldOutFlags:
             )
         return config, data
 
-    def write(self, job: Job, result: TrainingRun, resources: Resources) -> None:
+    def add_files(self, job: Job, result: TrainingRun, resources: Resources) -> None:
         if self.keep is not None:
             job.warn_of_escapes(
                 result.data.train if self.out_of_fold else result.data.test or result.data.train
             )
+
+        @cache
+        def held() -> HeldOut:
+            found = held_out(result, resources)
+            assert found is not None  # `check` has asked for held-out rows.
+            return found
+
         if self.out_of_fold:
-            job.write_csv(
-                self.out_of_fold, out_of_fold_rows(result, out_of_fold(result), self.keep is not None)
+            job.add_csv(
+                self.out_of_fold, lambda: out_of_fold_rows(result, out_of_fold(result), self.keep is not None)
             )
-        if (self.errors or self.curves) and (held := held_out(result, resources)):
-            if self.errors:
-                job.write_csv(self.errors, error_rows(result, held))
-            if self.curves:
-                job.write_csv(self.curves, curve_rows(held_out_curves(result, held)))
+        if self.errors:
+            job.add_csv(self.errors, lambda: error_rows(result, held()))
+        if self.curves:
+            with job.attempting(self.curves):
+                rows = iter(curve_rows(held_out_curves(result, held())))
+                header = next(rows)  # Any warning about the curves is raised here, in time for the JSON.
+                job.add_csv(self.curves, lambda: chain([header], rows))

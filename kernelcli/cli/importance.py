@@ -6,6 +6,7 @@ from kernelcli.cli import options
 from kernelcli.cli.flags import ConfigFlags, OutputFlags, ResourceFlags, new_data_draft
 from kernelcli.cli.job import Job, exit_unless_converged, guard_files, running
 from kernelcli.cli.options import SCORING, argument, how_many, option, whole_number
+from kernelcli.cli.unused import FOLDS, refuse_no_folds, refuse_search_keys, refuse_unused
 from kernelcli.config import Draft
 from kernelcli.datasets import load_new
 from kernelcli.datasets.cells import Place
@@ -42,25 +43,38 @@ def importance(
     with running(output) as job:
         resources = resource_flags.resources()
         shown = how_many("--show", show)
+        if not plot:
+            output.check_shown(shown)
         shown = SHOWN_COLUMNS if shown is None else shown
         if path and (data_path or is_model_file(path)):
+            if data_path and flags.dataset not in (None, data_path):
+                raise InputError(f"--dataset: the data is already given as {data_path}; give it once")
             found = _of_saved_model(job, path, data_path or flags.dataset, flags, repeats, plot, resources)
         else:
             draft = flags.draft(path)
             config = draft.build()
+            refuse_search_keys(draft)
+            if not config.has_test_rows:
+                refuse_no_folds(draft, "with no test rows, columns are shuffled in folds")
+            elif not config.model.tunes_threshold:
+                refuse_unused(draft, FOLDS, "columns are shuffled in the test rows")
             guard_files({"--plot": plot}, path, config=config)
             with draft.blaming():
                 found = importances_of_config(config, repeats, resources, job.search_stage("shuffling"))
         if plot:
-            from kernelcli.report.plots.bars import plot_importances
-
-            plot_importances(found, shown, plot)
-        job.show(
+            job.add_file(plot, lambda: _plot(found, shown, plot))
+        job.finish(
             lambda: importance_document(found),
             lambda: importance_screen(found, shown),
             lambda: importance_rows(found),
         )
     exit_unless_converged(found.status)
+
+
+def _plot(found: Importances, shown: int, path: str) -> None:
+    from kernelcli.report.plots.bars import plot_importances
+
+    plot_importances(found, shown, path)
 
 
 def _of_saved_model(

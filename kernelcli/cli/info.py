@@ -3,6 +3,7 @@ from typing import Annotated
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.cli.job import running
 from kernelcli.cli.options import argument
+from kernelcli.errors import InputError
 from kernelcli.report.documents.info import info_document
 from kernelcli.report.documents.model import model_document
 from kernelcli.report.screens.info import info_screen
@@ -18,9 +19,11 @@ def info(*, path: Annotated[str | None, argument("[MODEL]")] = None, output: Out
     Example: kernelcli info --get backend
     """
     with running(output) as job:
+        if output.format == "csv":
+            raise InputError("--format csv: this result is no table; use json")
         if path is None:
             document = info_document()
-            job.show(lambda: document, lambda: info_screen(document))
+            job.finish(lambda: document, lambda: info_screen(document))
         else:
             model = load_model(path)
-            job.show(lambda: model_document(model), lambda: model_screen(model))
+            job.finish(lambda: model_document(model), lambda: model_screen(model))

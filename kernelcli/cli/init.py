@@ -21,7 +21,7 @@ from kernelcli.wording import listed
 
 def init(
     *,
-    data: Annotated[str, argument("[DATA]")] = "iris",
+    data: Annotated[str | None, argument("[DATA]")] = None,
     target: options.Target = None,
     assignments: options.DataKeys = None,
     out: Annotated[str | None, option("--out FILE", "Write it to a new file.", FILES)] = None,
@@ -34,7 +34,9 @@ def init(
     Example: kernelcli init penguins.csv --target species --out penguins.yaml
     """
     with running(OutputFlags()):
-        draft = dataset_draft(data, assignments, target)
+        if schema and (data, target, assignments or None) != (None, None, None):
+            raise InputError("--schema: is the same for all data; leave out DATA, --target and --set")
+        draft = dataset_draft("iris" if data is None else data, assignments, target)
         config = draft.build()
         guard_files({"--out": out}, config=config)
         if out and not schema and os.path.isfile(out) and os.path.getsize(out):

@@ -1,17 +1,16 @@
-"""What every command does round its own work: collect warnings, show progress, print the result."""
+"""What every command does round its own work: collect warnings, print the result, and write the files."""
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
-from kernelcli.errors import InputError, KernelcliError, collect_warnings, warn
-from kernelcli.files import check_outputs, replacing
+from kernelcli.errors import InputError, KernelcliError, collect_warnings, gpu_errors, out_of_memory, warn
+from kernelcli.files import check_outputs, is_stdout, replacing
 from kernelcli.report.documents.formats import (
     Document,
     Rows,
@@ -26,41 +25,96 @@ from kernelcli.report.documents.typeset import ResultTable, typeset
 from kernelcli.report.plots import check_plot_path
 from kernelcli.report.screens import terminal
 from kernelcli.report.screens.progress import ProgressDisplay
+from kernelcli.report.text import safe
 from kernelcli.wording import quoted
 
 NOT_CONVERGED = 3
 
 
-@dataclass
 class Job:
-    output: OutputFlags
-    progress: ProgressDisplay
-    warnings: list[str]
+    """A command adds its files, and then calls `finish`. No output that fails costs it another."""
 
-    def show(
+    def __init__(self, output: OutputFlags) -> None:
+        self.output = output
+        self.progress = ProgressDisplay()
+        self.warnings: list[str] = []
+        self._files: list[tuple[str, Callable[[], None]]] = []
+        self._failures: dict[str, str] = {}  # By path.
+
+    def add_file(self, path: str, write: Callable[[], None]) -> None:
+        """`write` runs once the result is printed, so a warning that it raises reaches only stderr."""
+        self._files.append((path, write))
+
+    def add_csv(self, path: str, rows: Callable[[], Rows]) -> None:
+        self.add_file(path, lambda: write_file(path, self._csv(rows())))
+
+    @contextmanager
+    def attempting(self, path: str) -> Iterator[None]:
+        """Work on one file. If it fails, the job goes on, and `finish` reports the failure."""
+        try:
+            with gpu_errors():
+                yield
+        except Exception as error:
+            self._failures.setdefault(path, _failure_text(path, error))
+
+    def has_failed(self, path: str) -> bool:
+        return path in self._failures
+
+    def finish(
         self,
         document: Callable[[], Document],
         screen: Callable[[], terminal.Lines],
         rows: Callable[[], Rows] | None = None,
         table: Callable[[], ResultTable] | None = None,
     ) -> None:
-        """Print the result in the chosen format; only that one is built."""
-        output = self.output
-        pieces: Iterable[str]
-        if output.get is not None:
-            pieces = [pick(with_common_keys(document(), self.warnings), output.get)]
-        elif output.format == "json":
-            pieces = json_pieces(finish(document(), self.warnings))
-        elif output.format == "table":
-            pieces = [terminal.render(screen())]
-        elif table and output.format != "csv":
-            pieces = typeset(table(), output.format)
-        elif rows is None:
-            raise InputError("--format csv: this result is no table; use json")
-        else:
-            pieces = self._csv(rows())
+        """Print the result, try every file, and only then raise what went wrong."""
         self.progress.close()
-        write_stdout(pieces)
+        # A file that is sent to stdout goes first, since its reader looks for it at the start.
+        self._write([(path, write) for path, write in self._files if is_stdout(path)])
+        unprinted = None
+        try:
+            if sys.stdout is None:
+                raise KernelcliError("cannot write the output: stdout is closed")
+            write_stdout(self._formatted(document, screen, rows, table))
+        except Exception as error:
+            unprinted = error
+            if isinstance(error, InputError):
+                _show_on_stderr(screen)
+        self.progress = ProgressDisplay()
+        self._write([(path, write) for path, write in self._files if not is_stdout(path)])
+        self.progress.close()
+
+        messages = list(self._failures.values())
+        last = unprinted or (KernelcliError(messages.pop()) if messages else None)
+        for message in messages:
+            print(f"error: {safe(message)}", file=sys.stderr)
+        if last:
+            raise last
+
+    def _write(self, files: list[tuple[str, Callable[[], None]]]) -> None:
+        for path, write in files:
+            with self.attempting(path):
+                write()
+
+    def _formatted(
+        self,
+        document: Callable[[], Document],
+        screen: Callable[[], terminal.Lines],
+        rows: Callable[[], Rows] | None,
+        table: Callable[[], ResultTable] | None,
+    ) -> Iterable[str]:
+        """The result in the chosen format; only that one is built."""
+        output = self.output
+        if output.get is not None:
+            return [pick(with_common_keys(document(), self.warnings), output.get)]
+        if output.format == "json":
+            return json_pieces(finish(document(), self.warnings))
+        if output.format == "table":
+            return [terminal.render(screen())]
+        if table and output.format != "csv":
+            return typeset(table(), output.format)
+        assert rows is not None
+        return self._csv(rows())
 
     def search_stage(self, name: str) -> Callable[[float], None]:
         """Cells finish at a steady pace, so there the bar shows the time left."""
@@ -75,17 +129,36 @@ class Job:
                     "that a spreadsheet takes it as text; join by `row`, or take `kept` from predict's JSON"
                 )
 
-    def write_csv(self, path: str, rows: Rows) -> None:
-        write_file(path, self._csv(rows))
-
     def _csv(self, rows: Rows) -> Iterator[str]:
         return as_csv(islice(rows, int(self.output.no_header), None))
 
 
 @contextmanager
-def running(output: OutputFlags) -> Iterator[Job]:
-    with closing(ProgressDisplay()) as progress, collect_warnings(progress.warn) as warnings:
-        yield Job(output, progress, warnings)
+def running(output: OutputFlags, writes_csv: bool = False) -> Iterator[Job]:
+    """`writes_csv` says whether one of the command's files is a CSV."""
+    output.check(writes_csv)
+    job = Job(output)
+    try:
+        with collect_warnings(lambda message: job.progress.warn(message)) as job.warnings:
+            yield job
+    finally:
+        job.progress.close()
+
+
+def _failure_text(path: str, error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        cause = out_of_memory(error)
+    elif isinstance(error, KernelcliError):
+        cause = str(error)
+    else:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
+    return cause if cause.startswith("cannot write") else f"cannot write {path}: {cause}"
+
+
+def _show_on_stderr(screen: Callable[[], terminal.Lines]) -> None:
+    """Keep a result that cannot be printed as asked. On stdout, a script would take it for the value."""
+    with suppress(Exception):
+        print("\n".join(line.plain.rstrip() for line in screen()), file=sys.stderr)
 
 
 def write_stdout(pieces: Iterable[str]) -> None:

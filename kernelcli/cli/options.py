@@ -22,6 +22,8 @@ FILES = "Files to write"
 OUTPUT = "Output"
 RESOURCES = "Resources"
 
+ALL = sys.maxsize  # As a count of rows.
+
 
 def option(usage: str, text: str, panel: str | None = None, **more: Any) -> Any:
     """`usage` is the flags and then any metavar. `text` is rich markup, so a bracket needs a backslash."""
@@ -108,7 +110,7 @@ def how_many(flag: str, text: str | None) -> int | None:
     if text is None:
         return None
     if text.lower() == "all":
-        return sys.maxsize
+        return ALL
     if not text.isdecimal() or len(text) > 18:
         raise InputError(f"{flag}: expected a count or 'all', got '{text}'")
     return int(text)

@@ -36,11 +36,13 @@ def predict(
 
     Example: kernelcli predict iris.model flowers.csv --out predictions.csv
     """
-    with running(output) as job:
+    is_json_out = bool(out and out.lower().endswith(".json"))
+    with running(output, writes_csv=bool(out) and not is_json_out) as job:
         draft = new_data_draft(data_path, assignments)
         config = draft.build()
         resources = resource_flags.resources()
         shown = how_many("--show", show)
+        output.check_shown(shown)
         if shown is None:
             shown = 0 if out else _SHOWN_ROWS
         if out and out.lower().endswith((".xlsx", ".xls", ".parquet", ".npy", ".npz", ".gz")):
@@ -54,7 +56,6 @@ def predict(
         with draft.blaming():
             data = load_new(data_path, model.layout, config.dataset, task=model.machine.data_task, keep=keep)
         progress = job.progress.stage("predicting", estimates=True)
-        is_json_out = bool(out and out.lower().endswith(".json"))
         wanted: Wanted = "labels" if data.y is None else "metrics"
         if is_json_out or _prints_decisions(output):
             wanted = "decisions"
@@ -66,10 +67,10 @@ def predict(
         document = partial(predict_document, model, predictions, data, scores)
         rows = partial(predict_rows, model, predictions, data)
         if out and is_json_out:
-            write_file(out, json_pieces(finish(document(), job.warnings)))
+            job.add_file(out, lambda: write_file(out, json_pieces(finish(document(), job.warnings))))
         elif out:
-            job.write_csv(out, rows())
-        job.show(document, lambda: predict_screen(model, predictions, data, scores, shown), rows)
+            job.add_csv(out, rows)
+        job.finish(document, lambda: predict_screen(model, predictions, data, scores, shown), rows)
 
 
 def _prints_decisions(output: OutputFlags) -> bool:

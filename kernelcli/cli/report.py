@@ -3,8 +3,8 @@ from typing import Annotated
 from kernelcli.cli import options
 from kernelcli.cli.flags import TableFlags
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
-from kernelcli.cli.options import argument, how_many, option
-from kernelcli.cli.standings import BestConfig, present, present_comparison, write_config
+from kernelcli.cli.options import ALL, argument, how_many, option
+from kernelcli.cli.standings import BestConfig, add_config, present, present_comparison
 from kernelcli.datasets.spec import PATH_KEYS, paths_of
 from kernelcli.errors import InputError
 from kernelcli.sweep.merging import merge
@@ -28,6 +28,7 @@ def report(
     """
     with running(output) as job:
         shown = how_many("--show", show)
+        output.check_shown(shown)
         merged = merge(journals, metric)
         each = [merged] if isinstance(merged, Standings) else merged.standings.values()
         blocks = [record.config.get("dataset", {}) for standings in each for record in standings.records]
@@ -39,7 +40,11 @@ def report(
             raise InputError(
                 "--out: a comparison tunes anew in each fold, so it has no best config; use `sweep`"
             )
+        elif shown not in (None, ALL):
+            raise InputError(
+                "--show: these journals make a comparison, whose table is shown whole; leave it out"
+            )
         else:
-            write_config(merged.best, out)
+            add_config(job, merged.best, out)
             present_comparison(job, merged, plot)
     exit_unless_converged(merged.status)

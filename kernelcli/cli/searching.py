@@ -6,12 +6,30 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from kernelcli.cli import options
+from kernelcli.cli.job import Job
 from kernelcli.cli.options import option
-from kernelcli.errors import InputError
+from kernelcli.errors import InputError, warn
 from kernelcli.resources import Resources
 from kernelcli.sweep.cluster import on_dask
 from kernelcli.sweep.executors import Executor, locally
 from kernelcli.sweep.ledger import Ledger
+from kernelcli.sweep.records import Record
+
+
+class _JobLedger(Ledger):
+    """A journal that fails part of the way does not end the search, whose result can still be printed."""
+
+    def __init__(self, job: Job, journal: str | None, retry: bool) -> None:
+        super().__init__(journal, retry)
+        self._job = job
+
+    def keep(self, record: Record | None) -> None:
+        if not self.journal:
+            return
+        with self._job.attempting(self.journal):
+            super().keep(record)
+        if self._job.has_failed(self.journal):
+            warn(f"{self.journal} cannot be written, so the search goes on without recording every cell")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +46,10 @@ class SearchFlags:
         str | None, option("--scheduler ADDRESS", "Run on Dask; local starts a cluster.")
     ] = None
 
+    def __post_init__(self) -> None:
+        if self.retry and self.journal is None:
+            raise InputError("--retry: runs a journal's cells again; add --journal FILE, or leave it out")
+
     def part(self) -> tuple[int, int] | None:
         if self.shard is None:
             return None
@@ -36,8 +58,8 @@ class SearchFlags:
             raise InputError(f"--shard: expected I/N with I from 1 to N, as in 2/8; got '{self.shard}'")
         return int(match[1]), int(match[2])
 
-    def ledger(self) -> Ledger:
-        return Ledger(self.journal, self.retry)
+    def ledger(self, job: Job) -> Ledger:
+        return _JobLedger(job, self.journal, self.retry)
 
     def executor(self, resources: Resources) -> AbstractContextManager[Executor]:
         if not self.scheduler:

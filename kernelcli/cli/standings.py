@@ -29,12 +29,17 @@ def present(
     shown: int | None,
     config: Document | None = None,
 ) -> None:
-    write_config(standings.best, out)
-    if plot:
+    def draw(path: str) -> None:
         from kernelcli.report.plots.sweep import plot_sweep
 
-        plot_sweep(standings, plot)
-    job.show(
+        plot_sweep(standings, path)
+
+    add_config(job, standings.best, out)
+    if plot and standings.best:
+        job.add_file(plot, lambda: draw(plot))
+    elif plot:
+        warn("no cell has a score, so there is nothing to plot")
+    job.finish(
         lambda: sweep_document(standings, config),
         lambda: sweep_screen(standings, shown),
         lambda: ranking_rows([standings]),
@@ -43,11 +48,16 @@ def present(
 
 
 def present_comparison(job: Job, comparison: Comparison, plot: str | None) -> None:
-    if plot:
+    def draw(path: str) -> None:
         from kernelcli.report.plots.compare import plot_comparison
 
-        plot_comparison(comparison, plot)
-    job.show(
+        plot_comparison(comparison, path)
+
+    if plot and any(one.score is not None for row in comparison.rows.values() for one in row):
+        job.add_file(plot, lambda: draw(plot))
+    elif plot:
+        warn("no method has a score, so there is nothing to plot")
+    job.finish(
         lambda: compare_document(comparison),
         lambda: compare_screen(comparison),
         lambda: compare_rows(comparison),
@@ -55,11 +65,14 @@ def present_comparison(job: Job, comparison: Comparison, plot: str | None) -> No
     )
 
 
-def write_config(best: Record | None, out: str | None) -> None:
+def add_config(job: Job, best: Record | None, out: str | None) -> None:
     if out and best:
         if out.casefold().endswith((".csv", ".tsv")):
             warn(f"{out} gets the best config, as YAML; for the table of cells, use --format csv")
-        tree = best.stamped_config()
-        write_file(out, [yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)])
+        job.add_file(out, lambda: write_file(out, [_as_yaml(best.stamped_config())]))
     elif out:
         warn(f"no cell has a score, so {out} is not written")
+
+
+def _as_yaml(tree: Document) -> str:
+    return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -1,10 +1,13 @@
+from functools import partial
+
 from kernelcli.cli import options
-from kernelcli.cli.flags import ConfigFlags, ResourceFlags, TableFlags
+from kernelcli.cli.flags import ResourceFlags, SweepFlags, TableFlags
 from kernelcli.cli.held_out import HeldOutFlags, OutOfFold
 from kernelcli.cli.job import exit_unless_converged, guard_files, running
 from kernelcli.cli.options import how_many
 from kernelcli.cli.searching import SearchFlags
 from kernelcli.cli.standings import BestConfig, present
+from kernelcli.cli.unused import refuse_no_folds, refuse_unused
 from kernelcli.errors import InputError, warn
 from kernelcli.input_file import keeping_pipes
 from kernelcli.metrics import REGRESSION
@@ -16,7 +19,7 @@ from kernelcli.sweep.search import Search
 def sweep(
     *,
     path: options.ConfigPath = None,
-    flags: ConfigFlags,
+    flags: SweepFlags,
     search_flags: SearchFlags,
     save: options.Save = None,
     out: BestConfig = None,
@@ -33,12 +36,16 @@ def sweep(
 
     Example: kernelcli sweep --dataset wine --grid model.C=1,10
     """
-    with running(output) as job, keeping_pipes():
-        draft = flags.draft(path, sweeping=True)
+    with running(output, writes_csv=bool(out_of_fold)) as job, keeping_pipes():
+        single_flags, grid = flags.split(search_flags.grid or [])
+        draft = single_flags.draft(path, sweeping=True)
+        refuse_unused(draft, ["compare"], "only `compare` reads it")
+        refuse_no_folds(draft, "a sweep ranks its cells on folds")
         resources = resource_flags.resources()
         shown = how_many("--show", show)
+        output.check_shown(shown)
         config = draft.build()
-        cells = expand(draft, search_flags.grid or [])
+        cells = expand(draft, grid)
         part = search_flags.part()
         held = HeldOutFlags(out_of_fold=out_of_fold, keep=keep)
         held.check(config, has_folds=True)
@@ -51,7 +58,7 @@ def sweep(
 
         outer_folds = config.sweep.nested if config.sweep else None
         with draft.blaming():
-            search = Search(cells, resources, search_flags.ledger(), job.search_stage, keep)
+            search = Search(cells, resources, search_flags.ledger(job), job.search_stage, keep)
             has_intervals = save and search.metric in REGRESSION
             with executor as execute:
                 standings = search.run(
@@ -61,11 +68,11 @@ def sweep(
                     wants_rows=bool(out_of_fold or has_intervals),
                 )
         if save and (model := standings.model_to_keep()):
-            save_model(model, save)
+            job.add_file(save, partial(save_model, model, save))
         elif save:
             warn(f"no cell has a score, so {save} is not written")
         if standings.refit:
-            held.write(job, standings.refit, resources)
+            held.add_files(job, standings.refit, resources)
         elif out_of_fold:
             warn(f"no cell has a score, so {out_of_fold} is not written")
         present(job, standings, out, plot, shown, search.completed_tree(config))

@@ -31,6 +31,9 @@ FAMILIES: dict[str, type[Variant]] = {"kernel": Kernel, "model": Machine}
 NO_FOLDS = ("none", "0")  # As values of --cv.
 _MOST_STEPS = 200  # Of a dotted path, which is followed by recursion.
 _COMMA_LISTS = [f"dataset.{key}" for key in ("ignore", "keep", "categorical", "names", "missing_values", "y")]
+# A number in one of these names a column.
+_COLUMN_KEYS = ("dataset.target", "dataset.group", "dataset.weight", "dataset.order", "cv.order")
+_RIVAL_KEYS = ({"dataset.test", "dataset.test_size"}, {"dataset.train", "dataset.x"})
 
 
 def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequence[str]) -> None:
@@ -64,8 +67,36 @@ def apply_flags(draft: Draft, flags: Mapping[str, str | None], assignments: Sequ
         value = parse_value(text, f"--set {path}")
         if path in _COMMA_LISTS and value == text.strip():
             value = [item.strip() for item in text.split(",")]
+        _warn_if_overruled(draft, path, value)
         draft.set(path, value, "--set", folder="")
         draft.pins[path] = Pin(value, "--set")
+
+
+def _warn_if_overruled(draft: Draft, path: str, value: Any) -> None:
+    """Name each earlier flag that `--set path=value` undoes. One number may replace another, as scripts expect."""
+    for earlier, pin in draft.pins.items():
+        if pin.complaint or pin.value is None or not pin.origin.startswith("--"):
+            continue
+        if earlier == path:
+            is_number = path not in _COLUMN_KEYS and _is_number(pin.value) and _is_number(value)
+            is_undone = pin.value != value and not is_number
+        else:
+            is_rival = {earlier, path} in _RIVAL_KEYS and value is not None
+            is_undone = is_rival or earlier.startswith(f"{path}.")
+        if is_undone:
+            warn(f"--set {path} replaces what {flag_of(earlier, pin)} gave earlier")
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def flag_of(path: str, pin: Pin) -> str:
+    return f"--set {path}" if pin.origin == "--set" else pin.origin
 
 
 def warn_of_ignored_flags(draft: Draft, swept: Collection[str] = ()) -> None:

@@ -92,10 +92,11 @@ def test_cost_is_the_mean_over_rows_and_the_baseline_is_the_cheapest_answer(cli)
 
 @pytest.mark.parametrize("model", ["svc", "logistic", "ridge --set model.task=classification"])
 def test_a_sweep_over_costs_scores_as_train_does(cli, model):
-    flags = f"{cli.points(X, Y)} --model {model} --gamma 0.5 --cv 3 --metric precision"
+    flags = f"{cli.points(X, Y)} --model {model} --gamma 0.5 --cv 3"
     assert "lowest costs win" in cli.error(
         f"sweep {flags} --grid model.costs.1=2,9 --set model.costs.0=1 --metric cost"
     )
+    flags += " --metric precision"
     cells = cli.json(f"sweep {flags} --grid model.costs.1=2,9")["cells"]
     assert cells[0]["score"] > cells[1]["score"]
     for cell, cost in zip(cells, (2, 9), strict=True):

@@ -85,7 +85,8 @@ def test_labels_keep_their_value_only_if_all_fit_an_int(cli, labels, numbers):
 def test_what_libsvm_cannot_express_is_refused(cli, flags, reason):
     Path("colours.csv").write_text("colour,label\n" + "red,1\nblue,2\n" * 3)
     Path("days.csv").write_text("day,label\n" + "2024-01-31,1\n2024-03-15,2\n" * 3)
-    cli.ok(f"train --dataset xor {flags} --save ours")
+    data = "" if "--dataset" in flags else "--dataset xor"
+    cli.ok(f"train {data} {flags} --save ours")
     assert reason in cli.error("convert ours theirs")
     assert not Path("theirs").exists()
 

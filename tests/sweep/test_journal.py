@@ -34,7 +34,7 @@ def train(cli):
     Path("gaps.csv").write_text(Path("a.csv").read_text() + "," * x.shape[1] + "1\n")
     for name, labels in {"a.txt": y, "b.txt": 1 - y}.items():
         Path(name).write_text("".join(f"{label}\n" for label in labels))
-    return lambda flags: cli.json(f"train --dataset points.csv --journal j {flags}")
+    return lambda flags, data="points.csv": cli.json(f"train --dataset {data} --journal j {flags}")
 
 
 @pytest.mark.parametrize("hashed", [True, False], ids=["with hashes", "as 0.1 wrote"])
@@ -83,8 +83,8 @@ def test_the_report_shows_what_tells_two_runs_apart(cli, train, one, other, tell
 
 
 def test_data_files_of_one_name_stay_apart(cli, train):
-    train("--dataset a.csv")
-    train("--dataset other/a.csv")
+    train("", "a.csv")
+    train("", "other/a.csv")
     header, *rows = cli.ok("report j --format csv").splitlines()
     assert (header.split(",")[:3], len(rows)) == (["rank", "dataset.train", "status"], 2)
     assert "2 data sets" in cli.ok("report j")

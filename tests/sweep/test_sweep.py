@@ -168,14 +168,14 @@ def test_cells_that_fail_are_recorded_while_the_rest_go_on(cli):
 
 def test_resuming_goes_by_settings_and_content(cli):
     x, y = blobs(3)
-    command = f"sweep {cli.points(x, y)} --journal j"
+    cli.points(x, y)
 
-    def counts(more="", costs="1,10"):
-        found = cli.json(f"{command} {more} --grid model.C={costs}")
+    def counts(more="", costs="1,10", data="points.csv"):
+        found = cli.json(f"sweep --dataset {data} --journal j {more} --grid model.C={costs}")
         return found["n_computed"], found["n_resumed"]
 
     cli.points(x, y, name="copy.csv")
-    assert [counts(), counts("--metric f1"), counts("--dataset copy.csv"), counts("--seed 1")] == [
+    assert [counts(), counts("--metric f1"), counts(data="copy.csv"), counts("--seed 1")] == [
         (2, 0),
         (0, 2),
         (0, 2),

@@ -22,17 +22,20 @@ def shown_corner(study: GramStudy, shown: int | None) -> Floats:
 
 def gram_document(study: GramStudy, shown: int | None) -> Document:
     matrix = shown_corner(study, shown)
-    rows = study.rows
+    rows = study.matrix_rows
     spectrum = study.spectrum
     return {
         "config": study.config.tree(),
         "resolved": {"kernel": to_tree(study.kernel)},
         "n_rows": len(rows),
+        "n_columns": len(study.rows),
+        "part": "train" if study.test is None else "test",
+        "columns": study.rows.row_numbers[: matrix.shape[1]],
         "rows": rows.row_numbers[: len(matrix)],
         "labels": None if rows.y is None else decode_targets(rows.y[: len(matrix)], rows.classes),
         "matrix": matrix,
         "diagnosed_rows": len(study.sample),
-        "sampled": len(study.sample) < len(rows),
+        "sampled": len(study.sample) < len(study.rows),
         "always_psd": study.kernel.psd,
         "symmetric": spectrum.symmetric,
         "psd": spectrum.psd,
@@ -48,16 +51,18 @@ def gram_document(study: GramStudy, shown: int | None) -> Document:
 
 
 def gram_rows(study: GramStudy, shown: int | None) -> Rows:
-    yield study.rows.row_numbers[:shown].tolist()
+    yield study.rows.row_numbers[: None if shown is None else max(shown, 1)].tolist()
     for block in study.row_blocks() if shown is None else [shown_corner(study, shown)]:
         yield from (row.tolist() for row in block)
 
 
-def write_matrix(path: str, size: int, blocks: Iterable[Floats]) -> None:
-    """Stream a square matrix to a .npy file, or else as plain CSV with every digit."""
-    with replacing(path) as stream:
-        if path.lower().endswith(".npy"):
-            header = {"descr": "<f8", "fortran_order": False, "shape": (size, size)}
+def write_matrix(path: str, shape: tuple[int, int], blocks: Iterable[Floats]) -> None:
+    """Stream a matrix to a .npy file, or else as plain CSV with every digit."""
+    is_binary = path.lower().endswith(".npy")
+    least_bytes = shape[0] * shape[1] * (8 if is_binary else len("0.0,"))
+    with replacing(path, least_bytes) as stream:
+        if is_binary:
+            header = {"descr": "<f8", "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(stream, header)
             stream.writelines(np.ascontiguousarray(block, "<f8").data for block in blocks)
         else:

@@ -17,7 +17,8 @@ _MOST_PAIRS = 4000
 def plot_gram(study: GramStudy, path: str) -> None:
     sampled = f", on a sample of {len(study.sample):,} rows" if len(study.sample) < len(study.rows) else ""
     has_points = study.data.layout.has_features and len(study.sample) > 1
-    title = f"{kernel_text(study.kernel)} on {study.data.name}{sampled}"
+    rows = study.data.name if study.data.test is None else f"the training rows of {study.data.name}"
+    title = f"{kernel_text(study.kernel)} on {rows}{sampled}"
     with canvas.panels(path, title, 3 if has_points else 2) as axes:
         _heat_map(axes[0], study)
         _spectrum(axes[1], study)

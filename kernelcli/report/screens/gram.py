@@ -12,14 +12,24 @@ from kernelcli.report.screens.terminal import Lines, heading, paragraphs, table
 from kernelcli.report.text import number
 
 
-def gram_screen(study: GramStudy, shown: int | None) -> Lines:
-    rows = study.rows
+def gram_screen(study: GramStudy, shown: int | None, out: str | None = None) -> Lines:
+    """`out` is the file that gets the whole matrix."""
     matrix = shown_corner(study, shown)
-    names = [str(row) for row in rows.row_numbers[: len(matrix)]]
-    lines, columns = shaded_table(matrix, rows, names, cut_to_fit=shown is None)
-    note = f"{len(rows):,} × {len(rows):,}"
-    if columns < len(rows):
-        note = f"{len(matrix)} × {columns} corner of {note}; --out K.npy writes all"
+    names = [str(row) for row in study.rows.row_numbers[: matrix.shape[1]]]
+    lines, columns = shaded_table(matrix, study.matrix_rows, names, cut_to_fit=shown is None)
+    height, width = study.shape
+    note = f"{height:,} × {width:,}"
+    if study.test is not None:
+        note = f"{height:,} test × {width:,} training rows"
+    elif study.data.test is not None:
+        note += " training rows"
+    is_cut = (len(matrix), columns) != study.shape
+    if is_cut:
+        note = f"{len(matrix)} × {columns} corner of {note}"
+    if out:
+        note += f"; all of it goes to {out}"
+    elif is_cut:
+        note += "; --out K.npy writes all"
     return paragraphs(
         data_lines(study.config, study.data, study.prepared.preprocessor.n_features)
         + kernel_lines(study.config.kernel, study.kernel)
@@ -61,4 +71,8 @@ def _diagnostics(study: GramStudy) -> Lines:
     note = f"on a sample of {len(study.sample):,} rows, seed {study.config.seed}" if sampled else ""
     if sampled and study.centred and len(study.centred_on) < len(study.rows):
         note += "; centring uses it too"
-    return [heading("Diagnostics", note), *table([], rows, left=[0, 2])]
+    title = "Diagnostics"
+    if study.test is not None:
+        title = "Diagnostics of the training rows"
+        note += f"{'; ' if note else ''}--part train gives their matrix"
+    return [heading(title, note), *table([], rows, left=[0, 2])]

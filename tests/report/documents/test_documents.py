@@ -96,7 +96,7 @@ def test_gram(xor_gram):
 def test_a_matrix_is_written_block_by_block(tmp_path):
     matrix = np.arange(9).reshape(3, 3) / 7
     for name in ("K.npy", "K.csv"):
-        write_matrix(str(tmp_path / name), 3, [matrix[:2], matrix[2:]])
+        write_matrix(str(tmp_path / name), (3, 3), [matrix[:2], matrix[2:]])
     assert (np.load(tmp_path / "K.npy") == matrix).all()
     assert (np.loadtxt(tmp_path / "K.csv", delimiter=",") == matrix).all()
 
