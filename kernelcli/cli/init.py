@@ -1,5 +1,5 @@
 import os
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import structs
 
@@ -9,11 +9,13 @@ from kernelcli.cli.job import guard_files, running, write_file, write_stdout
 from kernelcli.cli.options import FILES, argument, option
 from kernelcli.config import Config
 from kernelcli.config.json_schema import json_schema
-from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, DataSpec
+from kernelcli.config.paths import converted, relative_to
+from kernelcli.datasets import PATH_KEYS, CvSpec, DataSpec
 from kernelcli.errors import InputError, warn
 from kernelcli.experiment.defaults import Chooser
 from kernelcli.experiment.defaults.classes import ClassSizes
 from kernelcli.experiment.starter import starter_config, suggested_folds
+from kernelcli.files import is_stream
 from kernelcli.report.documents.formats import as_json
 from kernelcli.schema import to_tree
 from kernelcli.wording import listed
@@ -57,7 +59,8 @@ def _starter(config: Config, out: str | None) -> str:
     stated = to_tree(config.dataset)
     defaults = to_tree(DataSpec()) | ({} if config.leaves_out("dataset.missing") else {"missing": None})
     given = {key: value for key, value in stated.items() if value != defaults.get(key)}
-    given |= {key: _as_named_from(out, given[key]) for key in PATH_KEYS if key in given}
+    convert = relative_to(out) if out and not is_stream(out) else _relative_if_below
+    given |= {key: converted(given[key], convert) for key in PATH_KEYS if key in given}
 
     # The folds are there from the start, since they have a say in how rows in time order are read.
     chooser = Chooser(structs.replace(config, cv=CvSpec()), "starter")
@@ -71,14 +74,6 @@ def _starter(config: Config, out: str | None) -> str:
     return starter_config(completed, data, given)
 
 
-def _as_named_from(config: str | None, path: Any) -> Any:
-    """Relative where the data lies in or under the config's folder, so that the two can move together."""
-    if isinstance(path, dict):  # A file for each class.
-        return {label: _as_named_from(config, file) for label, file in path.items()}
-    if path == "-" or path in BUILTIN_SETS:
-        return path
-    folder = os.path.dirname(os.path.abspath(config)) if config else os.getcwd()
-    if not path.startswith(os.path.join(folder, "")):
-        return path
-    relative = os.path.relpath(path, folder)
-    return f"./{relative}" if relative in ("-", *BUILTIN_SETS) else relative
+def _relative_if_below(path: str) -> str:
+    """A printed config is mostly saved in the current folder. Data elsewhere keeps a path that always works."""
+    return os.path.relpath(path) if path.startswith(os.path.join(os.getcwd(), "")) else path

@@ -28,7 +28,7 @@ def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
             command(**values)
         except (KernelcliError, MemoryError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             _blame_plugin(error)
             raise
 
@@ -38,7 +38,7 @@ def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def _blame_plugin(error: Exception) -> None:
+def _blame_plugin(error: BaseException) -> None:
     """A traceback would bury the one line that is the user's. Installed kernels count too."""
     from kernelcli.kernels import KINDS
     from kernelcli.kernels.plugins import failure_in

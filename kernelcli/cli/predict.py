@@ -55,6 +55,7 @@ def predict(
             model.check_interval(interval)
         with draft.blaming():
             data = load_new(data_path, model.layout, config.dataset, task=model.machine.data_task, keep=keep)
+        model.preprocessor.warn_of_far_rows(data)
         progress = job.progress.stage("predicting", estimates=True)
         wanted: Wanted = "labels" if data.y is None else "metrics"
         if is_json_out or _prints_decisions(output):

@@ -6,7 +6,9 @@ import yaml
 
 from kernelcli.cli.job import Job, write_file
 from kernelcli.cli.options import FILES, option
+from kernelcli.config.paths import relative_to, with_paths
 from kernelcli.errors import warn
+from kernelcli.files import is_stream
 from kernelcli.report.documents.compare import compare_document, compare_rows, compare_table
 from kernelcli.report.documents.formats import Document
 from kernelcli.report.documents.sweep import ranking_rows, sweep_document, sweep_table
@@ -69,7 +71,10 @@ def add_config(job: Job, best: Record | None, out: str | None) -> None:
     if out and best:
         if out.casefold().endswith((".csv", ".tsv")):
             warn(f"{out} gets the best config, as YAML; for the table of cells, use --format csv")
-        job.add_file(out, lambda: write_file(out, [_as_yaml(best.stamped_config())]))
+        tree = best.stamped_config()
+        if not is_stream(out):  # Where a stream's text will be kept is unknown.
+            tree = with_paths(tree, relative_to(out))
+        job.add_file(out, lambda: write_file(out, [_as_yaml(tree)]))
     elif out:
         warn(f"no cell has a score, so {out} is not written")
 

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from kernelcli.arrays import Floats, Ints, Matrix, Precision, is_sparse
 from kernelcli.datasets import Dataset, Layout, Preprocessor
 from kernelcli.errors import InputError
+from kernelcli.gram.cross import with_width_of
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.gram.low_rank import Approximation
 from kernelcli.gram.low_rank.base import Basis
@@ -17,7 +18,7 @@ from kernelcli.gram.pairing import Pairing
 from kernelcli.gram.tiled import Gram, PointSets, point_sets, quickest_layout
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.features import NoFeatureMapError
-from kernelcli.kernels.points import Points, to_sparse
+from kernelcli.kernels.points import Points
 from kernelcli.kernels.rows import TrainingRows
 from kernelcli.metrics import Scores
 from kernelcli.models.base import Machine
@@ -235,13 +236,9 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
     def vectors_beside(self, x: Matrix) -> Matrix:
         """The support vectors, with zeros for any features that only the new rows have."""
-        vectors, extra = self.vectors, x.shape[1] - self.vectors.shape[1]
-        if not extra or not self.layout.has_features or self.sums_waves:
-            return vectors
-        if not is_sparse(vectors) and not is_sparse(x):
-            return np.pad(vectors, ((0, 0), (0, extra)))
-        vectors = vectors if is_sparse(vectors) else to_sparse(vectors)
-        return type(vectors)((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], x.shape[1]))
+        if not self.layout.has_features or self.sums_waves:
+            return self.vectors
+        return with_width_of(self.vectors, x)
 
     def feature_weights(self) -> Weights | None:
         """For the linear kernel, and wherever Φ is small."""

@@ -91,3 +91,8 @@ def test_an_exit_in_an_entry_point_is_one_error(cli, install, command):
     shown = cli.error(command)
     assert shown.endswith(f"the plugin mine (installed_kernel:Mine) {ENDS}")
     assert shown.count("\n") == 1
+
+
+def test_an_exit_in_any_other_method_is_one_error(cli):
+    Path("mine.py").write_text(PLUGIN + "    def __post_init__(self):\n        sys.exit(0)\n")
+    assert cli.error("train --dataset iris --kernel mine --plugin mine.py").endswith(f"line 8: {ENDS}")

@@ -17,12 +17,12 @@ def convert_screen(model: TrainedModel, document: Document) -> Lines:
     lines = fact("Model", f"{model.machine.name}, {count(document['n_support_vectors'], 'support vector')}")
     lines += fact("Kernel", kernel_text(model.kernel))
     if document["to"] == "kernelcli":
-        lines += fact("Wrote", f"{out}, with the scaling of {ranges}" if ranges else out)
+        lines += fact("Output", f"{out}, with the scaling of {ranges}" if ranges else out)
         return lines + fact("Use", f"kernelcli predict {shlex.quote(out)} DATA")
     if names := document["features"]:
         numbered = ", ".join(f"{index}:{name}" for index, name in enumerate(names[:_MOST_FEATURES], 1))
         lines += fact("Features", numbered + (", ..." if len(names) > _MOST_FEATURES else ""))
-    lines += fact("Wrote", f"{out} and {ranges}" if ranges else out)
+    lines += fact("Output", f"{out} and {ranges}" if ranges else out)
     if ranges:
         lines += fact("Scale", f"svm-scale -r {shlex.quote(ranges)} DATA > SCALED")
     command = "svm-predict -b 1" if document["probability"] and not model.fit.rule.by_votes else "svm-predict"

@@ -97,3 +97,11 @@ def test_an_imported_model_has_the_ranges_of_its_range_file(cli):
     model.predict(calls(50, 1)[:, 0])
     with pytest.warns(KernelcliWarning, match="in 50 of 50 rows"):
         model.predict(calls(50, 1)[:, 0] * 60)
+
+
+def test_the_command_warns_too(cli):
+    x = calls(80, 0)
+    cli.train(x, x[:, 0] > 30, "--scale none")
+    assert cli.predict("m", calls(30, 1))["warnings"] == []
+    [warning] = cli.predict("m", calls(30, 1) * [60, 1])["warnings"]
+    assert warning.startswith("in 30 of 30 rows, the values of 'x1' are far outside")
