@@ -1,12 +1,14 @@
-"""The threads and memory that a job may use."""
+"""The threads, memory and time that a job may use."""
 
+import math
 import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -25,6 +27,34 @@ LEAST_MEMORY = 10**6
 
 class CancelledError(Exception):
     """Ends a worker whose result is no longer wanted."""
+
+
+class OutOfTimeError(Exception):
+    """Ends the work inside an `until` block."""
+
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Abandon the block at this reading of time.monotonic(), on all its threads, and go on after it."""
+    outer = _deadline.get()
+    token = _deadline.set(min(outer, deadline))
+    try:
+        yield
+    except OutOfTimeError:
+        if outer <= deadline:  # The time of an enclosing block is up.
+            raise
+    finally:
+        _deadline.reset(token)
+
+
+def check_deadline() -> None:
+    """Long work calls this between its pieces, so that `until` can end it."""
+    deadline = _deadline.get()
+    if deadline < math.inf and time.monotonic() > deadline:
+        raise OutOfTimeError
 
 
 class Resources:
@@ -58,6 +88,7 @@ class Resources:
     def check_cancelled(self) -> None:
         if any(flag.is_set() for flag in self._cancelled):
             raise CancelledError
+        check_deadline()
 
     def lanes(self, items: int, least_memory: int = 0) -> int:
         """How many items can be worked on at once, if each needs `least_memory`."""
@@ -79,8 +110,11 @@ class Resources:
         """Run `work` on each item, in parallel, giving each its share of these resources."""
         lanes = self.lanes(len(items), least_memory)
         if lanes <= 1:
-            self.check_cancelled()
-            return [work(item, self) for item in items]
+            done = []
+            for item in items:
+                self.check_cancelled()
+                done.append(work(item, self))
+            return done
 
         failed = threading.Event()
         share = Resources(self.threads // lanes, self.memory // lanes, self.device)

@@ -10,10 +10,12 @@ from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.diagnostics import Spectrum, exact_block
 from kernelcli.gram.factored import is_large_and_linear
 from kernelcli.models import TrainedModel
+from kernelcli.resources import check_deadline, until
 from kernelcli.solvers.budget import Progress
 from kernelcli.wording import listed
 
 _CHECKED_ROWS = 1000
+_SHARE_FOR_CHECK = 0.2
 
 # An exact fit is long from the start with this many rows in a class pair, or multiply-adds in its matrix.
 _LONG_ROWS = 200_000
@@ -23,6 +25,10 @@ _WATCHED_ROWS = 20_000
 _PATIENCE_SECONDS = 20
 _LONG_SECONDS = 600
 
+_NO_TIME_TO_START = (
+    "it ran out of time before its first step, so the model is a constant; "
+    "raise model.max_seconds, or use a cheaper kernel or fewer rows"
+)
 _REMEDIES = {
     "max_iterations": "it used all of its steps; raise model.max_iterations, or lower C",
     "max_seconds": "it ran out of time; raise model.max_seconds, or lower C",
@@ -35,14 +41,23 @@ def warn_if_indefinite(prepared: Prepared) -> None:
     kernel = prepared.kernel
     cause = ""
     if kernel.psd is None:
-        rows = np.unique(np.linspace(0, len(prepared.dataset) - 1, _CHECKED_ROWS).astype(np.int64))
-        spectrum = Spectrum(exact_block(kernel, prepared.x, rows))
-        if spectrum.psd:
+        spectrum = _sampled_spectrum(prepared)
+        if spectrum is None or spectrum.psd:
             return
         cause = f" (it has the eigenvalue {spectrum.eigenvalues[-1]:.3g})"
     if not kernel.psd:
         problem = f"the {kernel.name} kernel is not positive semi-definite{cause}"
         warn(f"{problem}, so the fit may be only a local optimum")
+
+
+def _sampled_spectrum(prepared: Prepared) -> Spectrum | None:
+    """None if it would take much of the fit's time limit."""
+    rows = np.unique(np.linspace(0, len(prepared.dataset) - 1, _CHECKED_ROWS).astype(np.int64))
+    with until(time.monotonic() + _SHARE_FOR_CHECK * prepared.time_limit):
+        matrix = exact_block(prepared.kernel, prepared.x, rows)
+        check_deadline()
+        return Spectrum(matrix)
+    return None
 
 
 def watched_for_slowness(config: Config, prepared: Prepared, progress: Progress) -> Progress:
@@ -76,7 +91,9 @@ def warn_of_status(model: TrainedModel) -> None:
             model.preprocessor.scale == "none" and model.layout.has_features and model.preprocessor.n_inputs
         )
         remedy = model.machine.remedies.get(status) or _REMEDIES[status]
-        if status != "not_separable" and unscaled:
+        if status == "max_seconds" and not len(model.fit.support):
+            remedy = _NO_TIME_TO_START
+        elif status != "not_separable" and unscaled:
             remedy += "; first try scaling the data (--scale standard)"
         warn(f"the solver did not converge ({status}): {remedy}")
 

@@ -1,6 +1,7 @@
 """One fit: from prepared rows to a finished model, exactly or through an approximation."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -8,7 +9,7 @@ from msgspec import structs
 from kernelcli.arrays import Floats
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
-from kernelcli.experiment.plan import Plan, plan_fit
+from kernelcli.experiment.plan import Plan, made_by, plan_fit
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.factored import FactoredGram
 from kernelcli.gram.low_rank import Approximation
@@ -18,7 +19,7 @@ from kernelcli.kernels import Kernel
 from kernelcli.models import Machine, TrainedModel
 from kernelcli.models.base import Training
 from kernelcli.models.fit import Fit
-from kernelcli.resources import Resources, single_threaded_blas
+from kernelcli.resources import Resources, single_threaded_blas, until
 from kernelcli.solvers.budget import Progress, no_progress
 
 
@@ -51,18 +52,19 @@ def fit_model(
 
     def planned(kernel: Kernel, basis: Basis | None) -> Training:
         tiled = Gram(kernel, prepared.x)
-        plan = plan_fit(config.model, tiled, rows.y, prepared.weights, resources, basis)
-        training = training_for(
-            config, rows, prepared.weights, plan, plan.build(tiled, resources, basis), resources
-        )
-        return structs.replace(training, verify=verify, progress=progress)
+        planner = partial(plan_fit, config.model, tiled, rows.y, prepared.weights, resources, basis)
+        plan, gram = made_by(prepared.deadline, planner, tiled, resources, basis)
+        training = training_for(config, rows, prepared.weights, plan, gram, resources)
+        return structs.replace(training, verify=verify, progress=progress, spent=prepared.spent)
 
-    basis = None
+    basis = approximated = None
     with single_threaded_blas():
         if config.approximation:
-            fit, basis = _fit_approximately(config, config.approximation, prepared, resources, planned)
+            approximated = _fit_approximately(config, config.approximation, prepared, resources, planned)
+        if approximated:
+            fit, basis = approximated
             vectors, chosen = basis.vectors, basis.rows
-        else:
+        else:  # An approximation that ran out of time leaves an exact fit with none, which is a constant.
             training = planned(prepared.kernel, None)
             fit = config.model.with_rule(config.model.fit(training), training)
             del training  # Its matrix may be large.
@@ -76,7 +78,7 @@ def fit_model(
         labels=None if rows.y is None or chosen is None else rows.y[chosen],
         layout=rows.layout,
         preprocessor=prepared.preprocessor,
-        approximation=config.approximation,
+        approximation=config.approximation if basis else None,
         basis=basis,
     )
 
@@ -87,15 +89,21 @@ def _fit_approximately(
     prepared: Prepared,
     resources: Resources,
     planned: Callable[[Kernel, Basis | None], Training],
-) -> tuple[Fit, Basis]:
-    """The machine is fitted on the features, and its weights become coefficients on the basis."""
+) -> tuple[Fit, Basis] | None:
+    """The machine is fitted on the features, and its weights become coefficients on the basis.
+
+    None if the time runs out before there are any features.
+    """
     machine: Machine = config.model
     kernel, tuning = prepared.kernel, None
     if machine.changes_kernel and (tuned := machine.tuned(planned(kernel, None))):
         machine, kernel, tuning = tuned
-    basis = approximation.basis(kernel, prepared.source(config.seed), resources)
+    basis = None
+    with until(prepared.deadline):
+        basis = approximation.basis(kernel, prepared.source(config.seed), resources)
     training = planned(kernel, basis)
-    assert isinstance(training.gram, FactoredGram)
+    if basis is None or not isinstance(training.gram, FactoredGram):
+        return None
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be limited.
 
     with resources.blas():

@@ -5,6 +5,7 @@ a fold is all the rows with weight 0 on those held out, so that folds and settin
 """
 
 import threading
+import time
 from collections.abc import Hashable, Sequence
 from functools import partial
 
@@ -18,7 +19,8 @@ from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.held_out_errors import with_held_out_errors
 from kernelcli.experiment.learning import Learning
-from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_fit
+from kernelcli.experiment.memory import check_room_to_encode
+from kernelcli.experiment.plan import Plan, Reuse, RowBudget, made_by, may_share_matrices, plan_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.tiled import Gram, PointSets
 from kernelcli.kernels import Kernel
@@ -31,7 +33,7 @@ from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide_rows
 from kernelcli.models.rule import positive_scores
 from kernelcli.models.streaming import in_pieces
-from kernelcli.resources import Resources, single_threaded_blas
+from kernelcli.resources import Resources, single_threaded_blas, until
 from kernelcli.solvers.budget import Progress, Status, Tally, no_progress
 
 _THRESHOLD_FOLDS = 5
@@ -84,6 +86,7 @@ class _View(Struct, frozen=True):
     preprocessor: Preprocessor
     kernel: Kernel
     weights: Floats
+    spent: float  # The seconds that preparing it took.
 
 
 class CrossValidation:
@@ -99,6 +102,7 @@ class CrossValidation:
         interval: float | None = None,
     ) -> None:
         """`shared` lasts over a sweep's kernels. `interval` asks each fold's model for its own intervals."""
+        check_room_to_encode(configs[0], rows, resources.memory)
         self.interval = interval
         self.rows = rows
         self.folds = folds
@@ -112,28 +116,39 @@ class CrossValidation:
 
     def _share_matrices(self, configs: Sequence[Config], shared: SharedRows | None) -> None:
         rows = self.rows
-        views = [self._view(configs[0], fold) for fold in self.folds]
+        patient = max(configs, key=lambda config: config.model.time_limit)
+        views = [self._view(patient, fold) for fold in self.folds]
         distinct = {view.key: view for view in views}
         reuse = Reuse(matrices=len(distinct), folds=len(views), settings=len(configs))
         heaviest = max((config.model for config in configs), key=lambda model: model.least_memory(len(rows)))
         source = shared or SharedRows(RowBudget(0))
+
+        def planner(tiled: Gram, weights: Floats) -> Plan:
+            plan = plan_fit(heaviest, tiled, rows.y, weights, self.resources, reuse=reuse)
+            source.keep_products(tiled, plan)
+            return plan
+
         planned = {}
         for key, view in distinct.items():
+            started = time.monotonic() - view.spent
             tiled = source.gram(rows, view.preprocessor, view.kernel, self.resources.memory)
-            plan = plan_fit(heaviest, tiled, rows.y, view.weights, self.resources, reuse=reuse)
-            source.keep_products(tiled, plan)
-            planned[key] = plan, plan.build(tiled, self.resources)
+            deadline = started + patient.model.time_limit
+            plan, gram = made_by(deadline, partial(planner, tiled, view.weights), tiled, self.resources)
+            planned[key] = plan, gram, time.monotonic() - started
         for view in views:
-            plan, gram = planned[view.key]
+            # Each fit is charged for the matrix that it reads, as it would be if it stood alone.
+            plan, gram, spent = planned[view.key]
             training = training_for(configs[0], rows, view.weights, plan, gram, self.resources)
-            self._trainings.append(structs.replace(training, memo={}, memo_bytes=plan.memo_memory))
+            self._trainings.append(
+                structs.replace(training, spent=spent, memo={}, memo_bytes=plan.memo_memory)
+            )
 
     def _view(self, config: Config, fold: Fold) -> _View:
         prepared = prepare(config, self.rows.take(fold.train), self.resources)
         weights = np.zeros(len(self.rows))
         weights[fold.train] = prepared.weights
         key = prepared.preprocessor.fingerprint(), prepared.kernel
-        return _View(key, prepared.preprocessor, prepared.kernel, weights)
+        return _View(key, prepared.preprocessor, prepared.kernel, weights, prepared.spent)
 
     def results(self, config: Config, progress: Progress = no_progress) -> list[FoldResult]:
         with single_threaded_blas():
@@ -214,7 +229,9 @@ def fit_whole(
 ) -> TrainedModel:
     """`fit_model`, once `threshold: auto` has been settled on inner folds of these same rows."""
     if config.model.tunes_threshold:
-        threshold = _tuned_threshold(config, prepared.dataset, resources)
+        threshold = None
+        with until(prepared.deadline):
+            threshold = _tuned_threshold(config, prepared.dataset, resources)
         config = structs.replace(config, model=structs.replace(config.model, threshold=threshold))
     return fit_model(config, prepared, resources, verify=verify, progress=progress)
 

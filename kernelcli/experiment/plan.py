@@ -3,7 +3,7 @@
 Its choices change speed and memory, and never the verdict: the certifier checks whatever they lead to.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -23,7 +23,7 @@ from kernelcli.gram.stored import StoredGram
 from kernelcli.gram.tiled import Gram
 from kernelcli.gram.tiles import VERY_WIDE
 from kernelcli.models import Machine
-from kernelcli.resources import Resources, block_limit
+from kernelcli.resources import Resources, block_limit, check_deadline, until
 from kernelcli.solvers.linear.features import HeldFeatures
 from kernelcli.solvers.linear.preconditioner import MOST_COLUMNS
 from kernelcli.solvers.method import Method
@@ -178,6 +178,21 @@ class Plan(Struct, frozen=True, kw_only=True):
         return FactoredGram(tiled, HeldFeatures(tiled.kernel.finite(streamed.held())))
 
 
+def made_by(
+    deadline: float,
+    planner: Callable[[], Plan],
+    tiled: Gram,
+    resources: Resources,
+    basis: Basis | None = None,
+) -> tuple[Plan, Gram]:
+    """A plan and its matrix; or, if the deadline passes first, ones that have computed nothing."""
+    with until(deadline):
+        check_deadline()
+        plan = planner()
+        return plan, plan.build(tiled, resources, basis)
+    return _unplanned(resources), tiled
+
+
 def plan_fit(
     machine: Machine,
     tiled: Gram,
@@ -239,6 +254,23 @@ def plan_fit(
         memo_memory=resources.memory // (3 * reuse.folds) if reuse.settings > 1 else 0,
         card_bytes=_card_bytes(form, solver, shape, machine, basis) if resources.device else 0,
         keeps_rows=bool(resources.device) and 8 * len(tiled) * tiled.x.shape[1] <= resources.memory // 2,
+    )
+
+
+def _unplanned(resources: Resources) -> Plan:
+    return Plan(
+        form="tiled",
+        method=Method(),
+        device="cpu",
+        threads=resources.threads,
+        working_memory=resources.memory,
+        cache_bytes_a_column=0,
+        classes=None,
+        shares_caches=False,
+        stores_at_once=False,
+        memo_memory=0,
+        card_bytes=0,
+        keeps_rows=False,
     )
 
 

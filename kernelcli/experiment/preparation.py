@@ -1,18 +1,24 @@
 """From a config and rows to the numbers that a machine sees."""
 
+import math
+import time
+
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Preprocessor
 from kernelcli.errors import SettingError
-from kernelcli.experiment.learning import Learning, learn
+from kernelcli.experiment.learning import MOST_ROWS, Learning, learn
+from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Auto, Kernel
+from kernelcli.kernels.parameters import free_parameters
+from kernelcli.kernels.seen import Seen
 from kernelcli.models.trained import training_rows
 from kernelcli.objects.request import Block
-from kernelcli.resources import Resources
+from kernelcli.resources import Resources, until
 from kernelcli.schema import under
 from kernelcli.solvers.budget import Progress, no_progress
 
@@ -26,6 +32,17 @@ class Prepared(Struct, frozen=True):
     weights: Floats
     kernel: Kernel
     learning: Learning | None = None
+    # On time.monotonic(). A fit's time limit counts from the start of its preparation.
+    started: float = field(default_factory=time.monotonic)
+    time_limit: float = math.inf
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def deadline(self) -> float:
+        return self.started + self.time_limit
 
     def source(self, seed: int) -> BasisRows:
         return BasisRows(self.x, self.weights, self.dataset.row_numbers, seed)
@@ -56,8 +73,21 @@ def prepare(
     if not config.learns:
         return prepared
     parts = prepared.preprocessor, prepared.x, prepared.weights
-    learning = known or learn(prepared.kernel, config.model, rows, *parts, config.seed, resources, progress)
-    return structs.replace(prepared, kernel=learning.kernel, learning=learning)
+    with until(prepared.deadline):
+        learning = known or learn(
+            prepared.kernel, config.model, rows, *parts, config.seed, resources, progress
+        )
+        return structs.replace(prepared, kernel=learning.kernel, learning=learning)
+    # The fit has no time left either, so any values will do in place of each `learn`.
+    return structs.replace(prepared, kernel=_at_start_of_learning(prepared))
+
+
+def _at_start_of_learning(prepared: Prepared) -> Kernel:
+    x = prepared.x[:MOST_ROWS]
+    inputs = prepared.preprocessor.feature_inputs()
+    features = None if len(inputs) > x.shape[1] else np.arange(len(inputs))
+    with under("kernel"):
+        return free_parameters(prepared.kernel, Seen(prepared.kernel.points(x), None, features, inputs))[0]
 
 
 def prepare_for_analysis(config: Config, rows: Dataset, resources: Resources) -> Prepared:
@@ -68,6 +98,8 @@ def prepare_for_analysis(config: Config, rows: Dataset, resources: Resources) ->
 
 def preprocess(config: Config, rows: Dataset, resources: Resources) -> Prepared:
     """All but the learning."""
+    started = time.monotonic()
+    check_room_to_encode(config, rows, resources.memory)
     kernel = config.kernel
     requests = kernel.needs.requests if rows.objects else ()
     preprocessor = Preprocessor.fit(rows, config.dataset, memory=resources.memory, requests=requests)
@@ -75,4 +107,6 @@ def preprocess(config: Config, rows: Dataset, resources: Resources) -> Prepared:
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     with under("kernel"):
         kernel = kernel.resolve(training_rows(x, weights, preprocessor))
-    return Prepared(rows, preprocessor, x, weights, kernel)
+    return Prepared(
+        rows, preprocessor, x, weights, kernel, started=started, time_limit=config.model.time_limit
+    )

@@ -1,5 +1,6 @@
 """The main job: fit a model, and score it on training rows, test rows and folds."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -31,12 +32,13 @@ from kernelcli.experiment.coverage import (
 from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole
 from kernelcli.experiment.held_out_errors import with_held_out_errors
+from kernelcli.experiment.memory import check_room_to_encode, check_room_to_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
 from kernelcli.models import TrainedModel
 from kernelcli.models.trained import Provenance
-from kernelcli.resources import Resources
+from kernelcli.resources import Resources, until
 from kernelcli.solvers.budget import Progress, no_progress, worst_status
 
 _TRAIN_METRICS_UP_TO_ROWS = 10_000
@@ -114,6 +116,9 @@ def run(
     classes = config.model.scored_classes(data.test) if config.metric and data.test else None
     config = structs.replace(config, metric=config.metric_for(classes or data.train.classes))
     config.model.check_rows(data.train)
+    check_room_to_fit(config, data.train, resources)
+    if data.test is not None:
+        check_room_to_encode(config, data.test, resources.memory)
     if interval is not None:
         check_intervals_apply(config, data)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and with_folds else []
@@ -142,7 +147,8 @@ def run(
     scores: dict[str, Scores | None] = {}
     baselines: dict[str, Baseline | None] = {}
     if config.metric and (len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or config.cv)):
-        scores["train"] = model.score(data.train, resources, stages("scoring"))
+        with until(_deadline_for_extras(model)):
+            scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
         started = time.perf_counter()
         predictions = model.predict(
@@ -162,9 +168,10 @@ def run(
         warn_of_low_coverage(config, found, len(data.test or data.train), interval)
     fidelity = None
     if config.approximation and model.basis:
-        fidelity = quality(
-            config.approximation, model.basis, model.kernel, prepared.x, config.seed, resources
-        )
+        with until(_deadline_for_extras(model)):
+            fidelity = quality(
+                config.approximation, model.basis, model.kernel, prepared.x, config.seed, resources
+            )
     return TrainingRun(
         config=config,
         data=data,
@@ -181,6 +188,11 @@ def run(
         interval=interval,
         widening=1.0 if interval is None else model.widening(interval, resources),
     )
+
+
+def _deadline_for_extras(model: TrainedModel) -> float:
+    """Figures on the training rows may cost as much as the fit, so one that ran out of time gets only quick ones."""
+    return time.monotonic() + model.machine.grace if model.fit.status == "max_seconds" else math.inf
 
 
 def _validated(

@@ -26,6 +26,9 @@ from kernelcli.solvers.method import Method
 KINDS: dict[str, type["Machine"]] = {}
 
 _LARGEST_CENTRE = 6
+# After `max_seconds`, the step under way may take this share of it more, and at least so many seconds.
+_GRACE_SHARE = 0.1
+_LEAST_GRACE = 0.2
 
 
 class Training(Struct, frozen=True, kw_only=True):
@@ -41,6 +44,7 @@ class Training(Struct, frozen=True, kw_only=True):
     splitter: Splitter | None = None  # Of all the rows, for a model that holds some out while it fits.
     verify: bool = False
     progress: Progress = no_progress
+    spent: float = 0.0  # The seconds that preparing the rows and the matrix took, which count as the fit's.
     # Lasts over the fits of one sweep on these same rows: warm starts, factorisations.
     memo: dict[Any, Any] | None = None
     memo_bytes: int = 0
@@ -127,6 +131,19 @@ class Machine(Variant, frozen=True, kw_only=True):
     def least_memory(self, rows: int) -> int:
         """The bytes that an exact fit cannot do without."""
         return 0
+
+    def check_memory(self, rows: Dataset, resources: Resources) -> None:
+        """Refuse an exact fit on these rows if it cannot have its `least_memory`."""
+
+    @property
+    def time_limit(self) -> float:
+        """The seconds that a fit may take, with all that is computed for it."""
+        return math.inf
+
+    @property
+    def grace(self) -> float:
+        """The seconds past `time_limit` in which a fit may finish what it has begun."""
+        return max(_GRACE_SHARE * self.time_limit, _LEAST_GRACE)
 
     @property
     def changes_kernel(self) -> bool:
@@ -268,9 +285,14 @@ class Iterative(Machine, frozen=True, kw_only=True):
     max_seconds: Annotated[Positive | None, about("Stop a fit after this long.")] = None
     max_iterations: Annotated[Count | None, about("Stop each problem after this many steps.")] = None
 
-    def budget(self) -> Budget:
-        """Starts the clock."""
-        return Budget(self.tol, self.max_iterations, time.monotonic() + (self.max_seconds or math.inf))
+    @property
+    def time_limit(self) -> float:
+        return self.max_seconds or math.inf
+
+    def budget(self, training: Training) -> Budget:
+        """Starts the clock, with the time that is left."""
+        deadline = time.monotonic() + self.time_limit - training.spent
+        return Budget(self.tol, self.max_iterations, deadline, deadline + self.grace)
 
 
 class Regressor(Machine, frozen=True, kw_only=True):

@@ -34,6 +34,9 @@ class ObjectColumn:
         self._where = where
         self._rows = np.arange(len(items)) if rows is None else rows
         self._kept: dict[Hashable, Any] = {}
+        self.estimates: dict[
+            Hashable, int
+        ] = {}  # For each encoder, the bytes that it needs to count the items.
 
     def __len__(self) -> int:
         return len(self.items)
@@ -81,15 +84,23 @@ class ObjectColumn:
             self._kept = kept
         return kept[key]
 
+    def has_kept(self, key: Hashable) -> bool:
+        return key in self._kept
+
     def refusal(self, index: int, problem: str) -> InputError:
         return InputError(f"{self._where(int(self._rows[index]))}: {problem}")
 
+    @property
+    def sizes(self) -> Ints:
+        """Each item's letters, or nodes."""
+        items = self.items
+        return items.sizes if isinstance(items, Graphs) else np.fromiter(map(len, items), np.int64)
+
     def check_sizes(self, most: int, kernel: str) -> None:
         """Refuse an item with more letters, or nodes, than `most`."""
-        items = self.items
-        sizes = items.sizes if isinstance(items, Graphs) else np.fromiter(map(len, items), np.int64)
+        sizes = self.sizes
         if sizes.max(initial=0) > most:
             index = int(np.argmax(sizes > most))
-            size = f"{sizes[index]:,} {'nodes' if isinstance(items, Graphs) else 'characters'}"
+            size = f"{sizes[index]:,} {'nodes' if isinstance(self.items, Graphs) else 'characters'}"
             problem = f"has {size}, and the limit for the {kernel} kernel is {most:,}"
             raise self.refusal(index, f"{problem}; cut it short, or leave the row out")

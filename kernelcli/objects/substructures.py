@@ -1,7 +1,7 @@
 """The subtrees and the shortest paths of graphs."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from kernelcli.objects.vocabulary import (
 
 _SHOWN_DEPTH = 2  # A subtree's name grows exponentially with its depth.
 _NODES_AT_ONCE = 200
+PAIRS_AT_ONCE = 100_000  # Of nodes, whose distances are held together.
+_TERMS_AT_ONCE = 10_000  # That are Python strings together.
 
 
 class Subtrees(Encoder, frozen=True, kw_only=True, tag="subtrees"):
@@ -111,11 +113,18 @@ class Paths(Encoder, frozen=True, kw_only=True, tag="paths"):
         shape = len(names), len(names), MAX_PATH_NODES
         rows, codes, counts = np.hstack([np.zeros((3, 0), np.int64), *self._batches(graphs, shape)])
         used, terms = np.unique(codes, return_inverse=True)
-        triples = zip(*np.unravel_index(used, shape), strict=True)
-        vocabulary = Vocabulary.of_texts(
-            [f"{names[a]}\0{names[b]}\0{distance}" for a, b, distance in triples]
-        )
-        return Counts(sparse_sums(rows, terms, counts, (len(graphs), len(used))), vocabulary)
+        matrix = sparse_sums(rows, terms, counts, (len(graphs), len(used)))
+        return Counts(matrix, self._vocabulary(used, names, shape))
+
+    @staticmethod
+    def _vocabulary(codes: Ints, names: list[str], shape: tuple[int, int, int]) -> Vocabulary:
+        spellings = []
+        for some in np.array_split(codes, 1 + len(codes) // _TERMS_AT_ONCE):
+            triples = np.transpose(np.unravel_index(some, shape)).tolist()
+            spellings.append(
+                as_strings([f"{names[a]}\0{names[b]}\0{distance}" for a, b, distance in triples])
+            )
+        return Vocabulary.of(np.concatenate([hashes_of(some) for some in spellings]), joined(spellings))
 
     @staticmethod
     def _batches(graphs: Graphs, shape: tuple[int, int, int]) -> Iterator[Ints]:
@@ -128,21 +137,18 @@ class Paths(Encoder, frozen=True, kw_only=True, tag="paths"):
         while start < len(owners):
             stop = graphs.starts[owners[min(start + _NODES_AT_ONCE, len(owners)) - 1] + 1]
             adjacency = graphs.adjacency[start:stop, start:stop]
-            for first in range(start, stop, 2 * _NODES_AT_ONCE):
-                sources = np.arange(first, min(first + 2 * _NODES_AT_ONCE, stop))
+            step = 1 + PAIRS_AT_ONCE // (stop - start)
+            tallies: list[Ints] = []
+            for first in range(start, stop, step):
+                sources = np.arange(first, min(first + step, stop))
                 distances = dijkstra(adjacency, indices=sources - start, unweighted=True)
                 i, j = np.nonzero(np.isfinite(distances) & (distances > 0))
                 triples = labels[first + i], labels[start + j], distances[i, j].astype(np.int64)
-                codes = np.ravel_multi_index(triples, shape)
-                used, terms = np.unique(codes, return_inverse=True)
-                tally = sparse_sums(
-                    owners[first + i] - owners[first],
-                    terms,
-                    None,
-                    (owners[stop - 1] + 1 - owners[first], len(used)),
-                )
-                tally = tally.tocoo()
-                yield np.array([tally.row + owners[first], used[tally.col], tally.data], np.int64)
+                tallies.append(_summed(owners[first + i], np.ravel_multi_index(triples, shape), None))
+                # A large graph's batches repeat the same terms, so they are added up whenever they have doubled.
+                if sum(tally.size for tally in tallies) > 2 * tallies[0].size:
+                    tallies = [_summed(*np.hstack(tallies))]
+            yield from tallies
             start = stop
 
     def name(self, vocabulary: Vocabulary, term: int) -> str:
@@ -152,3 +158,13 @@ class Paths(Encoder, frozen=True, kw_only=True, tag="paths"):
     def family(self, vocabulary: Vocabulary, term: int) -> str:
         *ends, distance = super().name(vocabulary, term).split("\0")
         return f"{' to '.join(sorted(ends))}, distance {distance}"
+
+
+def _summed(rows: Ints, codes: Ints, counts: Any) -> Ints:
+    """The rows, codes and counts, with each pair of a row and a code listed once. A count is 1 by default."""
+    if not len(rows):
+        return np.zeros((3, 0), np.int64)
+    first = rows.min()
+    used, terms = np.unique(codes, return_inverse=True)
+    tally = sparse_sums(rows - first, terms, counts, (rows.max() + 1 - first, len(used))).tocoo()
+    return np.array([tally.row + first, used[tally.col], tally.data], np.int64)

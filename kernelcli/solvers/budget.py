@@ -41,7 +41,8 @@ def worst_status(statuses: Iterable[str]) -> Any:
 class Budget(Struct, frozen=True):
     tol: float = 1e-3
     max_iterations: int | None = None
-    deadline: float = math.inf  # On time.monotonic().
+    deadline: float = math.inf  # On time.monotonic(). A solver reads it between steps.
+    cutoff: float = math.inf  # A little later, when even a step under way is abandoned.
 
     @property
     def is_past_deadline(self) -> bool:

@@ -18,7 +18,7 @@ from kernelcli import __version__
 from kernelcli.datasets import Dataset
 from kernelcli.errors import InputError, KernelcliError, collect_warnings, missing_extra, warn
 from kernelcli.resources import Resources
-from kernelcli.sweep.chains import RETRY_ADVICE, Chain, Scorer
+from kernelcli.sweep.chains import RETRY_ADVICE, Chain, GoesOn, Scorer
 from kernelcli.sweep.executors import Executor, Finished
 from kernelcli.sweep.local_cluster import local_cluster
 from kernelcli.sweep.records import Record
@@ -65,7 +65,12 @@ def on_dask(address: str, resources: Resources) -> Iterator[Executor]:
 
 
 def _execute(
-    client: Any, memory: int, datasets: dict[str, Dataset], chains: Sequence[Chain], finished: Finished
+    client: Any,
+    memory: int,
+    datasets: dict[str, Dataset],
+    chains: Sequence[Chain],
+    finished: Finished,
+    goes_on: GoesOn,
 ) -> None:
     waiting = {blank.key for chain in chains for _, blank in chain.cells}
 
@@ -77,7 +82,7 @@ def _execute(
     workers = _workers(client, "the scheduler has no workers yet", WORKER_SECONDS)
     # Dask blames every chain that was queued on a few workers as they died, so each gets a second chance.
     for _ in range(2):
-        chains = _attempt(client, workers, memory, datasets, chains, take)
+        chains = _attempt(client, workers, memory, datasets, chains, take, goes_on)
         if not chains:
             return
         workers = _surviving_workers(client)
@@ -93,9 +98,10 @@ def _attempt(
     datasets: dict[str, Dataset],
     chains: Sequence[Chain],
     take: Finished,
+    goes_on: GoesOn,
 ) -> list[Chain]:
     """Runs the chains, and gives those that Dask blames for the deaths of workers."""
-    from distributed import KilledWorker
+    from distributed import Event, KilledWorker
 
     sweep = f"kernelcli-{uuid.uuid4().hex}"
     arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -119,8 +125,15 @@ def _attempt(
             for number, chain in enumerate(chains)
         }
     blamed = []
+    is_stopped = False
     roll_called = time.monotonic()
     while running:
+        if (
+            not is_stopped and not goes_on()
+        ):  # Only this process reads the clock, since the workers' may differ.
+            is_stopped = True
+            with _connected():
+                Event(sweep, client).set()
         try:
             take(pickle.loads(arrivals.get(timeout=_POLL_SECONDS)))
         except queue.Empty:
@@ -143,6 +156,9 @@ def _attempt(
                 warn(message)
             for record in records:
                 take(record)
+    if is_stopped:
+        with _connected():
+            Event(sweep, client).clear()  # Or the scheduler would keep it.
     return blamed
 
 
@@ -180,7 +196,7 @@ def _connected() -> Iterator[None]:
 
 
 def _run_chain(sweep: str, version: str, data: bytes, chain: bytes, memory: int) -> bytes:
-    from distributed import get_worker
+    from distributed import Event, get_worker
 
     if version != __version__:
         raise KernelcliError(
@@ -189,9 +205,10 @@ def _run_chain(sweep: str, version: str, data: bytes, chain: bytes, memory: int)
     if (scorer := _scorers.get(sweep)) is None:
         _scorers.clear()
         scorer = _scorers[sweep] = Scorer(pickle.loads(data), memory)
+    stop = Event(sweep)
     records = []
     with collect_warnings() as messages:
-        for record in scorer.run(pickle.loads(chain), Resources(1, memory)):
+        for record in scorer.run(pickle.loads(chain), Resources(1, memory), lambda: not stop.is_set()):
             get_worker().log_event(sweep, pickle.dumps(record))
             records.append(record)
     return pickle.dumps((records, messages))

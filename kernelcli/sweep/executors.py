@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 
 from kernelcli.datasets import Dataset
 from kernelcli.resources import Resources
-from kernelcli.sweep.chains import Chain, Scorer
+from kernelcli.sweep.chains import Chain, GoesOn, Scorer
 from kernelcli.sweep.records import Record
 
 Finished = Callable[[Record], None]
-# Runs the chains on the data, and tells of each finished cell once, from one thread at a time.
-Executor = Callable[[dict[str, Dataset], Sequence[Chain], Finished], None]
+# Runs the chains on the data, and tells of each finished cell once, from one thread at a time. It starts a cell only
+# while `GoesOn` says so, and finishes those that it has started.
+Executor = Callable[[dict[str, Dataset], Sequence[Chain], Finished, GoesOn], None]
 
 _THREADED_FROM_ROWS = 400  # Smaller chains are mostly Python, where threads only queue.
 
@@ -18,12 +19,14 @@ _THREADED_FROM_ROWS = 400  # Smaller chains are mostly Python, where threads onl
 def locally(resources: Resources) -> Executor:
     """On threads, since the solver holds no GIL."""
 
-    def execute(datasets: dict[str, Dataset], chains: Sequence[Chain], finished: Finished) -> None:
+    def execute(
+        datasets: dict[str, Dataset], chains: Sequence[Chain], finished: Finished, goes_on: GoesOn
+    ) -> None:
         scorer = Scorer(datasets, resources.memory)
         lock = threading.Lock()
 
         def run(chain: Chain, share: Resources) -> None:
-            for record in scorer.run(chain, share):
+            for record in scorer.run(chain, share, goes_on):
                 with lock:
                     finished(record)
                 share.check_cancelled()
@@ -33,6 +36,6 @@ def locally(resources: Resources) -> Executor:
             for chain in chains:
                 run(chain, resources)
         else:
-            resources.map(run, chains, max(chain.least_memory for chain in chains))
+            resources.map(run, chains, max(chain.least_memory(datasets[chain.rows]) for chain in chains))
 
     return execute

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold, make_folds
 from kernelcli.experiment.baseline import Baseline, baseline_over
-from kernelcli.sweep.chains import Chain
+from kernelcli.sweep.chains import Chain, GoesOn
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grouping import Group
 from kernelcli.sweep.journal import append, read_journal
@@ -45,21 +45,29 @@ class Ledger:
             append(self.journal, record)
 
     def score(
-        self, groups: Iterable[Group], datasets: dict[str, Dataset], execute: Executor, listener: Listener
+        self,
+        groups: Iterable[Group],
+        datasets: dict[str, Dataset],
+        execute: Executor,
+        listener: Listener,
+        goes_on: GoesOn = lambda: True,
     ) -> list[Record]:
-        """A record for each cell. `datasets` has the rows under each blank's `data`."""
+        """A record for each cell, but those that `goes_on` stops. `datasets` has the rows under each blank's `data`."""
         records: list[Record] = []
         chains = []
+        refused = []
         configs: dict[str, Config] = {}
         for group in groups:
             todo = []
             for config, blank in group:
-                if (done := self._known.get(blank.key)) is None:
-                    todo.append((config.as_fitted(), blank))
-                    configs[blank.key] = config
-                else:
+                configs[blank.key] = config
+                if (done := self._known.get(blank.key)) is not None:
                     records.append(self._resumed(config, blank, done, datasets))
                     listener(records[-1], False)
+                elif blank.error:
+                    refused.append(blank)
+                else:
+                    todo.append((config.as_fitted(), blank))
             if todo:
                 chains.append(Chain(todo[0][1].data, self._dealing(*todo[0], datasets).folds, todo))
 
@@ -71,9 +79,11 @@ class Ledger:
             listener(record, True)
 
         self.keep(None)
-        if chains:
+        for record in refused:
+            finished(record)
+        if chains and goes_on():
             needed = {chain.rows: structs.replace(datasets[chain.rows], written=None) for chain in chains}
-            execute(needed, chains, finished)
+            execute(needed, chains, finished, goes_on)
         self._dealt.clear()
         return records
 

@@ -1,7 +1,9 @@
 """A whole sweep: check every cell, score those that the journal lacks, rank them, and refit the best."""
 
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,8 @@ from msgspec import structs
 
 from kernelcli import backends
 from kernelcli.config import Config
-from kernelcli.datasets import Data, Dataset, make_folds
-from kernelcli.errors import InputError, SettingError, warn
+from kernelcli.datasets import CvSpec, Data, Dataset, make_folds
+from kernelcli.errors import GpuError, InputError, SettingError, gpu_errors, out_of_memory, warn
 from kernelcli.experiment.baseline import Baseline, in_words
 from kernelcli.experiment.folds import cross_validate
 from kernelcli.experiment.training import Stages, run
@@ -18,7 +20,9 @@ from kernelcli.metrics import OF_LABELS, OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import no_progress, worst_status
 from kernelcli.sweep.auto.scoring import search_kernels
+from kernelcli.sweep.chains import refused
 from kernelcli.sweep.executors import Executor
+from kernelcli.sweep.feasibility import largest_training_set, memory_refusals
 from kernelcli.sweep.grid import Cell, warn_of_edges
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.keys import data_key
@@ -62,6 +66,8 @@ class Search:
             warn(
                 "the data is swept, so the best cell is also on the easiest; `kernelcli compare` ranks within each"
             )
+        self._refusals: list[InputError | None] = []  # For each cell, why memory rules it out.
+        self._has_failed_step = False
         self.load_seconds = time.perf_counter() - started
 
     def completed_tree(self, config: Config) -> dict[str, Any]:
@@ -100,6 +106,8 @@ class Search:
                 "--shard: each step of --kernel auto depends on the last; use --scheduler to spread it"
             )
         rows = [data.train for data in self.data]
+        # Any cell may win, so each must have room for the refit. A shard makes none.
+        self._refusals = memory_refusals(self.cells, self._largest_folds() if shard else rows, self.resources)
         records, origins = self._score(rows, execute, "cell", "sweeping", shard)
         if any(record.status == "converged" and not record.folds for record in records):
             warn("the journal's older cells hold no fold scores, so they cannot be tested for ties")
@@ -107,7 +115,7 @@ class Search:
         standings = Standings(records=records, metric=self.metric, **counts)
         if standings.records and not standings.best and standings.status == "converged":
             warn(f"these folds leave {self.metric} undefined, so no cell is best; choose another --metric")
-        refit = None
+        refit = nested = None
         if (best := standings.best) and not shard:
             cell, data = origins[best.key]
             config = cell.config
@@ -116,16 +124,41 @@ class Search:
             _warn_of_unranked_cut(best, self.metric)
             baseline = Baseline(in_words(config.model, data.train), best.metrics["baseline_cv"])
             baseline.warn_unless_beaten("the best cell", self.metric, standings.score(best), "cv")
-            refit = run(
-                config,
-                self.resources,
-                stages=self.stages,
-                load=lambda completed: (completed, data),
-                with_folds=wants_rows,
-            )
-        nested = self._nested(outer_folds, execute, records) if outer_folds and standings.best else None
+            with self._keeping_the_ranking("the refit of the best cell"):
+                refit = run(
+                    config,
+                    self.resources,
+                    stages=self.stages,
+                    load=lambda completed: (completed, data),
+                    with_folds=wants_rows,
+                )
+        if outer_folds and standings.best:
+            with self._keeping_the_ranking("the nested score"):
+                nested = self._nested(outer_folds, execute, records)
         seconds = {"load": self.load_seconds, "fit": time.perf_counter() - started}
-        return structs.replace(standings, refit=refit, nested=nested, seconds=seconds)
+        return structs.replace(
+            standings, refit=refit, nested=nested, seconds=seconds, has_failed_step=self._has_failed_step
+        )
+
+    @contextmanager
+    def _keeping_the_ranking(self, step: str) -> Iterator[None]:
+        """A step that fails after the cells are ranked is reported, and the sweep goes on without it."""
+        try:
+            with gpu_errors():
+                yield
+        except (InputError, GpuError, MemoryError) as error:
+            self._has_failed_step = True
+            warn(f"{step} failed: {out_of_memory(error) if isinstance(error, MemoryError) else error}")
+
+    def _largest_folds(self) -> list[Dataset]:
+        """For each cell, the most rows that any of its folds trains on."""
+
+        @cache
+        def largest(rows: Dataset, cv: CvSpec, seed: int) -> Dataset:
+            return largest_training_set(rows, make_folds(rows, cv, seed))
+
+        pairs = zip(self.cells, self.data, strict=True)
+        return [largest(data.train, cell.config.cv, cell.config.seed) for cell, data in pairs]
 
     def _score(
         self, rows: list[Dataset], execute: Executor, kind: Kind, stage: str, shard: tuple[int, int] | None
@@ -133,8 +166,9 @@ class Search:
         """Each cell on its own `rows`, best first. Also gives the cell and the data of each record's key."""
         if self.cells[0].search:
             progress = self.stages("searching" if kind == "cell" else stage)
+            bases = [cell for cell, refusal in zip(self.cells, self._refusals, strict=True) if not refusal]
             found = search_kernels(
-                self.cells, self.data[0], rows[0], kind, self.ledger, execute, self.resources, progress
+                bases, self.data[0], rows[0], kind, self.ledger, execute, self.resources, progress
             )
             return [record for _, record in found], {
                 record.key: (cell, self.data[0]) for cell, record in found
@@ -146,7 +180,7 @@ class Search:
             blank = blank_record(kind, cell.config, hashes[rows[place]], cell.settings, self.data[place])
             if blank.key not in origins:
                 origins[blank.key] = cell, self.data[place]
-                distinct.append((cell.config, blank))
+                distinct.append((cell.config, refused(blank, self._refusals[place])))
         groups = shard_of(group_cells(distinct), *shard) if shard else group_cells(distinct)
         waiting = sum(not self.ledger.known(blank.key) for group in groups for _, blank in group)
         before = self.ledger.n_computed

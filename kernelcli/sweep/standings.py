@@ -49,6 +49,9 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
     n_resumed: int = 0
     refit: TrainingRun | None = None
     nested: NestedScores | None = None
+    has_failed_step: bool = (
+        False  # Whether the refit or the nested score failed, after the cells were ranked.
+    )
     seconds: dict[str, float] = {}
 
     @property
@@ -123,5 +126,7 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def status(self) -> str:
         """A search answers only for the cell that it chose."""
+        if self.has_failed_step:
+            return "failed"
         cells = (record for place, record in enumerate(self.records) if not (place and record.searched))
         return worst_status(part.status for part in (*cells, self.refit, self.nested) if part)

@@ -19,9 +19,11 @@ from kernelcli.kernels.rounding import Rounding
 from kernelcli.limits import MAX_COMPARED_LENGTH
 from kernelcli.objects.encoder import Encoder
 from kernelcli.objects.letters import Letters, of_block, reverse_complements
+from kernelcli.resources import check_deadline
 from kernelcli.schema import about
 
-_LETTER_PAIRS_AT_ONCE = 2e9  # Between these, Python can hear Ctrl-C.
+_LETTER_PAIRS_AT_ONCE = 1e8  # Between these, Python can hear Ctrl-C and read the clock.
+_STRINGS_TOGETHER = 64  # A multiple of the number that the core takes side by side.
 _BYTE = 256
 
 
@@ -43,21 +45,34 @@ class ComparingKernel(ObjectKernel, frozen=True, kw_only=True):
         left = of_block(pairs.left.x)
         right = of_block(pairs.right.x[order])
         out = np.empty(pairs.shape, pairs.dtype)
-        step = 1 + int(_LETTER_PAIRS_AT_ONCE * len(left) / (len(left.letters) * len(right.letters) + 1))
-        for start in range(0, len(left), step):
-            span = slice(start, start + step)
-            out[span, order] = self.compare(left[span], right)
+        left_length = len(left.letters) / max(len(left), 1)
+        for columns in _pieces(right, left_length, _STRINGS_TOGETHER):
+            some = right[columns]
+            for rows in _pieces(left, len(some.letters), 1):
+                check_deadline()
+                out[rows, order[columns]] = self.compare(left[rows], some)
         return out
 
     def _diagonal(self, points: Points) -> Floats:
         strings = of_block(points.x)
-        each = (strings[row : row + 1] for row in range(len(strings)))
-        return np.array([self.compare(string, string)[0, 0] for string in each])
+        out = np.empty(len(strings))
+        for row in range(len(strings)):
+            check_deadline()
+            string = strings[row : row + 1]
+            out[row] = self.compare(string, string)[0, 0]
+        return out
 
     def _rounding(self, points: Points) -> Rounding:
         errors = FLOAT64_ROUNDOFF * self.roundings(np.diff(points.x.indptr).astype(np.float64))
         sizes = np.sqrt(points.derived(("diagonal", self), self._diagonal)) * (1 + 2 * errors)
         return Rounding(sizes, errors, points.dtype).times(1.0)
+
+
+def _pieces(strings: Strings, other_letters: float, multiple_of: int) -> list[slice]:
+    """Runs of the strings, each few enough to be compared at once with so many other letters."""
+    letter_pairs = len(strings.letters) * other_letters + 1
+    step = multiple_of * (1 + int(_LETTER_PAIRS_AT_ONCE * len(strings) / letter_pairs / multiple_of))
+    return [slice(start, start + step) for start in range(0, len(strings), step)]
 
 
 def _mean_length(x: Matrix) -> float:

@@ -12,7 +12,9 @@ from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Fit, Part, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_probability, sigmoid
+from kernelcli.resources import Resources, check_deadline, until
 from kernelcli.schema import Positive, about
+from kernelcli.solvers.budget import Budget
 from kernelcli.solvers.linear.features import Features, HeldFeatures
 
 _ABSENT = -1e3  # The score of a class with no rows: its probability is 0.
@@ -50,32 +52,64 @@ class Logistic(Iterative, WholeMatrix, Deciding, frozen=True, kw_only=True):
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
 
+    def check_memory(self, rows: Dataset, resources: Resources) -> None:
+        if isinstance(self.class_weight, dict):  # A class of weight 0 is left out of the matrix.
+            factors = class_factors(rows.classes or [], self.class_weight)
+            rows = rows.take(np.flatnonzero(factors[np.asarray(rows.y, np.int64)]))
+        super().check_memory(rows, resources)
+
     def odds_factors(self, training: Training) -> Floats:
         factors = factors_in(training, self.class_weight)
         return np.where(factors > 0, factors, 1)  # A class of weight 0 has no probability to restore.
 
     def fit(self, training: Training) -> Fit:
         rows = np.flatnonzero(weights_with_classes(training, self.class_weight))
+        budget = self.budget(training)
+        if budget.is_past_deadline:
+            return self._unstarted(training)
         with self.factoring(training):
-            from kernelcli.solvers.linear.dense import square_root
-
-            memo = training.memo
-            if memo is None or self.least_memory(len(rows)) > training.memo_bytes:
-                memo = {}
-            if (key := ("root", rows.tobytes())) not in memo:  # K = ΦΦᵀ makes the problem a linear one.
-                memo[key] = square_root(training.gram.whole(rows, training.resources))
-            phi, order, miss = memo[key]
+            if (root := self._root(training, rows, budget)) is None:
+                return self._unstarted(training)
+            phi, order, miss = root
             if miss > _INDEFINITE_FROM * np.abs(training.gram.diagonal).max():
                 raise np.linalg.LinAlgError
-            _, multipliers, bias, part = self._solve(training, HeldFeatures(phi), rows[order])
+            _, multipliers, bias, part = self._solve(training, HeldFeatures(phi), rows[order], budget)
         return plain_fit(rows, multipliers[np.argsort(order)], bias, part, n_classes=training.n_classes)
+
+    def _root(self, training: Training, rows: Ints, budget: Budget) -> tuple[Floats, Ints, float] | None:
+        """K = ΦΦᵀ makes the problem a linear one. None if the time runs out before Φ is known."""
+        from kernelcli.solvers.linear.dense import square_root
+
+        memo = training.memo
+        if memo is None or self.least_memory(len(rows)) > training.memo_bytes:
+            memo = {}
+        with until(budget.deadline):
+            if (key := ("root", rows.tobytes())) not in memo:
+                matrix = training.gram.whole(rows, training.resources)
+                check_deadline()
+                memo[key] = square_root(matrix)
+            check_deadline()
+            return memo[key]
+        return None
+
+    def _unstarted(self, training: Training) -> Fit:
+        """A fit that there was no time for, whose probabilities are the classes' shares."""
+        n_classes = training.n_classes
+        totals = np.bincount(training.y, weights_with_classes(training, self.class_weight), n_classes)
+        scores = np.log(totals / totals.sum(), out=np.full(n_classes, _ABSENT), where=totals > 0)
+        bias = np.diff(scores) if n_classes == 2 else scores
+        rows = training.rows[:0]
+        part = whole_part(rows, status="max_seconds")
+        return plain_fit(rows, np.zeros((0, len(bias))), bias, part, n_classes=n_classes)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         rows = np.flatnonzero(weights_with_classes(training, self.class_weight))
-        w, _, bias, part = self._solve(training, phi.take(rows), rows)
+        w, _, bias, part = self._solve(training, phi.take(rows), rows, self.budget(training))
         return weight_fit(w, bias, part, n_classes=training.n_classes)
 
-    def _solve(self, training: Training, phi: Features, rows: Ints) -> tuple[Floats, Floats, Floats, Part]:
+    def _solve(
+        self, training: Training, phi: Features, rows: Ints, budget: Budget
+    ) -> tuple[Floats, Floats, Floats, Part]:
         """w, the multipliers and the bias, with a column for each output."""
         from kernelcli.solvers.linear.logistic import solve_logistic
 
@@ -83,7 +117,7 @@ class Logistic(Iterative, WholeMatrix, Deciding, frozen=True, kw_only=True):
         present, y = np.unique(training.y[rows], return_inverse=True)
         costs = self.C * weights_with_classes(training, self.class_weight)[rows]
         radius = float(np.sqrt(np.abs(training.gram.diagonal[rows]).max()))
-        found = solve_logistic(phi, y, len(present), costs, radius, self.budget(), training.progress)
+        found = solve_logistic(phi, y, len(present), costs, radius, budget, training.progress)
         part = whole_part(
             rows,
             status=found.status,

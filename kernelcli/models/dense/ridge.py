@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcli import metrics
 from kernelcli.arrays import Floats
-from kernelcli.datasets import Task
+from kernelcli.datasets import Dataset, Task
 from kernelcli.gram.on_device import whole_on_card
 from kernelcli.models.base import Magnitudes, Training
 from kernelcli.models.deciding import Costs, Deciding, Threshold
@@ -16,6 +16,7 @@ from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Details, Fit, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_sign
 from kernelcli.models.rule import Rule
+from kernelcli.resources import Resources
 from kernelcli.schema import NonNegative, about
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.linear.on_card import solve_on_card
@@ -67,6 +68,10 @@ class Ridge(WholeMatrix, Deciding, frozen=True, kw_only=True):
     def metrics(self, n_classes: int) -> tuple[str, ...]:
         classifies = n_classes > 0 if self.task == "auto" else self.task == "classification"
         return super().metrics(n_classes) if classifies else metrics.REGRESSION
+
+    def check_memory(self, rows: Dataset, resources: Resources) -> None:
+        if not (resources.device and self.lambda_ > 0):  # A card may hold the matrix instead.
+            super().check_memory(rows, resources)
 
     def targets(self, training: Training) -> Floats:
         y = training.y[training.rows, None]

@@ -11,11 +11,12 @@ from msgspec import Meta, Struct, structs
 from kernelcli.arrays import Floats, Ints
 from kernelcli.gram.factored import FactoredGram
 from kernelcli.models.base import Iterative, Training
-from kernelcli.models.fit import Details, Fit, weight_fit
+from kernelcli.models.fit import Details, Fit, Part, SolverReport, weight_fit
 from kernelcli.models.svm.duals import Duals
 from kernelcli.models.svm.samples import Arrangement, OneProblem, Samples, Solved
+from kernelcli.resources import until
 from kernelcli.schema import about
-from kernelcli.solvers.budget import Tally
+from kernelcli.solvers.budget import Budget, Tally
 from kernelcli.solvers.linear.features import Features
 from kernelcli.solvers.qp.batch import Batch, Solver
 from kernelcli.solvers.qp.warm_start import warm_start
@@ -86,20 +87,10 @@ class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
         lead = trainings[0]
         arrangements = [self.arrangement(training) for training in trainings]
         samples = Samples.joined([one.samples for one in arrangements])
-        runs = list(samples.runs(lead.method.most_variables))
-        budget = self.budget()
-        advance = Tally(len(runs), lead.progress).advance
-        pieces = []
-        for place, run in enumerate(runs):
-            solver = Solver(lead.method, budget, lead.resources, partial(advance, place), lead.verify)
-            memo = None if lead.memo is None else lead.memo.setdefault(("run", place), {})
-            pieces.append(
-                self.solve(samples if len(runs) == 1 else samples[run], Solving(solver, lead.seed, memo))
-            )
-
+        budget = self.budget(lead)
         # A fold may hold only one class, and so pose no problem.
-        nothing = Solved(np.zeros(0), np.zeros(0, np.bool_), np.zeros(0), np.zeros((0, 1)), [])
-        solved = Solved.joined(pieces or [nothing])
+        can_start = len(samples.spans) > 0 and _has_time_for_diagonal(lead, budget)
+        solved = self._solve_in_runs(samples, lead, budget) if can_start else _unstarted(samples)
         fits = []
         items = problems = slice(0, 0)
         for one in arrangements:
@@ -108,6 +99,18 @@ class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
             own = solved.only(items, problems)
             fits.append(self.finished(one.fit(own), own))
         return fits
+
+    def _solve_in_runs(self, samples: Samples, lead: Training, budget: Budget) -> Solved:
+        runs = list(samples.runs(lead.method.most_variables))
+        advance = Tally(len(runs), lead.progress).advance
+        pieces = []
+        for place, run in enumerate(runs):
+            solver = Solver(lead.method, budget, lead.resources, partial(advance, place), lead.verify)
+            memo = None if lead.memo is None else lead.memo.setdefault(("run", place), {})
+            pieces.append(
+                self.solve(samples if len(runs) == 1 else samples[run], Solving(solver, lead.seed, memo))
+            )
+        return Solved.joined(pieces)
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         assert isinstance(training.gram, FactoredGram)
@@ -120,3 +123,22 @@ class SupportVectorMachine(Iterative, frozen=True, kw_only=True):
         details = SvmDetails(**structs.asdict(dual.details) | counts)
         fit = weight_fit(w, dual.bias, dual.parts[0], n_classes=dual.n_classes, details=details)
         return structs.replace(fit, parts=dual.parts)
+
+
+def _has_time_for_diagonal(training: Training, budget: Budget) -> bool:
+    """Every solver starts from the diagonal, which an expensive kernel may take long to give."""
+    if not budget.is_past_deadline:
+        with until(budget.deadline):
+            return training.gram.diagonal is not None
+    return False
+
+
+def _unstarted(samples: Samples) -> Solved:
+    """Problems that there was no time for. Each machine is a constant, the mean of its targets."""
+    spans = samples.spans
+    count = len(samples.rows)
+    means = (
+        spans.sum(samples.weights * samples.targets) / spans.sum(samples.weights) if count else np.zeros(0)
+    )
+    parts = [Part(solver=SolverReport(status="max_seconds"), n_at_bound=0) for _ in means]
+    return Solved(np.zeros(count), np.zeros(count, np.bool_), means, np.zeros((len(means), 2)), parts)

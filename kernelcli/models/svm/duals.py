@@ -90,4 +90,8 @@ class Duals:
             )
             for k in range(len(spans))
         ]
+        for k in np.flatnonzero(np.isinf(box.spans.max(self.found.iterate.error))).tolist():
+            if self.statuses[k] == "max_seconds":  # It was cut off within a step, so its gradient lags.
+                report = parts[k].solver
+                report.objective = report.kkt_violation = report.duality_gap = parts[k].margin = None
         return Solved(beta, at_bound, bias + 0.0, self.rho.T, parts)

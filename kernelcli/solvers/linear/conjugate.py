@@ -1,5 +1,7 @@
 """Preconditioned conjugate gradients."""
 
+import math
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -10,18 +12,25 @@ Operator = Callable[[Floats], Floats]
 
 
 def conjugate_gradients(
-    times: Operator, right: Floats, precondition: Operator, tolerance: float, max_steps: int
+    times: Operator,
+    right: Floats,
+    precondition: Operator,
+    tolerance: float,
+    max_steps: int,
+    deadline: float = math.inf,
 ) -> tuple[Floats, int, float]:
     """Solve A·x = right. Returns x, the steps taken, and the residual as a share of where it began.
 
-    Residuals are measured in the preconditioner's norm.
+    Residuals are measured in the preconditioner's norm. It takes no step after `deadline`, on time.monotonic().
     """
     x = np.zeros_like(right)
     residual = right.copy()
     direction = precondition(residual)
     first_square = square = float(np.vdot(residual, direction))
     steps = 0
-    while steps < max_steps and square > tolerance * tolerance * first_square:
+    while (
+        steps < max_steps and square > tolerance * tolerance * first_square and time.monotonic() <= deadline
+    ):
         response = times(direction)
         if not (curvature := float(np.vdot(direction, response))) > 0:
             break

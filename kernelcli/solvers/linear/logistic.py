@@ -65,8 +65,9 @@ def solve_logistic(
         progress(np.log(worst / violation) / np.log(2 * worst / budget.tol))
 
         forcing = min(_LOOSEST_FORCING, (violation / worst) ** 0.5)
+        hessian = _hessian(phi, p, costs)
         step, _, _ = conjugate_gradients(
-            _hessian(phi, p, costs), -gradient, _preconditioner(phi, p, costs), forcing, _CONJUGATE_STEPS
+            hessian, -gradient, _preconditioner(phi, p, costs), forcing, _CONJUGATE_STEPS, budget.deadline
         )
         change = phi.times(step[:-1]) + step[-1]
         ceiling = value + _OBJECTIVE_ROUNDING * abs(value)

@@ -16,7 +16,7 @@ from msgspec import Struct, structs
 
 from kernelcli import backends
 from kernelcli.arrays import FLOAT64_ROUNDOFF, Bools, Floats, Ints, Precision
-from kernelcli.resources import Resources
+from kernelcli.resources import Resources, check_deadline, until
 from kernelcli.solvers.budget import Budget, Progress, Status, Tally, no_progress
 from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp import compiled, precision, smo
@@ -143,15 +143,27 @@ class Solver(Struct, frozen=True):
             zeros = np.zeros(len(batch.rows))
             cold = Iterate(zeros, batch.linear.copy(), zeros.copy())
             found = Solutions.starting_at(cold, [self.method.precision] * count)
-        is_on_card = self.method.solver == "gpu"
-        is_batched = is_on_card or (self.method.solver == "batch" and backends.is_compiled())
+        is_batched = self.method.solver == "gpu" or (self.method.solver == "batch" and backends.is_compiled())
         if is_batched:
-            together = self._together_on_card if is_on_card else self._together
-            numbers = together(batch, found, tols, numbers, None if warm else batch.start)
+            numbers = self._together_in_time(batch, found, tols, numbers, None if warm else batch.start)
         if len(numbers):
             self._one_by_one(batch, found, tols, numbers, is_cold=not warm and not is_batched)
         self.progress(1.0)
         return found
+
+    def _together_in_time(
+        self, batch: Batch, found: Solutions, tols: Floats, numbers: Ints, start: Floats | None
+    ) -> Ints:
+        """Returns the problems that need more. None does after the cutoff, which leaves their gradients unbounded."""
+        together = self._together_on_card if self.method.solver == "gpu" else self._together
+        with until(self.budget.cutoff):
+            unsettled = together(batch, found, tols, numbers, start)
+            check_deadline()
+            return unsettled
+        for number in numbers.tolist():
+            found.statuses[number] = "max_seconds"
+            found.iterate.error[batch.box.spans[number]] = np.inf
+        return numbers[:0]
 
     def _together(
         self, batch: Batch, found: Solutions, tols: Floats, numbers: Ints, start: Floats | None

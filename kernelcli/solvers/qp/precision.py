@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli import backends
+from kernelcli.resources import check_deadline, until
 from kernelcli.solvers.budget import Budget, Progress, Status, no_progress
 from kernelcli.solvers.method import Method
 from kernelcli.solvers.qp import compiled, primal, smo
@@ -41,23 +42,30 @@ def solve(
     With `verify` no bound is relied on to clear a row: the whole gradient is recomputed before each verdict.
     """
     with np.errstate(all="ignore"):
-        iterate = _opening(problem, method, budget, warm, progress)
-        status = _refine(problem, method, budget, iterate, progress, verify)
-        if status == "stalled":  # The steps' own account of the gradient is then mostly rounding.
-            recompute(problem, iterate, np.arange(len(iterate.beta)))
-    return Solution(iterate, status)
+        iterate = _primal_opening(problem, method, budget, warm, progress) or warm
+        zeros = np.zeros(len(problem.linear))
+        with until(budget.cutoff):
+            start = zeros if problem.start is None else problem.start
+            iterate = iterate or problem.iterate_at(start, problem.matrix)
+            status = _refine(problem, method, budget, iterate, progress, verify)
+            if status == "stalled":  # The steps' own account of the gradient is then mostly rounding.
+                recompute(problem, iterate, np.arange(len(iterate.beta)))
+            check_deadline()
+            return Solution(iterate, status)
+        # The multipliers are kept, but the gradient may lag behind them, so it has no bound.
+        iterate = iterate or problem.iterate_at(zeros, problem.matrix)
+        iterate.error[:] = np.inf
+        return Solution(iterate, "max_seconds")
 
 
-def _opening(
+def _primal_opening(
     problem: Problem, method: Method, budget: Budget, warm: Iterate | None, progress: Progress
-) -> Iterate:
-    """The iterate that SMO starts from. The primal solver gives only multipliers, and is trusted with nothing."""
-    start = np.zeros(len(problem.linear)) if problem.start is None else problem.start
-    found = None
-    if method.solver == "primal" and len(start) >= method.primal_from_rows and primal.can_solve(problem):
-        found = primal.solve(problem, budget, progress)
+) -> Iterate | None:
+    """A start for SMO, where the primal solver applies. It gives only multipliers, and is trusted with nothing."""
+    is_planned = method.solver == "primal" and len(problem.linear) >= method.primal_from_rows
+    found = primal.solve(problem, budget, progress) if is_planned and primal.can_solve(problem) else None
     if found is None:
-        return warm or problem.iterate_at(start, problem.matrix)
+        return None
     beta, steps = found
     iterate = problem.iterate_at(beta, problem.matrix)
     iterate.iterations = steps + (warm.iterations if warm else 0)

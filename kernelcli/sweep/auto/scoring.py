@@ -5,7 +5,8 @@ from msgspec import structs
 from kernelcli.datasets import Data, Dataset
 from kernelcli.resources import Resources
 from kernelcli.solvers.budget import Progress
-from kernelcli.sweep.auto.search import KernelSearch
+from kernelcli.sweep.auto.search import KernelSearch, Scored
+from kernelcli.sweep.chains import GoesOn
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
@@ -26,19 +27,21 @@ def search_kernels(
 ) -> list[tuple[Cell, Record]]:
     """Best first. `rows` are those of `source`, or an outer fold's share of them."""
 
-    def score(cells: list[Cell], some: Dataset) -> list[tuple[Record, bool]]:
+    def score(cells: list[Cell], some: Dataset, scored: Scored, goes_on: GoesOn) -> None:
         key = data_key(some)
         blanks = [
             structs.replace(blank_record(kind, one.config, key, one.settings, source), searched=True)
             for one in cells
         ]
-        are_known = [ledger.known(blank.key) is not None for blank in blanks]
         groups = group_cells(
             {blank.key: (cell.config, blank) for cell, blank in zip(cells, blanks, strict=True)}.values()
         )
-        records = {
-            record.key: record for record in ledger.score(groups, {key: some}, execute, lambda *_: None)
-        }
-        return [(records[blank.key], is_known) for blank, is_known in zip(blanks, are_known, strict=True)]
+
+        def listen(record: Record, is_new: bool) -> None:
+            for cell, blank in zip(cells, blanks, strict=True):
+                if blank.key == record.key:
+                    scored(cell, record, is_new)
+
+        ledger.score(groups, {key: some}, execute, listen, goes_on)
 
     return KernelSearch(bases, rows, score, resources, progress).run()

@@ -26,10 +26,11 @@ from kernelcli.experiment.learning import MOST_ROWS, Learning
 from kernelcli.experiment.preparation import Prepared, prepare, preprocess
 from kernelcli.kernels import Kernel
 from kernelcli.models.base import Magnitudes
-from kernelcli.resources import Resources
+from kernelcli.resources import Resources, until
 from kernelcli.schema import LEARN, fields_of, to_tree
 from kernelcli.solvers.budget import Progress
 from kernelcli.sweep.auto.candidates import Candidates, Terms, expression_of, scaled
+from kernelcli.sweep.chains import GoesOn
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.ranking import ranked
 from kernelcli.sweep.records import Record
@@ -37,12 +38,14 @@ from kernelcli.sweep.values import axis_values
 
 USUAL_BUDGET = 60.0
 
-# Cross-validates cells on rows. It gives each one's record, and whether that came from the journal.
-Score = Callable[[list[Cell], Dataset], list[tuple[Record, bool]]]
+# Hears of a cell's record, and whether it was computed just now or came from the journal.
+Scored = Callable[[Cell, Record, bool], None]
+# Cross-validates cells on rows, for as long as it is told to go on.
+Score = Callable[[list[Cell], Dataset, Scored, GoesOn], None]
 
 _SEARCHED_ROWS = 4000  # At the usual budget. Time grows about as their square.
 _SEARCHED_ROWS_OF_WHOLE_MATRICES = 2000
-_GAMMA_STEPS = (1 / 16, 1 / 4, 1, 4)
+_GAMMA_STEPS = (1, 1 / 4, 4, 1 / 16)  # The likeliest first, since the budget may end within the grid.
 _EXTENSIONS = 2
 _WILD_RANGE_RATIO = 100
 _SHARE_FOR_PLAIN = 0.4  # Of the budget, where there is anything to learn.
@@ -75,6 +78,8 @@ class KernelSearch:
         self._started = time.perf_counter()
         self._resumed_seconds = 0.0
         self._tried = 0
+        self._has_result = False
+        self._has_cut_a_grid = False
         self._scored: dict[str, tuple[Cell, Record]] = {}
         self._plain: dict[str, set[str]] = {}  # The keys of each plain kernel's records.
         self._longest_plain = 0.0
@@ -152,6 +157,10 @@ class KernelSearch:
     def _has_time(self, seconds: float, share: float = 1.0) -> bool:
         return self._spent + _MARGIN * seconds <= share * self._budget
 
+    def _may_start_cell(self) -> bool:
+        """Cells are scored until one gives a result, however long that takes."""
+        return not self._has_result or self._spent < self._budget
+
     def _configured(self, config: Config, kernel: str | Kernel, scale: Scale) -> Config:
         if "dataset.scale" not in self._bases[0].stated:
             config = structs.replace(config, dataset=structs.replace(config.dataset, scale=scale))
@@ -193,7 +202,11 @@ class KernelSearch:
         untried = [expression for expression, _ in queue if expression not in self._plain]
         if can_learn and not self._has_verdict_on_learning:
             untried.append("learned kernels")
-        if untried and self._spec.samples is None:
+        if self._spec.samples is not None:
+            untried = []
+        if self._has_cut_a_grid:
+            untried.insert(0, "the rest of a grid")
+        if untried:
             warn(
                 f"the search had no time for {', '.join(untried)}; raise sweep.budget from {self._budget:g} s"
             )
@@ -214,8 +227,9 @@ class KernelSearch:
         if not self._config.model.takes_part_in_learning:
             self._tuning_seconds = max(self._tuning_seconds, seconds / len(axes.get("gamma", [0])))
         for _ in range(_EXTENSIONS):
-            beyond = _beyond_the_edge(self._ranking(scored), axes)
-            if not beyond or not self._has_time(seconds, share):
+            if not scored or not self._has_time(seconds, share):
+                break
+            if not (beyond := _beyond_the_edge(self._ranking(scored), axes)):
                 break
             axes = {key: sorted([*values, *beyond.get(key, [])]) for key, values in axes.items()}
             scored = self._cross_validate(kernel, scale, axes)
@@ -237,7 +251,7 @@ class KernelSearch:
     def _cross_validate(
         self, kernel: Kernel, scale: Scale, axes: dict[str, list[Any]]
     ) -> list[tuple[Cell, Record]]:
-        """Every cell of the grid. `gamma` is the kernel's, and the other keys are the model's."""
+        """The cells of the grid that there is time for. `gamma` is the kernel's, and the other keys are the model's."""
         attributes = {key: attribute for key, attribute, _ in fields_of(type(self._config.model))}
         cells = {}
         for base, values in product(self._bases, product(*axes.values())):
@@ -248,13 +262,18 @@ class KernelSearch:
             settings = base.settings | {"kernel": to_tree(own), "dataset.scale": config.dataset.scale}
             settings |= {f"model.{key}": value for key, value in keys.items() if value is not LEARN}
             cells[repr(settings)] = Cell(structs.replace(config, model=machine), settings, self._tried)
-        new = {mark: cell for mark, cell in cells.items() if mark not in self._scored}
+        new = [cell for mark, cell in cells.items() if mark not in self._scored]
         with collect_warnings():
-            results = self._score(list(new.values()), self._rows)
-        for (mark, cell), (record, is_resumed) in zip(new.items(), results, strict=True):
-            self._scored[mark] = cell, record
-            self._resumed_seconds += record.seconds * is_resumed
-        return [self._scored[mark] for mark in cells]
+            self._score(new, self._rows, self._keep, self._may_start_cell)
+        scored = [self._scored[mark] for mark in cells if mark in self._scored]
+        self._has_cut_a_grid |= len(scored) < len(cells)
+        return scored
+
+    def _keep(self, cell: Cell, record: Record, is_new: bool) -> None:
+        self._scored[repr(cell.settings)] = cell, record
+        self._has_result |= record.status != "failed"
+        if not is_new:
+            self._resumed_seconds += record.seconds
 
     def _try_learned(self, candidates: Candidates, favourites: list[str], scale: Scale) -> None:
         tried: set[Terms] = set()
@@ -310,15 +329,18 @@ class KernelSearch:
         before = self._spent
         config = self._configured(self._config, expression_of(terms), scale)
         config = structs.replace(config, model=config.model.for_learning(self._bases[0].stated))
+        prepared = None
         try:
-            with collect_warnings():
+            with collect_warnings(), until(time.monotonic() + self._budget - before):
                 prepared = prepare(config, self._rows, self._resources)
         except InputError as error:
             warn(f"the search passed over {expression_of(terms)}: {error}")
             self._has_verdict_on_learning = True
             return None
         seconds = self._spent - before
-        return _Screened(terms, prepared, prepared.learning, seconds) if prepared.learning else None
+        return (
+            _Screened(terms, prepared, prepared.learning, seconds) if prepared and prepared.learning else None
+        )
 
     def _validate(self, screened: _Screened, scale: Scale) -> None:
         if self._has_time(self._folds_seconds(screened.seconds) / _MARGIN):
@@ -336,7 +358,7 @@ def _beyond_the_edge(
     beyond = {}
     for key, values in axes.items():
         value = best["kernel"].get("gamma") if key == "gamma" else best.get(f"model.{key}")
-        if key in ("gamma", "C", "lambda") and len(values) > 1 and value in (values[0], values[-1]):
-            inner = values[1] if value == values[0] else values[-2]
+        if key in ("gamma", "C", "lambda") and len(values) > 1 and value in (min(values), max(values)):
+            inner = sorted(values)[1 if value == min(values) else -2]
             beyond[key] = [float(f"{value * value / inner:.6g}")]
     return beyond

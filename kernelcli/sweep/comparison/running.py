@@ -18,10 +18,12 @@ from kernelcli.experiment.training import Stages
 from kernelcli.metrics import LEAST_FOLD_ROWS, MEANS_OVER_ROWS
 from kernelcli.resources import Resources
 from kernelcli.sweep.auto.scoring import search_kernels
+from kernelcli.sweep.chains import refused
 from kernelcli.sweep.comparison.entrants import Entrant, Lineup
 from kernelcli.sweep.comparison.gathering import entries_of
 from kernelcli.sweep.comparison.table import Comparison, Entry
 from kernelcli.sweep.executors import Executor
+from kernelcli.sweep.feasibility import largest_training_set, memory_refusals
 from kernelcli.sweep.grid import Cell
 from kernelcli.sweep.grouping import group_cells
 from kernelcli.sweep.keys import data_key, tuning_text
@@ -176,8 +178,13 @@ class Contest:
         _warn_of_small_folds(entrant, data.train, folds, metric)
         inner_cv = config.inner_cv(self.lineup.inner_folds)
         configs = [structs.replace(cell.config, cv=inner_cv, metric=metric) for cell in entrant.cells]
-        pairs = zip(configs, entrant.cells, strict=True)
-        inner = [(one, blank_record("inner", one, "", cell.settings, data)) for one, cell in pairs]
+        # Any cell may be chosen, so each must have room for an outer fold.
+        largest = [largest_training_set(data.train, folds)] * len(configs)
+        refusals = memory_refusals(entrant.cells, largest, self.resources)
+        inner = [
+            (one, refused(blank_record("inner", one, "", cell.settings, data), refusal))
+            for one, cell, refusal in zip(configs, entrant.cells, refusals, strict=True)
+        ]
         texts = [(tuning_text(one), one.dataset.scale) for one in configs]
         limits = [(cell.search, sorted(cell.stated)) for cell in entrant.cells[:1] if cell.search]
         tuning = content_hash(sorted(texts), config.cv, metric, *limits)
@@ -276,7 +283,8 @@ class Contest:
             return None
         bases = [
             structs.replace(cell, config=config)
-            for cell, (config, _) in zip(ready.entrant.cells, ready.inner, strict=True)
+            for cell, (config, blank) in zip(ready.entrant.cells, ready.inner, strict=True)
+            if not blank.error
         ]
         weight = _fits(ready.entrant) - 1
 
