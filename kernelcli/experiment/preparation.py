@@ -10,7 +10,7 @@ from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Preprocessor
 from kernelcli.errors import SettingError
-from kernelcli.experiment.learning import MOST_ROWS, Learning, learn
+from kernelcli.experiment.learning import Learning, learn
 from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.gram.low_rank.base import BasisRows
 from kernelcli.kernels import Auto, Kernel
@@ -83,7 +83,7 @@ def prepare(
 
 
 def _at_start_of_learning(prepared: Prepared) -> Kernel:
-    x = prepared.x[:MOST_ROWS]
+    x = prepared.x[:2]  # A start may take kernel values, so it is given few rows.
     inputs = prepared.preprocessor.feature_inputs()
     features = None if len(inputs) > x.shape[1] else np.arange(len(inputs))
     with under("kernel"):

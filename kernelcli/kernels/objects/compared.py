@@ -23,12 +23,15 @@ from kernelcli.resources import check_deadline
 from kernelcli.schema import about
 
 _LETTER_PAIRS_AT_ONCE = 1e8  # Between these, Python can hear Ctrl-C and read the clock.
-_STRINGS_TOGETHER = 64  # A multiple of the number that the core takes side by side.
 _BYTE = 256
 
 
 class ComparingKernel(ObjectKernel, frozen=True, kw_only=True):
     """Its values are sums of terms that are never negative, and are computed in float64 whatever the precision."""
+
+    side_by_side: ClassVar[int] = (
+        8  # The most strings that the core compares with another at the cost of one.
+    )
 
     def compare(self, left: Strings, right: Strings) -> Floats:
         raise NotImplementedError
@@ -46,7 +49,7 @@ class ComparingKernel(ObjectKernel, frozen=True, kw_only=True):
         right = of_block(pairs.right.x[order])
         out = np.empty(pairs.shape, pairs.dtype)
         left_length = len(left.letters) / max(len(left), 1)
-        for columns in _pieces(right, left_length, _STRINGS_TOGETHER):
+        for columns in _pieces(right, left_length, self.side_by_side):
             some = right[columns]
             for rows in _pieces(left, len(some.letters), 1):
                 check_deadline()
@@ -85,6 +88,7 @@ class Gapped(ComparingKernel, frozen=True, kw_only=True):
 
     name: ClassVar = "gapped"
     suits: ClassVar = ("sequence",)
+    side_by_side: ClassVar = 64
     length: Annotated[int, Meta(ge=1, le=50), about("The letters in a window.")] = 10
     k: Annotated[int, Meta(ge=1, le=50), about("How many of them must match; the others are gaps.")] = 6
     case_sensitive: CaseSensitive = False

@@ -12,7 +12,7 @@ from kernelcli.models.deciding import Costs, Deciding, Threshold
 from kernelcli.models.dense.base import WholeMatrix, whole_part
 from kernelcli.models.fit import Fit, Part, plain_fit, weight_fit
 from kernelcli.models.outputs import Predictions, by_probability, sigmoid
-from kernelcli.resources import Resources, check_deadline, until
+from kernelcli.resources import check_deadline, until
 from kernelcli.schema import Positive, about
 from kernelcli.solvers.budget import Budget
 from kernelcli.solvers.linear.features import Features, HeldFeatures
@@ -51,12 +51,6 @@ class Logistic(Iterative, WholeMatrix, Deciding, frozen=True, kw_only=True):
         super().check_rows(rows)
         if isinstance(self.class_weight, dict):
             class_factors(rows.classes or [], self.class_weight)
-
-    def check_memory(self, rows: Dataset, resources: Resources) -> None:
-        if isinstance(self.class_weight, dict):  # A class of weight 0 is left out of the matrix.
-            factors = class_factors(rows.classes or [], self.class_weight)
-            rows = rows.take(np.flatnonzero(factors[np.asarray(rows.y, np.int64)]))
-        super().check_memory(rows, resources)
 
     def odds_factors(self, training: Training) -> Floats:
         factors = factors_in(training, self.class_weight)

@@ -1,0 +1,127 @@
+"""`model.max_seconds`, on a clock that only the work on kernel values moves."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from kernelcli.experiment import plan
+from kernelcli.kernels.objects import compared
+from kernelcli.resources import Resources, check_deadline, until
+
+ROWS = 60
+WHOLE = ROWS * ROWS  # The seconds that the matrix takes.
+FLAGS = "--dataset s.csv --threads 1"
+
+
+class Clock:
+    seconds = 0
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(time, "monotonic", lambda: clock.seconds)
+    return clock
+
+
+@pytest.fixture
+def slow(cli, clock, monkeypatch):
+    """Each pair of sequences takes a second, and the core takes a few pairs at a time. Two thirds are labelled 0."""
+    random = np.random.default_rng(0)
+    lines = ["".join(random.choice(list("ACGT"), 30)) + f",{int(row % 3 == 0)}\n" for row in range(ROWS)]
+    Path("s.csv").write_text("seq,label\n" + "".join(lines))
+    compare = compared.Subsequence.compare
+
+    def counted(self, left, right):
+        clock.seconds += len(left) * len(right)
+        return compare(self, left, right)
+
+    monkeypatch.setattr(compared.Subsequence, "compare", counted)
+    monkeypatch.setattr(compared, "_LETTER_PAIRS_AT_ONCE", 1)
+    return clock
+
+
+@pytest.mark.parametrize("limit", [20, 300])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--kernel subsequence",
+        "--kernel 'normalize(subsequence)' --set model.probability=true",
+        "--kernel subsequence --set model.threshold=auto",
+        "--kernel subsequence --set approximation=nystrom",
+        "--kernel subsequence --set approximation=nystrom --model logistic",
+        "--kernel 'learn * subsequence + learn * spectrum'",
+        *(
+            f"--kernel subsequence --model {model}"
+            for model in ("nu_svc", "svr", "nu_svr", "one_class", "logistic")
+        ),
+    ],
+)
+def test_the_limit_covers_making_the_matrix(cli, slow, flags, limit):
+    found = cli.json(f"train {FLAGS} {flags} --set model.max_seconds={limit} --save m", code=3)
+    assert found["solver"]["status"] == "max_seconds"
+    assert slow.seconds <= 1.1 * limit + 20
+    assert any("the model is a constant" in warning for warning in found["warnings"])
+    cli.ok("predict m s.csv")
+
+
+def test_a_model_without_time_predicts_the_shares_of_the_classes(cli, slow):
+    line = f"train {FLAGS} --kernel subsequence --set model.max_seconds=100 --model"
+    assert cli.json(f"{line} svc", code=3)["metrics"]["train"]["accuracy"] == approx(2 / 3)
+    entropy = -(np.log(1 / 3) + 2 * np.log(2 / 3)) / 3
+    assert cli.json(f"{line} logistic", code=3)["metrics"]["train"]["log_loss"] == approx(entropy)
+
+
+def test_a_limit_that_is_not_reached_changes_nothing(cli, slow):
+    line = f"train {FLAGS} --kernel subsequence --cv 3"
+    limited = cli.json(f"{line} --set model.max_seconds={2 * WHOLE}")
+    assert (limited["solver"]["status"], limited["metrics"]) == ("converged", cli.json(line)["metrics"])
+
+
+@pytest.mark.parametrize("command", ["train", "sweep --grid model.C=1,10,100"])
+def test_folds_and_cells_are_charged_for_the_matrix_that_they_share(cli, slow, command):
+    found = cli.json(f"{command} {FLAGS} --kernel subsequence --cv 3 --set model.max_seconds=300", code=3)
+    assert {one["status"] for one in found.get("cells") or found["folds"]} == {"max_seconds"}
+    assert slow.seconds <= 2 * 320  # Once for the folds, and once for the whole fit.
+
+
+def test_a_cell_with_a_longer_limit_gets_its_matrix(cli, slow):
+    line = f"sweep {FLAGS} --kernel subsequence --cv 3 --grid model.max_seconds=300,{2 * WHOLE}"
+    assert [cell["status"] for cell in cli.json(line, code=3)["cells"]] == ["converged", "max_seconds"]
+
+
+@pytest.mark.parametrize("form", ["cached", "tiled", "stored"])
+def test_a_solver_that_makes_rows_as_it_goes_is_cut_off(cli, slow, monkeypatch, form):
+    monkeypatch.setattr(plan, "_exact_form", lambda *_: form)
+    monkeypatch.setattr(plan, "_SMALL_ROWS", 0)
+    found = cli.json(f"train {FLAGS} --kernel subsequence --set model.max_seconds=300", code=3)
+    assert (found["solver"]["status"], found["solver"]["kkt_violation"]) == ("max_seconds", None)
+    assert slow.seconds <= 360
+
+
+def test_a_fit_that_is_cut_off_keeps_its_steps_and_is_not_scored_at_length(cli, slow, monkeypatch):
+    monkeypatch.setattr(plan, "_exact_form", lambda *_: "tiled")
+    monkeypatch.setattr(plan, "_working_sets", lambda *_: {"smallest_set": 16, "largest_set": 16})
+    found = cli.json(f"train {FLAGS} --kernel subsequence --set model.max_seconds=2000", code=3)
+    assert found["solver"]["status"] == "max_seconds"
+    assert found["model"]["n_support_vectors"] > 0
+    assert not found["metrics"].get("train")
+    assert slow.seconds <= 1.2 * 2000 + 20
+
+
+def test_each_block_ends_at_its_own_deadline_on_every_thread(clock):
+    reached = []
+    with until(10):
+        with until(5):
+            clock.seconds = 6
+            Resources(2).map(lambda item, _: reached.append(item), [1, 2])
+        reached.append("after the inner")
+        with until(20):
+            clock.seconds = 11
+            check_deadline()
+        reached.append("after the outer's deadline")
+    check_deadline()
+    assert reached == ["after the inner"]
