@@ -152,7 +152,7 @@ def test_time_that_learning_cannot_use_goes_to_plain_kernels(cli, monkeypatch):
     found = cli.json(f"{line}=17")
     assert {cell["params"]["kernel"]["type"] for cell in found["cells"]} == {"rbf", "linear", "laplacian"}
     assert found["warnings"] == ["the search had no time for learned kernels; raise sweep.budget from 17 s"]
-    assert "no time for linear, laplacian, learned kernels" in cli.json(f"{line}=1")["warnings"][0]
+    assert "a grid, linear, laplacian, learned kernels" in cli.json(f"{line}=1")["warnings"][0]
 
 
 def test_a_comparison_says_what_each_fold_chose(cli):

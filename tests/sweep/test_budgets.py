@@ -105,7 +105,7 @@ def a_second_a_cell(monkeypatch):
     monkeypatch.setattr(time, "perf_counter", lambda: seconds[0])
 
 
-@pytest.mark.parametrize(("budget", "cells"), [(1e-9, 1), (3, 3), (8, 8)])
+@pytest.mark.parametrize(("budget", "cells"), [(1e-9, 1), (3, 3), (8.5, 8)])
 def test_the_clock_is_read_between_the_cells_of_the_first_grid(cli, a_second_a_cell, budget, cells):
     found = cli.json(f"{AUTO} --model logistic --set sweep.budget={budget}")
     assert len(found["cells"]) == cells

@@ -79,6 +79,7 @@ class KernelSearch:
         self._resumed_seconds = 0.0
         self._tried = 0
         self._has_result = False
+        self._longest_cell = 0.0  # Of the grid that is being scored.
         self._has_cut_a_grid = False
         self._scored: dict[str, tuple[Cell, Record]] = {}
         self._plain: dict[str, set[str]] = {}  # The keys of each plain kernel's records.
@@ -158,8 +159,9 @@ class KernelSearch:
         return self._spent + _MARGIN * seconds <= share * self._budget
 
     def _may_start_cell(self) -> bool:
-        """Cells are scored until one gives a result, however long that takes."""
-        return not self._has_result or self._spent < self._budget
+        """If the time left would do for the grid's longest cell so far. Until one gives a result, any may start."""
+        left = self._budget - self._spent
+        return not self._has_result or (left > 0 and left >= self._longest_cell)
 
     def _configured(self, config: Config, kernel: str | Kernel, scale: Scale) -> Config:
         if "dataset.scale" not in self._bases[0].stated:
@@ -263,6 +265,7 @@ class KernelSearch:
             settings |= {f"model.{key}": value for key, value in keys.items() if value is not LEARN}
             cells[repr(settings)] = Cell(structs.replace(config, model=machine), settings, self._tried)
         new = [cell for mark, cell in cells.items() if mark not in self._scored]
+        self._longest_cell = 0.0
         with collect_warnings():
             self._score(new, self._rows, self._keep, self._may_start_cell)
         scored = [self._scored[mark] for mark in cells if mark in self._scored]
@@ -272,6 +275,7 @@ class KernelSearch:
     def _keep(self, cell: Cell, record: Record, is_new: bool) -> None:
         self._scored[repr(cell.settings)] = cell, record
         self._has_result |= record.status != "failed"
+        self._longest_cell = max(self._longest_cell, record.seconds)
         if not is_new:
             self._resumed_seconds += record.seconds
 
