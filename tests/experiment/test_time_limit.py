@@ -88,6 +88,12 @@ def test_folds_and_cells_are_charged_for_the_matrix_that_they_share(cli, slow, c
     assert slow.seconds <= 2 * 320  # Once for the folds, and once for the whole fit.
 
 
+def test_the_folds_that_tune_a_threshold_share_the_limit(cli, slow):
+    flags = "--kernel subsequence --model logistic --set model.threshold=auto --set model.max_seconds=300"
+    cli.json(f"train {FLAGS} {flags}", code=3)
+    assert slow.seconds <= 320
+
+
 def test_a_cell_with_a_longer_limit_gets_its_matrix(cli, slow):
     line = f"sweep {FLAGS} --kernel subsequence --cv 3 --grid model.max_seconds=300,{2 * WHOLE}"
     assert [cell["status"] for cell in cli.json(line, code=3)["cells"]] == ["converged", "max_seconds"]

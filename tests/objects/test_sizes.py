@@ -91,7 +91,8 @@ def test_long_sequences_are_refused_before_they_are_counted(cli, monkeypatch, co
     write_sequences("s.csv", 10, 5000)
     monkeypatch.setattr(PlacedKmers, "_count", pytest.fail)
     message = cli.error(f"{command} --dataset s.csv --kernel weighted_degree --memory 5MB")
-    assert "weighted_degree on 10 rows needs about" in message and "--memory allows 5 MB" in message
+    assert "weighted_degree on 10 rows needs about" in message
+    assert "--memory allows 5 MB" in message
 
 
 def test_test_rows_are_checked_before_the_fit(cli):

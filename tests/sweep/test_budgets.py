@@ -28,7 +28,8 @@ AUTO = "sweep --dataset moons --kernel auto --cv 2 --threads 1"
 )
 def test_a_sweep_that_cannot_finish_is_refused_before_any_cell(cli, flags):
     message = cli.error(f"sweep {TIGHT} {flags}")
-    assert "rows needs" in message and "add `approximation: nystrom`" in message
+    assert "rows needs" in message
+    assert "add `approximation: nystrom`" in message
     assert not os.path.exists("j")
 
 
@@ -45,7 +46,8 @@ def test_a_cell_without_room_for_its_refit_fails_while_the_rest_go_on(cli):
     line = f"sweep {TIGHT} --grid model=logistic,svc"
     found = cli.json(line, code=3)
     assert [cell["status"] for cell in found["cells"]] == ["converged", "failed"]
-    assert "on 400 rows needs" in found["cells"][1]["error"] and "--retry" in found["cells"][1]["error"]
+    assert "on 400 rows needs" in found["cells"][1]["error"]
+    assert "--retry" in found["cells"][1]["error"]
     assert found["solver"]["status"] == "converged"
     assert cli.json(f"{line} --retry".replace("1MB", "10MB"))["n_computed"] == 1
 
@@ -62,7 +64,8 @@ def test_a_comparison_refuses_a_method_before_tuning_it(cli):
     assert "on 400 rows needs" in cli.error(f"{line} --kernel auto --kernel rbf")
     assert not read_journal("j")
     ran = cli(f"{line} --model svc --set sweep=none")
-    assert ran.code == 3 and "logistic: failed: exact logistic on 400 rows needs" in ran.err
+    assert ran.code == 3
+    assert "logistic: failed: exact logistic on 400 rows needs" in ran.err
 
 
 def test_train_refuses_before_it_learns(cli, monkeypatch):
