@@ -75,13 +75,13 @@ def test_a_cell_that_found_the_card_full_says_how_to_run_it_again(cli, emulated)
 @pytest.mark.parametrize(
     ("flags", "lacks_memory"),
     [
-        ("--model ridge --grid model.lambda=1 --memory 1MB", True),
+        ("--grid model=logistic,svc --memory 1MB", True),
         ("--kernel chi2 --scale minmax --grid model.C=1", False),  # Held-out rows scale below 0.
     ],
 )
 def test_only_a_cell_that_lacked_a_resource_advises_a_retry(cli, flags, lacks_memory):
     rows = cli.points(range(800), [0, 1] * 400)
-    (cell,) = cli.json(f"sweep {rows} --cv 2 --grid kernel.gamma=1 {flags}", code=3)["cells"]
+    cell = cli.json(f"sweep {rows} --cv 2 --grid kernel.gamma=1 {flags}", code=3)["cells"][-1]
     assert (cell["status"], "--retry" in cell["error"]) == ("failed", lacks_memory)
 
 
