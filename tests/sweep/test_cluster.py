@@ -139,9 +139,9 @@ def fragile(monkeypatch):
         if replaced:
             threaded.scale(len(threaded.worker_spec) + 1)
 
-    def run(scorer, chain, resources):
+    def run(scorer, chain, resources, goes_on):
         if not deaths:
-            return run_chain(scorer, chain, resources)
+            return run_chain(scorer, chain, resources, goes_on)
         killer = threading.Thread(target=replace_worker, args=[deaths.pop(0)])
         killer.start()
         killer.join()
