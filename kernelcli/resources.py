@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 DEFAULT_MEMORY = 2 * 10**9
 LEAST_MEMORY = 10**6
+_SECONDS_BETWEEN_CHECKS = 0.02
 
 
 class CancelledError(Exception):
@@ -55,6 +56,18 @@ def check_deadline() -> None:
     deadline = _deadline.get()
     if deadline < math.inf and time.monotonic() > deadline:
         raise OutOfTimeError
+
+
+def timely_spans(count: int) -> Iterator[slice]:
+    """Spans of so many items, for work of unknown cost: one without a deadline, and else short ones with checks."""
+    start, size = 0, count if _deadline.get() == math.inf else 1
+    while start < count:
+        check_deadline()
+        began = time.monotonic()
+        yield slice(start, min(start + size, count))
+        start += size
+        if time.monotonic() - began < _SECONDS_BETWEEN_CHECKS:
+            size *= 4
 
 
 class Resources:

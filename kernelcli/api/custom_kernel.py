@@ -17,6 +17,7 @@ from kernelcli.limits import MAX_TEXT_LENGTH
 from kernelcli.objects.letters import Letters, of_block
 from kernelcli.objects.request import Request
 from kernelcli.objects.vocabulary import as_text
+from kernelcli.resources import check_deadline, timely_spans
 
 _DIAGONAL_BLOCK = 64
 
@@ -62,9 +63,13 @@ class CustomKernel(Kernel, frozen=True, kw_only=True):
 
     def formula(self, pairs: Pairs) -> Floats:
         if not isinstance(pairs, SelfPairs):
-            return self._values(pairs.left, pairs.right)
+            values = np.empty(pairs.shape, pairs.left.dtype)
+            for span in timely_spans(len(values)):
+                values[span] = self._values(pairs.left[span], pairs.right)
+            return values
         diagonal = np.empty(len(pairs.left), pairs.dtype)
         for span in slices(len(diagonal), _DIAGONAL_BLOCK):
+            check_deadline()
             diagonal[span] = self._values(pairs.left[span], pairs.left[span]).diagonal()
         return diagonal
 

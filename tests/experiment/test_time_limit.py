@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from kernelcli import CustomKernel, estimators
 from kernelcli.experiment import plan
+from kernelcli.kernels import KINDS
 from kernelcli.kernels.objects import compared
 from kernelcli.resources import Resources, check_deadline, until
 
@@ -131,3 +133,18 @@ def test_each_block_ends_at_its_own_deadline_on_every_thread(clock):
         reached.append("after the outer's deadline")
     check_deadline()
     assert reached == ["after the inner"]
+
+
+def test_a_users_kernel_is_cut_off_too(clock):
+    class Slow(CustomKernel, frozen=True, kw_only=True):
+        def matrix(self, x, z):
+            clock.seconds += len(x) * len(z)
+            return x @ z.T
+
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    try:
+        with pytest.warns(Warning, match="max_seconds"):
+            estimators.SVC(kernel=Slow(), max_seconds=2000).fit(x, x[:, 0] > 0)
+    finally:
+        del KINDS["slow"]
+    assert clock.seconds <= 2400
