@@ -78,7 +78,7 @@ def explain(
         warn_of_status(model)
 
         if point is not None:
-            x = model.preprocessor.transform(parse_point(point, model.layout), memory=resources.memory)
+            x = _transformed(parse_point(point, model.layout), model, resources)
         else:
             x = _numbered_row(row or 0, model, sources, resources)
         explanation = explanations.explain(model, x, resources)
@@ -100,10 +100,15 @@ def explain(
     exit_unless_converged(model.fit.status)
 
 
+def _transformed(row: Dataset, model: TrainedModel, resources: Resources) -> Matrix:
+    model.preprocessor.warn_of_far_rows(row)
+    return model.preprocessor.transform(row, memory=resources.memory)
+
+
 def _numbered_row(row: int, model: TrainedModel, sources: list[Dataset], resources: Resources) -> Matrix:
     for rows in sources:
         if len(places := np.flatnonzero(rows.row_numbers == row)):
-            return model.preprocessor.transform(rows.take(places), memory=resources.memory)
+            return _transformed(rows.take(places), model, resources)
     if sources:
         last = max(int(rows.row_numbers.max()) for rows in sources)
         reason = "it was dropped" if row < last else f"the last is {last}"

@@ -136,9 +136,12 @@ class OutputFlags:
 
     def check_shown(self, shown: int | None) -> None:
         """For a command whose JSON and CSV hold every row, whatever --show says."""
-        if shown not in (None, ALL) and (self.get is not None or self.format in ("json", "csv")):
-            chosen = f"--format {self.format}" if self.get is None else "--get"
-            raise InputError(f"--show: applies to the table, and {chosen} takes every row; leave it out")
+        if shown and shown != ALL and self.get is not None:  # A count of 0 asks for no table, and gets none.
+            raise InputError("--show: applies to the table, which --get does not print; leave it out")
+        if shown not in (None, ALL) and self.get is None and self.format in ("json", "csv"):
+            raise InputError(
+                f"--show: applies to the table, and --format {self.format} takes every row; leave it out"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

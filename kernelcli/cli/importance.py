@@ -104,6 +104,7 @@ def _of_saved_model(
     if rows.y is None and model.machine.data_task != "unlabelled":
         raise InputError(f"{data}: has no values of the target {model.layout.target!r} to score against")
     rows = drop_unlabelled_rows(rows, Place(data))
+    model.preprocessor.warn_of_far_rows(rows)
     if rows.hash() == model.provenance.dataset.get("hash"):
         warn(
             "the model was trained on these rows, so this shows what it memorised too; give it held-out data"

@@ -67,13 +67,14 @@ def sweep(
                     outer_folds=outer_folds,
                     wants_rows=bool(out_of_fold or has_intervals),
                 )
+        cause = "the refit failed" if standings.best else "no cell has a score"
         if save and (model := standings.model_to_keep()):
             job.add_file(save, partial(save_model, model, save))
         elif save:
-            warn(f"no cell has a score, so {save} is not written")
+            warn(f"{cause}, so {save} is not written")
         if standings.refit:
             held.add_files(job, standings.refit, resources)
         elif out_of_fold:
-            warn(f"no cell has a score, so {out_of_fold} is not written")
+            warn(f"{cause}, so {out_of_fold} is not written")
         present(job, standings, out, plot, shown, search.completed_tree(config))
     exit_unless_converged(standings.status)

@@ -80,6 +80,8 @@ def _warn_if_overruled(draft: Draft, path: str, value: Any) -> None:
         if earlier == path:
             is_number = path not in _COLUMN_KEYS and _is_number(pin.value) and _is_number(value)
             is_undone = pin.value != value and not is_number
+        elif pin.origin == "--cv" and pin.value.casefold() in NO_FOLDS:
+            is_undone = path.partition(".")[0] == "cv" and value is not None
         else:
             is_rival = {earlier, path} in _RIVAL_KEYS and value is not None
             is_undone = is_rival or earlier.startswith(f"{path}.")

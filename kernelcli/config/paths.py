@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS
@@ -33,14 +34,21 @@ def with_file_names(tree: dict[str, Any]) -> dict[str, Any]:
 
 
 def relative_to(file: str) -> Callable[[str], str]:
-    """The function that makes a path relative to the folder of a config or a journal."""
-    folder = os.path.dirname(os.path.abspath(file))
+    """The function that makes a path relative to the folder of a config or a journal.
+
+    A folder behind a symbolic link has two names. A path stays absolute if no relative one works from both.
+    """
+    named = os.path.dirname(os.path.abspath(file))
+    folders = named, os.path.realpath(named)
 
     def convert(path: str) -> str:
-        try:
-            return os.path.relpath(path, folder)
-        except ValueError:  # On Windows, it lies on another drive.
-            return path
+        for start in folders:
+            with suppress(ValueError):  # On Windows, it lies on another drive.
+                relative = os.path.relpath(path, start)
+                found = {os.path.realpath(absolute_from(folder)(relative)) for folder in folders}
+                if found == {os.path.realpath(path)}:
+                    return relative
+        return path
 
     return convert
 

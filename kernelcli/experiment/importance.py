@@ -76,7 +76,7 @@ class Shuffler:
         self._falls: list[Floats] = []
         self._scores: list[float] = []
         self._statuses: list[str] = []
-        self._n_rows = 0
+        self._is_scored = np.zeros(len(rows), np.bool_)
         if len(rows) < _FEW_ROWS:
             warn(f"shuffling fewer than {_FEW_ROWS} held-out rows changes little; hold more out")
 
@@ -107,7 +107,7 @@ class Shuffler:
         self._falls.append(-falls + 0.0 if self._metric in LOWER_IS_BETTER else falls)
         self._scores.append(score)
         self._statuses.append(model.fit.status)
-        self._n_rows += len(places)
+        self._is_scored[places] = True
 
     def _shuffles(self, places: Ints, cv_repeat: int) -> Iterator[Shuffle]:
         """The folds of one cross-validation draw the same permutations, so that each value is used once."""
@@ -134,7 +134,7 @@ class Shuffler:
             metric=self._metric,
             score=float(np.mean(self._scores)),
             split=split,
-            n_rows=self._n_rows,
+            n_rows=int(self._is_scored.sum()),
             repeats=self._repeats,
             status=worst_status(self._statuses),
         )

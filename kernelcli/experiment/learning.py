@@ -227,19 +227,19 @@ def _described(
     """Named by column where that is enough, and otherwise by term too."""
     terms = _term_names(kernel, [one.path for one in parameters], preprocessor)
     has_one_set = len({(one.path, one.key) for one in parameters if one.places}) == 1
-    weights = _weights(kernel, parameters, values, seen.points)
+    contributions = _contributions(kernel, parameters, values, seen.points)
     totals: Counter[object] = Counter()
     families = [one.key if one.key == "factor" else (one.path, one.key) for one in parameters]
-    for family, weight in zip(families, weights, strict=True):
+    for family, weight in zip(families, contributions, strict=True):
         totals[family] += weight or 0  # type: ignore[assignment]
     outermost = _outer_factors(kernel) if isinstance(kernel, Sum) and totals["factor"] else set()
     term_shares = {
         one.path[:1]: (weight or 0) / totals["factor"]
-        for one, weight in zip(parameters, weights, strict=True)
+        for one, weight in zip(parameters, contributions, strict=True)
         if (one.path, one.key) in outermost
     }
     found = []
-    for one, value, weight, family in zip(parameters, values, weights, families, strict=True):
+    for one, value, weight, family in zip(parameters, values, contributions, families, strict=True):
         column, unit = (None, 1.0) if one.feature is None else preprocessor.input_of(one.feature)
         if one.key == "factor":
             name = terms[one.path]
@@ -257,7 +257,7 @@ def _described(
     return found
 
 
-def _weights(
+def _contributions(
     kernel: Kernel, parameters: list[Parameter], values: list[float], points: Points
 ) -> list[float | None]:
     """What relevance is a share of: a term's variance, or what a scale's features add to the mean distance."""

@@ -34,7 +34,7 @@ class Shuffle(Struct, frozen=True):
     donors: Ints  # For each scored row, the row of the pool whose value it takes.
 
 
-class Predicting:
+class PredictingScorer:
     """Predicts the changed rows afresh, which suits any model."""
 
     batch_size = 1
@@ -74,7 +74,7 @@ def _with_column(x: Matrix, column: int, values: Floats) -> Matrix:
     return type(x)((data, indices, starts), x.shape).tocsr()
 
 
-class Updating:
+class UpdatingScorer:
     """Exchanges one column's terms in the sums that a kernel is made of, so the other columns cost a shuffle nothing.
 
     Preprocessing treats each column apart, so the pool is preprocessed once, and a shuffle moves its features.
@@ -190,6 +190,6 @@ def _tile_row_bytes(model: TrainedModel) -> int:
 
 def scorer_for(
     model: TrainedModel, pool: Dataset, places: Ints, resources: Resources
-) -> Predicting | Updating:
-    kind = Updating if Updating.suits(model, pool, places, resources) else Predicting
+) -> PredictingScorer | UpdatingScorer:
+    kind = UpdatingScorer if UpdatingScorer.suits(model, pool, places, resources) else PredictingScorer
     return kind(model, pool, places, resources)

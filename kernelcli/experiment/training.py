@@ -32,7 +32,7 @@ from kernelcli.experiment.coverage import (
 from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole
 from kernelcli.experiment.held_out_errors import with_held_out_errors
-from kernelcli.experiment.memory import check_room_to_encode, check_room_to_fit
+from kernelcli.experiment.memory import check_room_to_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.low_rank.quality import Quality, quality
 from kernelcli.metrics import Metrics, Scores, pooled
@@ -117,8 +117,6 @@ def run(
     config = structs.replace(config, metric=config.metric_for(classes or data.train.classes))
     config.model.check_rows(data.train)
     check_room_to_fit(config, data.train, resources)
-    if data.test is not None:
-        check_room_to_encode(config, data.test, resources.memory)
     if interval is not None:
         check_intervals_apply(config, data)
     folds = make_folds(data.train, config.cv, config.seed) if config.cv and with_folds else []
@@ -150,6 +148,8 @@ def run(
         with until(_deadline_for_extras(model)):
             scores["train"] = model.score(data.train, resources, stages("scoring"))
     if data.test is not None:
+        if config.dataset.test is not None:
+            model.preprocessor.warn_of_far_rows(data.test)
         started = time.perf_counter()
         predictions = model.predict(
             data.test, resources, stages("testing"), labels_only=True, wanted="metrics", interval=interval

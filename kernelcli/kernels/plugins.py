@@ -14,6 +14,7 @@ from kernelcli.input_file import shown_path
 
 ENTRY_POINTS = "kernelcli.kernels"
 ADVICE = "a kernel of your own needs --plugin FILE.py"
+_NOT_USERS = ("kernelcli", "msgspec", "builtins")  # The packages that built-in kernels inherit from.
 
 _loaded_sources: dict[str, bytes] = {}  # The code that --plugin ran, by the name of its module.
 
@@ -39,14 +40,13 @@ def load_file(path: str) -> None:
 
 
 def source_hash(kernel_class: type) -> str | None:
-    """A hash of the file that defined a user's kernel. None for a built-in kernel, and where there is no file."""
+    """A hash of the files that define a user's kernel and its base classes. None if there are none."""
     import hashlib
 
-    module = kernel_class.__module__
-    if module.partition(".")[0] == "kernelcli":
-        return None
-    source = _loaded_sources.get(module) or _module_source(kernel_class)
-    return None if source is None else hashlib.sha256(source).hexdigest()[:32]
+    ancestors = [one for one in kernel_class.__mro__ if one.__module__.partition(".")[0] not in _NOT_USERS]
+    sources = [_loaded_sources.get(one.__module__) or _module_source(one) for one in ancestors]
+    code = b"".join(dict.fromkeys(filter(None, sources)))
+    return hashlib.sha256(code).hexdigest()[:32] if code else None
 
 
 @cache
@@ -54,9 +54,7 @@ def _module_source(kernel_class: type) -> bytes | None:
     """It is read once for each class, because a later edit does not change the code that is running."""
     module: Any = sys.modules.get(kernel_class.__module__)
     try:
-        source: bytes = module.__loader__.get_data(
-            module.__file__
-        )  # A loader can read inside a zip file too.
+        source: bytes = module.__loader__.get_data(module.__file__)  # It can read inside a zip file too.
     except (AttributeError, OSError):
         return None
     return source

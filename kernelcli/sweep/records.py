@@ -83,14 +83,19 @@ class Record(Struct, kw_only=True):
         return value if value is not None and math.isfinite(value) else None
 
     @property
-    def places(self) -> list[tuple[str | None, int]]:
+    def fold_positions(self) -> list[tuple[str | None, int]]:
         """Each of its folds, as a place in the whole assignment of rows to folds."""
         count = max(map(len, [*self.folds.values(), *self.baseline_folds.values()]), default=0)
         return [(self.dealing, place) for place in ([self.placing.fold] if self.placing else range(count))]
 
     @property
     def fold_keys(self) -> Sequence[Hashable]:
-        return self.fold_ids or self.places
+        repeats = self.config.get("cv", {}).get("repeats", 1)
+        if self.fold_ids or repeats == 1 or "group" not in self.config["dataset"]:
+            return self.fold_ids or self.fold_positions
+        # An older line cannot say whether its repeats gave new folds, so one repeat stands for them all.
+        per_repeat = max((self.placing.n_folds if self.placing else len(self.fold_positions)) // repeats, 1)
+        return [(dealing, place % per_repeat) for dealing, place in self.fold_positions]
 
     def fold_scores(self, metric: str, split: str = "cv") -> dict[Hashable, float]:
         """Each under a key that another record has if it held out the same rows. The test rows are one fold."""
@@ -141,11 +146,13 @@ def dealing_of(rows: Dataset, folds: list[Fold]) -> dict[str, Any]:
 def with_fold_ids(records: list[Record]) -> list[Record]:
     """Give older lines the fold ids of any newer line that has the same folds, so that their scores pair up."""
     known = {
-        key: name for record in records for key, name in zip(record.places, record.fold_ids, strict=False)
+        key: name
+        for record in records
+        for key, name in zip(record.fold_positions, record.fold_ids, strict=False)
     }
     return [
-        structs.replace(record, fold_ids=[known[key] for key in record.places])
-        if not record.fold_ids and all(key in known for key in record.places)
+        structs.replace(record, fold_ids=[known[key] for key in record.fold_positions])
+        if not record.fold_ids and all(key in known for key in record.fold_positions)
         else record
         for record in records
     ]
@@ -176,9 +183,9 @@ def on_rows(blank: Record, config: Config, data: str) -> Record:
 
 def fit_settings(tree: dict[str, Any]) -> dict[str, Any]:
     """The blocks of a record's config that a report tells runs apart by. The metric counts if it tuned a threshold."""
-    names = ["kernel", "model", "approximation", "cv", "seed"]
-    names += ["metric"] if tree["model"].get("threshold") == "auto" else []
-    return {name: tree[name] for name in names if name in tree}
+    unread = {"dataset", "sweep", "compare", "version"}
+    unread |= set() if tree["model"].get("threshold") == "auto" else {"metric"}
+    return {name: block for name, block in tree.items() if name not in unread}
 
 
 def train_record(result: TrainingRun) -> Record:

@@ -95,7 +95,7 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
         scores = [record.fold_scores(self.metric, self.split) for record in self.records]
         if ratio is None or len(scores[0]) < 2:
             return [None] * len(scores)
-        # Over a hundred cells, Holm's correction would leave five folds no power, and tie the worst with the best.
+        # A grid has so many cells that Holm's correction would tie the worst with the best.
         return against_best(scores, 0, ratio, adjusted=False)
 
     @property

@@ -68,7 +68,9 @@ def test_repeated_kernels_and_models_are_axes_of_a_sweep(cli):
         ("compare --dataset iris", "--retry"),
         ("compare --dataset iris", "--set sweep.nested=3"),
         ("compare --dataset iris", "--set dataset.test=iris"),
+        ("compare --dataset iris --set sweep=none", "--set compare.inner_folds=3"),
         ("report j --format json", "--show 3"),
+        ("report j --get cells", "--show 3"),
         ("gram", "--cv 2"),
         ("gram", "--metric f1"),
         ("gram", "--model ridge"),
@@ -112,6 +114,7 @@ def test_flags_pass_where_they_have_a_use(cli):
     cli.ok("train --dataset iris --cv 2 --out-of-fold o.csv --no-header --save m")
     assert Path("o.csv").read_text().startswith("1,")
     cli.ok("predict m iris --show all --format csv")
+    cli.ok("predict m iris --show 0 --get metrics.accuracy")
     cli.ok("gram --dataset sine --set dataset.rows=20 --gamma learn --model gp")
     cli.ok("explain --dataset moons --row 1 --set model.threshold=auto --metric f1")
 
@@ -127,6 +130,7 @@ def test_flags_pass_where_they_have_a_use(cli):
             "what --set dataset.ignore gave",
         ),
         ("gram --dataset iris --test iris --set dataset.test_size=0.5", "replaces what --test gave"),
+        ("train --dataset iris --cv none --set cv.repeats=2", "replaces what --cv gave"),
         ("gram --gamma 2 --set kernel=linear", "replaces what --gamma gave"),
     ],
 )

@@ -1,5 +1,6 @@
 """Groups and time hold in every split, and a statistic counts each row and each held-out set once."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,12 @@ def test_repeats_of_the_same_folds_add_no_evidence(cli):
             cli.ok(f"{command} {flags} --seed {seed} --journal {journal}")
         assert p_values(cli.json(f"report {journal}")) == approx(once)
 
+        cli.ok(f"{command} {flags} --set cv.repeats=10 --journal repeated")
+        Path("older").write_text(re.sub(r',"fold_ids":\[.*?\]', "", Path("repeated").read_text()))
+        assert "fold_ids" not in Path("older").read_text()
+        assert p_values(cli.json("report older")) == approx(once)
+        Path("repeated").unlink()
+
 
 def test_repeats_add_no_rows_to_an_interval(cli):
     line = "train --dataset sine --set dataset.rows=20 --model ridge --cv 5"
@@ -178,3 +185,21 @@ def test_repeats_add_no_rows_to_an_interval(cli):
 def test_a_poor_cell_does_not_tie_with_the_best(cli):
     cells = cli.json("sweep --dataset wine --scale standard")["cells"]
     assert min(cell["score"] for cell in cells if cell["tied_with_best"]) > 0.95
+
+
+@pytest.mark.parametrize("structure", ["--group subject", "--set dataset.order=subject"])
+def test_ridge_leaves_one_row_out_only_where_rows_are_independent(cli, structure):
+    write("t.csv", **visits(0, 20))
+    line = "train --dataset t.csv --model ridge"
+    assert cli.json(line)["model"]["loo_mse"] > 0
+    assert cli.json(f"{line} {structure}")["model"].get("loo_mse") is None
+    found = cli.json(f"{line} {structure} --set model.loo=true")
+    assert found["model"].get("loo_mse") is None
+    assert any("model.loo is left out" in warning for warning in found["warnings"])
+
+
+def test_repeats_are_not_counted_as_more_folds_or_rows(cli):
+    write("t.csv", **visits(0, 5))
+    flags = "--dataset t.csv --group subject --model ridge --cv 5 --set cv.repeats=4"
+    assert "over 5 folds" in cli.ok(f"train {flags}")
+    assert "(50 rows)" in cli.ok(f"importance {flags}")

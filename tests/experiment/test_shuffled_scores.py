@@ -15,7 +15,7 @@ from kernelcli.experiment import shuffled_scores, time_estimate
 from kernelcli.experiment.folds import fit_whole
 from kernelcli.experiment.importance import Shuffler
 from kernelcli.experiment.preparation import prepare
-from kernelcli.experiment.shuffled_scores import Predicting, Shuffle, Updating, scorer_for
+from kernelcli.experiment.shuffled_scores import PredictingScorer, Shuffle, UpdatingScorer, scorer_for
 from kernelcli.resources import Resources
 
 RANDOM = np.random.default_rng(0)
@@ -88,8 +88,8 @@ KERNELS = [
 def assert_same_errors(model, pool, plain_pool=None):
     places = np.arange(3, 30)
     quick = scorer_for(model, pool, places, Resources(2))
-    plain = Predicting(model, plain_pool or pool, places, Resources(1))
-    assert isinstance(quick, Updating)
+    plain = PredictingScorer(model, plain_pool or pool, places, Resources(1))
+    assert isinstance(quick, UpdatingScorer)
     batch = [Shuffle(column, np.roll(np.arange(30), 5)[places]) for column in (0, 1, 69)]
     ours, theirs = (
         [scores.metrics["mse"] for scores in (one.unshuffled(), *one.scores(batch, lambda share: None))]
@@ -121,7 +121,7 @@ def test_sparse_rows_give_what_dense_ones_do():
 
 def test_rows_that_do_not_fit_in_memory_are_predicted_in_pieces():
     model, pool = fitted("rbf")
-    assert isinstance(scorer_for(model, pool, np.arange(30), Resources(1, 100_000)), Predicting)
+    assert isinstance(scorer_for(model, pool, np.arange(30), Resources(1, 100_000)), PredictingScorer)
 
 
 @pytest.mark.parametrize("flags", ["", "--model logistic --metric log_loss", "--kernel linear"])
@@ -143,7 +143,7 @@ def test_categories_gaps_and_many_classes_are_updated_alike(cli, flags, monkeypa
     )
     line = f"importance --dataset t.csv --scale standard --set dataset.missing=indicate --cv 2 --repeats 1 {flags}"
     with monkeypatch.context() as patch:
-        patch.delattr(Predicting, "scores")
+        patch.delattr(PredictingScorer, "scores")
         quick = means(cli.json(line))
     monkeypatch.setattr(shuffled_scores, "_UPDATED_FROM_COLUMNS", 1000)
     assert quick == approx(means(cli.json(line)), abs=1e-9)

@@ -61,8 +61,21 @@ def test_an_entry_point_has_the_hash_of_its_file(tmp_path, install):
     assert found == plugins.source_hash(loaded(tmp_path / "a.py", PLUGIN))
 
 
+def test_the_hash_covers_a_base_class_in_another_file(tmp_path, install):
+    child = "import installed_kernel\nclass Child(installed_kernel.Mine):\n    pass\n"
+    install(PLUGIN)
+    hashes = []
+    for code in (PLUGIN, PLUGIN, PLUGIN.replace("x @", "2 * x @")):
+        (tmp_path / "installed_kernel.py").write_text(code)
+        sys.modules.pop("installed_kernel", None)
+        loaded(tmp_path / "child.py", child)
+        hashes.append(plugins.source_hash(KINDS["child"]))
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
 def test_a_built_in_kernel_and_a_class_without_a_file_have_no_hash():
-    assert plugins.source_hash(KINDS["rbf"]) is None
+    built_in = [kind for kind in KINDS.values() if kind.__module__.startswith("kernelcli.")]
+    assert {plugins.source_hash(kind) for kind in built_in} == {None}
     assert plugins.source_hash(type("Typed", (), {"__module__": "a_notebook"})) is None
 
 

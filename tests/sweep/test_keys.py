@@ -174,3 +174,14 @@ def test_stored_files_hold_no_absolute_path_and_move_with_their_data(cli, table,
     cli.ok("report moved/runs/j --out again.yaml")
     for config in ("again.yaml", "moved/runs/best.yaml", "moved/runs/first.yaml"):
         assert cli.json(f"train {config}")["dataset"]["train_rows"] == 60
+
+
+@pytest.mark.parametrize("data", ["t.csv", "far/away/t.csv"])
+def test_a_config_in_a_linked_folder_runs_by_either_name(cli, table, tmp_path, data):
+    Path("far/away").mkdir(parents=True)
+    Path("link").symlink_to("far/away")
+    shutil.move("t.csv", data)
+    cli.ok(f"sweep --dataset {data} {CLASSES} --grid model.C=1 --out link/best.yaml")
+    for folder in ("link", "far/away"):
+        assert cli.json(f"train {folder}/best.yaml")["dataset"]["train_rows"] == 60
+    assert (tmp_path.name in Path("link/best.yaml").read_text()) == (data == "t.csv")

@@ -9,6 +9,7 @@ import numpy as np
 from kernelcli import metrics
 from kernelcli.arrays import Floats
 from kernelcli.datasets import Dataset, Task
+from kernelcli.errors import warn
 from kernelcli.gram.on_device import whole_on_card
 from kernelcli.models.base import Magnitudes, Training
 from kernelcli.models.deciding import Costs, Deciding, Threshold
@@ -84,11 +85,9 @@ class Ridge(WholeMatrix, Deciding, frozen=True, kw_only=True):
         training = self.weighted_by_costs(training)
         rows = training.rows
         targets = self.targets(training)
-        wants_loo = len(rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
-        wants_loo = wants_loo and training.memo is None  # A fold never reports it.
         right = np.column_stack([targets, np.ones(len(rows))])
         solve = self._solve_on_card if training.method.solver == "gpu" and self.lambda_ > 0 else self._solve
-        solved, inverse_diagonal = solve(training, right, wants_loo)
+        solved, inverse_diagonal = solve(training, right, self._reports_loo(training))
         a = solved[:, :-1]
         ones = solved[:, -1]
         bias = np.zeros(targets.shape[1])
@@ -102,6 +101,17 @@ class Ridge(WholeMatrix, Deciding, frozen=True, kw_only=True):
         status = "stalled" if self._is_lost_in_rounding(training, targets, a) else "converged"
         part = whole_part(rows, status=status)
         return plain_fit(rows, a, bias, part, n_classes=training.n_classes, details=details)
+
+    def _reports_loo(self, training: Training) -> bool:
+        if training.memo is not None:  # A fold never reports it.
+            return False
+        if training.splitter is None or training.splitter.has_independent_rows:
+            return len(training.rows) <= LOO_UP_TO_ROWS if self.loo == "auto" else self.loo
+        if self.loo is True:
+            warn(
+                "model.loo is left out, since one row's group or its future would stay in training; use --cv"
+            )
+        return False
 
     def fit_features(self, training: Training, phi: Features) -> Fit:
         from kernelcli.solvers.linear.least_squares import MOST_STEPS, TOLERANCE, solve_ridge

@@ -22,9 +22,8 @@ def train_headline(result: TrainingRun) -> Lines:
         return headline(metric, test.metrics, error, metrics.get("baseline_test", {}), "on test rows")
     if "cv" in metrics:
         deviation = metrics["cv_std"].get(metric)
-        return headline(
-            metric, metrics["cv"], deviation, metrics["baseline_cv"], f"over {len(result.folds)} folds"
-        )
+        distinct = len({one.fold.held_out.tobytes() for one in result.folds})
+        return headline(metric, metrics["cv"], deviation, metrics["baseline_cv"], f"over {distinct} folds")
     return [line("Training scores flatter a model: add --cv 5 or --test FILE.", "bold")]
 
 

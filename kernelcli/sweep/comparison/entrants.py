@@ -87,6 +87,10 @@ def line_up(
         Entrant(names[row], titles[column], row, column, own_cells, drafts[row, column])
         for (row, column), own_cells in cells.items()
     ]
+    if "compare.inner_folds" in base.pins and all(
+        len(own) == 1 and not own[0].search for own in cells.values()
+    ):
+        raise InputError("--set compare.inner_folds: has no effect, since no method is tuned; leave it out")
     return Lineup(entrants, spec.inner_folds)
 
 

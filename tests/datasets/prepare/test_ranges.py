@@ -105,3 +105,15 @@ def test_the_command_warns_too(cli):
     assert cli.predict("m", calls(30, 1))["warnings"] == []
     [warning] = cli.predict("m", calls(30, 1) * [60, 1])["warnings"]
     assert warning.startswith("in 30 of 30 rows, the values of 'x1' are far outside")
+
+
+def test_every_command_that_reads_new_rows_warns(cli):
+    for name, factor in (("t.csv", 1), ("seconds.csv", 60)):
+        x = calls(80, 0)
+        table = np.column_stack([x * [factor, 1], x[:, 0] > 30])
+        np.savetxt(name, table, delimiter=",", header="minutes,other,y", comments="")
+    cli.ok("train --dataset t.csv --save m")
+    for line in ("importance m {}", "explain m --dataset {} --row 1", "train --dataset t.csv --test {}"):
+        for name in ("t.csv", "seconds.csv"):
+            warnings = " ".join(cli.json(line.format(name))["warnings"])
+            assert ("'minutes' are far outside" in warnings) == (name == "seconds.csv")
