@@ -135,6 +135,7 @@ def test_info_says_what_a_model_needs_and_how_it_was_made(cli):
         ["size", "note, free"],
         ["no", "yes"],
     )
+    trained["config"]["dataset"]["train"] = "t.csv"
     assert (found["metrics"], found["config"]) == (trained["metrics"], trained["config"])
     assert (found["model"], found["kernel"]) == (trained["config"]["model"], trained["resolved"]["kernel"])
     assert found["n_support_vectors"] == trained["model"]["n_support_vectors"]

@@ -97,6 +97,7 @@ def test_data_sets_are_ranked_each_by_itself(cli):
         "rbf(gamma=2)",
         "rbf(gamma=2)",
     ]
+    report["best_config"]["dataset"]["train"] = "easy.csv"  # The file's path is relative to itself.
     assert report["best_config"] == yaml.safe_load(Path("best.yaml").read_text())
     assert report["best_config"]["kernel"]["type"] == "rbf"
     ranks = [row["rank"] for row in csv.DictReader(cli.ok("report j --format csv").splitlines())]
