@@ -65,6 +65,7 @@ def sweep(
                     execute,
                     shard=part,
                     outer_folds=outer_folds,
+                    wants_model=bool(save),
                     wants_rows=bool(out_of_fold or has_intervals),
                 )
         cause = "the refit failed" if standings.best else "no cell has a score"

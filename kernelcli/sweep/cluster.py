@@ -128,9 +128,8 @@ def _attempt(
     is_stopped = False
     roll_called = time.monotonic()
     while running:
-        if (
-            not is_stopped and not goes_on()
-        ):  # Only this process reads the clock, since the workers' may differ.
+        # Only this process reads the clock, since the workers' may differ.
+        if not is_stopped and not goes_on():
             is_stopped = True
             with _connected():
                 Event(sweep, client).set()

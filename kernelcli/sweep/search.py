@@ -1,5 +1,6 @@
 """A whole sweep: check every cell, score those that the journal lacks, rank them, and refit the best."""
 
+import math
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,11 +16,12 @@ from kernelcli.datasets import CvSpec, Data, Dataset, make_folds
 from kernelcli.errors import GpuError, InputError, SettingError, gpu_errors, out_of_memory, warn
 from kernelcli.experiment.baseline import Baseline, in_words
 from kernelcli.experiment.folds import cross_validate
-from kernelcli.experiment.training import Stages, run
+from kernelcli.experiment.training import Stages, TrainingRun, run
 from kernelcli.metrics import OF_LABELS, OF_THE_POSITIVE, by_fold, pooled
-from kernelcli.resources import Resources
+from kernelcli.resources import Resources, until
 from kernelcli.solvers.budget import no_progress, worst_status
 from kernelcli.sweep.auto.scoring import search_kernels
+from kernelcli.sweep.auto.search import budget_of
 from kernelcli.sweep.chains import refused
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.feasibility import largest_training_set, memory_refusals
@@ -35,6 +37,8 @@ from kernelcli.sweep.shards import shard_of
 from kernelcli.sweep.standings import NestedScores, Standings, nested_key
 
 OTHER_COSTS = "differs between them, and each would be scored by its own, so that the lowest costs win"
+
+_LEAST_REFIT_SECONDS = 5
 
 
 class Search:
@@ -92,6 +96,7 @@ class Search:
         *,
         shard: tuple[int, int] | None,
         outer_folds: int | None,
+        wants_model: bool = False,
         wants_rows: bool = False,
     ) -> Standings:
         """With `wants_rows`, the refit has each row's held-out prediction, as intervals need too."""
@@ -125,13 +130,8 @@ class Search:
             baseline = Baseline(in_words(config.model, data.train), best.metrics["baseline_cv"])
             baseline.warn_unless_beaten("the best cell", self.metric, standings.score(best), "cv")
             with self._keeping_the_ranking("the refit of the best cell"):
-                refit = run(
-                    config,
-                    self.resources,
-                    stages=self.stages,
-                    load=lambda completed: (completed, data),
-                    with_folds=wants_rows,
-                )
+                is_needed = wants_model or wants_rows or data.test is not None
+                refit = self._refit(config, data, is_needed, wants_rows)
         if outer_folds and standings.best:
             with self._keeping_the_ranking("the nested score"):
                 nested = self._nested(outer_folds, execute, records)
@@ -139,6 +139,21 @@ class Search:
         return structs.replace(
             standings, refit=refit, nested=nested, seconds=seconds, has_failed_step=self._has_failed_step
         )
+
+    def _refit(self, config: Config, data: Data, is_needed: bool, with_folds: bool) -> TrainingRun | None:
+        """After a search, a refit that nothing needs may take only as long as the search was given."""
+        search = self.cells[0].search
+        seconds = math.inf if is_needed or search is None else max(budget_of(search), _LEAST_REFIT_SECONDS)
+        with until(time.monotonic() + seconds):
+            return run(
+                config,
+                self.resources,
+                stages=self.stages,
+                load=lambda completed: (completed, data),
+                with_folds=with_folds,
+            )
+        warn(f"the refit on all rows takes over {seconds:g} s, so it is left out; --save would wait for it")
+        return None
 
     @contextmanager
     def _keeping_the_ranking(self, step: str) -> Iterator[None]:

@@ -49,9 +49,7 @@ class Standings(Struct, frozen=True, kw_only=True, dict=True):
     n_resumed: int = 0
     refit: TrainingRun | None = None
     nested: NestedScores | None = None
-    has_failed_step: bool = (
-        False  # Whether the refit or the nested score failed, after the cells were ranked.
-    )
+    has_failed_step: bool = False  # Whether the refit or the nested score failed.
     seconds: dict[str, float] = {}
 
     @property

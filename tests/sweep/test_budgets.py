@@ -116,6 +116,22 @@ def test_the_clock_is_read_between_the_cells_of_the_first_grid(cli, a_second_a_c
     assert any("no time for the rest of a grid, linear" in warning for warning in found["warnings"])
 
 
+@pytest.mark.parametrize("model", ["svc", "logistic"])
+@pytest.mark.parametrize("need", ["", "--save m", "--out-of-fold o.csv", "--test moons"])
+def test_a_long_refit_is_stopped_unless_something_needs_it(cli, monkeypatch, model, need):
+    prepare, monotonic = training.prepare, time.monotonic
+
+    def slow(*arguments):
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 100)
+        return prepare(*arguments)
+
+    monkeypatch.setattr(training, "prepare", slow)
+    found = cli.json(f"{AUTO} --model {model} --set sweep.budget=0.01 {need}")
+    assert found["best"]["status"] == "converged"
+    assert ("solver" in found) == bool(need)
+    assert any("takes over 5 s" in warning for warning in found["warnings"]) == (not need)
+
+
 def test_a_failed_cell_is_no_result(cli, a_second_a_cell):
     line = f"{AUTO} --set sweep.budget=0.5"
     results = chains.CrossValidation.results

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernelcli.arrays import Floats
+from kernelcli.resources import check_deadline
 
 Operator = Callable[[Floats], Floats]
 
@@ -31,6 +32,7 @@ def conjugate_gradients(
     while (
         steps < max_steps and square > tolerance * tolerance * first_square and time.monotonic() <= deadline
     ):
+        check_deadline()
         response = times(direction)
         if not (curvature := float(np.vdot(direction, response))) > 0:
             break

@@ -63,6 +63,11 @@ class _Screened(Struct, frozen=True):
     seconds: float
 
 
+def budget_of(spec: SweepSpec) -> float:
+    """The seconds that a search may take. One that is given only a number of kernels has no limit."""
+    return spec.budget or (math.inf if spec.samples else USUAL_BUDGET)
+
+
 class KernelSearch:
     def __init__(
         self, bases: list[Cell], rows: Dataset, score: Score, resources: Resources, progress: Progress
@@ -74,7 +79,7 @@ class KernelSearch:
         self._score = score
         self._resources = resources
         self._progress = progress
-        self._budget = self._spec.budget or (math.inf if self._spec.samples else USUAL_BUDGET)
+        self._budget = budget_of(self._spec)
         self._started = time.perf_counter()
         self._resumed_seconds = 0.0
         self._tried = 0
