@@ -93,9 +93,8 @@ class SweepFlags(ConfigFlags):
             for value in values:
                 if value is None:
                     raise InputError(f"--{name}: has an empty value")
-                replace_block(
-                    Draft({}), name, value, f"--{name}"
-                )  # So that a mistake is blamed on this flag.
+                # So that a mistake is blamed on this flag.
+                replace_block(Draft({}), name, value, f"--{name}")
             axes.append(f"{name}={json.dumps(values, ensure_ascii=False)}")
         return ConfigFlags(**single), [*axes, *grid]
 

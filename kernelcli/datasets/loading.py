@@ -85,9 +85,8 @@ def read_data(
 
     train, gaps = _settled(drop_unlabelled_rows(train, place), place, is_training=True)
     train = without_empty_classes(train.with_layout(gaps=gaps))
-    if (
-        found
-    ):  # Its times have lost the same rows as the data, and order them only if the config comes to say so.
+    # Its times have lost the same rows as the data, and order them only if the config comes to say so.
+    if found:
         found, train = structs.replace(found, times=train.times), structs.replace(train, times=None)
     data = structs.replace(data, train=train, time_column=found, origin=place.origin)
     if task == "classification" or (task in ("auto", "guess") and train.classes is not None):

@@ -67,9 +67,8 @@ def with_intervals(
         unknown = dict.fromkeys(("coverage", "interval_width")) if reach is None else {}
         scores = structs.replace(scores, metrics=scores.metrics | unknown)
         found.append(structs.replace(one, predictions=predictions, scores=scores))
-    if (
-        most < (needed := residuals_needed(level)) <= np.count_nonzero(repeats == 1)
-    ):  # With fewer, the interval is refused.
+    # With fewer, the interval is refused.
+    if most < (needed := residuals_needed(level)) <= np.count_nonzero(repeats == 1):
         warn(
             f"the folds cannot measure coverage or width: a fold's interval of {level:g} needs {needed:,} errors "
             f"from the other folds, which have at most {most:,}; use more folds or rows, or a lower level"

@@ -37,9 +37,8 @@ def _numbers_rows(values: Floats) -> bool:
     if len(values) <= _MANY_ROWS:
         return bool((steps == 1).all())
     was_shuffled = values.min() in (0, 1) and (np.diff(np.sort(values)) == 1).all()
-    return bool(
-        was_shuffled or ((steps >= 1).all() and np.median(steps) == 1)
-    )  # Some rows may have been removed.
+    # Some rows may have been removed.
+    return bool(was_shuffled or ((steps >= 1).all() and np.median(steps) == 1))
 
 
 @np.errstate(all="ignore")

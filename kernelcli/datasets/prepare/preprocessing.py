@@ -122,9 +122,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
                 fill[column] = _MISSING_CODE
             else:
                 one_hot.append(OneHot(column, codes, names))
-                fill[column] = np.argmax(
-                    weights >= weights.max() * (1 - 1e-12)
-                )  # The first of the commonest.
+                # The first of the commonest.
+                fill[column] = np.argmax(weights >= weights.max() * (1 - 1e-12))
             if scale != "none":
                 shift[column] = divisor[column] = 0
         if not all(np.isfinite(numbers).all() for numbers in (fill, shift, divisor)):

@@ -29,9 +29,8 @@ _BYTE = 256
 class ComparingKernel(ObjectKernel, frozen=True, kw_only=True):
     """Its values are sums of terms that are never negative, and are computed in float64 whatever the precision."""
 
-    side_by_side: ClassVar[int] = (
-        8  # The most strings that the core compares with another at the cost of one.
-    )
+    # The most strings that the core compares with another at the cost of one.
+    side_by_side: ClassVar[int] = 8
 
     def compare(self, left: Strings, right: Strings) -> Floats:
         raise NotImplementedError

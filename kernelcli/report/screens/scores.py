@@ -23,9 +23,8 @@ def metrics_table(by_part: Mapping[str, Metrics]) -> Lines:
     names = list(scored[headline_split(scored)])
     parts = [COLUMN_TITLES[part] for part in columns]
     titles = [metric_title(name) for name in names]
-    if (
-        "mse" in names
-    ):  # These metrics differ in their units, so each gets a column, and a format, of its own.
+    # These metrics differ in their units, so each gets a column, and a format, of its own.
+    if "mse" in names:
         by_metric = (score_column(column.get(name) for column in columns.values()) for name in names)
         return [heading("Errors"), *table(["", *titles], zip(parts, *by_metric, strict=True), left=[0])]
     by_column = ([_four_decimals(column.get(name)) for name in names] for column in columns.values())

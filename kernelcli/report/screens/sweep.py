@@ -141,9 +141,8 @@ def _score_columns(standings: Standings, records: list[Record]) -> tuple[list[st
 def _axis_column(records: list[Record], path: str) -> list[str]:
     """The values of one swept path. Its numbers share a format."""
     values: list[Any] = [record.settings.get(path) for record in records]
-    if not any(
-        isinstance(value, float) for value in values
-    ):  # A seed may have more digits than a float keeps.
+    # A seed may have more digits than a float keeps.
+    if not any(isinstance(value, float) for value in values):
         return [axis_text(record.settings, path) for record in records]
     numbers = [value for value in values if type(value) in (int, float)]
     texts = dict(zip(numbers, number_column(numbers, of_each=True), strict=True))
