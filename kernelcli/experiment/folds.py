@@ -34,7 +34,7 @@ from kernelcli.models.prediction import decide_rows
 from kernelcli.models.rule import positive_scores
 from kernelcli.models.streaming import in_pieces
 from kernelcli.resources import Resources, single_threaded_blas, until
-from kernelcli.solvers.budget import Progress, Status, Tally, no_progress
+from kernelcli.solvers.budget import Progress, Status, Tally, no_progress, worst_status
 
 _THRESHOLD_FOLDS = 5
 
@@ -228,12 +228,20 @@ def fit_whole(
     progress: Progress = no_progress,
 ) -> TrainedModel:
     """`fit_model`, once `threshold: auto` has been settled on inner folds of these same rows."""
+    is_cut_short = config.learns and prepared.learning is None
     if config.model.tunes_threshold:
         threshold = None
-        with until(prepared.deadline):
+        with until(prepared.tuning_deadline()):
             threshold = _tuned_threshold(config, prepared.dataset, resources)
+        if threshold is None:
+            warn("choosing the threshold ran out of time, so the usual one is kept; raise model.max_seconds")
+            is_cut_short = True
         config = structs.replace(config, model=structs.replace(config.model, threshold=threshold))
-    return fit_model(config, prepared, resources, verify=verify, progress=progress)
+    model = fit_model(config, prepared, resources, verify=verify, progress=progress)
+    if is_cut_short:
+        for part in model.fit.parts:
+            part.solver.status = worst_status([part.solver.status, "max_seconds"])
+    return model
 
 
 def _tuned_threshold(config: Config, rows: Dataset, resources: Resources) -> float:

@@ -9,7 +9,7 @@ from msgspec import Struct, field, structs
 from kernelcli.arrays import Floats, Matrix
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Preprocessor
-from kernelcli.errors import SettingError
+from kernelcli.errors import SettingError, warn
 from kernelcli.experiment.learning import Learning, learn
 from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.gram.low_rank.base import BasisRows
@@ -44,6 +44,10 @@ class Prepared(Struct, frozen=True):
     def deadline(self) -> float:
         return self.started + self.time_limit
 
+    def tuning_deadline(self) -> float:
+        """Learning a kernel or choosing a threshold gets half of the time that is left, so that the fit has some."""
+        return (time.monotonic() + self.deadline) / 2
+
     def source(self, seed: int) -> BasisRows:
         return BasisRows(self.x, self.weights, self.dataset.row_numbers, seed)
 
@@ -73,12 +77,12 @@ def prepare(
     if not config.learns:
         return prepared
     parts = prepared.preprocessor, prepared.x, prepared.weights
-    with until(prepared.deadline):
+    with until(prepared.tuning_deadline()):
         learning = known or learn(
             prepared.kernel, config.model, rows, *parts, config.seed, resources, progress
         )
         return structs.replace(prepared, kernel=learning.kernel, learning=learning)
-    # The fit has no time left either, so any values will do in place of each `learn`.
+    warn("learning ran out of time, so the kernel keeps its starting values; raise model.max_seconds")
     return structs.replace(prepared, kernel=_at_start_of_learning(prepared))
 
 

@@ -13,6 +13,7 @@ from kernelcli.config import Config
 from kernelcli.config.paths import with_file_names
 from kernelcli.config.settings import stamped
 from kernelcli.datasets import CvSpec, Data, Dataset, Fold, make_folds
+from kernelcli.errors import warn
 from kernelcli.experiment.advice import (
     warn_if_indefinite,
     warn_of_learning,
@@ -147,6 +148,8 @@ def run(
     if config.metric and (len(data.train) <= _TRAIN_METRICS_UP_TO_ROWS or not (data.test or config.cv)):
         with until(_deadline_for_extras(model)):
             scores["train"] = model.score(data.train, resources, stages("scoring"))
+        if "train" not in scores:
+            warn("there was no time to score the training rows")
     if data.test is not None:
         if config.dataset.test is not None:
             model.preprocessor.warn_of_far_rows(data.test)

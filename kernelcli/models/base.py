@@ -282,7 +282,9 @@ def _score_quantity(predictions: Predictions, truth: Any) -> Scores | None:
 class Iterative(Machine, frozen=True, kw_only=True):
     can_verify: ClassVar = True
     tol: Annotated[Positive, about("Stop when the optimality conditions hold to within this.")] = 1e-3
-    max_seconds: Annotated[Positive | None, about("Stop a fit after this long.")] = None
+    max_seconds: Annotated[Positive | None, about("Stop a fit, kernel matrix included, after this long.")] = (
+        None
+    )
     max_iterations: Annotated[Count | None, about("Stop each problem after this many steps.")] = None
 
     @property

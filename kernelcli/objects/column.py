@@ -34,9 +34,7 @@ class ObjectColumn:
         self._where = where
         self._rows = np.arange(len(items)) if rows is None else rows
         self._kept: dict[Hashable, Any] = {}
-        self.estimates: dict[
-            Hashable, int
-        ] = {}  # For each encoder, the bytes that it needs to count the items.
+        self.estimates: dict[Hashable, int] = {}  # The bytes that each encoder needs for the items.
 
     def __len__(self) -> int:
         return len(self.items)

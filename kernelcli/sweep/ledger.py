@@ -55,7 +55,7 @@ class Ledger:
         """A record for each cell, but those that `goes_on` stops. `datasets` has the rows under each blank's `data`."""
         records: list[Record] = []
         chains = []
-        refused = []
+        ruled_out = []
         configs: dict[str, Config] = {}
         for group in groups:
             todo = []
@@ -65,7 +65,7 @@ class Ledger:
                     records.append(self._resumed(config, blank, done, datasets))
                     listener(records[-1], False)
                 elif blank.error:
-                    refused.append(blank)
+                    ruled_out.append(blank)
                 else:
                     todo.append((config.as_fitted(), blank))
             if todo:
@@ -79,7 +79,7 @@ class Ledger:
             listener(record, True)
 
         self.keep(None)
-        for record in refused:
+        for record in ruled_out:
             finished(record)
         if chains and goes_on():
             needed = {chain.rows: structs.replace(datasets[chain.rows], written=None) for chain in chains}

@@ -21,7 +21,7 @@ from kernelcli.metrics import OF_LABELS, OF_THE_POSITIVE, by_fold, pooled
 from kernelcli.resources import Resources, until
 from kernelcli.solvers.budget import no_progress, worst_status
 from kernelcli.sweep.auto.scoring import search_kernels
-from kernelcli.sweep.auto.search import budget_of
+from kernelcli.sweep.auto.search import budget_of, rows_to_search
 from kernelcli.sweep.chains import refused
 from kernelcli.sweep.executors import Executor
 from kernelcli.sweep.feasibility import largest_training_set, memory_refusals
@@ -131,7 +131,7 @@ class Search:
             baseline.warn_unless_beaten("the best cell", self.metric, standings.score(best), "cv")
             with self._keeping_the_ranking("the refit of the best cell"):
                 is_needed = wants_model or wants_rows or data.test is not None
-                refit = self._refit(config, data, is_needed, wants_rows)
+                refit = self._refit(best, config, data, is_needed, wants_rows)
         if outer_folds and standings.best:
             with self._keeping_the_ranking("the nested score"):
                 nested = self._nested(outer_folds, execute, records)
@@ -140,18 +140,26 @@ class Search:
             standings, refit=refit, nested=nested, seconds=seconds, has_failed_step=self._has_failed_step
         )
 
-    def _refit(self, config: Config, data: Data, is_needed: bool, with_folds: bool) -> TrainingRun | None:
+    def _refit(
+        self, best: Record, config: Config, data: Data, is_needed: bool, with_folds: bool
+    ) -> TrainingRun | None:
         """After a search, a refit that nothing needs may take only as long as the search was given."""
-        search = self.cells[0].search
-        seconds = math.inf if is_needed or search is None else max(budget_of(search), _LEAST_REFIT_SECONDS)
-        with until(time.monotonic() + seconds):
-            return run(
-                config,
-                self.resources,
-                stages=self.stages,
-                load=lambda completed: (completed, data),
-                with_folds=with_folds,
-            )
+        seconds, expected = math.inf, 0.0
+        if not is_needed and (search := self.cells[0].search):
+            seconds = max(budget_of(search), _LEAST_REFIT_SECONDS)
+            # A factorisation cannot be stopped, so its time is estimated. It grows at least as the rows squared.
+            if config.model.least_memory(n_rows := len(data.train)) and not config.approximation:
+                growth = (n_rows / rows_to_search(config, search, n_rows)) ** 2
+                expected = best.seconds / max(len(best.fold_ids), 1) * growth
+        if expected <= seconds:
+            with until(time.monotonic() + seconds):
+                return run(
+                    config,
+                    self.resources,
+                    stages=self.stages,
+                    load=lambda completed: (completed, data),
+                    with_folds=with_folds,
+                )
         warn(f"the refit on all rows takes over {seconds:g} s, so it is left out; --save would wait for it")
         return None
 

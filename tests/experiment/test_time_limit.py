@@ -8,10 +8,11 @@ import pytest
 from pytest import approx
 
 from kernelcli import CustomKernel, estimators
-from kernelcli.experiment import plan
+from kernelcli.experiment import folds, plan, preparation
 from kernelcli.kernels import KINDS
 from kernelcli.kernels.objects import compared
-from kernelcli.resources import Resources, check_deadline, until
+from kernelcli.models import TrainedModel
+from kernelcli.resources import OutOfTimeError, Resources, check_deadline, until
 
 ROWS = 60
 WHOLE = ROWS * ROWS  # The seconds that the matrix takes.
@@ -148,3 +149,42 @@ def test_a_users_kernel_is_cut_off_too(clock):
     finally:
         del KINDS["slow"]
     assert clock.seconds <= 2400
+
+
+@pytest.mark.parametrize(
+    ("module", "stage", "flags"),
+    [(preparation, "learn", "--gamma learn"), (folds, "_tuned_threshold", "--set model.threshold=auto")],
+)
+def test_slow_tuning_leaves_time_for_the_fit(cli, clock, monkeypatch, module, stage, flags):
+    def endless(*_):
+        while True:
+            clock.seconds += 1
+            check_deadline()
+
+    monkeypatch.setattr(module, stage, endless)
+    found = cli.json(f"train --dataset moons {flags} --set model.max_seconds=100", code=3)
+    assert found["solver"]["status"] == "max_seconds"
+    assert found["metrics"]["train"]["accuracy"] > 0.85
+    assert "ran out of time, so the" in found["warnings"][0]
+
+
+def test_pairs_that_never_started_have_no_certificate(cli):
+    solver = cli.json("train --dataset iris --set model.max_seconds=1e-9", code=3)["solver"]
+    assert (solver["kkt_violation"], solver["duality_gap"]) == (None, None)
+
+
+def test_unfinished_calibration_is_named(cli):
+    found = cli.json(
+        "train --dataset moons --set model.probability=true --set model.max_iterations=2", code=3
+    )
+    assert any("calibrate the probabilities" in warning for warning in found["warnings"])
+
+
+@pytest.mark.parametrize("output", ["--plot p.png", "--format markdown", "--format latex", "--format csv"])
+def test_every_output_copes_without_training_scores(cli, slow, monkeypatch, output):
+    def late(*_):
+        raise OutOfTimeError
+
+    monkeypatch.setattr(TrainedModel, "score", late)
+    ran = cli(f"train {FLAGS} --kernel subsequence --set model.max_seconds=300 {output}")
+    assert (ran.code, "no time to score the training rows" in ran.err) == (3, True)

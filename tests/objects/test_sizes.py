@@ -95,10 +95,12 @@ def test_long_sequences_are_refused_before_they_are_counted(cli, monkeypatch, co
     assert "--memory allows 5 MB" in message
 
 
-def test_test_rows_are_checked_before_the_fit(cli):
+def test_test_rows_need_no_room_at_once(cli):
     write_sequences("s.csv", 10, 100)
     write_sequences("t.csv", 1000, 100)
-    assert "on 1,000 rows" in cli.error("train --dataset s.csv --test t.csv --kernel spectrum --memory 2MB")
+    assert "on 1,000 rows" in cli.error("train --dataset t.csv --kernel spectrum --memory 2MB")
+    line = "train --dataset s.csv --test t.csv --kernel spectrum"
+    assert cli.json(f"{line} --memory 2MB")["metrics"]["test"] == cli.json(line)["metrics"]["test"]
 
 
 def test_a_cell_whose_encoder_has_no_room_fails_while_the_rest_go_on(cli):

@@ -132,6 +132,12 @@ def test_a_long_refit_is_stopped_unless_something_needs_it(cli, monkeypatch, mod
     assert any("takes over 5 s" in warning for warning in found["warnings"]) == (not need)
 
 
+def test_a_factorisation_that_would_take_too_long_is_not_begun(cli, a_second_a_cell, monkeypatch):
+    monkeypatch.setattr(search, "run", pytest.fail)
+    found = cli.json(f"{AUTO} --model ridge --set dataset.rows=3000 --set sweep.budget=1")
+    assert any("takes over 5 s" in warning for warning in found["warnings"])
+
+
 def test_a_failed_cell_is_no_result(cli, a_second_a_cell):
     line = f"{AUTO} --set sweep.budget=0.5"
     results = chains.CrossValidation.results

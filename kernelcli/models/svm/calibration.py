@@ -60,6 +60,10 @@ def calibrated(
     for inner_fit, output in product(inner_fits, pairs.outputs[has_enough].tolist()):
         report = fit.parts[output].solver
         report.status = worst_status([report.status, inner_fit.parts[output].solver.status])
+    if any(inner_fit.status != "converged" for inner_fit in inner_fits):
+        warn(
+            "the folds that calibrate the probabilities did not converge, so those and the labels may be poor"
+        )
     if not has_enough.all():
         warn(
             f"a class has fewer than {LEAST_ROWS} rows that can be held out, too few to calibrate on; "

@@ -10,7 +10,6 @@ from msgspec import structs
 from kernelcli import __version__
 from kernelcli.arrays import Floats
 from kernelcli.config.settings import stamped
-from kernelcli.errors import InputError
 from kernelcli.experiment.baseline import with_headline_baseline
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels import Kernel, Rbf
@@ -107,10 +106,16 @@ def solver_summary(fit: Fit) -> Document:
         "status": fit.status,
         "iterations": sum(report.iterations for report in reports),
         "objective": None,
-        "kkt_violation": max(report.kkt_violation or 0.0 for report in reports),
-        "duality_gap": max(report.duality_gap or 0.0 for report in reports),
+        "kkt_violation": _worst([report.kkt_violation for report in reports]),
+        "duality_gap": _worst([report.duality_gap for report in reports]),
         "precision": precisions.pop() if len(precisions) == 1 else "mixed",
     }
+
+
+def _worst(figures: list[float | None]) -> float | None:
+    """Unknown if any pair's figure is."""
+    known = [figure for figure in figures if figure is not None]
+    return max(known) if len(known) == len(figures) else None
 
 
 def model_summary(model: TrainedModel) -> Document:
@@ -218,10 +223,9 @@ def train_rows(result: TrainingRun, overrides: Sequence[str]) -> Rows:
 
 
 def train_table(result: TrainingRun) -> ResultTable:
-    if not result.scores:
-        raise InputError(f"--format: {result.config.model.name} has no scores to make a table of; use json")
     columns = score_columns(result.metrics)
     deviations = columns.pop("cv_std", {})
+    names = result.scores[headline_split(result.scores)].metrics if result.scores else {}
     rows: list[list[str | Marked]] = [
         [
             metric_title(name),
@@ -230,7 +234,7 @@ def train_table(result: TrainingRun) -> ResultTable:
                 for part, scores in columns.items()
             ),
         ]
-        for name in result.scores[headline_split(result.scores)].metrics
+        for name in names
     ]
     learning = result.prepared.learning
     kernel = result.config.kernel if learning else result.model.kernel

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 
 from kernelcli.datasets import Layout
 from kernelcli.datasets.columns.targets import class_index
+from kernelcli.errors import warn
 from kernelcli.experiment.held_out import held_out
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.metrics import Scores
@@ -60,6 +61,9 @@ def plot_train(result: TrainingRun, resources: Resources, path: str) -> None:
         draw_outputs = _decision_histogram if model.classes else regression.against_truth
         painters.append(partial(draw_outputs, result=result, resources=resources))
     painters += projections
+    if not painters:
+        warn(f"the model has no scores to plot, so {path} is not written")
+        return
     with canvas.panels(path, title, len(painters)) as panels:
         for paint, axes in zip(painters, panels, strict=True):
             paint(axes)

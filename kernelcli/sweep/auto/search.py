@@ -68,6 +68,13 @@ def budget_of(spec: SweepSpec) -> float:
     return spec.budget or (math.inf if spec.samples else USUAL_BUDGET)
 
 
+def rows_to_search(config: Config, spec: SweepSpec, n_rows: int) -> int:
+    """How many of so many rows the kernels are ranked on."""
+    usual = _SEARCHED_ROWS_OF_WHOLE_MATRICES if config.model.least_memory(n_rows) else _SEARCHED_ROWS
+    most = round(usual * math.sqrt((spec.budget or USUAL_BUDGET) / USUAL_BUDGET))
+    return min(n_rows, max(MOST_ROWS // 2, most))
+
+
 class KernelSearch:
     def __init__(
         self, bases: list[Cell], rows: Dataset, score: Score, resources: Resources, progress: Progress
@@ -122,11 +129,8 @@ class KernelSearch:
 
     def _sample(self, rows: Dataset) -> Dataset:
         config = self._config
-        most = _SEARCHED_ROWS_OF_WHOLE_MATRICES if config.model.least_memory(len(rows)) else _SEARCHED_ROWS
-        most = max(
-            MOST_ROWS // 2, round(most * math.sqrt((self._spec.budget or USUAL_BUDGET) / USUAL_BUDGET))
-        )
-        if len(rows) <= most:
+        most = rows_to_search(config, self._spec, len(rows))
+        if len(rows) == most:
             return rows
         warn(
             f"to keep to sweep.budget, kernels are ranked on about {most:,} rows; the best is then fitted on all"
