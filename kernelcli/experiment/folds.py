@@ -104,6 +104,7 @@ class CrossValidation:
         """`shared` lasts over a sweep's kernels. `interval` asks each fold's model for its own intervals."""
         check_room_to_encode(configs[0], rows, resources.memory)
         self.interval = interval
+        self._is_cut_short = False  # Whether learning ran out of time for any shared matrix.
         self.rows = rows
         self.folds = folds
         self._learned: dict[int, Learning | None] = {}  # By fold, for fits that stand alone.
@@ -145,6 +146,7 @@ class CrossValidation:
 
     def _view(self, config: Config, fold: Fold) -> _View:
         prepared = prepare(config, self.rows.take(fold.train), self.resources)
+        self._is_cut_short |= prepared.is_cut_short
         weights = np.zeros(len(self.rows))
         weights[fold.train] = prepared.weights
         key = prepared.preprocessor.fingerprint(), prepared.kernel
@@ -164,9 +166,13 @@ class CrossValidation:
 
     def _on_shared_matrices(self, config: Config, progress: Progress) -> list[FoldResult]:
         trainings = [structs.replace(training, progress=progress) for training in self._trainings]
+        at_best: Status = "max_seconds" if self._is_cut_short else "converged"
         return [
             self._result(
-                config, fold, fit.status, _predict_held_out(config.model, fit, training, fold.held_out)
+                config,
+                fold,
+                worst_status([fit.status, at_best]),
+                _predict_held_out(config.model, fit, training, fold.held_out),
             )
             for fold, training, fit in zip(
                 self.folds, trainings, config.model.fit_all(trainings), strict=True
@@ -228,7 +234,7 @@ def fit_whole(
     progress: Progress = no_progress,
 ) -> TrainedModel:
     """`fit_model`, once `threshold: auto` has been settled on inner folds of these same rows."""
-    is_cut_short = config.learns and prepared.learning is None
+    is_cut_short = prepared.is_cut_short
     if config.model.tunes_threshold:
         threshold = None
         with until(prepared.tuning_deadline()):

@@ -35,6 +35,7 @@ class Prepared(Struct, frozen=True):
     # On time.monotonic(). A fit's time limit counts from the start of its preparation.
     started: float = field(default_factory=time.monotonic)
     time_limit: float = math.inf
+    is_cut_short: bool = False  # Whether learning ran out of time.
 
     @property
     def spent(self) -> float:
@@ -83,7 +84,7 @@ def prepare(
         )
         return structs.replace(prepared, kernel=learning.kernel, learning=learning)
     warn("learning ran out of time, so the kernel keeps its starting values; raise model.max_seconds")
-    return structs.replace(prepared, kernel=_at_start_of_learning(prepared))
+    return structs.replace(prepared, kernel=_at_start_of_learning(prepared), is_cut_short=True)
 
 
 def _at_start_of_learning(prepared: Prepared) -> Kernel:

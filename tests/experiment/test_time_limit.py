@@ -162,8 +162,8 @@ def test_slow_tuning_leaves_time_for_the_fit(cli, clock, monkeypatch, module, st
             check_deadline()
 
     monkeypatch.setattr(module, stage, endless)
-    found = cli.json(f"train --dataset moons {flags} --set model.max_seconds=100", code=3)
-    assert found["solver"]["status"] == "max_seconds"
+    found = cli.json(f"train --dataset moons {flags} --cv 2 --set model.max_seconds=100", code=3)
+    assert {one["status"] for one in (found["solver"], *found["folds"])} == {"max_seconds"}
     assert found["metrics"]["train"]["accuracy"] > 0.85
     assert "ran out of time, so the" in found["warnings"][0]
 
