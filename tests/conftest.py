@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from kernelcli import backends
 from kernelcli.cli.app import run
+from kernelcli.kernels import KINDS, plugins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -109,3 +110,14 @@ def each_core(request, monkeypatch):
     monkeypatch.setattr(backends, "name", request.param)
     monkeypatch.setattr(backends, "core", backends.available()[request.param])
     monkeypatch.setattr(backends, "_wanted", request.param)
+
+
+@pytest.fixture
+def forget_plugins():
+    before = dict(KINDS)
+    plugins.load_entry_points.cache_clear()
+    yield
+    plugins.load_entry_points.cache_clear()
+    sys.modules.pop("installed_kernel", None)
+    KINDS.clear()
+    KINDS.update(before)

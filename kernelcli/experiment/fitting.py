@@ -9,7 +9,7 @@ from msgspec import structs
 from kernelcli.arrays import Floats
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
-from kernelcli.experiment.plan import Plan, made_by, plan_fit
+from kernelcli.experiment.plan import Plan, plan_and_build, plan_fit
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.gram.factored import FactoredGram
 from kernelcli.gram.low_rank import Approximation
@@ -53,7 +53,7 @@ def fit_model(
     def planned(kernel: Kernel, basis: Basis | None) -> Training:
         tiled = Gram(kernel, prepared.x)
         planner = partial(plan_fit, config.model, tiled, rows.y, prepared.weights, resources, basis)
-        plan, gram = made_by(prepared.deadline, planner, tiled, resources, basis)
+        plan, gram = plan_and_build(prepared.deadline, planner, tiled, resources, basis)
         training = training_for(config, rows, prepared.weights, plan, gram, resources)
         return structs.replace(training, verify=verify, progress=progress, spent=prepared.spent)
 

@@ -20,7 +20,7 @@ from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.held_out_errors import with_held_out_errors
 from kernelcli.experiment.learning import Learning
 from kernelcli.experiment.memory import check_room_to_encode
-from kernelcli.experiment.plan import Plan, Reuse, RowBudget, made_by, may_share_matrices, plan_fit
+from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_and_build, plan_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.gram.tiled import Gram, PointSets
 from kernelcli.kernels import Kernel
@@ -117,8 +117,8 @@ class CrossValidation:
 
     def _share_matrices(self, configs: Sequence[Config], shared: SharedRows | None) -> None:
         rows = self.rows
-        patient = max(configs, key=lambda config: config.model.time_limit)
-        views = [self._view(patient, fold) for fold in self.folds]
+        longest_running = max(configs, key=lambda config: config.model.time_limit)
+        views = [self._view(longest_running, fold) for fold in self.folds]
         distinct = {view.key: view for view in views}
         reuse = Reuse(matrices=len(distinct), folds=len(views), settings=len(configs))
         heaviest = max((config.model for config in configs), key=lambda model: model.least_memory(len(rows)))
@@ -133,8 +133,10 @@ class CrossValidation:
         for key, view in distinct.items():
             started = time.monotonic() - view.spent
             tiled = source.gram(rows, view.preprocessor, view.kernel, self.resources.memory)
-            deadline = started + patient.model.time_limit
-            plan, gram = made_by(deadline, partial(planner, tiled, view.weights), tiled, self.resources)
+            deadline = started + longest_running.model.time_limit
+            plan, gram = plan_and_build(
+                deadline, partial(planner, tiled, view.weights), tiled, self.resources
+            )
             planned[key] = plan, gram, time.monotonic() - started
         for view in views:
             # Each fit is charged for the matrix that it reads, as it would be if it stood alone.

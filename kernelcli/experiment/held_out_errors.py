@@ -11,11 +11,10 @@ from kernelcli.errors import collect_warnings
 from kernelcli.experiment.fitting import fit_model
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.models import TrainedModel
-from kernelcli.models.dense.gp import Gp, Posterior
+from kernelcli.models.dense.gp import LEFT_OUT_ROWS, Gp, Posterior
 from kernelcli.resources import Resources
 
 _FOLDS = 5
-_MOST_ROWS = 2000  # They measure a coverage of 90% to within a point.
 
 
 def with_held_out_errors(
@@ -31,9 +30,8 @@ def with_held_out_errors(
     process = structs.replace(model.machine, noise=posterior.noise, optimize=False)
     settled = structs.replace(config, model=process)
     errors = []
-    for train, held_out in splitter.folds(
-        splitter.sample(np.flatnonzero(prepared.weights), _MOST_ROWS), _FOLDS
-    ):
+    sample = splitter.sample(np.flatnonzero(prepared.weights), LEFT_OUT_ROWS)
+    for train, held_out in splitter.folds(sample, _FOLDS):
         some = Prepared(
             rows.take(train), prepared.preprocessor, prepared.x[train], prepared.weights[train], model.kernel
         )

@@ -178,7 +178,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         return FactoredGram(tiled, HeldFeatures(tiled.kernel.finite(streamed.held())))
 
 
-def made_by(
+def plan_and_build(
     deadline: float,
     planner: Callable[[], Plan],
     tiled: Gram,

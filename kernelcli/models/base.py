@@ -57,6 +57,12 @@ class Training(Struct, frozen=True, kw_only=True):
     def n_classes(self) -> int:
         return len(self.classes or ())
 
+    def restricted_to(self, rows: Ints) -> "Training":
+        """The same fit on some of its rows. The others get weight 0, and nothing is reused from the memo."""
+        weights = np.zeros(len(self.weights))
+        weights[rows] = self.weights[rows]
+        return structs.replace(self, weights=weights, memo=None)
+
 
 class Magnitudes(Struct, frozen=True):
     """What a grid is scaled by."""

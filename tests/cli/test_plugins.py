@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from kernelcli.kernels import KINDS, plugins
+from kernelcli.kernels import KINDS
 
 ROOT = Path(__file__).parents[2]
 PLUGIN = """
@@ -19,14 +19,7 @@ class Doubled(kernelcli.CustomKernel):
 """
 
 
-@pytest.fixture(autouse=True)
-def forget_plugins():
-    before = dict(KINDS)
-    plugins.load_entry_points.cache_clear()
-    yield
-    plugins.load_entry_points.cache_clear()
-    KINDS.clear()
-    KINDS.update(before)
+pytestmark = pytest.mark.usefixtures("forget_plugins")
 
 
 def test_a_plugin_serves_every_command_and_no_file_loads_it(cli):

@@ -16,15 +16,7 @@ class Mine(kernelcli.CustomKernel):
 """
 
 
-@pytest.fixture(autouse=True)
-def forget_plugins():
-    before = dict(KINDS)
-    plugins.load_entry_points.cache_clear()
-    yield
-    plugins.load_entry_points.cache_clear()
-    sys.modules.pop("installed_kernel", None)
-    KINDS.clear()
-    KINDS.update(before)
+pytestmark = pytest.mark.usefixtures("forget_plugins")
 
 
 @pytest.fixture

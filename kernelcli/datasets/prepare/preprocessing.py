@@ -23,8 +23,6 @@ from kernelcli.wording import counted, listed
 
 _MAX_DENSE_ONE_HOT = 2000
 _MAX_ESTIMATED_RANGES = 100_000
-# Counted from the shift. Four standard deviations take in at least 15 rows of 16.
-_RANGES_IN_DIVISORS = {"standard": (-4, 4), "maxabs": (-1, 1), "minmax": (0, 1), "symmetric": (0, 2)}
 _MISSING_LEVEL = "(missing)"
 _MISSING_CODE = 2**31 - 1  # Above the code of any category, even one that only new data has.
 
@@ -251,9 +249,8 @@ class Preprocessor(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         """For a model file that holds no ranges."""
         if self.scale == "none" or not 0 < self.n_inputs <= _MAX_ESTIMATED_RANGES:
             return None
-        low, high = _RANGES_IN_DIVISORS[self.scale]
         shift, divisor = (self._lookup(each, np.arange(self.n_inputs)) for each in (self.shift, self.divisor))
-        return Ranges(shift + low * divisor, shift + high * divisor)
+        return Ranges.from_scaling(self.scale, shift, divisor)
 
     def naming_only(self, rows: Matrix) -> "Preprocessor":
         """Without the spellings of the terms that these transformed rows lack. It transforms as before."""

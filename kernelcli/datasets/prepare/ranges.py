@@ -11,6 +11,8 @@ _MOST_SPARSE_COLUMNS = 1000
 _FAR = 2.0  # A value is far outside a range if it is beyond it by this many times the range's width.
 _FALSE_ALARM_RATE = 0.01  # For a file whose every column has tails as heavy as Cauchy's.
 _BAND_CELLS = 1 << 17
+# Counted from the shift. Four standard deviations take in at least 15 rows of 16.
+_ENDS_IN_DIVISORS = {"standard": (-4, 4), "maxabs": (-1, 1), "minmax": (0, 1), "symmetric": (0, 2)}
 
 
 class Ranges(Struct, frozen=True, eq=False):
@@ -33,6 +35,12 @@ class Ranges(Struct, frozen=True, eq=False):
         if categories:
             ends[:, categories] = 0
         return cls(ends[0], ends[1], x.shape[0] if is_used is None else int(is_used.sum()))
+
+    @classmethod
+    def from_scaling(cls, scale: str, shift: Floats, divisor: Floats) -> "Ranges":
+        """An estimate from the numbers that each column was scaled by."""
+        low, high = _ENDS_IN_DIVISORS[scale]
+        return cls(shift + low * divisor, shift + high * divisor)
 
     def is_consistent(self, n_columns: int) -> bool:
         """They come back from model files, which may be damaged."""

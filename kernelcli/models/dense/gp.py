@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from kernelcli.solvers.linear.dense import Cholesky
 
 _TUNED_ON_ROWS = 1000
-_LEFT_OUT_ROWS = 2000  # Of an approximate fit. They measure a coverage of 90% to within a point.
+LEFT_OUT_ROWS = 2000  # The most whose errors are stored. They measure a coverage of 90% to within a point.
 _ENTRIES_AT_ONCE = 4_000_000
 _LEAST_NOISE = 1e-12  # Of an approximate fit, as a share of the largest eigenvalue.
 
@@ -51,7 +51,7 @@ def _left_out_errors(
     Without a row of leverage h, its residual and its variance under the features are both 1/(1 − h) times larger.
     """
     rows = training.rows
-    sample = np.sort(np.random.default_rng(training.seed).permutation(len(rows))[:_LEFT_OUT_ROWS])
+    sample = np.sort(np.random.default_rng(training.seed).permutation(len(rows))[:LEFT_OUT_ROWS])
     entries_at_once = min(_ENTRIES_AT_ONCE, training.resources.memory // 100)
     errors = []
     for span in slices(len(sample), max(1, entries_at_once // len(w))):
@@ -241,11 +241,8 @@ class Gp(Regressor, WholeMatrix, frozen=True, kw_only=True):
     def tuned(self, training: Training) -> "tuple[Gp, Kernel, SolverReport] | None":
         if not self.optimize:
             return None
-        weights = np.zeros(len(training.weights))
         assert training.splitter is not None
-        sample = training.splitter.sample(training.rows, _TUNED_ON_ROWS)
-        weights[sample] = training.weights[sample]
-        some = structs.replace(training, weights=weights)
+        some = training.restricted_to(training.splitter.sample(training.rows, _TUNED_ON_ROWS))
         _, mean, deviation, noise = self._without_amplitude(training)
         with self.factoring(some):
             found = self._optimised(some, (some.y[some.rows] - mean) / deviation, noise)

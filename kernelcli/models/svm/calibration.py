@@ -42,7 +42,7 @@ def calibrated(
     assert training.splitter is not None
     has_rows = pairs.counts[pair_sides(training.n_classes)].min(axis=0)[pairs.outputs] >= LEAST_ROWS
     folds = training.splitter.calibration_folds(rows, FOLDS) if has_rows.any() else []
-    fit, *inner_fits = fit_together([training, *(_on_rows(training, train) for train, _ in folds)])
+    fit, *inner_fits = fit_together([training, *(training.restricted_to(train) for train, _ in folds)])
 
     # Forward folds never hold out the earliest rows, and a fold that lacks a class cannot judge its pairs.
     by_rival = np.full((len(training.weights), training.n_classes - 1), np.nan)
@@ -84,12 +84,6 @@ def calibrated(
     sigmoids = np.tile(_WALKOVER, (len(fit.bias), 1))
     sigmoids[pairs.outputs] = lines
     return structs.replace(fit, details=SvmDetails(sigmoids=sigmoids))
-
-
-def _on_rows(training: Training, rows: Ints) -> Training:
-    weights = np.zeros(len(training.weights))
-    weights[rows] = training.weights[rows]
-    return structs.replace(training, weights=weights, memo=None)
 
 
 def _decide_against_rivals(fit: Fit, training: Training, rows: Ints, out: Floats) -> None:
