@@ -92,7 +92,7 @@ def train(
         test: Test data, in any of the forms of `data`.
         target: The column to predict, by its name or its number from 1.
         group: A column of groups, each of which stays within one fold.
-        scale: "auto", "none", "standard", "minmax", "symmetric" or "maxabs".
+        scale: "auto", "none", "standard", "rank", "minmax", "symmetric" or "maxabs".
         kernel: A name, an expression such as "rbf + 0.1 * linear", or a `Kernel`.
         model: A type such as "svc", "ridge" or "gp", or a dict of its keys.
         gamma, degree, coef0: The kernel's parameters. A list for `gamma` gives one value for each column.

@@ -28,7 +28,7 @@ class SettingFlags(FlagGroup):
         None
     )
     scale: Annotated[
-        Text, option("--scale HOW", "auto, none, standard, minmax, symmetric or maxabs.", DATA)
+        Text, option("--scale HOW", "auto, none, standard, rank, minmax, symmetric or maxabs.", DATA)
     ] = None
     gamma: Annotated[Text, option("--gamma VALUE", "A number, scale, auto, median or learn.", MODEL)] = None
     degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None

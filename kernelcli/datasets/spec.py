@@ -13,7 +13,7 @@ from kernelcli.system.schema import about
 # How the target is read. "auto" reads any numeric target as a regression target. "guess" decides between classes
 # and regression from the target's values. "suggest" does too, and also accepts no target or only one class.
 Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "guess", "suggest"]
-Scale: TypeAlias = Literal["none", "standard", "minmax", "symmetric", "maxabs"]
+Scale: TypeAlias = Literal["none", "standard", "rank", "minmax", "symmetric", "maxabs"]
 Missing: TypeAlias = Literal["indicate", "impute", "drop", "error"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]

@@ -61,7 +61,9 @@ def _chosen_lines(config: Config, block: str) -> Iterator[str]:
         if choice.key == block:
             yield _entry(block, choice.value, choice.reason, indent=0)
         elif choice.key.startswith(f"{block}."):
-            hint = "none, standard, minmax, symmetric or maxabs" if choice.key == "dataset.scale" else ""
+            hint = (
+                "none, standard, rank, minmax, symmetric or maxabs" if choice.key == "dataset.scale" else ""
+            )
             yield _entry(choice.key.partition(".")[2], choice.value, choice.reason or hint)
 
 

@@ -36,7 +36,7 @@ _MOST_FEATURES_FOR_W = 200
 def training_rows(x: Matrix, weights: Floats | None, preprocessor: Preprocessor) -> TrainingRows:
     """Describe preprocessed rows in the form that `Kernel.resolve` takes."""
     locate = preprocessor.locate if preprocessor.encodings else None
-    units = None if preprocessor.scale == "none" else preprocessor.units
+    units = None if preprocessor.scale == "none" else preprocessor.even_units
     return TrainingRows(x, weights, preprocessor.feature_names, locate, preprocessor.n_vector_features, units)
 
 

@@ -37,6 +37,8 @@ def to_libsvm(model: TrainedModel) -> Export:
             "the model is a sum of Fourier features, and LIBSVM sums only kernel values; "
             "train it exactly, or with `approximation: nystrom`"
         )
+    if model.preprocessor.ranks:
+        raise InputError("svm-scale cannot scale by rank; train with --scale standard or symmetric")
     fit = model.fit
     base = 0 if model.layout.index_base == 0 and not model.layout.precomputed else 1
     labels = {}

@@ -26,7 +26,7 @@ from kernelcli.system.input_file import ZIP_MAGIC
 from kernelcli.system.schema import json_safe, leaves_of, to_tree
 
 FORMAT = "kernelcli-model"
-VERSION = 3
+VERSION = 4
 
 _FIT_ARRAYS = ("support", "coefficients", "block_ends", "block_outputs", "bias", "at_bound")
 
@@ -50,7 +50,7 @@ def save_model(model: TrainedModel, path: str) -> None:
         vectors = {name: getattr(vectors, name) for name in ("shape", "data", "indices", "indptr")}
     tree = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": _version_needed(model),
         "written_by": model.provenance.version or __version__,
         "dataset": model.provenance.dataset,
         "config": json_safe(model.provenance.config),
@@ -72,6 +72,11 @@ def save_model(model: TrainedModel, path: str) -> None:
         "facts": json_safe(fit.details.figures()),
     }
     write_archive(path, tree)
+
+
+def _version_needed(model: TrainedModel) -> int:
+    """Return the oldest format that holds the model, so that an older release refuses only what it would misread."""
+    return 4 if model.preprocessor.ranks else 3
 
 
 def _layout_tree(layout: Layout) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from kernelcli.datasets.prepare.encodings import fit_encodings
 from kernelcli.datasets.prepare.missing import incomplete_columns
 from kernelcli.datasets.prepare.one_hot import OneHot, encode_one_hot, features_per_input, fit_one_hot
 from kernelcli.datasets.prepare.ranges import Ranges
+from kernelcli.datasets.prepare.ranks import Ranks
 from kernelcli.datasets.prepare.scaling import Scaler, check_room_to_densify, shift_and_divisor
 from kernelcli.datasets.prepare.statistics import Statistics, column_statistics
 from kernelcli.datasets.spec import DataSpec
@@ -66,7 +67,7 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
             if is_sparse(x) and scale not in ("none", "maxabs"):
                 check_room_to_densify(x, scale, memory)
             statistics = column_statistics(
-                x, train.weights, extremes=scale != "none", deviation=scale == "standard"
+                x, train.weights, extremes=scale != "none", deviation=scale in ("standard", "rank")
             )
         fill = statistics.mean.copy()
         shift, divisor = shift_and_divisor(scale, statistics)
@@ -81,6 +82,10 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
                 shift[column] = divisor[column] = 0
         if not np.isfinite(np.concatenate([fill, shift, divisor])).all():
             raise InputError("the features are so large that their sums overflow; divide them by a constant")
+        ranks = None
+        if scale == "rank":
+            is_ranked = divisor != 0
+            ranks, fill[is_ranked] = Ranks.fit(to_dense(x), train.weights, statistics.columns[is_ranked])
         has_ranges = layout.has_features and len(inputs) > 0
         categories = [each.column for each in one_hot]
         return cls(
@@ -95,6 +100,7 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
             fill=fill,
             shift=shift,
             divisor=divisor,
+            ranks=ranks,
             indicated=[column for column in incomplete if inputs[column] not in train.levels],
             encodings=fit_encodings(train, requests),
             ranges=Ranges.of(x, train.weights, statistics, categories) if has_ranges else None,
@@ -142,11 +148,24 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
         divisors = self._lookup(self.divisor, self.feature_inputs()[features] if self.one_hot else features)
         return np.where(divisors == 0, 1.0, divisors)
 
+    def even_units(self, features: Ints) -> Floats:
+        """Return `units` for a kernel that needs them to hold along the whole column, as a period does."""
+        if self.ranks:
+            raise SettingError(
+                "", "a period needs evenly scaled columns, and rank scaling is uneven; use --scale standard"
+            )
+        return self.units(features)
+
     def input_of(self, feature: int) -> tuple[str, float]:
-        """Return the name of a feature's input column, and the feature's `units`."""
+        """Return the name of a feature's input column, and the feature's `units`.
+
+        A step in a ranked feature has no one size, so its average across the middle half of the rows is returned.
+        """
         column = int(self.feature_inputs()[feature]) if self.one_hot else feature
         name = self.names[column] if column < len(self.names) else self._vector_names()[feature]
-        return name, float(self.units(np.array([feature]))[0])
+        unit = float(self.units(np.array([feature]))[0])
+        slope = self.ranks.slope(column) if self.ranks else None
+        return name, unit if slope is None else 2 / (1 / unit + slope)
 
     def feature_names(self) -> Sequence[str]:
         """Return a name for each column of a transformed matrix."""
@@ -249,7 +268,8 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
         folds can then share one Gram matrix.
         """
         used_fill = self._lookup(self.fill, np.array(self.incomplete_inputs, dtype=np.int64))
-        scaling = (self.columns, self.shift, self.divisor) if self.scale != "none" else ()
+        scaling: tuple[Any, ...] = (self.columns, self.shift, self.divisor) if self.scale != "none" else ()
+        scaling += msgspec.structs.astuple(self.ranks) if self.ranks else ()
         encodings = [part for encoding in self.encodings for part in encoding.hash_parts()]
         columns = self.n_inputs, self.one_hot, self.indicated
         return content_hash(columns, self.offset, used_fill, *scaling, *encodings)
@@ -260,6 +280,8 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
         state = {field.encode_name: getattr(self, field.name) for field in msgspec.structs.fields(self)}
         if ranges := state.pop("ranges"):
             state |= msgspec.structs.asdict(ranges)
+        if ranks := state.pop("ranks"):
+            state["ranks"] = msgspec.structs.asdict(ranks)
         return state | {"one_hot": msgspec.to_builtins(self.one_hot), "encodings": encodings}
 
     @classmethod
@@ -289,6 +311,8 @@ class Preprocessor(Scaler, frozen=True, kw_only=True, eq=False):
             and (0 if self.encodings else 1) <= self.n_inputs <= MAX_FEATURE_INDEX + 1
             and all(encoding.is_consistent for encoding in self.encodings)
             and (self.ranges is None or self.ranges.is_consistent(self.n_inputs))
+            and (self.ranks is not None) == (self.scale == "rank")
+            and (self.ranks is None or self.ranks.is_consistent(self.n_inputs))
             and len(self.names) in (0, self.n_inputs)
             and _ascends_below(self.columns.tolist(), self.n_inputs)
             and _ascends_below(self.incomplete_inputs, self.n_inputs)

@@ -14,7 +14,13 @@ _FAR = 2.0  # A value is far outside a range if it is beyond it by this many tim
 _FALSE_ALARM_RATE = 0.01
 # Where a scaled column's range ends, in divisors from its shift. At least 15 rows in 16 lie within four standard
 # deviations of the mean.
-_ENDS_IN_DIVISORS = {"standard": (-4, 4), "maxabs": (-1, 1), "minmax": (0, 1), "symmetric": (0, 2)}
+_ENDS_IN_DIVISORS = {
+    "standard": (-4, 4),
+    "rank": (-4, 4),
+    "maxabs": (-1, 1),
+    "minmax": (0, 1),
+    "symmetric": (0, 2),
+}
 
 
 class Ranges(Struct, frozen=True, eq=False):

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.datasets.prepare.missing import is_all_finite
+from kernelcli.datasets.prepare.ranks import Ranks
 from kernelcli.datasets.prepare.statistics import Statistics
 from kernelcli.datasets.spec import Scale
 from kernelcli.system.arrays import Floats, Ints, Matrix, format_bytes, is_sparse
@@ -21,6 +22,8 @@ class Scaler(Struct, frozen=True, kw_only=True, eq=False):
 
     or 0 where `divisor[i]` is 0, as it is for a constant column. Columns of sparse data that no training row uses
     are not listed, and count as constant. Columns past `n_inputs`, which a new LIBSVM file may have, are not scaled.
+
+    Under `scale: rank`, that value is then averaged with the standardised rank of x, which `ranks` gives.
     """
 
     n_inputs: int
@@ -29,6 +32,7 @@ class Scaler(Struct, frozen=True, kw_only=True, eq=False):
     fill: Any
     shift: Any
     divisor: Any
+    ranks: Ranks | None = None
 
     @property
     def offset(self) -> float:
@@ -65,15 +69,19 @@ class Scaler(Struct, frozen=True, kw_only=True, eq=False):
         columns = np.arange(x.shape[1])
         is_extra = columns >= self.n_inputs
         divisor = np.where(is_extra, 1, self._lookup(self.divisor, columns))
-        scaled = np.subtract(x, self._lookup(self.shift, columns), out=x if in_place else None)
+        scaled = np.subtract(
+            x, self._lookup(self.shift, columns), out=x if in_place and not self.ranks else None
+        )
         scaled /= np.where(divisor == 0, 1, divisor)
         if self.offset:
             scaled += np.where(is_extra, 0, self.offset)
         scaled[:, divisor == 0] = 0
+        if self.ranks:
+            self.ranks.blend(scaled, x)
         return scaled
 
     def _scale_sparse(self, x: Matrix, memory: int) -> Matrix:
-        if self.offset or self.shift[self.divisor != 0].any():
+        if self.offset or self.ranks or self.shift[self.divisor != 0].any():
             check_room_to_densify(x, self.scale, memory)
             return self._scale_dense(x.toarray(), in_place=True)
         divisor = np.where(x.indices < self.n_inputs, self._lookup(self.divisor, x.indices), 1)
@@ -86,7 +94,7 @@ def shift_and_divisor(scale: Scale, statistics: Statistics) -> tuple[Floats, Flo
     """Return each column's shift and divisor under `scale`. A constant column gets the divisor 0."""
     if scale == "none":
         return np.empty(0), np.empty(0)
-    if scale == "standard":
+    if scale in ("standard", "rank"):
         shift = statistics.mean
         divisor = statistics.deviation
     elif scale == "maxabs":
@@ -100,7 +108,8 @@ def shift_and_divisor(scale: Scale, statistics: Statistics) -> tuple[Floats, Flo
 
 def check_room_to_densify(x: Matrix, scale: Scale, memory: int) -> None:
     """Refuse to shift the columns of sparse rows if the dense result would not fit in `memory`."""
-    needed = 8 * x.shape[0] * x.shape[1]
+    # Ranks are read from one dense copy while another is written.
+    needed = (16 if scale == "rank" else 8) * x.shape[0] * x.shape[1]
     if needed > memory:
         raise MemoryLimitError(
             "dataset.scale",

@@ -14,7 +14,7 @@ from kernelcli.system.arrays import Bools, Floats, Ints, Matrix, is_sparse
 _BAND_CELLS = 1 << 17
 _MAX_COUNTED_WIDTH = 1 << 22
 # A relative difference that covers the rounding of a long sum, and of the 15 digits that spreadsheets write.
-_ROUNDING = 64 * np.finfo(np.float64).eps
+ROUNDING = 64 * np.finfo(np.float64).eps
 _NOT_ASKED = np.empty(0)
 
 
@@ -37,7 +37,7 @@ class Statistics(Struct, frozen=True, eq=False):
         Whole numbers are taken as exact, however large they are.
         """
         with np.errstate(over="ignore"):
-            is_close = self.high - self.low <= _ROUNDING * np.maximum(-self.low, self.high)
+            is_close = self.high - self.low <= ROUNDING * np.maximum(-self.low, self.high)
         are_whole = (self.low == np.floor(self.low)) & (self.high == np.floor(self.high))
         return np.where(are_whole, self.low == self.high, is_close)
 
@@ -45,10 +45,14 @@ class Statistics(Struct, frozen=True, eq=False):
 @np.errstate(all="ignore")
 def column_statistics(x: Matrix, weights: Floats | None, *, extremes: bool, deviation: bool) -> Statistics:
     """Return each column's mean, and its range if `extremes`. `deviation` then adds its standard deviation."""
-    # Dividing by a power of two guards the sums against huge weights, and rounds nothing.
-    weights = np.ones(x.shape[0]) if weights is None else np.ldexp(weights, -np.frexp(weights.max())[1])
+    weights = np.ones(x.shape[0]) if weights is None else relative_weights(weights)
     compute = _of_sparse if is_sparse(x) else _of_dense
     return compute(x, weights, extremes, deviation)
+
+
+def relative_weights(weights: Floats) -> Floats:
+    """Divide the weights by a power of two, which guards their sums against overflow, and rounds nothing."""
+    return np.ldexp(weights, -np.frexp(weights.max())[1])
 
 
 def row_bands(x: Floats, weights: Floats) -> Iterator[tuple[Floats, Floats]]:

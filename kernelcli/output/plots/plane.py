@@ -85,7 +85,7 @@ class Plane:
         self.names = [shorten(name, 40) for name in preprocessor.feature_names()]
         self.origin = np.zeros(x.shape[1])
         stretch = np.ones(x.shape[1])
-        only_scaled = preprocessor.scale != "none" and not preprocessor.one_hot
+        only_scaled = preprocessor.scale not in ("none", "rank") and not preprocessor.one_hot
         in_own_units = only_scaled and np.count_nonzero(preprocessor.divisor) == x.shape[1]
         if in_own_units:
             stretch = 1 / preprocessor.divisor  # This puts the axes in the data's own units.
