@@ -77,7 +77,8 @@ class GramStudy:
         means = plain.mean(axis=0)
         self.sample_matrix = plain - means - means[:, None] + means.mean() if centre else plain
         self.spectrum = Spectrum(self.sample_matrix, float(np.abs(plain).max()) if centre else 0.0)
-        labels = None if rows.y is None else rows.y[self.sample]
+        targets = self.prepared.dataset.y
+        labels = None if targets is None else targets[self.sample]
         self.suitability = suitability(self.sample_matrix, labels, rows.classes is not None)
         if not self.spectrum.psd:
             warn("the Gram matrix is not positive semi-definite, so this is no valid kernel on this data")

@@ -137,7 +137,7 @@ class UpdatingScorer:
             )
         for decision in decisions:
             predictions = model.spec.interpret(model.fit, model.kernel.finite(decision))
-            yield model.spec.score(predictions, self._rows)
+            yield model.spec.score(model.in_target_units(predictions), self._rows)
 
     def _features_of(self, shuffle: Shuffle) -> Ints:
         return np.flatnonzero(self._inputs == shuffle.column)

@@ -245,6 +245,9 @@ class Config(KernelConfig, frozen=True, kw_only=True):
         )
         if is_stated and self.model.data_task == "regression":
             raise SettingError("dataset.positive", f"does not apply: {self.model.name} is a regression model")
+        if self.dataset.logs_target and self.model.data_task == "unlabelled":
+            problem = f"does not apply: {self.model.name} does not predict a target"
+            raise SettingError("dataset.target_transform", problem)
         if self.dataset.anomaly is not None and not isinstance(self.model, DetectsAnomalies):
             problem = (
                 f"applies to the model one_class; for {self.model.name}, name the label in dataset.positive"
@@ -288,12 +291,16 @@ class Config(KernelConfig, frozen=True, kw_only=True):
         """
         return structs.replace(
             self,
-            dataset=preprocessing_only(self.dataset.scale, self.dataset.missing),
+            dataset=preprocessing_only(self.dataset.scale, self.dataset.missing, self.dataset.logs_target),
             metric=self.metric if tunes_threshold(self.model) else None,
             sweep=None,
             compare=None,
             version=None,
         )
+
+    def without_target_transform(self) -> "Config":
+        """Return this config for rows whose targets are already on the model's scale."""
+        return structs.replace(self, dataset=structs.replace(self.dataset, target_transform=None))
 
     def metric_for(self, classes: list[str] | None) -> str | None:
         """Return the config's metric, or else the model's default. `classes` is None for a numeric target."""
@@ -336,9 +343,9 @@ class Config(KernelConfig, frozen=True, kw_only=True):
 
 
 @cache
-def preprocessing_only(scale: Any, missing: Any) -> DataSpec:
+def preprocessing_only(scale: Any, missing: Any, logs_target: bool = False) -> DataSpec:
     """Return the `dataset` block for rows that are already loaded, which says only how to preprocess them."""
-    return DataSpec(scale=scale, missing=missing)
+    return DataSpec(scale=scale, missing=missing, target_transform="log" if logs_target else None)
 
 
 def stamped(tree: dict[str, Any], version: str | None, data_hash: str | None) -> dict[str, Any]:

@@ -133,6 +133,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         Scale | Literal["auto"],
         about("Scaling of numeric columns; auto scales them if their spreads differ."),
     ] = "auto"
+    target_transform: Annotated[
+        Literal["none", "log"] | None,
+        about("log fits a positive target's logarithm; predictions and scores stay in its own units."),
+    ] = None
     missing: Annotated[
         Missing, about("What to do with a missing feature; indicate imputes it and adds an indicator column.")
     ] = "indicate"
@@ -184,6 +188,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     def wants_no_target(self) -> bool:
         """Whether the config says `target: none`."""
         return self.target is not None and self.target.casefold() == "none"
+
+    @property
+    def logs_target(self) -> bool:
+        return self.target_transform == "log"
 
     @property
     def references(self) -> list[str]:

@@ -41,11 +41,15 @@ def training_for(
     resources: Resources,
     **fields: Any,
 ) -> Training:
-    """Return the inputs of a fit that follows this plan. `fields` are further fields of Training."""
+    """Return the inputs of a fit that follows this plan. `fields` are further fields of Training.
+
+    The targets of `rows` must already be on the model's scale.
+    """
     return Training(
         gram=gram,
         method=plan.method,
         y=rows.y,
+        logs_target=config.dataset.logs_target,
         classes=rows.classes,
         weights=weights,
         resources=plan.resources(resources),
@@ -114,17 +118,19 @@ def fit_model(
     if optimiser_report and fit.status == "converged":
         fit.parts[0].solver = optimiser_report
     chosen = basis.rows if basis else fit.support
+    targets = rows.y if prepared.raw_targets is None else prepared.raw_targets
     return TrainedModel(
         spec=spec,
         kernel=kernel,
         fit=fit,
         vectors=basis.vectors if basis else prepared.x[fit.support],
         row_numbers=fit.support + 1 if chosen is None else rows.row_numbers[chosen],
-        labels=None if rows.y is None or chosen is None else rows.y[chosen],
+        labels=None if targets is None or chosen is None else targets[chosen],
         layout=rows.layout,
         preprocessor=prepared.preprocessor,
         approximation=config.approximation if basis else None,
         basis=basis,
+        logs_target=config.dataset.logs_target,
     )
 
 

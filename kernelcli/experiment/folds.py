@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset, Fold
+from kernelcli.datasets.prepare.log_target import on_model_scale
 from kernelcli.evaluation.metrics import Scores
 from kernelcli.experiment.fitting import fit_model, training_for
 from kernelcli.experiment.memory import check_room_to_encode
@@ -97,6 +98,7 @@ class CrossValidation:
 
     def _share_matrices(self, configs: Sequence[Config], source: SharedRows) -> None:
         rows = self.rows
+        fitted_rows = on_model_scale(rows, configs[0].dataset)
         longest_running = max(configs, key=lambda config: config.model.time_limit)
         prepared_folds = [source.fold(longest_running, rows, fold, self.resources) for fold in self.folds]
         self._is_cut_short = any(prepared.is_cut_short for prepared in prepared_folds)
@@ -125,7 +127,7 @@ class CrossValidation:
             plan, gram, spent = planned[prepared.key]
             training = training_for(
                 configs[0],
-                rows,
+                fitted_rows,
                 prepared.weights,
                 plan,
                 gram,
@@ -200,6 +202,20 @@ def score_folds(
     return [FoldResult(*case, own) for case, own in zip(cases, scores, strict=True)]
 
 
+def in_target_units(config: Config, rows: Dataset, results: list[FoldResult]) -> list[FoldResult]:
+    """Return the results of folds that were run on the model's scale, converted and scored against these rows."""
+    if not config.dataset.logs_target:
+        return results
+    cases = [(one.fold, one.status, one.predictions.from_log()) for one in results]
+    converted = score_folds(config.model, rows.without_features(), cases)
+    for old, new in zip(results, converted, strict=True):
+        # A fold without intervals still lists their metrics, as unknown.
+        new.scores.metrics.update(
+            dict.fromkeys(key for key in old.scores.metrics if key not in new.scores.metrics)
+        )
+    return converted
+
+
 def _predict_scores(
     model: TrainedModel, prepared: Prepared, held_out: Dataset, resources: Resources
 ) -> Predictions:
@@ -216,6 +232,7 @@ def _predict_held_out(
         decision = decide_rows(fit, training.gram, rows[span], training.resources)
         # Each row is interpreted as one row for each setting.
         found = model.interpret(fit, decision.reshape(len(decision) * n_settings, -1))
+        found = found.from_log() if training.logs_target else found
         return found.mapped(lambda array: array.reshape(len(decision), n_settings, *array.shape[1:]))
 
     found = in_pieces(predict, len(rows), 0, fit, training.resources.memory, "scores")

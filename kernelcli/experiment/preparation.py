@@ -2,12 +2,14 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, field, structs
 
 from kernelcli.config import Config, KernelConfig
 from kernelcli.datasets import Dataset, Preprocessor
+from kernelcli.datasets.prepare.log_target import on_model_scale
 from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.rows import TrainingRows
@@ -25,7 +27,7 @@ from kernelcli.system.schema import under
 class Prepared(Struct, frozen=True):
     """Training rows after preprocessing, with the kernel resolved on them."""
 
-    dataset: Dataset
+    dataset: Dataset  # Its targets are those that the model is fitted to, after any `target_transform`.
     preprocessor: Preprocessor
     x: Matrix
     weights: Floats
@@ -35,6 +37,7 @@ class Prepared(Struct, frozen=True):
     started: float = field(default_factory=time.monotonic)
     time_limit: float = math.inf
     is_cut_short: bool = False  # Whether learning ran out of time.
+    raw_targets: Any = None  # The targets in their own units, if those of `dataset` are transformed.
 
     @property
     def spent(self) -> float:
@@ -63,6 +66,7 @@ class Prepared(Struct, frozen=True):
             self.weights,
             kernel,
             time_limit=config.learning_model.time_limit,
+            raw_targets=self.raw_targets,
         )
 
     def check(self, config: Config) -> None:
@@ -90,10 +94,10 @@ def prepare(
     prepared = preprocess(config, rows, resources)
     if not config.learns:
         return prepared
-    parts = prepared.preprocessor, prepared.x, prepared.weights
+    parts = prepared.dataset, prepared.preprocessor, prepared.x, prepared.weights
     with until(prepared.tuning_deadline()):
         learning = known or learn(
-            prepared.kernel, config.learning_model, rows, *parts, config.seed, resources, progress
+            prepared.kernel, config.learning_model, *parts, config.seed, resources, progress
         )
         return structs.replace(prepared, kernel=learning.kernel, learning=learning)
     # `until` abandons its block at the deadline, and execution continues here.
@@ -113,8 +117,16 @@ def preprocess(config: KernelConfig, rows: Dataset, resources: Resources) -> Pre
     x = preprocessor.transform(rows, memory=resources.memory)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     kernel = _resolve_kernel(config, training_rows(x, weights, preprocessor))
-    time_limit = config.learning_model.time_limit
-    return Prepared(rows, preprocessor, x, weights, kernel, started=started, time_limit=time_limit)
+    return Prepared(
+        on_model_scale(rows, config.dataset),
+        preprocessor,
+        x,
+        weights,
+        kernel,
+        started=started,
+        time_limit=config.learning_model.time_limit,
+        raw_targets=rows.y if config.dataset.logs_target else None,
+    )
 
 
 def _resolve_kernel(config: KernelConfig, rows: TrainingRows) -> Kernel:

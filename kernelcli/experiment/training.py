@@ -23,7 +23,7 @@ from kernelcli.experiment.advice import (
     watch_for_slowness,
 )
 from kernelcli.experiment.defaults import load_data
-from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole
+from kernelcli.experiment.folds import FoldResult, cross_validate, fit_whole, in_target_units
 from kernelcli.experiment.intervals import (
     check_intervals_apply,
     cross_validate_intervals,
@@ -35,9 +35,9 @@ from kernelcli.experiment.intervals import (
 from kernelcli.experiment.memory import check_room_to_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.matrices.low_rank.quality import Quality, quality
-from kernelcli.models import TrainedModel
+from kernelcli.models import TrainedModel, add_intervals
 from kernelcli.models.abilities import Iterative, grace_seconds
-from kernelcli.models.intervals import add_intervals, check_interval, widening_factor
+from kernelcli.models.intervals import check_interval, widening_factor
 from kernelcli.models.trained import Provenance
 from kernelcli.solvers.budget import Progress, no_progress, worst_status
 from kernelcli.system.errors import warn
@@ -139,18 +139,22 @@ def run(
     model = fit_whole(config, prepared, resources, verify=verify, progress=progress)
     seconds["fit"] = time.perf_counter() - started
     warn_of_status(model)
-    model = with_held_out_errors(model, config, prepared, resources)
+    # The errors that set the width of intervals are measured on the model's scale, so any transform is set aside.
+    plain = config.without_target_transform()
+    model = with_held_out_errors(structs.replace(model, logs_target=False), plain, prepared, resources)
 
     fold_results: list[FoldResult] = []
     if folds:
         started = time.perf_counter()
         validate = cross_validate if interval is None else partial(cross_validate_intervals, level=interval)
-        fold_results = validate(config, data.train, folds, resources, stages("cross-validating"))
+        fold_results = validate(plain, prepared.dataset, folds, resources, stages("cross-validating"))
         seconds["cv"] = time.perf_counter() - started
         if model.classes is None:
             # Only the first repeat counts, since further repeats hold out the same rows again.
             residuals = residuals_of([result for result in fold_results if result.fold.repeat == 1])
             model = structs.replace(model, residuals=np.sort(residuals))
+        fold_results = in_target_units(config, data.train, fold_results)
+    model = structs.replace(model, logs_target=config.dataset.logs_target)
     check_interval(model, interval)
 
     scores: dict[str, Scores | None] = {}

@@ -16,10 +16,11 @@ from kernelcli.models.abilities import (
 from kernelcli.models.base import KINDS, Model, Training
 from kernelcli.models.deciding import HasDecisionRule, tunes_threshold
 from kernelcli.models.fit import Components, Fit, SolverReport
-from kernelcli.models.intervals import add_intervals, check_interval
+from kernelcli.models.intervals import check_interval
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.svm.svc import Svc
 from kernelcli.models.svm.svr import Svr
+from kernelcli.models.target_units import add_intervals
 from kernelcli.models.trained import TrainedModel
 
 # Help and messages list the models in this order.

@@ -41,6 +41,7 @@ class Training(Struct, frozen=True, kw_only=True):
     gram: Gram
     method: Method = Method()
     y: Any  # Class codes, values, or None.
+    logs_target: bool = False  # Whether the values are logarithms, from which reported errors are converted.
     classes: list[str] | None
     weights: Floats
     resources: Resources

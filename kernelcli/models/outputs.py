@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.datasets.prepare.log_target import from_log
 from kernelcli.system.arrays import Floats, Ints
 
 
@@ -19,6 +20,7 @@ class Predictions(Struct, frozen=True, kw_only=True):
     scores: Any = None
     probabilities: Floats | None = None
     std: Floats | None = None
+    log_std: Floats | None = None  # The standard deviation of the logarithm, under a log target.
     lower: Floats | None = None  # The ends of a prediction interval.
     upper: Floats | None = None
 
@@ -30,6 +32,23 @@ class Predictions(Struct, frozen=True, kw_only=True):
         """Return the predictions with `change` applied to each array."""
         arrays = structs.asdict(self)
         return Predictions(**{name: change(array) for name, array in arrays.items() if array is not None})
+
+    def from_log(self) -> "Predictions":
+        """Convert predictions of a target's logarithm to the target's own units. The decision values stay as they are.
+
+        A normal distribution becomes a log-normal one, with `values` as its median and `std` as its deviation.
+        """
+        std = None
+        if self.std is not None:
+            variance = self.std**2
+            std = from_log(self.values + variance) * np.sqrt(-np.expm1(-variance))
+        lower, upper = (None if end is None else from_log(end) for end in (self.lower, self.upper))
+        values = from_log(self.values)
+        return structs.replace(self, values=values, std=std, log_std=self.std, lower=lower, upper=upper)
+
+    def to_log(self) -> "Predictions":
+        """Undo `from_log`, for predictions that have no intervals yet."""
+        return structs.replace(self, values=self.decision[:, 0], std=self.log_std, log_std=None)
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):

@@ -64,6 +64,8 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     basis: Basis | None = None  # Only a newly fitted model has this. A model file needs just the vectors.
     provenance: Provenance = Provenance()
     residuals: Floats | None = None  # A regression's absolute errors on held-out folds, for intervals.
+    # Whether it was fitted to the target's logarithm. Its decision values and residuals are then on that scale.
+    logs_target: bool = False
 
     @property
     def evaluator(self) -> Kernel:
@@ -158,12 +160,16 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         interpret: Callable[[Fit, Floats], Predictions] | None = None,
     ) -> Predictions:
         found = (interpret or self.spec.interpret)(self.fit, self.decide(x, resources, labels_only))
-        if not (std and isinstance(self.spec, PredictsDeviation) and self.has_own_intervals):
-            return found
-        support = Gram(self.kernel, self.vectors)
-        return structs.replace(
-            found, std=self.spec.deviation(self.fit, support, self._pairing(x), x, resources)
-        )
+        if std and isinstance(self.spec, PredictsDeviation) and self.has_own_intervals:
+            support = Gram(self.kernel, self.vectors)
+            found = structs.replace(
+                found, std=self.spec.deviation(self.fit, support, self._pairing(x), x, resources)
+            )
+        return self.in_target_units(found)
+
+    def in_target_units(self, found: Predictions) -> Predictions:
+        """Convert predictions from the scale that the model was fitted on."""
+        return found.from_log() if self.logs_target else found
 
     def score(
         self, dataset: Dataset, resources: Resources, progress: Progress = no_progress

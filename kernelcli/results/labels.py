@@ -59,6 +59,7 @@ def _leaves(config: dict[str, Any]) -> dict[str, Any]:
     leaves = dict(leaf for name, block in fit_settings(config).items() for leaf in leaves_of(block, name))
     data = config.get("dataset", {})
     leaves["dataset.scale"] = data.get("scale")
+    leaves["dataset.target_transform"] = data.get("target_transform", "none")
     leaves["dataset.train"] = _file_name(data.get("train", "inline"))
     return leaves
 

@@ -72,6 +72,8 @@ def _fit_tree(config: Config, rows: Dataset) -> dict[str, Any]:
     """
     tree: dict[str, Any] = {"approximation": None, "cv": None} | config.as_fitted().tree()
     del tree["dataset"]
+    if config.dataset.logs_target:
+        tree["target_transform"] = "log"
     added = config.model.before_added.items()
     tree["model"] = {key: value for key, value in tree["model"].items() if (key, value) not in added}
     if not config.searches_kernel:

@@ -47,7 +47,7 @@ class Trial(Struct, frozen=True, eq=False, dict=True):
     def chain_text(self) -> str:
         """A text that is equal for trials that have the same Gram matrices on the same rows."""
         blocks = {name: tree for name, tree in self.tree.items() if name not in ("model", "dataset")}
-        return json.dumps([blocks, self.config.dataset.scale])
+        return json.dumps([blocks, self.config.dataset.scale, self.config.dataset.logs_target])
 
     @cached_property
     def warm_start_order(self) -> tuple[str, float]:

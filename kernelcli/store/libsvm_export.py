@@ -39,6 +39,10 @@ def to_libsvm(model: TrainedModel) -> Export:
         )
     if model.preprocessor.ranks:
         raise InputError("svm-scale cannot scale by rank; train with --scale standard or symmetric")
+    if model.logs_target:
+        raise InputError(
+            "LIBSVM would predict the target's logarithm; train without dataset.target_transform"
+        )
     fit = model.fit
     base = 0 if model.layout.index_base == 0 and not model.layout.precomputed else 1
     labels = {}

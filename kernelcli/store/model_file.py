@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -71,12 +71,12 @@ def save_model(model: TrainedModel, path: str) -> None:
         "extras": fit.details.arrays(),
         "facts": json_safe(fit.details.figures()),
     }
-    write_archive(path, tree)
+    write_archive(path, tree | ({"target_transform": "log"} if model.logs_target else {}))
 
 
 def _version_needed(model: TrainedModel) -> int:
     """Return the oldest format that holds the model, so that an older release refuses only what it would misread."""
-    return 4 if model.preprocessor.ranks else 3
+    return 4 if model.preprocessor.ranks or model.logs_target else 3
 
 
 def _layout_tree(layout: Layout) -> dict[str, Any]:
@@ -157,6 +157,7 @@ def _model_from_tree(tree: dict[str, Any]) -> TrainedModel:
         layout=msgspec.convert({"raw_durations": True} | tree["layout"], Layout),
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
         residuals=tree.get("residuals"),
+        logs_target=msgspec.convert(tree.get("target_transform"), Literal["log"] | None) == "log",
         provenance=_provenance(tree),
     )
     _check_consistency(model)
@@ -234,6 +235,9 @@ def _check_consistency(model: TrainedModel) -> None:
     if model.labels is not None:
         _require("labels", model.labels.shape == (count,))
         _require("labels", not n_classes or np.isin(model.labels, range(n_classes)).all())
+    _require(
+        "labels", not model.logs_target or (model.classes is None and model.spec.data_task != "unlabelled")
+    )
     _require("outputs", model.spec.accepts(fit))
     _require("parts", [part.classes for part in fit.parts] == model.spec.part_classes(fit.n_classes))
     _require(

@@ -216,7 +216,7 @@ def _default_grid(config: Config, chooser: Chooser | None) -> dict[str, Any]:
     kernel = {} if config.kernel.learns else config.kernel.default_grid()
     if chooser is not None:
         for key in model.keys() & config.model.in_target_units:
-            model[key] = [chooser.in_target_units(value) for value in axis_values(model[key])]
+            model[key] = [chooser.in_target_units(value, config) for value in axis_values(model[key])]
         if isinstance(config.kernel, Rbf) and "gamma" in kernel:
             factor = chooser.gamma_grid_factor(config)
             kernel["gamma"] = [factor * value for value in axis_values(kernel["gamma"])]

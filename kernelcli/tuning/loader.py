@@ -58,7 +58,7 @@ class Loader:
 
 def _reading_key(config: Config) -> str:
     """Return a text that is equal for two configs that read their data in the same way."""
-    source = to_tree(structs.replace(config.data_spec, scale="none"))
+    source = to_tree(structs.replace(config.data_spec, scale="none", target_transform=None))
     task = None if config.leaves_out("model") else config.model.data_task
     kernel = config.kernel.row_form, config.needs.reading, config.leaves_out("kernel")
     return json.dumps([source, config.seed, task, kernel, config.cv and config.cv.type])

@@ -29,7 +29,9 @@ class Ranks(Struct, frozen=True, eq=False):
     @classmethod
     def fit(cls, x: Floats, weights: Floats | None, columns: Ints) -> tuple["Ranks", Floats]:
         """Return the ranks of these columns, and their medians. Each column must have a value in some row."""
-        values, ranks, medians = [np.empty(0)], [np.empty(0)], []
+        values: list[Floats] = [np.empty(0)]
+        ranks: list[Floats] = [np.empty(0)]
+        medians = []
         weights = None if weights is None else relative_weights(weights)
         total = len(x) if weights is None else weights.sum()
         for column in columns.tolist():

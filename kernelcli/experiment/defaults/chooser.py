@@ -12,6 +12,7 @@ from kernelcli.config import Choice, Config, KernelConfig
 from kernelcli.datasets import Data, Dataset, Task
 from kernelcli.datasets.fingerprints import fingerprint_kernels
 from kernelcli.datasets.loading import hold_out, read_data
+from kernelcli.datasets.prepare.log_target import LARGEST_TARGET, on_model_scale
 from kernelcli.datasets.spec import REGRESSION_SETS
 from kernelcli.experiment.defaults.classes import choose_metric, with_roles_of_classes
 from kernelcli.experiment.defaults.scaling import choose_scale
@@ -27,7 +28,6 @@ from kernelcli.system.wording import listed, quoted
 
 AnyConfig = TypeVar("AnyConfig", bound=KernelConfig)
 
-_LARGEST_TARGET = 1e140
 _HAND_EXAMPLE_ROWS = 12  # Up to this many inline rows are taken as a worked example, and are not scaled.
 _LEAST_ROWS_TO_LEARN = 5  # On fewer rows, pure noise is nearly always the likeliest explanation.
 # The default grid of gamma suits data for which `gamma: scale` lies between these powers of 4.
@@ -66,6 +66,7 @@ class DataChooser:
 
     def with_data_defaults(self, config: AnyConfig) -> AnyConfig:
         """Return the config with its kernel, test split, class roles, scaling and missing-value policy chosen."""
+        on_model_scale(self.data.train, config.dataset)  # This refuses unsuitable targets before any fit.
         config = config.with_choices(self._early_choices)
         return config.with_choices([*self._choose_scale(config), *self._choose_missing(config)])
 
@@ -109,6 +110,7 @@ class Chooser(DataChooser):
     ) -> None:
         task = default_task if config.leaves_out("model") else config.model.data_task
         super().__init__(config, task, keep, compared_needs)
+        self._deviations: dict[str | None, float] = {}  # The target's, under each transform.
 
     def completed(self, config: Config) -> Config:
         """Return the config with every default chosen."""
@@ -121,22 +123,15 @@ class Chooser(DataChooser):
             ]
         )
 
-    @cached_property
-    def target_deviation(self) -> float:
-        """The standard deviation of a numeric target over the training rows; 1 for classes or a constant."""
-        train = self.data.train
-        if train.y is None or train.classes is not None or not np.ptp(train.y):
-            return 1.0
-        centred = train.y - np.average(train.y, weights=train.weights)
-        size = np.abs(centred).max()  # Dividing by it keeps tiny squares from vanishing.
-        return float(size * np.sqrt(np.average((centred / size) ** 2, weights=train.weights))) or 1.0
-
-    def in_target_units(self, multiple: float) -> float:
-        """Return this multiple of the target's standard deviation.
+    def in_target_units(self, multiple: float, config: Config) -> float:
+        """Return this multiple of the standard deviation of the target that the config's model is fitted to.
 
         The result is rounded, so that every processor gets the same journal key.
         """
-        return float(f"{multiple * self.target_deviation:.10g}")
+        transform = config.dataset.target_transform
+        if transform not in self._deviations:
+            self._deviations[transform] = _target_deviation(on_model_scale(self.data.train, config.dataset))
+        return float(f"{multiple * self._deviations[transform]:.10g}")
 
     def gamma_grid_factor(self, config: Config) -> float:
         """Return the power of 4 by which to multiply the default grid of rbf's gamma.
@@ -169,8 +164,9 @@ class Chooser(DataChooser):
         model = config.model
         for key in model.in_target_units:
             if config.leaves_out(f"model.{key}"):
-                value = self.in_target_units(getattr(model, key))
-                yield Choice(f"model.{key}", value, "in proportion to the target's standard deviation")
+                value = self.in_target_units(getattr(model, key), config)
+                target = "log target" if config.dataset.logs_target else "target"
+                yield Choice(f"model.{key}", value, f"in proportion to the {target}'s standard deviation")
         learned = model.learned_by_default if isinstance(model, LearnsHyperparameters) else ()
         keys = [f"model.{key}" for key in learned]
         # A kernel search decides for each of its candidates which hyperparameters to learn.
@@ -178,6 +174,15 @@ class Chooser(DataChooser):
             return
         if all(map(config.leaves_out, keys)):
             yield from (Choice(key, "learn") for key in keys)
+
+
+def _target_deviation(rows: Dataset) -> float:
+    """Return the standard deviation of a numeric target; 1 for classes or a constant."""
+    if rows.y is None or rows.classes is not None or not np.ptp(rows.y):
+        return 1.0
+    centred = rows.y - np.average(rows.y, weights=rows.weights)
+    size = np.abs(centred).max()  # Dividing by it keeps tiny squares from vanishing.
+    return float(size * np.sqrt(np.average((centred / size) ** 2, weights=rows.weights))) or 1.0
 
 
 def _read(config: KernelConfig, task: Task, keep: list[str] | None, compared_needs: Sequence[Needs]) -> Data:
@@ -239,7 +244,7 @@ def _check_target(data: Data) -> None:
             raise InputError(
                 f"{data.name}: only one class, '{only}', has training rows with a weight above 0"
             )
-    if np.abs(train.y).max() > _LARGEST_TARGET:
+    if np.abs(train.y).max() > LARGEST_TARGET:
         raise InputError(
             f"{data.name}: the target is so large that its squares overflow; divide it by a constant"
         )

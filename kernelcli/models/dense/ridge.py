@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from kernelcli.datasets import Task
+from kernelcli.datasets.prepare.log_target import from_log
 from kernelcli.evaluation import metrics
 from kernelcli.matrices.on_device import whole_on_device
 from kernelcli.models.abilities import FitsFeatures
@@ -225,10 +226,12 @@ class Ridge(LeastSquares, HasDecisionRule, FitsFeatures, frozen=True, kw_only=Tr
         Without row i in training, its prediction would be off by aᵢ / diagonalᵢ.
         """
         with np.errstate(all="ignore"):
-            left_out = targets - a / diagonal[:, None]
+            left_out: Floats = targets - a / diagonal[:, None]
             if not np.isfinite(left_out).all():
                 return LeaveOneOut()
             if training.classes is None:
+                if training.logs_target:
+                    left_out, targets = from_log(left_out), from_log(targets)
                 return LeaveOneOut(loo_mse=float(np.square(left_out - targets).mean()))
         rule = Rule(threshold=self.threshold if isinstance(self.threshold, float) else None)
         is_right = rule.apply(by_largest(left_out)).values == training.y[training.rows]

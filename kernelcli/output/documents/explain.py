@@ -38,6 +38,8 @@ def explain_document(model: TrainedModel, explanation: Explanation, listed: int 
         "contributions": contributions(model, explanation)[:listed],
         "remainder": 0.0 if listed is None else explanation.contributions[listed:].sum(),
     }
+    if model.logs_target:
+        document["target_transform"] = "log"
     if explanation.features is not None:
         document["features"] = [
             {"name": name, "contribution": amount} for name, amount in explanation.features

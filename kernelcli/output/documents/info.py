@@ -62,6 +62,7 @@ def model_document(model: TrainedModel) -> Document:
         ],
         "scale": model.preprocessor.scale,
         "target": layout.target,
+        "target_transform": "log" if model.logs_target else "none",
         "classes": model.classes,
         "threshold": model.fit.rule.cut,
         "has_intervals": model.has_intervals,

@@ -30,5 +30,7 @@ def plot_explain(model: TrainedModel, explanation: Explanation, point: str, list
         axes.invert_yaxis()
         axes.use_sticky_edges = False
         axes.margins(x=0.2)
-        axes.set_xlabel("contribution to the decision value")
+        axes.set_xlabel(
+            f"contribution to the {'logarithm of the prediction' if model.logs_target else 'decision value'}"
+        )
     return figure

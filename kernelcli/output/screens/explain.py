@@ -32,7 +32,11 @@ def explain_screen(
 
 
 def _which_output(model: TrainedModel, explanation: Explanation) -> Lines:
-    """Say which decision value is explained, if the model has several."""
+    """Say which decision value is explained, if the model has several, or if it is a logarithm."""
+    if model.logs_target:
+        return fact(
+            "Sum", "of the target's logarithm, so a contribution c multiplies the prediction by exp(c)"
+        )
     classes = model.classes or []
     if explanation.votes is not None and explanation.pair is not None:
         negative, positive = (classes[code] for code in explanation.pair)
@@ -111,4 +115,6 @@ def _prediction_text(model: TrainedModel, explanation: Explanation) -> str:
     text = target_text(predicted(model, predictions)[0])
     if predictions.probabilities is not None:
         return f"{text}, with probability {predictions.probabilities[0, predictions.values[0]]:.4f}"
+    if model.logs_target:
+        text = f"exp({number(explanation.decision)}) = {text}"
     return text if predictions.std is None else f"{text} ± {number(predictions.std[0], 4)}"

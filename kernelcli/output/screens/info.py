@@ -87,6 +87,7 @@ def _target_lines(model: TrainedModel) -> Lines:
         return []
     what = _first_names(model.classes) if model.classes else "a number"
     if model.classes is None:
+        what += ", fitted as its logarithm" if model.logs_target else ""
         what += ", with --interval" if model.has_intervals else "; for intervals, train it with --cv 5"
     return fact("Predicts", f"{model.layout.target}: {what}")
 

@@ -51,7 +51,7 @@ def data_lines(config: KernelConfig, data: Data, preprocessor: Preprocessor) -> 
             named = f": {', '.join(classes)}" if len(classes) <= _MOST_CLASSES_NAMED else ""
             kind = count(len(classes), "class", "classes") + named
         else:
-            kind = "a regression target"
+            kind = "a regression target" + (", fitted as its logarithm" if config.dataset.logs_target else "")
         guessed = "; guessed (see --target)" if "target" in data.guesses else ""
         lines += fact("Target", f"{layout.target}, {kind}{guessed}")
     # Without objects, each column that is left out gets a warning. With them, that is too common to warn of.
