@@ -85,7 +85,7 @@ def parse_assignment(assignment: str) -> Assignment:
     """Parse the text of one `--set`."""
     path, text = split_assignment(assignment, "--set", "PATH=VALUE, as in model.C=10")
     value = parse_value(text, f"--set {path}")
-    if path in _COMMA_LISTS and value == text.strip():
+    if (path in _COMMA_LISTS or path.startswith("dataset.ordinal.")) and value == text.strip():
         return Assignment(path, [item.strip() for item in text.split(",")])
     return Assignment(path, value)
 

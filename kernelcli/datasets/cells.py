@@ -64,6 +64,8 @@ class Field(Struct, eq=False):
     declared: Literal["number", "category", "date"] | None = None
     # The declared categories. Each is meant exactly as spelled, so none is merged or read as missing.
     levels: frozenset[str] = frozenset()
+    # All the levels in their order, if a data frame's type gives them one.
+    order: list[str] | None = None
     # True if the format has its own mark for a missing value, so that NA and ? are ordinary values.
     only_empty_is_missing: bool = False
     # A format for strptime.

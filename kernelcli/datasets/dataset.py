@@ -15,7 +15,7 @@ from kernelcli.system.errors import warn
 from kernelcli.system.wording import listed, quoted
 
 _MAX_NAMED_MATRIX_COLUMNS = 1000
-_VECTOR_KINDS = ("number", "category", "date", "bits")
+_VECTOR_KINDS = ("number", "category", "ordinal", "date", "bits")
 
 Direction = Literal["rising", "falling", "unordered"]
 
@@ -26,7 +26,8 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     name: str
     position: int  # Among all the columns of the training file, from 0.
     kind: str = "number"  # One of _VECTOR_KINDS, or the name of a kind of object.
-    levels: list[str] = []  # The categories. If "" is among them, a missing value is a category too.
+    # The categories, or the ordered levels. If "" is among the categories, a missing value is a category too.
+    levels: list[str] = []
     date_order: DateOrder | None = None
     date_format: str | None = None  # A format for strptime, if the training file declared one.
     unit: str | None = None  # The text that followed each number in the training file.
@@ -76,6 +77,7 @@ class Layout(Struct, frozen=True, kw_only=True):
             or (self.header is not None and len(self.header) != len(self.file_columns))
             or not all(one.kind in _VECTOR_KINDS or one.kind in OBJECT_KINDS for one in self.features)
             or any((feature.kind == "bits") != ((feature.n_bits or 0) > 0) for feature in self.features)
+            or any(feature.kind == "ordinal" and not feature.levels for feature in self.features)
             or self.label_type not in (None, *LABEL_TYPES)
             or self.index_base not in (None, 0, 1)
             or (self.serials is not None and min(self.serials, default=0) < 1)
@@ -104,6 +106,11 @@ class Layout(Struct, frozen=True, kw_only=True):
     def fingerprints(self) -> dict[int, Feature]:
         """Each input that holds a whole fingerprint in a cell, by the input's index."""
         return {at: feature for at, feature in enumerate(self.features) if feature.kind == "bits"}
+
+    @property
+    def ordinals(self) -> dict[int, list[str]]:
+        """The levels of each input that is read as the position of its level, by the input's index."""
+        return {at: feature.levels for at, feature in enumerate(self.features) if feature.kind == "ordinal"}
 
     @property
     def lone_kind(self) -> type[ObjectColumn] | None:
@@ -170,7 +177,8 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
     """Rows before preprocessing.
 
     In `x` a missing value is NaN, a date is days since 1970, a category or a fingerprint is its index in
-    `levels[column]`, and an object such as a text or a graph is its index in `objects[column]`.
+    `levels[column]`, and an object such as a text or a graph is its index in `objects[column]`. An ordered level is
+    its index in the layout's levels, and is from then on a number like any other.
 
     `levels` holds both categories and fingerprints. For a column of categories, it has the layout's, and then any
     that training never saw. For a column of fingerprints, it has each row's as 0s and 1s, or "" if it is missing.
@@ -246,6 +254,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
         x = to_dense(self.take(index).x)
         rows = x[:, self.layout.n_position_columns :].tolist()
         dates = {column for column, feature in enumerate(self.layout.features) if feature.kind == "date"}
+        levels = self.levels | self.layout.ordinals
 
         def shown(column: int, value: float) -> float | str:
             if math.isnan(value):
@@ -255,7 +264,7 @@ class Dataset(Struct, frozen=True, kw_only=True, eq=False):
             if column in dates:
                 moment = np.datetime64(round(value * 86400), "s")
                 return str(moment).removesuffix("T00:00:00")
-            return self.levels[column][int(value)] if column in self.levels else value
+            return levels[column][int(value)] if column in levels else value
 
         return [[shown(column, value) for column, value in enumerate(row)] for row in rows]
 

@@ -121,6 +121,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     categorical: Annotated[
         list[str], about("Columns to one-hot encode although they hold numbers or dates.")
     ] = []
+    ordinal: Annotated[
+        dict[str, list[str]] | None,
+        about("Columns to read as one number, each with its levels in order, as in {size: [small, large]}."),
+    ] = None
     names: Annotated[
         list[str] | None, about("Names for all columns, where the header is absent or wrong.")
     ] = None
@@ -182,6 +186,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         self._check_split()
         self._check_inline_points()
         self._check_generator()
+        self._check_ordinal()
         self._check_dialect()
 
     @property
@@ -197,7 +202,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     def references(self) -> list[str]:
         """The names and numbers by which this block's keys refer to columns."""
         single = [None if self.wants_no_target else self.target, self.weight, self.group, self.order]
-        return [*filter(None, single), *self.ignore, *self.keep, *self.categorical]
+        return [*filter(None, single), *self.ignore, *self.keep, *self.categorical, *(self.ordinal or ())]
 
     @property
     def decimal_mark(self) -> DecimalMark | None:
@@ -278,6 +283,15 @@ class DataSpec(Struct, frozen=True, kw_only=True):
             raise SettingError("rows", f"must be from 2 to {MAX_GENERATED_ROWS:,}, not {self.rows}")
         if self.noise is not None and not 0 <= self.noise < math.inf:
             raise SettingError("noise", f"must be a finite number, 0 or more, not {self.noise:g}")
+
+    def _check_ordinal(self) -> None:
+        for column, levels in (self.ordinal or {}).items():
+            if len(levels) < 2:
+                raise SettingError(
+                    f"ordinal.{column}", "needs two or more levels, as in [small, medium, large]"
+                )
+            if not all(level.strip() for level in levels):
+                raise SettingError(f"ordinal.{column}", "has a blank level; a blank cell is a missing value")
 
     def _check_dialect(self) -> None:
         if (self.x is not None or self.train in BUILTIN_SETS) and self.test is None:

@@ -17,6 +17,14 @@ from kernelcli.system.arrays import Floats, Ints, is_sparse
 from kernelcli.system.errors import InputError, warn
 from kernelcli.system.wording import listed, quoted
 
+# What a model does with each kind of column that LIBSVM cannot read.
+_READINGS = {
+    "category": "one-hot encodes",
+    "ordinal": "reads ordered levels from",
+    "date": "reads dates from",
+    "bits": "unpacks",
+}
+
 
 class Export(Struct, frozen=True):
     """A converted model, with the svm-scale ranges that its data needs."""
@@ -107,8 +115,8 @@ def _kernel_type_and_parameters(kernel: Kernel) -> tuple[str, dict[str, float]]:
 
 
 def _check_columns(model: TrainedModel) -> None:
-    """Refuse a model that reads categories, dates or fingerprints, which LIBSVM cannot."""
-    for kind, reading in (("category", "one-hot encodes"), ("date", "reads dates from"), ("bits", "unpacks")):
+    """Refuse a model that reads levels, dates or fingerprints, which LIBSVM cannot."""
+    for kind, reading in _READINGS.items():
         if names := [feature.name for feature in model.layout.features if feature.kind == kind]:
             raise InputError(
                 f"the model {reading} {listed(names)}, and LIBSVM reads only numbers; "

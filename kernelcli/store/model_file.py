@@ -76,7 +76,7 @@ def save_model(model: TrainedModel, path: str) -> None:
 
 def _version_needed(model: TrainedModel) -> int:
     """Return the oldest format that holds the model, so that an older release refuses only what it would misread."""
-    return 4 if model.preprocessor.ranks or model.logs_target else 3
+    return 4 if model.preprocessor.ranks or model.logs_target or model.layout.ordinals else 3
 
 
 def _layout_tree(layout: Layout) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Decides whether each column of a training table is read as numbers, dates, categories, bits or objects, or not."""
+"""Decides whether each column of a training table is read as numbers, dates, levels, bits or objects, or not."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from kernelcli.datasets.cells import IDENTIFIER, POSSIBLE_TARGET, Column, Field,
 from kernelcli.datasets.columns.dates import holds_dates, read_dates
 from kernelcli.datasets.columns.levels import code_values, fit_levels, present_spellings
 from kernelcli.datasets.columns.numbers import NumberReader, has_stray_words, mixed_units, not_a_number
+from kernelcli.datasets.columns.ordinal import read_ordinal, stated_orders
 from kernelcli.datasets.dataset import Feature
 from kernelcli.datasets.deferred import CONVERTED_ROWS
 from kernelcli.datasets.fingerprints import FINGERPRINT_KERNEL, count_bits, holds_fingerprints
@@ -111,7 +112,11 @@ class FeatureFitter:
         self._spec = spec
         self._numbers = numbers
         index = FieldIndex(table.fields)
-        self._categorical = {index.require("categorical", reference) for reference in spec.categorical}
+        self._orders = stated_orders(index, spec)
+        # The columns that the config says hold levels, whether ordered or not.
+        self._categorical = {index.require("categorical", name) for name in spec.categorical} | set(
+            self._orders
+        )
         self.kept = self._categorical | {index.require("keep", reference) for reference in spec.keep}
         self.guesses: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
@@ -228,6 +233,8 @@ class FeatureFitter:
             return _NOT_READ
         if field.aside and not keep:
             return field.aside
+        if field in self._orders:
+            return self._as_ordinal(field, self._orders[field])
         may_be_index = not keep and _has_index_name(field, self._table)
         may_be_id = may_be_index or (not keep and _has_id_name(field))
         if field not in self._categorical and not may_be_id and holds_fingerprints(field):
@@ -235,6 +242,8 @@ class FeatureFitter:
         if field in self._categorical or field.declared == "category":
             if may_be_id and len(set(field.texts())) == len(field.cells) > 1:
                 return IDENTIFIER
+            if field.order and field not in self._categorical:
+                return self._as_ordinal(field, field.order)
             return _FREE_TEXT if not keep and is_free_text(field, self._spec) else self._as_category(field)
         if field.declared == "date":
             return self._as_date(field)
@@ -290,6 +299,10 @@ class FeatureFitter:
         ):
             return self._as_checkbox(field, levels, code_values(codes))
         return Feature(field.name, field.position, "category", levels), code_values(codes)
+
+    def _as_ordinal(self, field: Field, levels: list[str]) -> tuple[Feature, Floats]:
+        positions = read_ordinal(field, levels, self._spec.merge_labels, self._spec.missing_values)
+        return Feature(field.name, field.position, "ordinal", levels), positions
 
     def _may_be_checkbox(self, field: Field) -> bool:
         """Return whether the config and the file allow a blank in this column to mean "not ticked"."""

@@ -54,6 +54,15 @@ def find_level(levels: list[str], label: str, merge: bool = True) -> int | None:
     return next((at for at, level in enumerate(levels) if _key(level, merge, numeric) == wanted), None)
 
 
+def repeated_level(levels: list[str], merge: bool) -> str | None:
+    """Return the first level that is the same as an earlier one, however it is spelled, or None if there is none."""
+    numeric = _all_numbers(levels)
+    first: dict[Key, int] = {}
+    return next(
+        (one for at, one in enumerate(levels) if first.setdefault(_key(one, merge, numeric), at) < at), None
+    )
+
+
 def present_spellings(field: Field, missing_values: list[str] | None) -> Counter[str]:
     """Count each spelling in a training column, leaving out the missing values."""
     if isinstance(field.cells, list):

@@ -18,6 +18,7 @@ from kernelcli.datasets.columns.dates import read_dates
 from kernelcli.datasets.columns.features import stack_columns
 from kernelcli.datasets.columns.levels import code_values, match_levels
 from kernelcli.datasets.columns.numbers import NumberReader, blank_missing_values
+from kernelcli.datasets.columns.ordinal import read_ordinal
 from kernelcli.datasets.columns.roles import Roles, outside_roles
 from kernelcli.datasets.columns.targets import match_target, read_weights
 from kernelcli.datasets.dataset import Dataset, Feature, Layout, warn_of_new_categories
@@ -84,6 +85,8 @@ def _match_table(table: Table, outside: Roles, layout: Layout, spec: DataSpec) -
             )
             warn_of_new_categories(field.place.origin, feature.name, levels[at][len(feature.levels) :])
             columns.append(code_values(codes))
+        elif feature.kind == "ordinal":
+            columns.append(read_ordinal(field, feature.levels, layout.merge_labels, layout.missing_values))
         elif feature.kind == "bits":
             levels[at] = read_fingerprints(field, feature.n_bits, layout.missing_values)
             columns.append(np.arange(table.n_rows, dtype=float))

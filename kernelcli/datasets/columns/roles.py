@@ -84,6 +84,9 @@ def assign_roles(
             target = _label_of_objects(free, table)
     if target and any(index.require("categorical", name) is target for name in spec.categorical):
         target.declared = "category"
+    if target and any(index.require("ordinal", name) is target for name in spec.ordinal or ()):
+        problem = f"applies to features, and {target.title} is the target"
+        raise SettingError("dataset.ordinal", f"{problem}; remove it there, or name another with --target")
     return Roles(target or outside.target, weight, group, [field for field in free if field is not target])
 
 

@@ -161,7 +161,9 @@ def _fit_roles(
         classes=classes,
         weights=read_weights(roles.weight, numbers) if roles.weight else None,
         groups=read_groups(roles.group, spec) if roles.group else None,
-        levels={at: feature.levels for at, feature in enumerate(layout.features) if feature.levels},
+        levels={
+            at: feature.levels for at, feature in enumerate(layout.features) if feature.kind == "category"
+        },
     )
 
 
@@ -176,7 +178,7 @@ def _outside_roles(raw: Raw, labels: Field | None, spec: DataSpec) -> Roles:
 
 def _key_that_needs_columns(matrix: RawMatrix, spec: DataSpec) -> str | None:
     """Return a config key that refers to a column of the matrix, if any does. The matrix is then read as a table."""
-    for key in ("ignore", "keep", "categorical", "names"):
+    for key in ("ignore", "keep", "categorical", "ordinal", "names"):
         if getattr(spec, key):
             return key
     if spec.target is not None and not spec.wants_no_target and not names_labels(spec.target, matrix.labels):

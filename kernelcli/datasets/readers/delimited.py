@@ -118,7 +118,7 @@ def _categorical_columns(
     names = spec.names if spec.names and len(spec.names) == bounds.width else bounds.header or []
     positions = {f"{word}{at + 1}": at for at in range(bounds.width) for word in ("", "column ")}
     positions |= {fold_name(name): at for at, name in enumerate(names)}
-    references = [spec.group or "", *spec.categorical]
+    references = [spec.group or "", *spec.categorical, *(spec.ordinal or ())]
     if layout:
         references += [feature.name for feature in layout.features if feature.kind != "number"]
     targets = [spec.target] if spec.target else [*TARGET_NAMES, str(bounds.width)]

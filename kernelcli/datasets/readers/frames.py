@@ -137,3 +137,18 @@ def _declare_categories(field: Field, series: nw.Series[Any]) -> None:
     field.declared = "category"
     field.levels = frozenset(filter(None, field.cells))
     field.only_empty_is_missing = True
+    field.order = _ordered_levels(field, series)
+
+
+def _ordered_levels(field: Field, series: nw.Series[Any]) -> list[str] | None:
+    """Return the levels of an ordered pandas Categorical or a Polars Enum, spelled as its cells are, or else None."""
+    if not series.implementation.is_pandas():
+        return list(filter(None, series.dtype.categories)) if isinstance(series.dtype, nw.Enum) else None
+    dtype = series.to_native().dtype
+    if not getattr(dtype, "ordered", False):
+        return None
+    pandas = dependencies.get_pandas()
+    each_once = pandas.Categorical.from_codes(range(len(dtype.categories)), dtype.categories)
+    levels = Field(field.name, [], field.place)
+    fill_from_series(levels, nw.from_native(pandas.Series(each_once), series_only=True))
+    return list(filter(None, levels.texts()))

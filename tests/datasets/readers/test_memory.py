@@ -106,7 +106,8 @@ def test_an_enum_keeps_spellings_that_text_would_merge_or_drop():
     frame = pl.DataFrame({"region": ["NA", "eu", "EU", "us"] * 6, "kind": LABELS})
     assert read(frame).layout.features[0].levels == ["eu", "us"]
     declared = frame.cast({"region": pl.Enum(["NA", "eu", "EU", "us", "unused"])})
-    assert read(declared).layout.features[0].levels == ["EU", "NA", "eu", "us"]
+    assert read(declared).layout.features[0].levels == ["NA", "eu", "EU", "us", "unused"]
+    assert read(declared, categorical=["region"]).layout.features[0].levels == ["EU", "NA", "eu", "us"]
 
 
 @pytest.mark.parametrize("reader", [pd.read_csv, pl.read_csv, pl.scan_csv])
