@@ -118,7 +118,7 @@ def fit_model(
     if optimiser_report and fit.status == "converged":
         fit.parts[0].solver = optimiser_report
     chosen = basis.rows if basis else fit.support
-    targets = rows.y if prepared.raw_targets is None else prepared.raw_targets
+    targets = prepared.raw_dataset.y
     return TrainedModel(
         spec=spec,
         kernel=kernel,

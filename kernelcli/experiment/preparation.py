@@ -40,6 +40,11 @@ class Prepared(Struct, frozen=True):
     raw_targets: Any = None  # The targets in their own units, if those of `dataset` are transformed.
 
     @property
+    def raw_dataset(self) -> Dataset:
+        """The rows with their targets in their own units, for showing them."""
+        return self.dataset if self.raw_targets is None else structs.replace(self.dataset, y=self.raw_targets)
+
+    @property
     def spent(self) -> float:
         """The seconds since preparation started."""
         return time.monotonic() - self.started

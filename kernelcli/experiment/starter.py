@@ -101,7 +101,8 @@ def _model_lines(config: Config, data: Data) -> Iterator[str]:
     yield "model:"
     if data.train.classes is None:
         yield _entry("type", model.name, "or ridge, or gp for error bars; those take none of the keys below")
-        multiples = "this and the next two are 1, 0.1 and 0.001 times the target's standard deviation"
+        target = "log target" if config.dataset.logs_target else "target"
+        multiples = f"this and the next two are 1, 0.1 and 0.001 times the {target}'s standard deviation"
         for key in model.in_target_units:
             yield _entry(key, getattr(model, key), multiples if key == "C" else "")
         return

@@ -255,7 +255,7 @@ def _check_shared(space: SearchSpace) -> None:
     """Refuse an axis that would change a method's rows, folds or metric."""
     for path in {path for point in space.points for path in point.settings}:
         block, _, rest = path.partition(".")
-        if block in _SHARED_KEYS or (block == "dataset" and rest != "scale"):
+        if block in _SHARED_KEYS or (block == "dataset" and rest not in ("scale", "target_transform")):
             problem = "cannot be tuned in a comparison, whose methods share their rows and folds"
             raise InputError(f"{path} {problem}; give it one value for each method")
 

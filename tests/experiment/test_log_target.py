@@ -25,7 +25,7 @@ def write(name, x, y):
 def prices(cli):
     random = np.random.default_rng(0)
     x = random.normal(size=(80, 3)) * [1, 30, 1]
-    y = 1000 * np.exp(x[:, 0] + np.sin(x[:, 1] / 30) + random.normal(0, 0.2, 80))
+    y = 2 * np.exp(x[:, 0] + np.sin(x[:, 1] / 30) + random.normal(0, 0.2, 80))
     write("prices.csv", x, y)
     write("logs.csv", x, np.log(y))
     return y
@@ -83,6 +83,15 @@ def test_a_sweep_ranks_trials_with_and_without_it_as_train_scores_them(cli, pric
     assert [trial["params"]["dataset"]["target_transform"] for trial in trials] == ["log", "none"]
     for trial, data in zip(trials, [LOG, "--dataset prices.csv"], strict=True):
         assert trial["score"] == approx(cli.json(f"train {data} {flags}")["metrics"]["cv"]["mae"], rel=1e-3)
+
+
+def test_a_nested_search_can_choose_it(cli, prices):
+    flags = "--model ridge --kernel rbf --cv 3 --metric mae"
+    fixed, _ = cli.json(f"compare {LOG} {flags} --grid model.lambda=0.1")["results"]
+    flags += " --grid model.lambda=0.1 --grid dataset.target_transform=none,log"
+    tuned, _ = cli.json(f"compare --dataset prices.csv {flags}")["results"]
+    nested = cli.json(f"sweep --dataset prices.csv {flags} --set sweep.nested=3")["nested"]
+    assert tuned["score"] == approx(fixed["score"]) == nested["score"]
 
 
 def test_the_default_grid_is_scaled_to_the_logarithms(cli, prices):
@@ -158,3 +167,16 @@ def test_targets_without_a_logarithm_are_refused(cli, command, message):
     ran = cli(f"{command} --set dataset.target_transform=log")
     assert ran.code == 2
     assert message in " ".join(ran.err.split())
+
+
+def test_the_plotted_tube_is_a_ratio_around_the_prediction(cli):
+    x = np.linspace(0, 3, 30)[:, None]
+    write("prices.csv", x, np.exp(2 * x[:, 0]))
+    settings = {"dataset": {"train": "prices.csv", "target_transform": "log"}, "model": {"epsilon": 0.5}}
+    axes = kernelcli.train(settings).plot().axes[0]
+    [tube] = [one for one in axes.collections if "Poly" in type(one).__name__]
+    heights = tube.get_paths()[0].vertices[:, 1]
+    predicted = axes.lines[0].get_ydata()
+    assert [heights.min(), heights.max()] == approx(
+        [predicted.min() / np.e**0.5, predicted.max() * np.e**0.5]
+    )

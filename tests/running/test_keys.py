@@ -51,6 +51,11 @@ CHANGES = {
     "dataset.ignore": (CLASSES, "--set dataset.ignore=value,site,w,u"),
     "dataset.keep": (CLASSES, "--set dataset.keep=id"),
     "dataset.categorical": ("--set dataset.ignore=value,w", "--set dataset.categorical=site"),
+    "dataset.ordinal": ("--set dataset.ignore=value,w", "--set dataset.ordinal.site=5,0,1,2,3,4"),
+    "dataset.target_transform": (
+        "--target w --set dataset.ignore=kind,site --model ridge",
+        "--set dataset.target_transform=log",
+    ),
     "dataset.weight": (CLASSES, "--set dataset.weight=w"),
     "dataset.group": (CLASSES, "--set dataset.group=site"),
     "dataset.scale": (CLASSES, "--scale minmax"),

@@ -1,5 +1,6 @@
 """Places rows on a plane for plotting: by their own columns if there are at most two, and otherwise by PCA."""
 
+import sys
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -63,7 +64,8 @@ def ring_support(axes: Any, positions: Floats, rows: Ints, result: TrainingRun) 
 class Plane:
     """A sample of the training rows and their `positions` in the plot.
 
-    The position p stands for the preprocessed row `origin + p @ basis`.
+    The position p stands for the preprocessed row `origin + p @ basis`. If the columns were only scaled, a position
+    is instead in the data's own units, and stands for that row after scaling.
     """
 
     def __init__(self, prepared: Prepared, seed: int) -> None:
@@ -74,6 +76,8 @@ class Plane:
         self.floor = 0.0 if x.min() >= 0 and needs_non_negative(prepared.kernel) else -np.inf
         self.projected = x.shape[1] > 2
         self.are_dates = [False, False]
+        self._preprocessor = preprocessor
+        self._undoes_scaling = False
         if self.projected:
             self.origin = x.mean(axis=0)
             _, spread, directions = np.linalg.svd(x - self.origin, full_matrices=False)
@@ -84,17 +88,20 @@ class Plane:
             return
         self.names = [shorten(name, 40) for name in preprocessor.feature_names()]
         self.origin = np.zeros(x.shape[1])
-        stretch = np.ones(x.shape[1])
-        only_scaled = preprocessor.scale not in ("none", "rank") and not preprocessor.one_hot
-        in_own_units = only_scaled and np.count_nonzero(preprocessor.divisor) == x.shape[1]
-        if in_own_units:
-            stretch = 1 / preprocessor.divisor  # This puts the axes in the data's own units.
-            self.origin = preprocessor.offset - preprocessor.shift * stretch
-        if preprocessor.scale == "none" or in_own_units:
+        self.basis = np.eye(x.shape[1])
+        self._undoes_scaling = (
+            np.count_nonzero(preprocessor.divisor) == x.shape[1] == prepared.dataset.x.shape[1]
+        )
+        if preprocessor.scale == "none" or self._undoes_scaling:
             dates = {one.name for one in prepared.dataset.layout.features if one.kind == "date"}
             self.are_dates = [name in dates for name in preprocessor.feature_names()]
-        self.basis = np.diag(stretch)
-        self.positions = (x - self.origin) / stretch
+        self.positions = self.place(prepared.dataset.take(self.rows)) if self._undoes_scaling else x
+
+    def place(self, rows: Dataset) -> Floats:
+        """Return the positions of other rows, on a plane that is not a projection."""
+        if self._undoes_scaling:
+            return to_dense(self._preprocessor.imputed(rows.x))
+        return to_dense(self._preprocessor.transform(rows, memory=sys.maxsize))
 
     def ticks(self, count: int) -> list[Floats]:
         """Return `count` evenly spaced values along each axis, extending a little past the rows."""
@@ -106,6 +113,8 @@ class Plane:
     def rows_at(self, *coordinates: Floats) -> Floats:
         """Return the preprocessed rows that these plot coordinates stand for."""
         positions = np.column_stack([values.ravel() for values in coordinates])
+        if self._undoes_scaling:
+            positions = self._preprocessor.scaled(positions, sys.maxsize)
         return np.maximum(self.origin + positions @ self.basis, self.floor)
 
     def label(self, axes: Any, title: str) -> None:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelcli.datasets.prepare.log_target import from_log
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.models import add_intervals
 from kernelcli.output.naming import ROWS_OF
 from kernelcli.output.plots import canvas
 from kernelcli.output.plots.plane import Plane, ring_support, sample_rows
 from kernelcli.output.text import shorten
-from kernelcli.system.arrays import to_dense
 from kernelcli.system.resources import Resources
 
 _USUAL_LEVEL = 0.95
@@ -38,8 +38,7 @@ def curve(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) ->
     (along,) = plane.ticks(1000)
     if result.data.test is not None and result.data.test.y is not None:
         test = sample_rows(result.data.test, result.config.seed)
-        x = to_dense(model.preprocessor.transform(test, memory=resources.memory))
-        test_positions = (x[:, 0] - plane.origin) / plane.basis[0]
+        test_positions = plane.place(test)[:, 0]
         dots = axes.scatter(test_positions, test.y, s=12, color=canvas.ORANGE, marker="s", linewidths=0)
         entries.append((dots, "test rows"))
         along = np.linspace(
@@ -57,7 +56,9 @@ def curve(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) ->
             (axes.fill_between(along, predictions.lower, predictions.upper, **style), _band_title(level))
         )
     elif epsilon is not None:
-        entries.append((axes.fill_between(along, mean - epsilon, mean + epsilon, **style), "tube, ±epsilon"))
+        edges = [predictions.decision[:, 0] + step for step in (-epsilon, epsilon)]
+        tube = axes.fill_between(along, *(map(from_log, edges) if model.logs_target else edges), **style)
+        entries.append((tube, "tube, ±epsilon"))
     plane.label(axes, "The fit")
     axes.set_ylabel(shorten(rows.layout.target or "", 40))
     canvas.legend(axes, entries + ring_support(axes, points, plane.rows, result))

@@ -126,5 +126,17 @@ def test_a_saved_model_predicts_the_same_and_needs_format_4(cli):
     assert "cannot scale by rank" in cli("convert wine.model wine.libsvm").err
 
 
+def test_a_fold_is_ranked_on_its_own_training_rows():
+    x = skewed(60)
+    y = np.log(x[:, 0]) + x[:, 1]
+    settings = {"scale": "rank", "model": "ridge", "gamma": 0.3}
+    found = kernelcli.train((x, y), config={"cv": {"folds": 3, "shuffle": False}}, **settings)
+    errors = []
+    for held_out in np.arange(60) // 20 == np.arange(3)[:, None]:
+        model = kernelcli.train((x[~held_out], y[~held_out]), **settings).model
+        errors.append(np.abs(model.predict(x[held_out]).values - y[held_out]))
+    assert found.document["metrics"]["cv"]["mae"] == pytest.approx(np.mean(errors))
+
+
 def test_a_period_is_refused(cli):
     assert "rank scaling is uneven" in cli("train --dataset iris --scale rank --kernel periodic").err

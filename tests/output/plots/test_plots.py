@@ -26,9 +26,10 @@ def test_the_extension_names_the_format():
         check_plot_path("a.jpg")
 
 
-def test_a_plane_is_in_the_units_of_the_data(train):
+@pytest.mark.parametrize("scale", ["standard", "symmetric", "rank"])
+def test_a_plane_is_in_the_units_of_the_data(train, scale):
     x = [[0, 10], [1, 30], [2, 20], [3, 50]]
-    result = train(dataset={"x": x, "y": [0, 0, 1, 1], "scale": "standard"})
+    result = train(dataset={"x": x, "y": [0, 0, 1, 1], "scale": scale})
     plane = Plane(result.prepared, seed=0)
     assert plane.positions == approx(np.array(x))
     assert plane.rows_at(*plane.positions.T) == approx(result.prepared.x)
