@@ -86,11 +86,11 @@ def test_a_sweep_ranks_trials_with_and_without_it_as_train_scores_them(cli, pric
 
 
 def test_a_nested_search_can_choose_it(cli, prices):
-    flags = "--model ridge --kernel rbf --cv 3 --metric mae"
+    flags = "--model ridge --kernel rbf --cv 5 --metric mae"
     fixed, _ = cli.json(f"compare {LOG} {flags} --grid model.lambda=0.1")["results"]
     flags += " --grid model.lambda=0.1 --grid dataset.target_transform=none,log"
     tuned, _ = cli.json(f"compare --dataset prices.csv {flags}")["results"]
-    nested = cli.json(f"sweep --dataset prices.csv {flags} --set sweep.nested=3")["nested"]
+    nested = cli.json(f"sweep --dataset prices.csv {flags} --set sweep.nested=5")["nested"]
     assert tuned["score"] == approx(fixed["score"]) == nested["score"]
 
 
