@@ -185,6 +185,12 @@ def column_sums(out: Floats, term: int, left: Floats, right: Floats) -> None:
         out += function(left[:, column, None], right[:, column])
 
 
+def add_absolute_differences(left: Floats, right: Floats, weights: Floats, out: Floats) -> None:
+    """Add Σ weights[i, j]·|left[i, d] − right[j, d]| to out[d], for each column d."""
+    for column in range(left.shape[1]):
+        out[column] += np.vdot(weights, np.abs(left[:, column, None] - right[:, column]))
+
+
 class Strings(Struct, frozen=True):
     """Concatenated strings: string i is letters[starts[i]:starts[i + 1]]. Letters are int32, and starts int64."""
 

@@ -123,6 +123,7 @@ typedef struct {
     void (*add_picked)(void **, const double *, size_t, const int64_t *, size_t, double *);
     void (*pick)(const void *, const int64_t *, size_t, void *);
     void (*column_sums)(int, size_t, size_t, size_t, const void *, const void *, size_t, void *);
+    void (*add_absolute_differences)(size_t, size_t, size_t, const void *, const void *, const void *, double *);
     void (*mirror)(void **, size_t, size_t, size_t);
     void (*complete)(void **, const int64_t *, size_t, const int64_t *, size_t, size_t, size_t);
 } Loops;

@@ -57,6 +57,8 @@ cdef extern from "core.h" nogil:
         void (*add_picked)(void **, const double *, size_t, const int64_t *, size_t, double *) noexcept nogil
         void (*pick)(const void *, const int64_t *, size_t, void *) noexcept nogil
         void (*column_sums)(int, size_t, size_t, size_t, const void *, const void *, size_t, void *) noexcept nogil
+        void (*add_absolute_differences)(
+            size_t, size_t, size_t, const void *, const void *, const void *, double *) noexcept nogil
         void (*mirror)(void **, size_t, size_t, size_t) noexcept nogil
         void (*complete)(void **, const int64_t *, size_t, const int64_t *, size_t, size_t, size_t) noexcept nogil
 

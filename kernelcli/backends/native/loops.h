@@ -8,7 +8,7 @@
 
 static const Loops N(loops) = {
     sizeof(REAL), N(smo), N(pack), N(evaluate), N(gaussian), N(add_rows), N(add_picked), N(pick),
-    N(column_sums), N(mirror), N(complete),
+    N(column_sums), N(add_absolute_differences), N(mirror), N(complete),
 };
 
 #undef REAL

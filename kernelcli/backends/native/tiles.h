@@ -101,6 +101,27 @@ static void N(column_sums)(int term, size_t n, size_t m, size_t width, const voi
     else N(sum_terms)(MINIMUM, n, m, width, left, right, stride, out);
 }
 
+/* Compute reference.add_absolute_differences for n left and m right rows. `right` is transposed. */
+static void N(add_absolute_differences)(size_t n, size_t m, size_t width, const void *left, const void *right,
+                                        const void *weights, double *out) {
+    for (size_t d = 0; d < width; d++) {
+        const REAL *column = (const REAL *)right + d * m;
+        VEC sums[4] = {{0}};
+        for (size_t i = 0; i < n; i++) {
+            const REAL *row = (const REAL *)weights + i * m;
+            const VEC x = N(splat)(((const REAL *)left)[i * width + d]);
+            size_t j = 0;
+            for (; j + PANEL <= m; j += PANEL)
+                UNROLL for (size_t v = 0; v < 4; v++)
+                    sums[v] += AT(row + j + v * LANES) * N(term)(ABSOLUTE, x, AT(column + j + v * LANES));
+            for (; j < m; j += LANES)
+                sums[0] += N(load)(row + j, m - j) * N(term)(ABSOLUTE, x, N(load)(column + j, m - j));
+        }
+        for (size_t lane = 0; lane < LANES; lane++)
+            out[d] += sums[0][lane] + sums[1][lane] + sums[2][lane] + sums[3][lane];
+    }
+}
+
 /* Set rows[j][i] = rows[i][j], for j from `start` to `stop` and i from `stop` to `count`. Unless `stop` is `count`,
    the range of j must be a whole number of vectors. */
 static void N(mirror)(void **rows, size_t start, size_t stop, size_t count) {

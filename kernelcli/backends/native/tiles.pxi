@@ -120,6 +120,18 @@ def column_sums(out, int term, left, right):
         loops.column_sums(term, n, m, width, rows, transposed, stride, sums)
 
 
+def add_absolute_differences(left, right, weights, out):
+    cdef const Loops *loops = loops_for(weights.dtype)
+    cdef size_t n = len(left), m = len(right), width = left.shape[1]
+    transposed = np.ascontiguousarray(right.T)
+    cdef void *rows = data(left, loops.itemsize, "f", n * width)
+    cdef void *columns = data(transposed, loops.itemsize, "f", m * width)
+    cdef void *factors = data(weights, loops.itemsize, "f", n * m)
+    cdef double *sums = doubles(out, width)
+    with nogil:
+        loops.add_absolute_differences(n, m, width, rows, columns, factors, sums)
+
+
 def summarise_columns(x, weights, sums, low, high):
     cdef Py_ssize_t i, j, count = len(x), width = x.shape[1]
     cdef const double *row = doubles(x, count * width)

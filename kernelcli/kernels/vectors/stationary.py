@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import structs
 
+from kernelcli import backends
 from kernelcli.kernels import features, rounding
 from kernelcli.kernels.base import Kernel
 from kernelcli.kernels.pairs import Fused, Pairs, PairsOrPoints
@@ -301,14 +302,11 @@ def _sum_squared_terms(pairs: Pairs, rate: Any, weights: Floats) -> Any:
 
 def _sum_absolute_terms(pairs: Pairs, weights: Floats) -> Floats:
     """Return ⟨weights, |x_d − z_d|⟩ for each column d."""
-    row_totals, column_totals = weights.sum(axis=1), weights.sum(axis=0)
 
     def sums(x: Floats, z: Floats, columns: Ints) -> Floats:
-        # This formula is exact where one side is all zeros, as it is for most levels of a large category.
-        found = row_totals @ np.abs(x) + column_totals @ np.abs(z)
-        for column in np.flatnonzero(x.any(axis=0) & z.any(axis=0)):
-            differences = np.subtract.outer(x[:, column], z[:, column].copy())
-            found[column] = np.vdot(weights, np.abs(differences, out=differences))
+        found = np.zeros(len(columns))
+        arrays = (np.ascontiguousarray(array, pairs.dtype) for array in (x, z, weights))
+        backends.core.add_absolute_differences(*arrays, found)
         return found
 
     return pairs.by_column(sums)
