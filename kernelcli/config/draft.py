@@ -14,7 +14,7 @@ from kernelcli.config.settings import Choice, Config
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, DataSpec
 from kernelcli.evaluation.metrics import REGRESSION
 from kernelcli.kernels import Kernel
-from kernelcli.models import Model, Svr, for_learning
+from kernelcli.models import Model, Svr
 from kernelcli.system.arrays import format_bytes
 from kernelcli.system.errors import InputError, SettingError
 from kernelcli.system.input_file import InputFile, TextFile
@@ -154,7 +154,7 @@ class Draft:
         left_out = self._left_out(tree, config)
         if config.kernel.learns:
             stated = {f"model.{key}" for key in keys_of(type(config.model))} - left_out
-            config = structs.replace(config, model=for_learning(config.model, stated))
+            config = structs.replace(config, model=config.model.for_learned_kernel(stated))
         if "dataset.missing" in left_out and _has_a_value_for_each_column(config.kernel):
             # Missing-value indicators would add features that the kernel's list has no value for, and would
             # add them only in some folds.

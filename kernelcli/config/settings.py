@@ -11,6 +11,7 @@ from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, Dataset, DataSpe
 from kernelcli.datasets.spec import GROUPS_IN_TIME, paths_of
 from kernelcli.evaluation import metrics
 from kernelcli.kernels import Kernel, Rbf
+from kernelcli.learning.settings import LearningSettings, ObjectiveName
 from kernelcli.matrices.low_rank import Approximation
 from kernelcli.models import (
     DetectsAnomalies,
@@ -24,7 +25,7 @@ from kernelcli.objects.request import Needs
 from kernelcli.system.errors import SettingError, suggestion
 from kernelcli.system.schema import Count, Positive, Settings, about, build, keys_of, to_tree, under
 
-_Folds = Annotated[int, Meta(ge=2)]
+_TwoOrMore = Annotated[int, Meta(ge=2)]
 
 
 class SweepSpec(Settings, frozen=True, kw_only=True):
@@ -42,7 +43,7 @@ class SweepSpec(Settings, frozen=True, kw_only=True):
         Positive | None,
         about("The seconds that `--kernel auto` may search for; 60 unless `samples` is given."),
     ] = None
-    nested: Annotated[_Folds | None, about("Outer folds, to score the whole search.")] = None
+    nested: Annotated[_TwoOrMore | None, about("Outer folds, to score the whole search.")] = None
 
 
 class CompareSpec(Settings, frozen=True, kw_only=True):
@@ -56,7 +57,7 @@ class CompareSpec(Settings, frozen=True, kw_only=True):
         dict[str, dict[str, Any]] | None,
         about("For each name, the keys that override the config; `sweep: none` leaves it untuned."),
     ] = None
-    inner_folds: Annotated[_Folds, about("The folds that tune a method, inside each outer fold.")] = 5
+    inner_folds: Annotated[_TwoOrMore, about("The folds that tune a method, inside each outer fold.")] = 5
 
 
 class Choice(Struct, frozen=True):
@@ -79,6 +80,16 @@ class KernelConfig(Settings, frozen=True, kw_only=True):
     ] = Rbf()
     approximation: Annotated[
         Approximation | None, about("A low-rank approximation of the Gram matrix; absent means exact.")
+    ] = None
+    learning: Annotated[
+        ObjectiveName | None,
+        about(
+            "What `learn` optimises: the leave-one-out loss, or by default for gp the marginal likelihood."
+        ),
+    ] = None
+    learning_rows: Annotated[
+        _TwoOrMore | None,
+        about("The most rows that `learn` uses; by default 2,000 to 5,000 for loo, and else 1,000."),
     ] = None
     cv: Annotated[CvSpec | None, about("Cross-validation; or just the number of folds.")] = None
     seed: Annotated[int, Meta(ge=0, lt=2**63), about("Seeds every split, fold and sample.")] = 0
@@ -155,8 +166,15 @@ class KernelConfig(Settings, frozen=True, kw_only=True):
     @property
     def learns(self) -> bool:
         """Whether any hyperparameter of the kernel or the model has the value `learn`."""
-        model = self.learning_model
-        return self.kernel.learns or (isinstance(model, LearnsHyperparameters) and model.learns)
+        return self.kernel.learns or self.learning_model.learns
+
+    @property
+    def learning_settings(self) -> LearningSettings:
+        default: ObjectiveName = (
+            "likelihood" if isinstance(self.learning_model, LearnsHyperparameters) else "loo"
+        )
+        is_in_time = self.data_spec.order is not None or bool(self.cv and self.cv.is_forward)
+        return LearningSettings(self.learning or default, self.learning_rows, self.seed, is_in_time)
 
     @property
     def searches_kernel(self) -> bool:
@@ -227,8 +245,8 @@ class Config(KernelConfig, frozen=True, kw_only=True):
 
     # Every key, in the order in which files, the JSON Schema and the reference list them.
     key_order: ClassVar = (
-        *("dataset", "kernel", "model", "approximation", "cv"),
-        *("metric", "seed", "sweep", "compare", "version"),
+        *("dataset", "kernel", "model", "approximation", "learning", "learning_rows"),
+        *("cv", "metric", "seed", "sweep", "compare", "version"),
     )
 
     def __post_init__(self) -> None:
@@ -293,6 +311,8 @@ class Config(KernelConfig, frozen=True, kw_only=True):
             self,
             dataset=preprocessing_only(self.dataset.scale, self.dataset.missing, self.dataset.logs_target),
             metric=self.metric if tunes_threshold(self.model) else None,
+            learning=self.learning if self.learns else None,
+            learning_rows=self.learning_rows if self.learns else None,
             sweep=None,
             compare=None,
             version=None,
@@ -328,7 +348,7 @@ class Config(KernelConfig, frozen=True, kw_only=True):
     @property
     def shares_gram(self) -> bool:
         """Whether a fit uses the exact, unchanged Gram matrix, so that several fits can share one matrix."""
-        if isinstance(self.model, LearnsHyperparameters) and self.learns:
+        if self.model.learns or (isinstance(self.model, LearnsHyperparameters) and self.learns):
             return False
         return not (optimises_kernel(self.model) or tunes_threshold(self.model) or self.approximation)
 

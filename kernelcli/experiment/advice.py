@@ -138,7 +138,7 @@ def warn_of_learning(prepared: Prepared) -> None:
         )
     if not learning.has_converged:
         warn(
-            f"learning stopped after {learning.steps} steps with the likelihood still rising, so its values are rough"
+            f"learning stopped after {learning.steps} steps while it was still improving, so its values are rough"
         )
     if learning.idle_terms:
         warn(

@@ -19,7 +19,6 @@ from kernelcli.models import (
     Fit,
     FitsFeatures,
     HasDecisionRule,
-    LearnsHyperparameters,
     Model,
     TrainedModel,
     Training,
@@ -71,7 +70,7 @@ def fit_model(
     """Plan and run one fit on the prepared rows. For `threshold: auto`, call `fit_whole` instead."""
     rows = prepared.dataset
     spec = prepared.learning.applied_to(config.model) if prepared.learning else config.model
-    if prepared.is_cut_short and isinstance(spec, LearnsHyperparameters):
+    if prepared.is_cut_short:
         spec = spec.without_learning()
     if config.approximation and not isinstance(spec, FitsFeatures):
         raise SettingError(

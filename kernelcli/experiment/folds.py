@@ -7,6 +7,7 @@ a fold is all the rows with weight 0 on those held out, so that folds and settin
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -40,7 +41,12 @@ from kernelcli.system.arrays import Floats, Ints
 from kernelcli.system.errors import SettingError, warn
 from kernelcli.system.resources import Resources, single_threaded_blas, until
 
+Item = TypeVar("Item")
+
 _THRESHOLD_FOLDS = 5
+# Up to so many rows, a fold needs less than this memory to learn and to fit at full speed.
+_SIDE_BY_SIDE_UP_TO_ROWS = 5000
+_BYTES_TO_LEARN = 500_000_000
 
 # A function that predicts a fold's held-out rows, given the fold's model and its prepared training rows.
 PredictFold = Callable[[TrainedModel, Prepared, Dataset, Resources], Predictions]
@@ -100,7 +106,9 @@ class CrossValidation:
         rows = self.rows
         fitted_rows = on_model_scale(rows, configs[0].dataset)
         longest_running = max(configs, key=lambda config: config.model.time_limit)
-        prepared_folds = [source.fold(longest_running, rows, fold, self.resources) for fold in self.folds]
+        prepared_folds = self._for_each_fold(
+            longest_running, lambda at, share: source.fold(longest_running, rows, self.folds[at], share)
+        )
         self._is_cut_short = any(prepared.is_cut_short for prepared in prepared_folds)
         distinct = {prepared.key: prepared for prepared in prepared_folds}
         reuse = Reuse(matrices=len(distinct), folds=len(prepared_folds), settings=len(configs))
@@ -172,25 +180,40 @@ class CrossValidation:
 
     def _one_at_a_time(self, config: Config, progress: Progress) -> list[FoldResult]:
         advance = Tally(len(self.folds), progress).advance
-        results = []
-        for index, fold in enumerate(self.folds):
-            prepared = prepare(
-                config, self.rows.take(fold.train), self.resources, known=self._learned.get(index)
-            )
+
+        def run(index: int, resources: Resources) -> FoldResult:
+            fold = self.folds[index]
+            prepared = prepare(config, self.rows.take(fold.train), resources, known=self._learned.get(index))
             if not isinstance(config.model, LearnsHyperparameters):
                 self._learned[index] = prepared.learning
             model = fit_whole(
                 config,
                 prepared,
-                self.resources,
+                resources,
                 only_predicts=self._predict is _predict_scores,
                 progress=partial(advance, index),
             )
-            predictions = self._predict(model, prepared, self.rows.take(fold.held_out), self.resources)
-            results += score_folds(config.model, self._labels, [(fold, model.fit.status, predictions)])
-            del prepared, model  # Free their memory before the next fold is fitted.
+            predictions = self._predict(model, prepared, self.rows.take(fold.held_out), resources)
             advance(index, 1.0)
-        return results
+            return score_folds(config.model, self._labels, [(fold, model.fit.status, predictions)])[0]
+
+        return self._for_each_fold(config, run)
+
+    def _for_each_fold(self, config: Config, work: Callable[[int, Resources], Item]) -> list[Item]:
+        """Run `work` on the index of each fold.
+
+        A fit uses all the threads, but learning cannot. So folds that learn run side by side if memory allows.
+        """
+        n_rows = len(self.rows)
+        least_memory = self.resources.memory
+        if (
+            config.learns
+            and not self.resources.device
+            and not self.rows.objects
+            and n_rows <= _SIDE_BY_SIDE_UP_TO_ROWS
+        ):
+            least_memory = _BYTES_TO_LEARN
+        return self.resources.map(work, range(len(self.folds)), least_memory)
 
 
 def score_folds(

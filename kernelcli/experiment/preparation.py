@@ -102,7 +102,7 @@ def prepare(
     parts = prepared.dataset, prepared.preprocessor, prepared.x, prepared.weights
     with until(prepared.tuning_deadline()):
         learning = known or learn(
-            prepared.kernel, config.learning_model, *parts, config.seed, resources, progress
+            prepared.kernel, config.learning_model, *parts, config.learning_settings, resources, progress
         )
         return structs.replace(prepared, kernel=learning.kernel, learning=learning)
     # `until` abandons its block at the deadline, and execution continues here.

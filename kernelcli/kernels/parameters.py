@@ -204,7 +204,10 @@ def _similarity_key(kernel: Kernel, statistics: DataStatistics) -> Hashable:
     """Return a key that is equal for kernels that would learn the same thing from the same start."""
     decays_with_distance = isinstance(kernel, StationaryKernel) and not isinstance(kernel, Periodic)
     features = None if statistics.features is None else statistics.features.tobytes()
-    return "distance" if decays_with_distance else kernel.name, features
+    if not decays_with_distance:
+        return kernel.name, features
+    # On several columns, the sum of absolute differences is another distance than the Euclidean one.
+    return kernel.reads if statistics.points.width > 1 else "distance", features
 
 
 def _start(kernel: Kernel, key: str, statistics: DataStatistics, per_column: bool) -> Any:

@@ -1,25 +1,31 @@
 """Learning hyperparameters from the training rows alone: values set to `learn`, and `model.optimize`.
 
-Whatever the model, the values maximise the marginal likelihood of a Gaussian process that has the same kernel, with
-an amplitude and a noise of its own. The modules that do so need SciPy, and are imported only when they are used.
+The values minimise the leave-one-out loss of ridge regression with the same kernel, or maximise the marginal likelihood
+of a Gaussian process. The modules that do so need SciPy, and are imported only when they are used.
 """
 
 import math
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct, structs
 
-from kernelcli.datasets import CvSpec, Dataset, Preprocessor, Splitter
+from kernelcli.datasets import Dataset, Preprocessor
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.statistics import DataStatistics
+from kernelcli.learning.settings import LIKELIHOOD_ROWS, LearningSettings
 from kernelcli.models import LearnsHyperparameters, Model, SolverReport, Training
 from kernelcli.solvers.budget import Progress
-from kernelcli.system.arrays import Floats, Matrix
+from kernelcli.system.arrays import Floats, Ints, Matrix
 from kernelcli.system.errors import InputError, SettingError, warn
-from kernelcli.system.resources import Resources
+from kernelcli.system.resources import Resources, single_threaded_blas
+from kernelcli.system.schema import LEARN
 
-MOST_ROWS = 1000  # The size of the sample of rows that learning uses.
+if TYPE_CHECKING:
+    from kernelcli.learning.objective import Objective
+    from kernelcli.learning.optimiser import Optimum
+
 _LEAST_VARIANCE = 0.1  # A kernel with less variance in feature space is scaled up. A plain rbf has about 0.6.
 
 
@@ -37,28 +43,33 @@ class Learned(Struct, frozen=True, kw_only=True):
 class Learning(Struct, frozen=True, kw_only=True):
     """The result of learning: the kernel with its learned values, and figures about the optimisation."""
 
+    objective: str  # `loo` or `likelihood`.
     kernel: Kernel
     learned: list[Learned]
     idle_terms: list[str]  # The terms that have learned values inside them, but a negligible factor.
     amplitude: float
     noise: float
+    penalty: float  # The `lambda` of ridge regression that amounts to this amplitude and noise.
     log_likelihood: float
-    log_likelihood_of_noise: float  # The log likelihood of the same targets as pure noise, with no kernel.
+    gain: float  # The objective, less its value for a model that predicts one answer for every row.
+    rows: Ints  # The rows that it learned from.
+    residuals: Floats  # Their errors when they are left out, in the units of a regression target.
     n_parameters: int
-    n_rows: int
-    n_outputs: int
     steps: int
-    has_converged: bool  # Whether the optimiser ended where the likelihood is flat.
+    has_converged: bool  # Whether the optimiser ended where the objective is flat.
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
 
     @property
     def evidence(self) -> float:
-        """The log likelihood gained over pure noise, less Schwarz's (BIC) complexity penalty.
+        """The `gain`, less Schwarz's (BIC) complexity penalty.
 
         Each per-column length scale adds only 0.5 to the penalty, since the prior holds it near the others.
         """
         pooled = sum(one.relevance is not None and one.parameter != "factor" for one in self.learned)
-        penalty = (self.n_parameters - pooled) * math.log(self.n_rows) / 2 + pooled / 2
-        return self.log_likelihood - self.log_likelihood_of_noise - penalty
+        return self.gain - (self.n_parameters - pooled) * math.log(self.n_rows) / 2 - pooled / 2
 
     @property
     def by_relevance(self) -> list[Learned]:
@@ -69,9 +80,9 @@ class Learning(Struct, frozen=True, kw_only=True):
         )
 
     def applied_to(self, model: Model) -> Model:
-        """Return the model with the learned noise and amplitude, if it has such settings."""
+        """Return the model with the learned noise and amplitude, or penalty, if it has such settings."""
         if not isinstance(model, LearnsHyperparameters):
-            return model
+            return structs.replace(model, lambda_=self.penalty) if model.learns else model
         amplitude = self.amplitude if model.amplitude is not None else None
         return structs.replace(model, noise=self.noise, amplitude=amplitude, optimize=False)
 
@@ -83,7 +94,7 @@ def learn(
     preprocessor: Preprocessor,
     x: Matrix,
     weights: Floats,
-    seed: int,
+    settings: LearningSettings,
     resources: Resources,
     progress: Progress,
 ) -> Learning:
@@ -92,25 +103,37 @@ def learn(
     `x` and `weights` are the preprocessed features and the weights of `rows`, on which the kernel has been resolved.
     """
     from kernelcli.kernels.parameters import with_values
-    from kernelcli.learning import likelihood, optimiser, relevance, starts
+    from kernelcli.learning import relevance, starts
+    from kernelcli.learning.leave_one_out import LeaveOneOut
+    from kernelcli.learning.likelihood import Likelihood
+    from kernelcli.learning.sample import draw_sample
 
     if rows.y is None:
         raise SettingError("kernel", "`learn` fits the kernel to a target, and this data has none")
-    sample = Splitter(rows, CvSpec(), seed).sample(np.flatnonzero(weights), MOST_ROWS)
-    x = x[sample]
+    kind = LeaveOneOut if settings.objective == "loo" else Likelihood
+    most_rows = settings.rows_among(np.count_nonzero(weights))
+    if kind is LeaveOneOut:
+        most_rows = min(most_rows, LeaveOneOut.rows_in_memory(resources.memory))
+    chosen, sample, target_unit = draw_sample(rows, x, weights, most_rows, settings)
+    x = sample.x
     keeps_amplitude = isinstance(model, LearnsHyperparameters)
-    targets = _standardised_targets(rows, weights)[sample]
-    weights = weights[sample] / (1 if keeps_amplitude else weights[sample].mean())
-    mean_weight = float(weights.mean())
-    statistics = _statistics(kernel, x, targets, preprocessor)
-    space = starts.start_for_learn(kernel, model, x, statistics, mean_weight)
+    weight_unit = 1.0 if keeps_amplitude else float(sample.weights.mean())
+    sample = structs.replace(sample, weights=sample.weights / weight_unit)
+    mean_weight = float(sample.weights.mean())
+    statistics = _statistics(kernel, x, sample.targets, preprocessor)
+    space = starts.start_for_learn(kernel, model, x, statistics, mean_weight, settings.objective)
     parameters = space.parameters
-    objective = likelihood.Likelihood(space, x, targets, weights, resources)
-    options = optimiser.BRISK if space.pools else optimiser.CAREFUL
     try:
-        found = optimiser.maximise(objective, options, resources, progress)
+        objective, found = _maximise(kind(space, sample, resources), resources, progress)
+        with single_threaded_blas():
+            summary = objective.summary_at(found.point)
     except np.linalg.LinAlgError:
         raise InputError("`learn` needs a positive semi-definite Gram matrix, and this one is not") from None
+
+    if isinstance(model, LearnsHyperparameters) and model.noise is LEARN and model.amplitude is LEARN:
+        found = structs.replace(
+            found, amplitude=found.amplitude * summary.scale, noise=found.noise * summary.scale
+        )
 
     # For a model with no amplitude of its own, the kernel is rescaled so that C and lambda mean what they do with rbf.
     values = found.values
@@ -155,20 +178,34 @@ def learn(
     for at, key, value in ((-2, "amplitude", found.amplitude), (-1, "noise", found.noise)):
         if keeps_amplitude and space.is_free[at]:
             learned.append(entry(at, key, key, value))
+    penalty = found.noise * weight_unit / amplitude
+    if model.learns and not keeps_amplitude:
+        learned.append(entry(-1, "lambda", "lambda", penalty))
     return Learning(
+        objective=settings.objective,
         kernel=kernel,
         learned=learned,
         idle_terms=idle_terms,
         amplitude=amplitude,
         noise=found.noise,
-        log_likelihood=found.objective,
-        log_likelihood_of_noise=_log_likelihood_of_noise(targets, weights),
+        penalty=penalty,
+        log_likelihood=summary.log_likelihood,
+        gain=summary.gain,
+        rows=chosen,
+        residuals=summary.residuals[:, 0] * target_unit,
         n_parameters=int(space.is_free[:-1].sum()),
-        n_rows=len(sample),
-        n_outputs=targets.shape[1],
         steps=found.report.iterations,
         has_converged=found.report.status == "converged",
     )
+
+
+def _maximise(
+    objective: "Objective", resources: Resources, progress: Progress
+) -> tuple["Objective", "Optimum"]:
+    from kernelcli.learning import optimiser
+
+    options = objective.options_with_scales if objective.space.pools else objective.options
+    return objective, optimiser.maximise(objective, options, resources, progress)
 
 
 def optimise_model(
@@ -181,20 +218,21 @@ def optimise_model(
     as does a lack of memory.
     """
     from kernelcli.learning import likelihood, optimiser, starts
+    from kernelcli.learning.sample import Sample
     from kernelcli.models.dense.base import factoring
 
     targets, mean, unit, noise = model.standardise(training)
     if not on_sample and model.bytes_to_factor(len(targets)) > training.resources.memory:
         on_sample = True
         warn(
-            f"model.optimize uses a sample of {MOST_ROWS:,} rows, since all of them would need more --memory"
+            f"model.optimize uses a sample of {LIKELIHOOD_ROWS:,} rows, since all of them would need more --memory"
         )
     if on_sample:
-        training = training.restricted_to(training.splitter.sample(training.rows, MOST_ROWS))
+        training = training.restricted_to(training.splitter.sample(training.rows, LIKELIHOOD_ROWS))
         targets = (training.y[training.rows] - mean) / unit
     x = training.gram.x[training.rows]
     resources = training.resources
-    data = x, targets, training.weights[training.rows], resources
+    data = Sample(x, targets[:, None], training.weights[training.rows]), resources
     with factoring(model, training):
         given, rescaled = starts.starts_for_optimize(training.gram.kernel, x, noise)
         first = likelihood.Likelihood(given, *data)
@@ -225,11 +263,6 @@ def _statistics(
     return DataStatistics(kernel.points(x), targets, features, inputs)
 
 
-def _log_likelihood_of_noise(targets: Floats, weights: Floats) -> float:
-    variance = float(np.mean(weights[:, None] * targets**2)) or 1.0
-    return -targets.shape[1] * float(np.sum(np.log(2 * math.pi * variance / weights) + 1)) / 2
-
-
 def _boost_if_flat(variance: float) -> float:
     """Return the power of ten that gives a nearly flat kernel enough variance, or 1 if it has enough.
 
@@ -237,16 +270,3 @@ def _boost_if_flat(variance: float) -> float:
     """
     is_flat = 1e-9 < variance < _LEAST_VARIANCE  # A still smaller variance is only rounding error.
     return 10.0 ** math.ceil(math.log10(_LEAST_VARIANCE / variance)) if is_flat else 1.0
-
-
-def _standardised_targets(rows: Dataset, weights: Floats) -> Floats:
-    """Return the targets as centred columns with a mean variance of 1.
-
-    Classes become an indicator column each, except that two classes share a single column.
-    """
-    assert rows.y is not None
-    y = rows.y.reshape(len(rows), -1)
-    if rows.classes is not None:
-        y = y == (np.arange(len(rows.classes)) if len(rows.classes) > 2 else 1)
-    centred = y - np.average(y, axis=0, weights=weights)
-    return centred / (np.sqrt(np.average(centred**2, axis=0, weights=weights).mean()) or 1.0)

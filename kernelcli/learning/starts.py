@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.algebra import Sum
-from kernelcli.kernels.parameters import Parameter, Path, free_parameters, with_scales_from_data
+from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, with_scales_from_data
 from kernelcli.kernels.statistics import DataStatistics
+from kernelcli.learning.settings import ObjectiveName
 from kernelcli.models import LearnsHyperparameters, Model, optimises_kernel
 from kernelcli.system.arrays import Floats, Matrix
 from kernelcli.system.schema import LEARN, under
@@ -17,10 +18,12 @@ from kernelcli.system.schema import LEARN, under
 _RANGE = math.log(1e6)  # How far a hyperparameter may move from its start, in units of its step.
 _FIRST_NOISE = 0.1
 _LEAST_NOISE = 1e-8
-_PRIOR_DEVIATION = 1.5  # The prior standard deviation of learned log length scales about their mean.
-# The noise takes smaller steps when there is a length scale for each column. Otherwise it falls to 0 before the
-# useless columns have faded, and those columns then imitate the noise.
+# Under the likelihood, the noise takes smaller steps when there is a length scale for each column. Otherwise it falls
+# to 0 before the useless columns have faded, and those columns then imitate the noise.
 _NOISE_STEP = 0.2
+# A length scale that is squared in the distance changes its column's weight twice as fast. The leave-one-out loss
+# overfits unless its prior acts on that weight.
+_SQUARED_SCALE_STEP = 0.5
 
 
 class Hyperparameter(Struct, frozen=True):
@@ -37,7 +40,12 @@ class SearchSpace:
     """
 
     def __init__(
-        self, kernel: Kernel, parameters: list[Parameter], amplitude: Hyperparameter, noise: Hyperparameter
+        self,
+        kernel: Kernel,
+        parameters: list[Parameter],
+        amplitude: Hyperparameter,
+        noise: Hyperparameter,
+        objective: ObjectiveName = "likelihood",
     ) -> None:
         self.kernel = kernel
         self.parameters = parameters
@@ -50,17 +58,22 @@ class SearchSpace:
                 self.pools.setdefault((parameter.path, parameter.key), []).append(number)
         noise_start = max(noise.value, _LEAST_NOISE) if noise.is_free else noise.value
         self.starts = np.array([*(one.start for one in parameters), amplitude.value, noise_start])
-        self.steps = np.array([*(one.step for one in parameters), 1.0, _NOISE_STEP if self.pools else 1.0])
+        self.steps = np.array([*(one.step for one in parameters), 1.0, 1.0])
+        if objective == "likelihood" and self.pools:
+            self.steps[-1] = _NOISE_STEP
+        for number, one in enumerate(parameters if objective == "loo" else []):
+            if one.is_pooled and "distance" in part_at(kernel, one.path).reads:
+                self.steps[number] *= _SQUARED_SCALE_STEP
 
     def values_at(self, point: Floats) -> list[float]:
         return (self.starts * np.exp(point * self.steps)).tolist()
 
-    def log_prior(self, point: Floats) -> tuple[float, Floats]:
-        """Return the log prior, which pulls the length scales of each pool together, and its gradient."""
+    def offsets_in_pools(self, point: Floats) -> Floats:
+        """Return each pooled coordinate less the mean of its pool, and 0 for every other coordinate."""
         offsets = np.zeros(self.size)
         for pool in self.pools.values():
             offsets[pool] = point[pool] - point[pool].mean()
-        return -float(offsets @ offsets) / (2 * _PRIOR_DEVIATION**2), -offsets / _PRIOR_DEVIATION**2
+        return offsets
 
     def bounds(self) -> Floats:
         """Return a row with the lower and upper bound of each coordinate. Both are 0 for a fixed value."""
@@ -75,7 +88,12 @@ class SearchSpace:
 
 
 def start_for_learn(
-    kernel: Kernel, model: Model, x: Matrix, statistics: DataStatistics, mean_weight: float
+    kernel: Kernel,
+    model: Model,
+    x: Matrix,
+    statistics: DataStatistics,
+    mean_weight: float,
+    objective: ObjectiveName,
 ) -> SearchSpace:
     """Return the search space of the values that are set to `learn`, with starts that suit the rows `x`."""
     with under("kernel"):
@@ -89,7 +107,7 @@ def start_for_learn(
     if isinstance(model, LearnsHyperparameters):
         amplitude = amplitude if model.amplitude is LEARN else Hyperparameter(model.amplitude or 1.0)
         noise = noise if model.noise is LEARN else Hyperparameter(model.noise, is_free=model.optimize)
-    return SearchSpace(kernel, parameters, amplitude, noise)
+    return SearchSpace(kernel, parameters, amplitude, noise, objective)
 
 
 def starts_for_optimize(kernel: Kernel, x: Matrix, noise: float) -> tuple[SearchSpace, SearchSpace]:

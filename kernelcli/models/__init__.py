@@ -10,7 +10,6 @@ from kernelcli.models.abilities import (
     LearnsHyperparameters,
     PredictsDeviation,
     Remedy,
-    for_learning,
     optimises_kernel,
 )
 from kernelcli.models.base import KINDS, Model, Training
@@ -53,7 +52,6 @@ __all__ = [
     "Training",
     "add_intervals",
     "check_interval",
-    "for_learning",
     "optimises_kernel",
     "tunes_threshold",
 ]

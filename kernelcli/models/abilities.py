@@ -6,7 +6,7 @@ A model offers an ability by inheriting from its class, and a caller asks for it
 
 import math
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Self, TypeGuard
 
 import numpy as np
@@ -24,7 +24,7 @@ from kernelcli.solvers.budget import Budget, Status
 from kernelcli.solvers.linear.features import Features
 from kernelcli.system.arrays import Bools, Floats, Matrix
 from kernelcli.system.resources import Resources
-from kernelcli.system.schema import LEARN, Count, NonNegative, Positive, about
+from kernelcli.system.schema import Count, NonNegative, Positive, about
 
 ANOMALY_LABELS = ["-1", "1"]  # Outlier and inlier, as in LIBSVM.
 # At most this many left-out errors are stored. They measure a coverage of 90% to within a percentage point.
@@ -125,6 +125,7 @@ class LearnsHyperparameters(Iterative, frozen=True, kw_only=True):
     class can inherit fields along only one line of bases.
     """
 
+    learnable: ClassVar = ("noise", "amplitude")
     noise: Annotated[
         NonNegative,
         about("The noise variance, as a share of the targets'; learned unless it or amplitude is stated."),
@@ -136,27 +137,14 @@ class LearnsHyperparameters(Iterative, frozen=True, kw_only=True):
         Positive | None, about("A factor on the kernel, which is then the prior covariance; 1 by default.")
     ] = None
 
-    @classmethod
-    def can_learn(cls, attribute: str) -> bool:
-        return True
-
-    @property
-    def learns(self) -> bool:
-        """Whether the noise or the amplitude is set to `learn`."""
-        return self.noise is LEARN or self.amplitude is LEARN
-
     @property
     def learned_by_default(self) -> tuple[str, ...]:
         """The keys that are learned if the user states none of them."""
-        return () if self.optimize else ("noise", "amplitude")
+        return () if self.optimize else self.learnable
 
     def without_learning(self) -> Self:
         """Return these settings with the default in place of each `learn`, and with nothing to optimise."""
-        defaults = type(self)()
-        unknown = {
-            key: getattr(defaults, key) for key in ("noise", "amplitude") if getattr(self, key) is LEARN
-        }
-        return structs.replace(self, optimize=False, **unknown)
+        return structs.replace(super().without_learning(), optimize=False)
 
     def standardise(self, training: Training) -> tuple[Floats, float, float, float]:
         """Return the standardised targets, their mean, their unit, and the noise variance in that unit.
@@ -221,14 +209,3 @@ class DetectsAnomalies(Model, frozen=True, kw_only=True):
 def optimises_kernel(model: Model) -> TypeGuard[LearnsHyperparameters]:
     """Return whether `model.optimize` is set, so that each fit changes the kernel's parameters."""
     return isinstance(model, LearnsHyperparameters) and model.optimize
-
-
-def for_learning(model: Model, stated: Container[str]) -> Model:
-    """Return the model to use with a kernel that is learned.
-
-    If the model has a noise and an amplitude, each is set to `learn` unless its config path is in `stated`.
-    """
-    if not isinstance(model, LearnsHyperparameters):
-        return model
-    unstated = [key for key in ("noise", "amplitude") if f"model.{key}" not in stated]
-    return structs.replace(model, **dict.fromkeys(unstated, LEARN))

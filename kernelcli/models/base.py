@@ -1,8 +1,8 @@
 """The base class of every model, and the inputs of a fit."""
 
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Container, Hashable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec import Struct, structs
@@ -26,7 +26,7 @@ from kernelcli.solvers.method import Method
 from kernelcli.system.arrays import Floats, Ints
 from kernelcli.system.registry import Registry
 from kernelcli.system.resources import Resources
-from kernelcli.system.schema import Variant
+from kernelcli.system.schema import LEARN, Variant, fields_of
 
 KINDS: Registry[type["Model"]] = Registry()
 
@@ -82,9 +82,9 @@ class GridScale(Struct, frozen=True):
 
     diagonal: float  # The mean of K(x,x).
     spread: float  # The standard deviation of a regression target, or 1 for classes.
-    # If the kernel was learned, these are the noise as a share of the targets' variance and of the kernel's variance.
-    noise: float | None = None
-    noise_ratio: float | None = None
+    noise_ratio: float | None = (
+        None  # If the kernel was learned, the noise as a share of the kernel's variance.
+    )
 
     def costs(self, unit: float = 1.0) -> list[float]:
         """Return six values of C in steps of 4, centred where the penalty 1/C matches the noise ratio."""
@@ -110,6 +110,8 @@ class Model(Variant, frozen=True, kw_only=True):
     sign_is_label: ClassVar[bool] = False
     # The keys that are in the target's units. Their defaults and grids are multiples of its standard deviation.
     in_target_units: ClassVar[tuple[str, ...]] = ()
+    # The keys that accept `learn`, which is also their default beside a kernel that is learned.
+    learnable: ClassVar[tuple[str, ...]] = ()
     # The keys that older journals lack, each with the value that keeps the old behaviour.
     before_added: ClassVar[dict[str, Any]] = {}
 
@@ -148,6 +150,28 @@ class Model(Variant, frozen=True, kw_only=True):
     def scaled_grid(self, grid_scale: GridScale) -> dict[str, Any]:
         """Return a short grid of settings that suits one kernel on one data set, for the kernel search."""
         return self.default_grid()
+
+    # Learning.
+
+    @classmethod
+    def can_learn(cls, attribute: str) -> bool:
+        return attribute.rstrip("_") in cls.learnable
+
+    @property
+    def learns(self) -> bool:
+        """Whether any setting is the word `learn`."""
+        return bool(self.learnable) and LEARN in structs.astuple(self)
+
+    def without_learning(self) -> Self:
+        """Return these settings with the default in place of each `learn`."""
+        fields = (field for field in structs.fields(self) if getattr(self, field.name) is LEARN)
+        return structs.replace(self, **{field.name: field.default for field in fields})
+
+    def for_learned_kernel(self, stated: Container[str]) -> Self:
+        """Return these settings with `learn` for each key that accepts it, unless its config path is in `stated`."""
+        keys = (key for key in self.learnable if f"model.{key}" not in stated)
+        attributes = {key: attribute for key, attribute, _ in fields_of(type(self))}
+        return structs.replace(self, **{attributes[key]: LEARN for key in keys})
 
     # What a fit needs.
 

@@ -10,9 +10,8 @@ from kernelcli.evaluation.significance import corrected_t
 from kernelcli.results.result import Result
 from kernelcli.system.schema import leaves_of
 
-# After `--kernel auto`, a simpler kernel or plain rbf wins if it is within so many standard errors of the top score.
+# After `--kernel auto`, a simpler kernel wins if it is within so many standard errors of the top score.
 _ERRORS_FOR_SIMPLER = 0.25
-_ERRORS_FOR_RBF = 1.0
 
 # The keys that break a tie, in order: 1 where a smaller value makes the simpler model, −1 where a larger one does.
 _SIMPLER = {
@@ -49,23 +48,12 @@ def ranked(results: Sequence[Result], metric: str, split: str = "cv") -> list[Re
 def _winner_of_auto(ranking: list[Result], metric: str) -> Result:
     """Return the simplest kernel whose score is close to the top one."""
     top = ranking[0]
-    close = [result for result in ranking if _is_close(result, top, metric, _ERRORS_FOR_SIMPLER)]
-    simplest = min(close, key=lambda result: _kernel_size(result.config["kernel"]), default=top)
-    # A count of wrong labels is so noisy that one of many kernels tops it by luck, so rbf has to be clearly beaten.
-    plain = [result for result in ranking if _is_plain_rbf(result.config["kernel"])]
-    rbf = min(plain, key=lambda result: result.config["dataset"].get("scale") == "none", default=None)
-    if rbf is None or metric not in metrics.OF_LABELS or not _is_close(rbf, top, metric, _ERRORS_FOR_RBF):
-        return simplest
-    is_linear = simplest.config["kernel"]["type"] == "linear"
-    return min(simplest, rbf, key=ranking.index) if is_linear else rbf
+    close = [result for result in ranking if _is_close(result, top, metric)]
+    return min(close, key=lambda result: _kernel_size(result.config["kernel"]), default=top)
 
 
-def _is_plain_rbf(kernel: dict[str, Any]) -> bool:
-    return kernel["type"] == "rbf" and "length_scale" not in kernel
-
-
-def _is_close(result: Result, top: Result, metric: str, errors: float) -> bool:
-    """Return whether the two differ by less than so many standard errors.
+def _is_close(result: Result, top: Result, metric: str) -> bool:
+    """Return whether the two differ by only a small part of a standard error.
 
     This is far stricter than the test for a tie, which most kernels would pass on five folds.
     """
@@ -73,7 +61,7 @@ def _is_close(result: Result, top: Result, metric: str, errors: float) -> bool:
     differences = [score - top_scores[fold] for fold, score in own_scores.items() if fold in top_scores]
     if result.status != top.status or len(differences) < 2:
         return False
-    return abs(corrected_t(np.round(differences, 12), result.folds.test_ratio or 0)) < errors
+    return abs(corrected_t(np.round(differences, 12), result.folds.test_ratio or 0)) < _ERRORS_FOR_SIMPLER
 
 
 def _kernel_size(kernel: dict[str, Any]) -> tuple[int, int, bool]:

@@ -74,6 +74,9 @@ def _fit_tree(config: Config, rows: Dataset) -> dict[str, Any]:
     del tree["dataset"]
     if config.dataset.logs_target:
         tree["target_transform"] = "log"
+    tree.pop("learning", None)
+    if config.learns and config.learning_settings.objective == "loo":
+        tree["learning"] = "loo"
     added = config.model.before_added.items()
     tree["model"] = {key: value for key, value in tree["model"].items() if (key, value) not in added}
     if not config.searches_kernel:

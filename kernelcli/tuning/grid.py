@@ -101,9 +101,16 @@ def expand(
         warn_of_unused(problem, f"{problem}, and is ignored; sweep.samples bounds a grid")
     if not is_auto:
         return SearchSpace(list(points.values()))
-    scale = ["dataset.scale"] if draft.build().dataset.scale != "auto" else []
+    written = draft.build()
+    scale = ["dataset.scale"] if written.dataset.scale != "auto" else []
     stated = frozenset([*draft.pins, *next(iter(points.values())).settings, *scale])
-    return SearchSpace(list(points.values()), AutoSettings(config.sweep or SweepSpec(), stated))
+    # The type is among the choices if it was left out, or only follows from the metric.
+    lacks_type = any(choice.key == "model" and choice.value in ("svc", "svr") for choice in config.choices)
+    lacks_keys = all(written.leaves_out(f"model.{key}") for key in keys_of(type(written.model)))
+    chooses_model = lacks_type and lacks_keys and not any(path.startswith("model.") for path in stated)
+    return SearchSpace(
+        list(points.values()), AutoSettings(config.sweep or SweepSpec(), stated, chooses_model)
+    )
 
 
 def _preview(draft: Draft, grid_flags: Sequence[str]) -> tuple[Config, Chooser | None]:

@@ -76,7 +76,8 @@ class NestedSearch:
         self.rows_hash = hash_of_rows(self.rows)
         configs = [trial.config for trial in search.trials]
         texts = sorted((tuning_text(config, self.rows), config.dataset.scale) for config in configs)
-        limits = [(search.auto.limits, sorted(search.auto.stated))] if search.auto else []
+        auto = search.auto
+        limits = [(auto.limits, sorted(auto.stated), auto.chooses_model)] if auto else []
         self.tuning = content_hash(texts, cv, search.metric, *limits)
         if search.auto or len(configs) > 1:
             self._check_inner_folds(configs, key_of_folds)

@@ -85,6 +85,8 @@ class Sweep:
         for key in varied:
             if key.startswith("model."):
                 tree["model"].pop(key.removeprefix("model."), None)
+        if self._search.auto and self._search.auto.chooses_model:
+            del tree["model"]
         return tree
 
     def run(

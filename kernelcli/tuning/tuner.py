@@ -15,8 +15,9 @@ from kernelcli.running.shards import Part, tasks_of_shard
 from kernelcli.running.trial import Task, Trial
 from kernelcli.solvers.budget import Progress, no_progress
 from kernelcli.system.resources import Resources
-from kernelcli.tuning.auto.search import KernelSearch, OnScored
+from kernelcli.tuning.auto.search import KernelSearch
 from kernelcli.tuning.auto.settings import AutoSettings
+from kernelcli.tuning.auto.trials import OnScored
 from kernelcli.tuning.scored import Scored, best_first
 
 

@@ -115,9 +115,10 @@ class Chooser(DataChooser):
     def completed(self, config: Config) -> Config:
         """Return the config with every default chosen."""
         config = self.with_data_defaults(config.with_choices(self._choose_model_type(config)))
+        config = config.with_choices(self._choose_model_keys(config))
         return config.with_choices(
             [
-                *self._choose_model_keys(config),
+                *_choose_objective(config),
                 *choose_metric(config, self.data.train),
                 *choose_folds(config, self.data),
             ]
@@ -174,6 +175,11 @@ class Chooser(DataChooser):
             return
         if all(map(config.leaves_out, keys)):
             yield from (Choice(key, "learn") for key in keys)
+
+
+def _choose_objective(config: Config) -> Iterator[Choice]:
+    if config.learns and config.learning is None:
+        yield Choice("learning", config.learning_settings.objective)
 
 
 def _target_deviation(rows: Dataset) -> float:

@@ -23,7 +23,7 @@ from kernelcli.solvers.linear.on_device import solve_on_device
 from kernelcli.solvers.linear.ridge_system import RidgeSystem
 from kernelcli.system.arrays import Floats, format_bytes
 from kernelcli.system.errors import warn
-from kernelcli.system.schema import NonNegative, about
+from kernelcli.system.schema import LEARN, NonNegative, about
 
 LOO_UP_TO_ROWS = 5000
 _EIGEN_MATRICES = 3  # An eigendecomposition holds this many matrices at once.
@@ -53,7 +53,10 @@ class Ridge(LeastSquares, HasDecisionRule, FitsFeatures, frozen=True, kw_only=Tr
     title: ClassVar = "ridge regression and classification"
     details_type: ClassVar = LeaveOneOut
     remedies: ClassVar = remedies_by("lambda")
-    lambda_: Annotated[NonNegative, about("The penalty on ‖w‖²; larger is smoother.")] = 1.0
+    learnable: ClassVar = ("lambda",)
+    lambda_: Annotated[
+        NonNegative, about("The penalty on ‖w‖²; larger is smoother. It is learned if the kernel is.")
+    ] = 1.0
     intercept: Annotated[bool, about("Fit an unpenalised constant.")] = True
     task: Annotated[
         Literal["auto", "regression", "classification"], about("auto is regression for numeric targets.")
@@ -69,10 +72,12 @@ class Ridge(LeastSquares, HasDecisionRule, FitsFeatures, frozen=True, kw_only=Tr
         return self.task
 
     def default_grid(self) -> dict[str, Any]:
-        return {"lambda": "log10:-6:2"}
+        return {} if self.learns else {"lambda": "log10:-6:2"}
 
     def scaled_grid(self, grid_scale: GridScale) -> dict[str, Any]:
-        centre = grid_scale.diagonal * (grid_scale.noise_ratio or 0.03)
+        if grid_scale.noise_ratio is not None:
+            return {"lambda": [LEARN]}
+        centre = grid_scale.diagonal * 0.03
         return {"lambda": [float(f"{centre * 10 ** (step / 2):.2g}") for step in range(-3, 4)]}
 
     def metrics(self, n_classes: int) -> tuple[str, ...]:

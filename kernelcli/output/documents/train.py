@@ -66,7 +66,9 @@ def learned_document(result: TrainingRun) -> Document:
     """Return the `learned` and `learning` keys, or no keys if nothing was learned."""
     if (learning := result.prepared.learning) is None:
         return {}
-    figures = {name: getattr(learning, name) for name in ("log_likelihood", "noise", "n_rows", "steps")}
+    figures = {
+        name: getattr(learning, name) for name in ("objective", "log_likelihood", "noise", "n_rows", "steps")
+    }
     return {"learned": [structs.asdict(one) for one in learning.learned], "learning": figures}
 
 

@@ -20,6 +20,7 @@ from kernelcli.results.table import ResultsTable, Row
 from kernelcli.system.arrays import Floats
 
 _SIGNS = {"best": "*", "tie": "=", None: ""}
+_SHORT_TITLES = {"model.type": "model", "dataset.target_transform": "target"}
 
 
 def sweep_screen(results: ResultsTable, shown: int | None) -> Lines:
@@ -78,7 +79,7 @@ def _summary(results: ResultsTable) -> Lines:
             score += f", the mean of {len(best.seeds):,} seeds"
         lines += fact("", f"{score_title(results)} {score}")
         if best.is_from_auto and any(_scores_higher(row, best) for row in results.rows[1:2]):
-            lines += fact("", "preferred as the plainer kernel, within one standard error of the top score")
+            lines += fact("", "preferred as the plainer kernel, since its score is very close to the top one")
         lines += _ties(results)
         if best.baseline is not None:
             lines += fact("Baseline", f"{baseline}, from one answer for every row")
@@ -146,7 +147,13 @@ def _axis_column(rows: list[Row], path: str) -> list[str]:
 def _ranking_of_auto(results: ResultsTable, rows: list[Row], paths: list[str]) -> Lines:
     """Return these rows as a table whose last column is the kernel, where a long one can wrap."""
     varied = [path for path in paths if len({axis_text(row.settings, path) for row in results.rows}) > 1]
-    header = ["rank", metric_title(results.metric), "± std", "", *(path.partition(".")[2] for path in varied)]
+    header = [
+        "rank",
+        metric_title(results.metric),
+        "± std",
+        "",
+        *(_SHORT_TITLES.get(path, path.partition(".")[2]) for path in varied),
+    ]
     ranks = [str(row.rank) for row in rows]
     marks = [_SIGNS[mark_of(row)] if row.status == "converged" else row.status for row in rows]
     settings = (_axis_column(rows, path) for path in varied)

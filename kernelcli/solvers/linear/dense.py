@@ -25,7 +25,7 @@ class Cholesky(Struct, frozen=True, eq=False):
         return self.lower.diagonal() ** 2
 
     def solve(self, right: Floats) -> Floats:
-        return lapack.dpotrs(self.lower, right, lower=True)[0]
+        return lapack.get_lapack_funcs("potrs", [self.lower])(self.lower, right, lower=True)[0]
 
     def half_solve(self, right: Floats) -> Floats:
         """Return L⁻¹ · right."""
@@ -38,7 +38,7 @@ class Cholesky(Struct, frozen=True, eq=False):
 
     def upper_of_inverse(self) -> Floats:
         """Return a matrix whose upper triangle is that of A⁻¹. This overwrites the factor."""
-        return lapack.dpotri(self.lower, lower=True, overwrite_c=True)[0].T
+        return lapack.get_lapack_funcs("potri", [self.lower])(self.lower, lower=True, overwrite_c=True)[0].T
 
 
 def cholesky_with_jitter(
@@ -53,7 +53,9 @@ def cholesky_with_jitter(
         matrix = build()
         scale = float(np.abs(matrix.diagonal()).mean()) or 1.0
         matrix[np.diag_indices_from(matrix)] += extra + share * scale
-        lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        lower, failed = lapack.get_lapack_funcs("potrf", [matrix])(
+            matrix.T, lower=True, clean=False, overwrite_a=True
+        )
         factor = Cholesky(lower)
         if not failed and factor.pivots.min() > _LEAST_PIVOT * scale:
             return factor, share * scale

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 from msgspec import Struct
@@ -11,22 +10,36 @@ from kernelcli.datasets import Dataset
 from kernelcli.datasets.columns.times import has_time_name
 from kernelcli.datasets.dataset import Feature
 from kernelcli.datasets.fingerprints import fingerprint_kernels
+from kernelcli.datasets.spec import Scale
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.kernels.vectors.periods import periods_of
-from kernelcli.learning.learner import MOST_ROWS, Learning
+from kernelcli.learning.settings import LIKELIHOOD_ROWS
 from kernelcli.objects.request import on_column
 from kernelcli.system.arrays import is_sparse
 
 MOST_SCALED_COLUMNS = 300  # With more columns, there are too few rows to learn a scale for each.
 _MOST_TERMS = 5
-_SINGLED_OUT = 3  # So many of the most relevant columns are tried as terms of their own.
-
+# The kernels with one width or none, each with the form in which it is learned.
+SIMPLE_KERNELS = {"rbf": "rbf(gamma=learn)", "linear": "learn * linear"}
 
 Terms = tuple[str, ...]  # The terms of a sum, whose weights are learned.
 
 
-def expression_of(terms: Terms) -> str:
-    return terms[0] if len(terms) == 1 else " + ".join(f"learn * {term}" for term in terms)
+class Candidate(Struct, frozen=True):
+    """A kernel to try, with the preprocessing of its columns and its target."""
+
+    terms: Terms
+    scale: Scale
+    logs_target: bool = False
+
+    @property
+    def expression(self) -> str:
+        terms = self.terms
+        return terms[0] if len(terms) == 1 else " + ".join(f"learn * {term}" for term in terms)
+
+    @property
+    def is_periodic(self) -> bool:
+        return any(term.startswith("periodic(") for term in self.terms)
 
 
 def scaled(name: str, more_keys: str = "") -> str:
@@ -34,7 +47,7 @@ def scaled(name: str, more_keys: str = "") -> str:
     return f"{name}(length_scale=learn{more_keys})"
 
 
-_SCALED = [scaled(name) for name in ("laplacian", "matern", "rbf")]
+_ROUGH, _SMOOTH = scaled("laplacian"), scaled("rbf")
 
 
 def _columns(name: str) -> str:
@@ -44,7 +57,6 @@ def _columns(name: str) -> str:
 class Candidates(Struct, frozen=True):
     """What the search needs to know about a table in order to propose kernels for it."""
 
-    numeric: list[str]  # The columns of numbers and dates.
     n_vector_inputs: int
     is_narrow: bool  # Whether it is dense, with few enough columns for each to have a scale.
     objects: list[list[str]]  # For each column of objects, the kernels that suit it.
@@ -68,63 +80,69 @@ class Candidates(Struct, frozen=True):
         objects += [[kernel] for kernel in fingerprint_kernels(layout)]
         times = _time_columns(rows) if len(numeric) > 1 else [layout.columns.index(name) for name in numeric]
         periods = {layout.column_name(at): count for at in times if (count := _count_periods(rows, at))}
-        return cls(numeric, n_inputs, is_narrow, objects, periods)
+        return cls(n_inputs, is_narrow, objects, periods)
 
-    def plain(self) -> list[str]:
-        """Return the kernels that learn nothing. The search tunes their gamma on a grid."""
-        vectors = (
-            ["rbf", "linear", *(["laplacian"] if self.is_narrow else [])] if self.n_vector_inputs else []
-        )
-        return [
+    @property
+    def has_sums(self) -> bool:
+        """Whether there are several kinds of column, whose weights in a sum can be learned."""
+        return len(self.objects) + bool(self.n_vector_inputs) > 1
+
+    def plain(self, scales: list[Scale]) -> list[Candidate]:
+        """Return the kernels that learn nothing, in the order to try them. `rbf` is tried with each scaling."""
+        kernels = [
             *(kernels[0] for kernels in self.objects),
-            *vectors,
+            *(SIMPLE_KERNELS if self.n_vector_inputs else []),
             *(one for kernels in self.objects for one in kernels[1:]),
         ]
+        others = [Candidate(("rbf",), scale) for scale in scales[1:] if self.n_vector_inputs > 1]
+        return [Candidate((kernel,), scales[0]) for kernel in kernels] + others
 
-    def starting_kernels(self, object_kernels: list[str]) -> Iterator[Terms]:
-        """Yield the kernels to learn first. `object_kernels` has the best plain kernel for each column of objects."""
-        for name in self.periods:
-            # A trend alone would follow the wiggles and then forecast nothing, so it needs a rough term beside it.
-            own = self._only(name)
-            others = (scaled("matern"),) if own else ()
-            for rough in (
-                f"matern(nu=0.5, length_scale=learn{own})",
-                f"rational_quadratic(length_scale=learn, alpha=learn{own})",
-            ):
-                yield (*others, scaled("rbf", own), self._periodic(name), rough)
-        vectors = _SCALED if self.is_narrow else []
-        if object_kernels and self.n_vector_inputs:
-            yield from ((*object_kernels, kernel) for kernel in vectors[:2] or ["rbf(gamma=learn)"])
-        elif len(object_kernels) > 1:
-            yield tuple(object_kernels)
-        if not self.periods or self.n_vector_inputs > 1:
-            yield from ((kernel,) for kernel in vectors)
-        if len(self.objects) == 1 and not self.n_vector_inputs:
-            yield (object_kernels[0], next(one for one in self.objects[0] if one != object_kernels[0]))
+    def families(self, object_kernels: list[str]) -> Iterator[list[Terms]]:
+        """Yield lists of kernels to start learning from, the strongest first. Each list leads to one finalist.
 
-    def grown(self, terms: Terms, learning: Learning, object_kernels: list[str]) -> Iterator[Terms]:
-        """Yield the sums with one more term and the products with one more factor, the most promising first."""
-        added = [
-            self._periodic(name)
-            for name, count in self.periods.items()
-            if terms.count(self._periodic(name)) < count
+        `object_kernels` has the best plain kernel for each column of objects.
+        """
+        if self.periods:
+            yield [start for name in self.periods for start in self._with_period(name)]
+        if self.has_sums:
+            vectors = [_ROUGH if self.is_narrow else SIMPLE_KERNELS["rbf"]] if self.n_vector_inputs else []
+            yield [(*object_kernels, *vectors), *([(_ROUGH,)] if self.is_narrow else [])]
+        elif self.objects:
+            [kernels] = self.objects
+            yield from (
+                [(*object_kernels, one)] for one in [one for one in kernels if one not in object_kernels][:1]
+            )
+        elif self.is_narrow:
+            yield [(_ROUGH,)]
+
+    def _with_period(self, name: str) -> Iterator[Terms]:
+        own = self._only(name)
+        others = (scaled("matern"),) if own else ()
+        # A trend alone would follow the wiggles and then forecast nothing, so it needs a rough term beside it.
+        for rough in (
+            f"matern(nu=0.5, length_scale=learn{own})",
+            f"rational_quadratic(length_scale=learn, alpha=learn{own})",
+        ):
+            yield (*others, scaled("rbf", own), self._periodic(name), rough)
+
+    def grown(self, terms: Terms, object_kernels: list[str]) -> list[Terms]:
+        """Return the larger kernels that are worth trying after this one, the most promising first."""
+        if terms == (_ROUGH,):
+            return [(_ROUGH, _SMOOTH)]
+        sums, factors = [], {}
+        if any(term.startswith("periodic(") for term in terms):
+            for name, count in self.periods.items():
+                periodic = self._periodic(name)
+                sums += [periodic] if terms.count(periodic) < count else []
+                factors[periodic] = scaled("rbf", self._only(name))  # It lets the cycle's shape drift.
+            sums += [kernel for kernel in object_kernels if kernel not in terms]
+        elif self.n_vector_inputs:
+            factors = dict.fromkeys(object_kernels, SIMPLE_KERNELS["rbf"])
+        return [(*terms, term) for term in sums if len(terms) < _MOST_TERMS] + [
+            (*terms[:at], f"{term} * {factors[term]}", *terms[at + 1 :])
+            for at, term in enumerate(terms)
+            if term in factors
         ]
-        others = list(object_kernels)
-        if self.is_narrow and len(self.numeric) > 1:
-            relevant = (one.name for one in learning.by_relevance if one.name in self.numeric)
-            singled = [scaled("laplacian", self._only(name)) for name in relevant][:_SINGLED_OUT]
-            others += [scaled("laplacian"), scaled("matern"), "linear", *singled]
-        added += [term for term in others if term not in terms]
-        yield from ((*terms, term) for term in added if len(terms) < _MOST_TERMS)
-
-        factors = {self._periodic(name): scaled("rbf", self._only(name)) for name in self.periods}
-        if self.n_vector_inputs:
-            factors |= dict.fromkeys(object_kernels, "rbf(gamma=learn)")
-        if self.is_narrow and len(self.numeric) > 1:
-            factors |= dict.fromkeys(_SCALED, "poly(degree=1, gamma=learn, coef0=1)")
-        for (at, term), (known, factor) in product(enumerate(terms), factors.items()):
-            if term == known:
-                yield (*terms[:at], f"{term} * {factor}", *terms[at + 1 :])
 
     def _only(self, name: str) -> str:
         """Return the argument that restricts a kernel to one column, or nothing if there is no other column."""
@@ -152,7 +170,7 @@ def _count_periods(rows: Dataset, column: int) -> int:
     if rows.y is None or is_sparse(rows.x):
         return 0
     known = np.flatnonzero(np.isfinite(rows.x[:, column]))
-    known = np.random.default_rng(0).permutation(known)[:MOST_ROWS]
+    known = np.random.default_rng(0).permutation(known)[:LIKELIHOOD_ROWS]
     y = rows.y[known, None]
     targets = y if rows.classes is None else 1.0 * (y == np.arange(len(rows.classes)))
     return len(periods_of(rows.x[known, column], targets - targets.mean(axis=0)))

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from kernelcli.config import Config
 from kernelcli.config.settings import SweepSpec
-from kernelcli.learning.learner import MOST_ROWS
 
 _DEFAULT_SECONDS = 60.0
-# How many rows the kernels are ranked on in the default time. A model that holds the whole Gram matrix gets fewer.
-_ROWS_FOR_DENSE_MODELS = 2000
+# How many rows the kernels are ranked on in the default time.
 _ROWS = 4000
+_ROWS_FOR_DENSE_GRIDS = 2000  # For a model that factors the Gram matrix, and has a grid to tune.
+_LEAST_ROWS = 500
 
 
 class AutoSettings(Struct, frozen=True):
@@ -19,20 +19,33 @@ class AutoSettings(Struct, frozen=True):
 
     limits: SweepSpec  # Its `budget` is in seconds, and its `samples` is a number of kernels.
     stated: frozenset[str]  # The config paths that the user fixed, which the search leaves alone.
+    chooses_model: bool = False  # Whether the user named neither a model nor any of its keys.
 
     @property
     def seconds(self) -> float:
         """The time that the search may take. It is unlimited if the user set `samples` but no `budget`."""
         return self.limits.budget or (math.inf if self.limits.samples else _DEFAULT_SECONDS)
 
+    @property
+    def _relative_budget(self) -> float:
+        return (self.limits.budget or _DEFAULT_SECONDS) / _DEFAULT_SECONDS
+
     def rows_to_search(self, config: Config, n_rows: int) -> int:
         """Return how many of the rows the kernels are ranked on.
 
         A fit's time grows about as the square of its rows, so the number grows as the square root of the budget.
-        It is never cut below half of the sample that learning uses, which is `MOST_ROWS`.
         """
-        in_default_time = _ROWS_FOR_DENSE_MODELS if config.model.bytes_to_factor(n_rows) else _ROWS
-        in_budget = round(
-            in_default_time * math.sqrt((self.limits.budget or _DEFAULT_SECONDS) / _DEFAULT_SECONDS)
-        )
-        return min(n_rows, max(MOST_ROWS // 2, in_budget))
+        model = config.model
+        tunes_grid = not model.learnable or "model.lambda" in self.stated
+        in_default_time = _ROWS_FOR_DENSE_GRIDS if tunes_grid and model.bytes_to_factor(n_rows) else _ROWS
+        return min(n_rows, max(_LEAST_ROWS, round(in_default_time * math.sqrt(self._relative_budget))))
+
+    def rows_to_learn(self, config: Config) -> int | None:
+        """Return the `learning_rows` that the budget allows, or None for the default.
+
+        Learning's time grows as the cube of its rows, so the number grows as the cube root of the budget.
+        """
+        if config.learning_rows or self._relative_budget == 1:
+            return config.learning_rows
+        usual = config.learning_settings.rows_among(_ROWS)
+        return max(_LEAST_ROWS, int(round(usual * self._relative_budget ** (1 / 3), -2)))
