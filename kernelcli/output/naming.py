@@ -7,6 +7,7 @@ from typing import Any
 from kernelcli.evaluation.metrics import LOWER_IS_BETTER, Metrics
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.expressions.trees import unparse, without_keys
+from kernelcli.learning.learner import Learned
 from kernelcli.output.text import number, shorten
 from kernelcli.system.schema import to_tree
 
@@ -115,3 +116,13 @@ def target_text(value: str | float | list[float] | None) -> str:
     if isinstance(value, list):
         return ", ".join(map(number, value))
     return value if isinstance(value, str) else number(value)
+
+
+def relevance_meaning(learned: list[Learned]) -> str:
+    """Return in words what the relevances of these values measure, or "" if none has a relevance."""
+    are_terms = {one.parameter == "factor" for one in learned if one.relevance is not None}
+    of_term = "a term's share of the kernel's variance"
+    of_column = "a column's share of the scaled distance between rows"
+    if len(are_terms) == 2:
+        return f"{of_term}, or {of_column} times its term's relevance"
+    return "".join(of_term if is_term else of_column for is_term in are_terms)

@@ -168,6 +168,7 @@ def test_the_relevance_is_shown_and_drawn(cli):
     screen = cli.ok(f"train {cli.points(X, VALUES)} --model ridge {SCALES} --plot p.svg")
     assert screen.index("x1  length_scale") < screen.index("x3  length_scale")
     assert "Learned relevance" in Path("p.svg").read_text()
+    assert all("share of the scaled distance" in text for text in (screen, Path("p.svg").read_text()))
 
 
 def test_an_estimator_learns():

@@ -1,5 +1,6 @@
 """Charts by column or class: permutation importance, learned relevance, and the confusion matrix."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 from kernelcli.analyses.importance import Importances
 from kernelcli.evaluation.metrics import Scores
 from kernelcli.learning.learner import Learned
-from kernelcli.output.naming import ROWS_OF, loss_title
+from kernelcli.output.naming import ROWS_OF, loss_title, relevance_meaning
 from kernelcli.output.plots import canvas
 from kernelcli.output.text import shorten
 
@@ -41,13 +42,15 @@ def draw_relevance(axes: Any, learned: list[Learned]) -> None:
     shown = learned[:_MOST_LEARNED]
     colours = [canvas.ORANGE if one.parameter == "factor" else canvas.BLUE for one in shown]
     bars = axes.barh(range(len(shown)), [100 * (one.relevance or 0) for one in shown], color=colours)
-    axes.bar_label(bars, [f" {one.value:.3g}" for one in shown], fontsize=8, color=canvas.GREY)
+    values = [f" {one.parameter.replace('_', ' ')} {one.value:.3g}" for one in shown]
+    axes.bar_label(bars, values, fontsize=8, color=canvas.GREY)
     axes.set_yticks(range(len(shown)), [shorten(one.name, 32) for one in shown], fontsize=9)
-    axes.margins(x=0.15)
+    axes.margins(x=0.4)
     some = f", the first {len(shown)} of {len(learned):,}" if len(shown) < len(learned) else ""
-    axes.set(
-        ylim=(len(shown) - 0.4, -0.6), title=f"Learned relevance{some}", xlabel="%, with the learned value"
-    )
+    axes.set(ylim=(len(shown) - 0.4, -0.6), title=f"Learned relevance{some}")
+    axes.set_xlabel(textwrap.fill(relevance_meaning(shown), 56), fontsize=9)
+    axes.xaxis.set_major_formatter("{x:g}%")
+    axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(100, axes.get_xlim()[1])])
 
 
 def draw_confusion(axes: Any, scores: Scores, rows: str) -> None:

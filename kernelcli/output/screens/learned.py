@@ -1,6 +1,9 @@
 """The table of learned hyperparameters, with a bar for the relevance of each."""
 
+import textwrap
+
 from kernelcli.learning.learner import Learning
+from kernelcli.output.naming import relevance_meaning
 from kernelcli.output.screens import terminal
 from kernelcli.output.screens.terminal import Cell, Lines, heading, table
 from kernelcli.output.text import count, number_column
@@ -32,4 +35,10 @@ def learned_screen(learning: Learning | None) -> Lines:
     note = f"on {count(learning.n_rows, 'row')} in {count(learning.steps, 'step')}"
     note += f"; {len(ranked) - len(shown):,} more are in the JSON" if len(shown) < len(ranked) else ""
     header = ["", "", "value", *(["relevance"] if len(others) < len(ranked) else [])]
-    return [heading("Learned", note), *table(header, rows, left=[0, 1, 4])]
+    meaning = relevance_meaning(shown)
+    key = textwrap.wrap(f"Relevance is {meaning}.", terminal.width()) if meaning else []
+    return [
+        heading("Learned", note),
+        *table(header, rows, left=[0, 1, 4]),
+        *(terminal.line(one, "dim") for one in key),
+    ]
