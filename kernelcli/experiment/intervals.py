@@ -19,12 +19,15 @@ from kernelcli.models.abilities import (
 from kernelcli.models.intervals import (
     add_intervals,
     is_coverage_too_low,
+    local_half_width,
     residual_half_width,
     residuals_needed,
     with_half_width,
+    with_own_spread,
 )
+from kernelcli.models.spread import fit_spread
 from kernelcli.solvers.budget import Progress
-from kernelcli.system.arrays import Floats
+from kernelcli.system.arrays import Floats, Ints
 from kernelcli.system.errors import InputError, collect_warnings, warn
 from kernelcli.system.resources import Resources
 
@@ -49,10 +52,26 @@ def _has_own_intervals(config: Config) -> bool:
     return isinstance(config.model, PredictsDeviation) and config.kernel.row_form == "vectors"
 
 
-def residuals_of(results: list[FoldResult]) -> Floats:
-    """Return the absolute residuals of the held-out rows of these folds, end to end."""
-    return np.concatenate(
-        [np.zeros(0), *(np.abs(one.scores.rows[0] - one.scores.rows[1]) for one in results)]
+def _held_out_rows(results: list[FoldResult]) -> tuple[Floats, Floats, Ints]:
+    """Return the prediction, absolute residual and fold number of each held-out row of these folds, end to end."""
+    truth, values = (np.concatenate([one.scores.rows[at] for one in results]) for at in (0, 1))
+    numbers = np.repeat([one.fold.number for one in results], [len(one.fold.held_out) for one in results])
+    return values, np.abs(truth - values), numbers
+
+
+def _is_never_negative(rows: Dataset) -> bool:
+    return rows.y is not None and bool(rows.y.min() >= 0)
+
+
+def with_fold_residuals(model: TrainedModel, rows: Dataset, results: list[FoldResult]) -> TrainedModel:
+    """Store a regression's residuals on the folds of these rows, and what else its intervals need from them."""
+    # Only the first repeat counts, since further repeats hold out the same rows again.
+    values, residuals, numbers = _held_out_rows([one for one in results if one.fold.repeat == 1])
+    model = structs.replace(model, residuals=np.sort(residuals))
+    if model.has_own_intervals:
+        return model
+    return structs.replace(
+        model, spread=fit_spread(values, residuals, numbers), stops_at_zero=_is_never_negative(rows)
     )
 
 
@@ -64,7 +83,7 @@ def cross_validate_intervals(
     def predict(
         model: TrainedModel, prepared: Prepared, held_out: Dataset, resources: Resources
     ) -> Predictions:
-        model = with_held_out_errors(model, config, prepared, resources)
+        model = with_own_spread(with_held_out_errors(model, config, prepared, resources), resources)
         predictions = model.predict(held_out, resources, std=True, wanted="scores")
         return add_intervals(model, predictions, level, resources)
 
@@ -77,19 +96,23 @@ def cross_validate_intervals(
 def with_held_out_errors(
     model: TrainedModel, config: Config, prepared: Prepared, resources: Resources
 ) -> TrainedModel:
-    """Store the errors that check a model's own intervals, if its rows are in groups or in time order.
+    """Store what a model's own intervals need from its training rows.
 
-    Leave-one-out errors would be too small for such rows, since a row's group or its neighbours in time stay in
-    training. So the model is fitted again on inner folds, with the same kernel and noise.
+    If the rows are in groups or in time order, this includes the errors that check those intervals. Leave-one-out
+    errors would be too small for such rows, since a row's group or its neighbours in time stay in training. So the
+    model is fitted again on inner folds, with the same kernel and noise.
     """
+    if not model.has_own_intervals:
+        return model
     rows = prepared.dataset
+    model = structs.replace(model, stops_at_zero=_is_never_negative(rows))
     splitter = config.splitter(rows)
     spec = model.spec
-    if splitter.has_independent_rows or not model.has_own_intervals:
+    if splitter.has_independent_rows:
         return model
     assert isinstance(spec, PredictsDeviation) and rows.y is not None
     fitted = spec.as_fitted(model.fit) if isinstance(spec, LearnsHyperparameters) else spec
-    errors = []
+    errors, values = [], []
     sample = splitter.sample(np.flatnonzero(prepared.weights), LEFT_OUT_ROWS)
     for train, held_out in splitter.folds(sample, _INNER_FOLDS):
         subset = Prepared(
@@ -101,36 +124,45 @@ def with_held_out_errors(
         assert found.std is not None
         deviations = spec.observation_deviation(inner.fit, found.std, prepared.weights[held_out])
         errors.append(np.abs(rows.y[held_out] - found.values) / deviations.clip(np.finfo(float).tiny ** 0.5))
+        values.append(found.values)
     if not errors:
         return model
-    return structs.replace(model, fit=spec.with_left_out_errors(model.fit, np.concatenate(errors)))
+    numbers = np.repeat(np.arange(len(errors)), list(map(len, errors)))
+    return structs.replace(
+        model,
+        fit=spec.with_left_out_errors(model.fit, np.concatenate(errors)),
+        spread=fit_spread(np.concatenate(values), np.concatenate(errors), numbers),
+    )
 
 
 def _with_residual_intervals(
     config: Config, rows: Dataset, results: list[FoldResult], level: float
 ) -> list[FoldResult]:
-    """Give each fold intervals made from the other folds' residuals, and score it again.
+    """Give each fold intervals made from the other folds' residuals and their spread, and score it again.
 
     A fold's own residuals would cover its rows by construction. A forward fold uses only the earlier folds.
     """
-    residuals = residuals_of(results)
+    values, residuals, numbers = _held_out_rows(results)
     sizes = [len(one.fold.held_out) for one in results]
     repeats = np.repeat([one.fold.repeat for one in results], sizes)
-    numbers = np.repeat([one.fold.number for one in results], sizes)
     labels = rows.without_features()
     found = []
     most = 0
     for one in results:
         fold = one.fold
         is_other = numbers != fold.number if fold.past is None else numbers < fold.number
-        others = residuals[is_other & (repeats == fold.repeat)]
+        others = np.flatnonzero(is_other & (repeats == fold.repeat))
         most = max(most, len(others))
-        half_width = residual_half_width(others, level)
+        spread = fit_spread(values[others], residuals[others], numbers[others])
+        half_width = local_half_width(spread, one.predictions.values, level)
+        if half_width is None:
+            half_width = residual_half_width(residuals[others], level)
         if half_width is None:
             unknown = one.scores.metrics | {"coverage": None, "interval_width": None}
             found.append(structs.replace(one, scores=structs.replace(one.scores, metrics=unknown)))
         else:
-            predictions = with_half_width(one.predictions, half_width)
+            stops_at_zero = _is_never_negative(labels.take(fold.train))
+            predictions = with_half_width(one.predictions, half_width, stops_at_zero)
             found += score_folds(config.model, labels, [(fold, one.status, predictions)])
     # If all the folds together have too few residuals, `check_interval` refuses the interval instead.
     if most < (needed := residuals_needed(level)) <= np.count_nonzero(repeats == 1):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli import __version__, backends
@@ -28,8 +27,8 @@ from kernelcli.experiment.intervals import (
     check_intervals_apply,
     cross_validate_intervals,
     intervals_need_folds,
-    residuals_of,
     warn_of_low_coverage,
+    with_fold_residuals,
     with_held_out_errors,
 )
 from kernelcli.experiment.memory import check_room_to_fit
@@ -37,7 +36,7 @@ from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.matrices.low_rank.quality import Quality, quality
 from kernelcli.models import TrainedModel
 from kernelcli.models.abilities import Iterative, grace_seconds
-from kernelcli.models.intervals import add_intervals, check_interval, widening_factor
+from kernelcli.models.intervals import add_intervals, check_interval, widening_factor, with_own_spread
 from kernelcli.models.trained import Provenance
 from kernelcli.solvers.budget import Progress, no_progress, worst_status
 from kernelcli.system.errors import warn
@@ -67,6 +66,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     seconds: dict[str, float | None]
     verified: bool
     backend: str
+    resources: Resources
     approximation: Quality | None = None
     interval: float | None = None  # The level of the prediction intervals, if any were asked for.
     widening: float = 1.0  # The factor by which the model's own intervals were widened.
@@ -82,6 +82,12 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
         """Return the config as a tree, stamped with kernelcli's version and the data's hash."""
         return stamped(self.config.tree(), __version__, self.data.hash)
 
+    def model_with_spread(self) -> TrainedModel:
+        """Return the model, ready to give intervals. A run without intervals puts this off, as it costs a fit."""
+        with until(_deadline_for_extras(self.model)):
+            return with_own_spread(self.model, self.resources)
+        return self.model
+
     def model_to_keep(self) -> TrainedModel:
         """Return the model with a record of how it was trained and how well it scored."""
         data = self.data
@@ -93,7 +99,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
             config=with_file_names(self.stamped_config()),
             metrics=metrics,
         )
-        return structs.replace(self.model, provenance=provenance)
+        return structs.replace(self.model_with_spread(), provenance=provenance)
 
     @property
     def status(self) -> str:
@@ -148,9 +154,9 @@ def run(
         fold_results = validate(config, data.train, folds, resources, stages("cross-validating"))
         seconds["cv"] = time.perf_counter() - started
         if model.classes is None:
-            # Only the first repeat counts, since further repeats hold out the same rows again.
-            residuals = residuals_of([result for result in fold_results if result.fold.repeat == 1])
-            model = structs.replace(model, residuals=np.sort(residuals))
+            model = with_fold_residuals(model, data.train, fold_results)
+    if interval is not None:
+        model = with_own_spread(model, resources)
     check_interval(model, interval)
 
     scores: dict[str, Scores | None] = {}
@@ -203,6 +209,7 @@ def run(
         seconds=seconds,
         verified=verify and isinstance(config.model, Iterative),
         backend="gpu" if resources.device else backends.name,
+        resources=resources,
         approximation=approximation_quality,
         interval=interval,
         widening=1.0 if interval is None else widening_factor(model, interval, resources),

@@ -108,12 +108,17 @@ class PredictsDeviation(Model, frozen=True, kw_only=True):
         """Return the standard deviation of a new observation, which adds the noise to the function's `std`."""
         raise NotImplementedError
 
-    def left_out_errors(self, fit: Fit, support: Gram, resources: Resources) -> Floats | None:
-        """Return the absolute errors on left-out training rows, in standard deviations, or None if unknown."""
+    def left_out_errors(
+        self, fit: Fit, support: Gram, resources: Resources
+    ) -> tuple[Floats | None, Floats | None]:
+        """Return the absolute errors on left-out training rows, in standard deviations, and those rows' predictions.
+
+        Either is None if it is unknown.
+        """
         raise NotImplementedError
 
     def with_left_out_errors(self, fit: Fit, errors: Floats) -> Fit:
-        """Return a copy of the fit that stores these errors for `left_out_errors` to return."""
+        """Return a copy of the fit that stores these errors for `left_out_errors`, and no predictions."""
         raise NotImplementedError
 
 

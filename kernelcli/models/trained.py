@@ -24,6 +24,7 @@ from kernelcli.models.base import Model
 from kernelcli.models.fit import Fit
 from kernelcli.models.outputs import Predictions
 from kernelcli.models.prediction import decide
+from kernelcli.models.spread import Spread
 from kernelcli.models.streaming import Wanted, in_pieces
 from kernelcli.models.weights import Weights
 from kernelcli.solvers.budget import Progress, no_progress
@@ -64,6 +65,8 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     basis: Basis | None = None  # Only a newly fitted model has this. A model file needs just the vectors.
     provenance: Provenance = Provenance()
     residuals: Floats | None = None  # A regression's absolute errors on held-out folds, for intervals.
+    spread: Spread | None = None  # How those errors vary with the prediction, if they do.
+    stops_at_zero: bool = False  # Whether intervals stop at 0, because no training target was negative.
 
     @property
     def evaluator(self) -> Kernel:

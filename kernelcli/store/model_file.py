@@ -18,6 +18,7 @@ from kernelcli.matrices.low_rank import Approximation
 from kernelcli.models import Model, TrainedModel, tunes_threshold
 from kernelcli.models.fit import Fit, Part
 from kernelcli.models.outputs import Rule
+from kernelcli.models.spread import Spread
 from kernelcli.models.trained import Provenance, training_rows
 from kernelcli.store.archive import DAMAGE, Archive, write_archive
 from kernelcli.system.arrays import Matrix, is_sparse
@@ -26,7 +27,7 @@ from kernelcli.system.input_file import ZIP_MAGIC
 from kernelcli.system.schema import json_safe, leaves_of, to_tree
 
 FORMAT = "kernelcli-model"
-VERSION = 3
+VERSION = 4
 
 _FIT_ARRAYS = ("support", "coefficients", "block_ends", "block_outputs", "bias", "at_bound")
 
@@ -50,7 +51,7 @@ def save_model(model: TrainedModel, path: str) -> None:
         vectors = {name: getattr(vectors, name) for name in ("shape", "data", "indices", "indptr")}
     tree = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": _version_needed(model),
         "written_by": model.provenance.version or __version__,
         "dataset": model.provenance.dataset,
         "config": json_safe(model.provenance.config),
@@ -68,10 +69,17 @@ def save_model(model: TrainedModel, path: str) -> None:
         "parts": json_safe(msgspec.to_builtins(fit.parts)),
         "rule": msgspec.to_builtins(fit.rule),
         "residuals": model.residuals,
+        "spread": model.spread and msgspec.structs.asdict(model.spread),
+        "stops_at_zero": model.stops_at_zero,
         "extras": fit.details.arrays(),
         "facts": json_safe(fit.details.figures()),
     }
     write_archive(path, tree)
+
+
+def _version_needed(model: TrainedModel) -> int:
+    """Return the oldest format that holds the model, so that an older release refuses only what it would misread."""
+    return 4 if model.spread or model.stops_at_zero else 3
 
 
 def _layout_tree(layout: Layout) -> dict[str, Any]:
@@ -152,6 +160,8 @@ def _model_from_tree(tree: dict[str, Any]) -> TrainedModel:
         layout=msgspec.convert({"raw_durations": True} | tree["layout"], Layout),
         preprocessor=Preprocessor.from_state(tree["preprocessing"]),
         residuals=tree.get("residuals"),
+        spread=msgspec.convert(tree.get("spread"), Spread | None),
+        stops_at_zero=msgspec.convert(tree.get("stops_at_zero", False), bool),
         provenance=_provenance(tree),
     )
     _check_consistency(model)
@@ -234,6 +244,7 @@ def _check_consistency(model: TrainedModel) -> None:
     _require(
         "residuals", model.residuals is None or (model.residuals.ndim == 1 and (model.residuals >= 0).all())
     )
+    _require("residuals", model.spread is None or model.spread.is_valid)
     _require("labels", _is_valid_rule(fit.rule, model))
     _require("kernel", model.kernel.row_form == layout.row_form)
     _require("kernel", layout.has_features or ((vectors >= 1) & (vectors <= layout.n_inputs)).all())

@@ -35,8 +35,8 @@ _LEAST_NOISE = 1e-12  # The least noise of an approximate fit, as a share of the
 
 def _approximate_left_out_errors(
     training: Training, phi: Features, targets: Floats, w: Floats, root: Floats, noise: float
-) -> Floats:
-    """Return the standardised leave-one-out errors of an approximate fit, for a sample of its rows.
+) -> tuple[Floats, Floats]:
+    """Return the standardised leave-one-out errors and means of an approximate fit, for a sample of its rows.
 
     `root`·`root`ᵀ is (ΦᵀWΦ + noise)⁻¹. Leaving out a row of leverage h multiplies both its residual and its
     variance under the features by 1/(1 − h).
@@ -44,7 +44,7 @@ def _approximate_left_out_errors(
     rows = training.rows
     sample = np.sort(np.random.default_rng(training.seed).permutation(len(rows))[:LEFT_OUT_ROWS])
     entries_at_once = min(_ENTRIES_AT_ONCE, training.resources.memory // 100)
-    errors = []
+    errors, means = [], []
     for span in slices(len(sample), max(1, entries_at_once // len(w))):
         some = sample[span]
         features = phi.take(some).held()
@@ -53,8 +53,10 @@ def _approximate_left_out_errors(
         rest = (1 - weights * spread).clip(FLOAT64_ROUNDOFF)
         unexpressed = training.gram.diagonal[rows[some]] - np.square(features).sum(axis=1)
         variance = (unexpressed + noise * spread / rest).clip(0) + noise / weights
-        errors.append(np.abs(targets[some] - features @ w) / rest / np.sqrt(variance))
-    return np.concatenate(errors)
+        residuals = (targets[some] - features @ w) / rest
+        errors.append(np.abs(residuals) / np.sqrt(variance))
+        means.append(targets[some] - residuals)
+    return np.concatenate(errors), np.concatenate(means)
 
 
 def _columns(
@@ -85,6 +87,7 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
     # These are stored only if they cannot be computed later: for an approximate fit, which keeps no training rows,
     # and where whole groups or later times were left out.
     left_out_errors: Floats | None = None
+    left_out_predictions: Floats | None = None
 
     def on_vectors(self, convert: Callable[[Floats], Floats]) -> Self:
         assert self.explained is not None
@@ -102,28 +105,30 @@ class Posterior(Details, frozen=True, kw_only=True, dict=True):
             )
         return np.square(roots).sum(axis=0)
 
-    def leave_one_out(self, a: Floats, support: Gram, resources: Resources) -> Floats:
-        """Return the standardised leave-one-out errors of an exact fit, given its coefficients in that unit.
+    def leave_one_out(self, a: Floats, support: Gram, resources: Resources) -> tuple[Floats, Floats]:
+        """Return the standardised leave-one-out errors and means of an exact fit, given its coefficients in that unit.
 
         If the covariance was not factored, they are those of a sample of rows, each predicted from its neighbours.
         """
         assert self.variances is not None
+        points = support.points["float64"]
+        targets = tiles_for(support.kernel, points, resources).weighted_sums(points, a) + self.variances * a
         if not self.std_neighbours:
             if 2 * 8 * len(support) ** 2 > resources.memory:  # There is no room for a second factor.
                 vars(self).pop("factor", None)
             with resources.blas():  # `inverse_diagonal` overwrites its factor, so it is given a new one.
-                return np.abs(a) / np.sqrt(self.new_factor(support, resources).inverse_diagonal())
-        points = support.points["float64"]
-        targets = tiles_for(support.kernel, points, resources).weighted_sums(points, a) + self.variances * a
+                precisions = self.new_factor(support, resources).inverse_diagonal()
+            return np.abs(a) / np.sqrt(precisions), targets - a / precisions
         sample = np.sort(np.random.default_rng(0).permutation(len(support))[:LEFT_OUT_ROWS])
-        errors = []
+        errors, all_means = [], []
         for span, cross in _columns(support.kernel, points, points[sample], resources):
             rows = sample[span]
             cross[rows, np.arange(len(rows))] = 0  # A row is not its own neighbour.
             explained, means = self._neighbours(support).condition(cross, targets, resources)
             variance = (support.diagonal[rows] - explained).clip(FLOAT64_ROUNDOFF) + self.variances[rows]
             errors.append(np.abs(targets[rows] - means) / np.sqrt(variance))
-        return np.concatenate(errors)
+            all_means.append(means)
+        return np.concatenate(errors), np.concatenate(all_means)
 
     def _neighbours(self, support: Gram) -> "Neighbours":
         from kernelcli.models.dense.neighbours import Neighbours
@@ -229,7 +234,7 @@ class Gp(
         misfit = (weights @ targets**2 - projected @ (projected / (values + noise))) / noise
         log_normaliser = np.log(2 * np.pi * noise / weights).sum() + np.log1p(values / noise).sum()
         w = directions @ (projected / (values + noise))
-        left_out = _approximate_left_out_errors(
+        left_out, means = _approximate_left_out_errors(
             training, phi, targets, w, directions / np.sqrt(values + noise), noise
         )
         details = self._posterior(
@@ -240,6 +245,7 @@ class Gp(
             unit=unit,
             explained=directions * np.sqrt(values / (values + noise)),
             left_out_errors=left_out,
+            left_out_predictions=mean + unit * means,
         )
         return weight_fit(w * unit, mean, whole_part(rows), details=details)
 
@@ -261,22 +267,26 @@ class Gp(
         noise = (posterior.noise + posterior.jitter) * posterior.deviation[0] ** 2 / (self.amplitude or 1)
         return np.sqrt(std * std + noise / weights)
 
-    def left_out_errors(self, fit: Fit, support: Gram, resources: Resources) -> Floats | None:
+    def left_out_errors(
+        self, fit: Fit, support: Gram, resources: Resources
+    ) -> tuple[Floats | None, Floats | None]:
         """Return the stored errors, or else compute an exact fit's leave-one-out errors from its matrix."""
         posterior = cast(Posterior, fit.details)
         if posterior.variances is None or posterior.left_out_errors is not None:
-            return posterior.left_out_errors
+            return posterior.left_out_errors, posterior.left_out_predictions
         if not len(fit.support):
-            return None
+            return None, None
         cache = vars(posterior)
         if "errors" not in cache:
             cache["errors"] = posterior.leave_one_out(
                 fit.coefficients[:, 0] / posterior.deviation, support, resources
             )
-        return cache["errors"]
+        errors, means = cache["errors"]
+        return errors, fit.bias + posterior.deviation * means
 
     def with_left_out_errors(self, fit: Fit, errors: Floats) -> Fit:
-        return structs.replace(fit, details=structs.replace(fit.details, left_out_errors=errors))
+        details = structs.replace(fit.details, left_out_errors=errors, left_out_predictions=None)
+        return structs.replace(fit, details=details)
 
     def deviation(self, fit: Fit, support: Gram, pairing: Pairing, x: Matrix, resources: Resources) -> Floats:
         assert isinstance(fit.details, Posterior)

@@ -9,6 +9,7 @@ from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels.features import feature_map
 from kernelcli.matrices.diagnostics import exact_block
 from kernelcli.models import Components, Fit, TrainedModel
+from kernelcli.models.intervals import follows_spread
 from kernelcli.output.documents.predict import support_targets
 from kernelcli.output.documents.train import alphas, solver_summary
 from kernelcli.output.screens import terminal
@@ -68,10 +69,15 @@ def _anomaly_and_interval_lines(result: TrainingRun) -> Lines:
             lines += anomaly_lines(result.scores[split].metrics.get("inlier_share"), len(rows), noun)
     if result.interval is not None:
         source = "the errors of held-out folds"
+        is_local = follows_spread(result.model, result.interval)
         if result.widening != 1:
             source = f"the process, widened {result.widening:.3g} times to fit its errors on left-out rows"
         elif result.model.has_own_intervals:
-            source = "the process, with its noise"
+            source = "the process, " + (
+                "scaled to its errors on left-out rows" if is_local else "with its noise"
+            )
+        if is_local:
+            source += "; the width follows the prediction"
         lines += fact("Interval", f"{number(100 * result.interval)}%, from {source}")
     return lines
 
