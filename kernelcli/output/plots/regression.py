@@ -1,19 +1,36 @@
 """Plots of a regression model."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
+from kernelcli.experiment.held_out import out_of_fold
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.models import add_intervals
+from kernelcli.models import Predictions, add_intervals
 from kernelcli.output.naming import ROWS_OF
 from kernelcli.output.plots import canvas
 from kernelcli.output.plots.plane import Plane, ring_support, sample_rows
 from kernelcli.output.text import shorten
-from kernelcli.system.arrays import to_dense
+from kernelcli.system.arrays import Floats, Ints, to_dense
 from kernelcli.system.resources import Resources
 
 _USUAL_LEVEL = 0.95
+_MOST_TICKS = 5  # More would overlap if the target has six digits.
+_PALE_BLUE = "#CCE3F0"
+_DOTS = {"s": 10, "alpha": 0.7, "linewidths": 0}
+
+
+class _Errors(NamedTuple):
+    """The rows whose errors are drawn."""
+
+    truth: Floats | Ints
+    predictions: Predictions
+    rows: str  # Which rows these are, in words.
+    target: str
+    level: float | None
 
 
 def _interval_level(result: TrainingRun) -> float | None:
@@ -30,7 +47,7 @@ def _band_title(level: float) -> str:
 
 def curve(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
     """Draw the fit against its one input column, with the prediction interval or the ε-tube of an SVM."""
-    model = result.model
+    model = result.model_with_spread()
     rows = result.data.train
     assert rows.y is not None
     points = np.column_stack([plane.positions, rows.y[plane.rows]])
@@ -77,18 +94,51 @@ def surface(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) 
     plane.label(axes, "Predictions, under the true values")
 
 
-def against_truth(axes: Any, result: TrainingRun, resources: Resources) -> None:
-    """Plot the predicted against the true targets, for the test rows or else the training rows."""
-    split = "train" if result.data.test is None else "test"
-    rows = sample_rows(result.data.test or result.data.train, result.config.seed)
+def error_painters(result: TrainingRun, resources: Resources) -> list[Callable[[Any], None]]:
+    """Return the painters of two panels: the predicted against the true targets, and the residuals.
+
+    They show a sample of the test rows, or else of the folds' held-out rows, or else of the training rows.
+    """
+    seed = result.config.seed
+    if result.data.test is None and result.folds:
+        held = out_of_fold(result)
+        # Numbering the rows by position lets the sample of rows pick its own predictions.
+        rows = sample_rows(structs.replace(held.rows, row_numbers=np.arange(len(held.rows))), seed)
+        split, level, predictions = "cv", result.interval, held.predictions.take(rows.row_numbers)
+    else:
+        rows = sample_rows(result.data.test or result.data.train, seed)
+        split, level = "train" if result.data.test is None else "test", _interval_level(result)
+        model = result.model_with_spread()
+        predictions = add_intervals(model, model.predict(rows, resources, std=True), level, resources)
     assert rows.y is not None
-    level = _interval_level(result)
-    predictions = add_intervals(
-        result.model, result.model.predict(rows, resources, std=True), level, resources
+    shown = _Errors(rows.y, predictions, ROWS_OF[split], shorten(rows.layout.target or "target", 30), level)
+    return [partial(_against_truth, shown=shown), partial(_residuals, shown=shown)]
+
+
+def _against_truth(axes: Any, shown: _Errors) -> None:
+    values = shown.predictions.values
+    axes.scatter(shown.truth, values, color=canvas.BLUE, **_DOTS)
+    axes.axline((values[0], values[0]), slope=1, color="black", linewidth=0.8)
+    axes.set(title=f"On {shown.rows}", xlabel=f"true {shown.target}", ylabel=f"predicted {shown.target}")
+    axes.locator_params(axis="x", nbins=_MOST_TICKS)
+
+
+def _residuals(axes: Any, shown: _Errors) -> None:
+    """Plot the residuals against the predictions, each over its interval if there is one."""
+    found = shown.predictions
+    residuals = shown.truth - found.values
+    axes.scatter(found.values, residuals, color=canvas.BLUE, **_DOTS)
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.set(
+        title=f"Residuals on {shown.rows}", xlabel=f"predicted {shown.target}", ylabel="true − predicted"
     )
-    bars = None if predictions.upper is None else predictions.upper - predictions.values
-    style = {"fmt": "o", "markersize": 3, "color": canvas.BLUE, "elinewidth": 0.4, "alpha": 0.7}
-    axes.errorbar(rows.y, predictions.values, bars, **style)
-    axes.axline((rows.y[0], rows.y[0]), slope=1, color="black", linewidth=0.8)
-    axes.set(title=f"On {ROWS_OF[split]}", xlabel="true")
-    axes.set_ylabel("predicted" if level is None else f"predicted, with its {_band_title(level)}")
+    axes.locator_params(axis="x", nbins=_MOST_TICKS)
+    if shown.level is None or found.lower is None or found.upper is None:
+        return
+    ends = found.lower - found.values, found.upper - found.values
+    bars = axes.vlines(found.values, *ends, color=_PALE_BLUE, linewidth=1.5, zorder=0)
+    is_missed = (shown.truth < found.lower) | (shown.truth > found.upper)
+    missed = axes.scatter(
+        found.values[is_missed], residuals[is_missed], s=12, color=canvas.ORANGE, marker="s", linewidths=0
+    )
+    canvas.legend(axes, [(bars, _band_title(shown.level)), (missed, "outside it")])

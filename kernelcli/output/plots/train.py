@@ -57,9 +57,10 @@ def plot_train(result: TrainingRun, resources: Resources) -> Figure:
         if held := held_out(result, resources):
             painters += curve_painters(held_out_curves(result, held), result.scores[split], ROWS_OF[split])
         painters.append(partial(draw_confusion, scores=result.scores[split], rows=ROWS_OF[split]))
+    elif result.scores and model.classes:
+        painters.append(partial(_draw_decision_histogram, result=result, resources=resources))
     elif result.scores:
-        draw_outputs = _draw_decision_histogram if model.classes else regression.against_truth
-        painters.append(partial(draw_outputs, result=result, resources=resources))
+        painters += regression.error_painters(result, resources)
     painters += projections
     if not painters:
         raise NothingToPlotError("the model has no scores to plot")

@@ -44,11 +44,23 @@ def test_a_classifier(xor):
 def test_a_regression_on_one_column(train):
     data = {"x": [[0], [1], [2], [3]], "y": [1, 3, 5, 7]}
     result = train(dataset=data, kernel="linear", model={"type": "svr", "C": 100, "epsilon": 0.01})
-    curve, against_truth = draw(plot_train, result, Resources(1))
+    curve, against_truth, _ = draw(plot_train, result, Resources(1))
     along, fitted = curve.lines[0].get_data()
     assert fitted == approx(2 * along + 1, abs=0.05)
     assert "tube, ±epsilon" in legend(curve)
     assert against_truth.get_title() == "On training rows"
+
+
+@pytest.mark.parametrize("keys", [{}, {"cv": 4}])
+def test_a_regression_shows_its_residuals_held_out_if_it_can(train, keys):
+    x, y = np.arange(12.0)[:, None], np.arange(12.0) ** 2
+    result = train(dataset={"x": x.tolist(), "y": y.tolist()}, kernel="linear", model="ridge", **keys)
+    predicted = result.model.predict(result.data.train, Resources(1)).values
+    for one in result.folds:
+        predicted[one.fold.held_out] = one.predictions.values
+    *_, residuals = draw(plot_train, result, Resources(1))
+    assert residuals.get_title() == f"Residuals on {'held-out folds' if keys else 'training rows'}"
+    assert np.array(residuals.collections[0].get_offsets()) == approx(np.c_[predicted, y - predicted])
 
 
 def test_gram(xor_gram):
