@@ -13,7 +13,7 @@ from kernelcli.system.schema import about
 # How the target is read. "auto" reads any numeric target as a regression target. "guess" decides between classes
 # and regression from the target's values. "suggest" does too, and also accepts no target or only one class.
 Task: TypeAlias = Literal["classification", "regression", "auto", "unlabelled", "guess", "suggest"]
-Scale: TypeAlias = Literal["none", "standard", "minmax", "symmetric", "maxabs"]
+Scale: TypeAlias = Literal["none", "standard", "rank", "minmax", "symmetric", "maxabs"]
 Missing: TypeAlias = Literal["indicate", "impute", "drop", "error"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
@@ -121,6 +121,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
     categorical: Annotated[
         list[str], about("Columns to one-hot encode although they hold numbers or dates.")
     ] = []
+    ordinal: Annotated[
+        dict[str, list[str]] | None,
+        about("Columns to read as one number, each with its levels in order, as in {size: [small, large]}."),
+    ] = None
     names: Annotated[
         list[str] | None, about("Names for all columns, where the header is absent or wrong.")
     ] = None
@@ -133,6 +137,10 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         Scale | Literal["auto"],
         about("Scaling of numeric columns; auto scales them if their spreads differ."),
     ] = "auto"
+    target_transform: Annotated[
+        Literal["none", "log"] | None,
+        about("log fits a positive target's logarithm; predictions and scores stay in its own units."),
+    ] = None
     missing: Annotated[
         Missing, about("What to do with a missing feature; indicate imputes it and adds an indicator column.")
     ] = "indicate"
@@ -178,6 +186,7 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         self._check_split()
         self._check_inline_points()
         self._check_generator()
+        self._check_ordinal()
         self._check_dialect()
 
     @property
@@ -186,10 +195,14 @@ class DataSpec(Struct, frozen=True, kw_only=True):
         return self.target is not None and self.target.casefold() == "none"
 
     @property
+    def logs_target(self) -> bool:
+        return self.target_transform == "log"
+
+    @property
     def references(self) -> list[str]:
         """The names and numbers by which this block's keys refer to columns."""
         single = [None if self.wants_no_target else self.target, self.weight, self.group, self.order]
-        return [*filter(None, single), *self.ignore, *self.keep, *self.categorical]
+        return [*filter(None, single), *self.ignore, *self.keep, *self.categorical, *(self.ordinal or ())]
 
     @property
     def decimal_mark(self) -> DecimalMark | None:
@@ -270,6 +283,15 @@ class DataSpec(Struct, frozen=True, kw_only=True):
             raise SettingError("rows", f"must be from 2 to {MAX_GENERATED_ROWS:,}, not {self.rows}")
         if self.noise is not None and not 0 <= self.noise < math.inf:
             raise SettingError("noise", f"must be a finite number, 0 or more, not {self.noise:g}")
+
+    def _check_ordinal(self) -> None:
+        for column, levels in (self.ordinal or {}).items():
+            if len(levels) < 2:
+                raise SettingError(
+                    f"ordinal.{column}", "needs two or more levels, as in [small, medium, large]"
+                )
+            if not all(level.strip() for level in levels):
+                raise SettingError(f"ordinal.{column}", "has a blank level; a blank cell is a missing value")
 
     def _check_dialect(self) -> None:
         if (self.x is not None or self.train in BUILTIN_SETS) and self.test is None:

@@ -37,7 +37,7 @@ _MOST_FEATURES_FOR_W = 200
 def training_rows(x: Matrix, weights: Floats | None, preprocessor: Preprocessor) -> TrainingRows:
     """Describe preprocessed rows in the form that `Kernel.resolve` takes."""
     locate = preprocessor.locate if preprocessor.encodings else None
-    units = None if preprocessor.scale == "none" else preprocessor.units
+    units = None if preprocessor.scale == "none" else preprocessor.even_units
     return TrainingRows(x, weights, preprocessor.feature_names, locate, preprocessor.n_vector_features, units)
 
 
@@ -67,6 +67,8 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     residuals: Floats | None = None  # A regression's absolute errors on held-out folds, for intervals.
     spread: Spread | None = None  # How those errors vary with the prediction, if they do.
     stops_at_zero: bool = False  # Whether intervals stop at 0, because no training target was negative.
+    # Whether it was fitted to the target's logarithm. Its decision values and residuals are then on that scale.
+    logs_target: bool = False
 
     @property
     def evaluator(self) -> Kernel:
@@ -161,12 +163,16 @@ class TrainedModel(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         interpret: Callable[[Fit, Floats], Predictions] | None = None,
     ) -> Predictions:
         found = (interpret or self.spec.interpret)(self.fit, self.decide(x, resources, labels_only))
-        if not (std and isinstance(self.spec, PredictsDeviation) and self.has_own_intervals):
-            return found
-        support = Gram(self.kernel, self.vectors)
-        return structs.replace(
-            found, std=self.spec.deviation(self.fit, support, self._pairing(x), x, resources)
-        )
+        if std and isinstance(self.spec, PredictsDeviation) and self.has_own_intervals:
+            support = Gram(self.kernel, self.vectors)
+            found = structs.replace(
+                found, std=self.spec.deviation(self.fit, support, self._pairing(x), x, resources)
+            )
+        return self.in_target_units(found)
+
+    def in_target_units(self, found: Predictions) -> Predictions:
+        """Convert predictions from the scale that the model was fitted on."""
+        return found.from_log() if self.logs_target else found
 
     def score(
         self, dataset: Dataset, resources: Resources, progress: Progress = no_progress

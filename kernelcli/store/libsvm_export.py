@@ -17,6 +17,14 @@ from kernelcli.system.arrays import Floats, Ints, is_sparse
 from kernelcli.system.errors import InputError, warn
 from kernelcli.system.wording import listed, quoted
 
+# What a model does with each kind of column that LIBSVM cannot read.
+_READINGS = {
+    "category": "one-hot encodes",
+    "ordinal": "reads ordered levels from",
+    "date": "reads dates from",
+    "bits": "unpacks",
+}
+
 
 class Export(Struct, frozen=True):
     """A converted model, with the svm-scale ranges that its data needs."""
@@ -36,6 +44,12 @@ def to_libsvm(model: TrainedModel) -> Export:
         raise InputError(
             "the model is a sum of Fourier features, and LIBSVM sums only kernel values; "
             "train it exactly, or with `approximation: nystrom`"
+        )
+    if model.preprocessor.ranks:
+        raise InputError("svm-scale cannot scale by rank; train with --scale standard or symmetric")
+    if model.logs_target:
+        raise InputError(
+            "LIBSVM would predict the target's logarithm; train without dataset.target_transform"
         )
     fit = model.fit
     base = 0 if model.layout.index_base == 0 and not model.layout.precomputed else 1
@@ -101,8 +115,8 @@ def _kernel_type_and_parameters(kernel: Kernel) -> tuple[str, dict[str, float]]:
 
 
 def _check_columns(model: TrainedModel) -> None:
-    """Refuse a model that reads categories, dates or fingerprints, which LIBSVM cannot."""
-    for kind, reading in (("category", "one-hot encodes"), ("date", "reads dates from"), ("bits", "unpacks")):
+    """Refuse a model that reads levels, dates or fingerprints, which LIBSVM cannot."""
+    for kind, reading in _READINGS.items():
         if names := [feature.name for feature in model.layout.features if feature.kind == kind]:
             raise InputError(
                 f"the model {reading} {listed(names)}, and LIBSVM reads only numbers; "
