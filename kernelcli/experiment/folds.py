@@ -21,12 +21,10 @@ from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.experiment.plan import Plan, Reuse, RowBudget, may_share_matrices, plan_and_build, plan_fit
 from kernelcli.experiment.preparation import Prepared, prepare
 from kernelcli.experiment.shared_rows import SharedRows
-from kernelcli.learning.learner import Learning
 from kernelcli.matrices.tiled import Gram
 from kernelcli.models import (
     Fit,
     HasDecisionRule,
-    LearnsHyperparameters,
     Model,
     TrainedModel,
     Training,
@@ -90,7 +88,6 @@ class CrossValidation:
         self._is_cut_short = False  # Whether learning ran out of time for any shared matrix.
         self.rows = rows
         self.folds = folds
-        self._learned: dict[int, Learning | None] = {}  # Each fold's learning, if matrices are not shared.
         self._labels = rows.without_features()
         self.resources = resources
         self._trainings: list[Training] = []  # This stays empty if matrices are not shared.
@@ -183,9 +180,7 @@ class CrossValidation:
 
         def run(index: int, resources: Resources) -> FoldResult:
             fold = self.folds[index]
-            prepared = prepare(config, self.rows.take(fold.train), resources, known=self._learned.get(index))
-            if not isinstance(config.model, LearnsHyperparameters):
-                self._learned[index] = prepared.learning
+            prepared = prepare(config, self.rows.take(fold.train), resources)
             model = fit_whole(
                 config,
                 prepared,

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,15 @@ from msgspec import Struct, field, structs
 
 from kernelcli.config import Config, KernelConfig
 from kernelcli.datasets import Dataset, Preprocessor
+from kernelcli.datasets.dataset import content_hash
 from kernelcli.datasets.prepare.log_target import on_model_scale
 from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.rows import TrainingRows
 from kernelcli.learning.learner import Learning, at_start_of_learning, learn
+from kernelcli.learning.remembering import recall
 from kernelcli.matrices.low_rank.base import BasisRows
+from kernelcli.models import LearnsHyperparameters
 from kernelcli.models.trained import training_rows
 from kernelcli.objects.request import Block
 from kernelcli.solvers.budget import Progress, no_progress
@@ -89,21 +94,25 @@ def prepare(
     rows: Dataset,
     resources: Resources,
     progress: Progress = no_progress,
-    known: Learning | None = None,
 ) -> Prepared:
-    """Preprocess the training rows, resolve the kernel on them, and fit any hyperparameters marked `learn`.
-
-    `known` is the result of an earlier call's learning for this kernel and these rows, which is then reused.
-    """
+    """Preprocess the training rows, resolve the kernel on them, and fit any hyperparameters marked `learn`."""
     config.refuse_kernel_search()
     prepared = preprocess(config, rows, resources)
     if not config.learns:
         return prepared
     parts = prepared.dataset, prepared.preprocessor, prepared.x, prepared.weights
+    kernel, model, settings = prepared.kernel, config.learning_model, config.learning_settings
+
+    def key() -> Hashable:
+        """Return all that learning reads. A model other than a Gaussian process matters only if it learns too."""
+        own = prepared.dataset
+        n_rows = settings.rows_among(len(own))
+        of_model = model if isinstance(model, LearnsHyperparameters) else model.learns
+        data = own.hash(), content_hash(own.times), prepared.preprocessor.fingerprint()
+        return kernel, of_model, structs.replace(settings, rows=n_rows), data
+
     with until(prepared.tuning_deadline()):
-        learning = known or learn(
-            prepared.kernel, config.learning_model, *parts, config.learning_settings, resources, progress
-        )
+        learning = recall(key, partial(learn, kernel, model, *parts, settings, resources, progress))
         return structs.replace(prepared, kernel=learning.kernel, learning=learning)
     # `until` abandons its block at the deadline, and execution continues here.
     warn("learning ran out of time, so the kernel keeps its starting values; raise model.max_seconds")

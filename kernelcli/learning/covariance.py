@@ -40,13 +40,13 @@ class Covariance:
         # The parts of the kernel that have no free parameter are evaluated once, for all steps.
         self._fixed = frozenset(self._gradients.fixed_parts(space.kernel) if self._recalls else ())
         self._fixed_values: list[dict[Hashable, Floats]] = [{} for _ in self._tiles]
+        self._recalled: dict[int, CachingPairs] = {}
 
     def factor_at(self, point: Floats, may_round: bool = False) -> Cholesky:
         """Move to this point, and return the covariance's factor. With `may_round`, that may be in float32."""
         *values, self._amplitude, noise = self._space.values_at(point)
         self._kernel = kernel = with_values(self._space.kernel, self._space.parameters, values)
         self._points = self._points.for_another_kernel()
-        self._recalled: dict[int, CachingPairs] = {}
         self._variances = noise / self._weights
         count, least = len(self._weights), self._variances.min()
         is_rounded = (
@@ -60,6 +60,8 @@ class Covariance:
         def upper_triangle() -> Floats:
             for tile, spans in enumerate(self._tiles):
                 check_deadline()
+                # Freeing one tile at a time lets the next reuse its memory.
+                self._recalled.pop(tile, None)
                 np.multiply(kernel.finite(kernel.evaluate(self._pairs(tile))), self._amplitude, matrix[spans])
                 if is_rounded:
                     matrix[spans] += np.float32(_FLOAT32_FLOOR * least)
@@ -92,7 +94,6 @@ class Covariance:
             weights = np.multiply(weights, factor, dtype=np.float64)
             self._gradients.add(self._kernel, self._pairs(tile), weights, gradient)
         gradient[-2] = in_scale - gradient[-1]
-        self._recalled = {}
         return gradient * self._space.steps * self._space.is_free
 
     def _pairs(self, tile: int) -> CachingPairs:

@@ -6,7 +6,6 @@ of a Gaussian process. The modules that do so need SciPy, and are imported only 
 
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct, structs
@@ -21,10 +20,6 @@ from kernelcli.system.arrays import Floats, Ints, Matrix
 from kernelcli.system.errors import InputError, SettingError, warn
 from kernelcli.system.resources import Resources, single_threaded_blas
 from kernelcli.system.schema import LEARN
-
-if TYPE_CHECKING:
-    from kernelcli.learning.objective import Objective
-    from kernelcli.learning.optimiser import Optimum
 
 _LEAST_VARIANCE = 0.1  # A kernel with less variance in feature space is scaled up. A plain rbf has about 0.6.
 
@@ -103,7 +98,7 @@ def learn(
     `x` and `weights` are the preprocessed features and the weights of `rows`, on which the kernel has been resolved.
     """
     from kernelcli.kernels.parameters import with_values
-    from kernelcli.learning import relevance, starts
+    from kernelcli.learning import optimiser, relevance, starts
     from kernelcli.learning.leave_one_out import LeaveOneOut
     from kernelcli.learning.likelihood import Likelihood
     from kernelcli.learning.sample import draw_sample
@@ -124,7 +119,8 @@ def learn(
     space = starts.start_for_learn(kernel, model, x, statistics, mean_weight, settings.objective)
     parameters = space.parameters
     try:
-        objective, found = _maximise(kind(space, sample, resources), resources, progress)
+        objective = kind(space, sample, resources)
+        found = optimiser.best_of_starts(objective, resources, progress)
         with single_threaded_blas():
             summary = objective.summary_at(found.point)
     except np.linalg.LinAlgError:
@@ -143,9 +139,9 @@ def learn(
     diagonal = (float(found.kernel.diagonal(points).mean()) or 1.0) if has_own_scale else 1.0
     variance = relevance.feature_variance(found.kernel, points)
     boost = 1.0 if keeps_amplitude else _boost_if_flat(variance / diagonal)
+    outermost = starts.outer_factors(space.kernel)
     if has_own_scale and not keeps_amplitude:
-        amplitude = diagonal / boost
-        outermost = starts.outer_factors(space.kernel)
+        amplitude *= diagonal / boost
         values = [
             value / amplitude if (one.path, one.key) in outermost else value
             for one, value in zip(parameters, values, strict=True)
@@ -153,13 +149,15 @@ def learn(
     kernel = with_values(space.kernel, parameters, values)
 
     def entry(at: int, key: str, name: str, value: float, share: float | None = None) -> Learned:
+        # Only the ratios of such factors are reported, so their common limit says nothing.
+        is_limited = key == "factor" and has_own_scale and starts.limits_scale(model, settings.objective)
         return Learned(
             name=name,
             value=value,
             parameter=key,
             relevance=share,
-            on_bound=found.on_bound[at],
-            moved=found.moved[at],
+            on_bound=found.on_bound[at] and not is_limited,
+            moved=found.moved[at] or is_limited,
         )
 
     descriptions = relevance.describe_values(kernel, parameters, values, statistics.points, preprocessor)
@@ -197,15 +195,6 @@ def learn(
         steps=found.report.iterations,
         has_converged=found.report.status == "converged",
     )
-
-
-def _maximise(
-    objective: "Objective", resources: Resources, progress: Progress
-) -> tuple["Objective", "Optimum"]:
-    from kernelcli.learning import optimiser
-
-    options = objective.options_with_scales if objective.space.pools else objective.options
-    return objective, optimiser.maximise(objective, options, resources, progress)
 
 
 def optimise_model(

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelcli.learning.covariance import Covariance
 from kernelcli.learning.losses import loss_of
-from kernelcli.learning.objective import Objective, Summary
+from kernelcli.learning.objective import Effort, Objective, Summary
 from kernelcli.learning.sample import Sample
 from kernelcli.learning.starts import SearchSpace
 from kernelcli.system.arrays import Floats
@@ -32,9 +32,9 @@ class LeaveOneOut(Objective):
     A large sample is divided into two blocks that are predicted apart, since time grows as the cube of their rows.
     """
 
+    effort: ClassVar = Effort(least_gain=2e-5)
     # Further steps improve the loss on these rows, and not the predictions for new ones.
-    options_with_scales: ClassVar = {"maxiter": 100, "maxfun": 25, "gtol": 1e-4, "ftol": 2e-5}
-    options: ClassVar = {"maxiter": 100, "gtol": 1e-5, "ftol": 1e-5}
+    effort_with_scales: ClassVar = Effort(most_steps=20, least_gain=1e-4, stops_early=True)
 
     def __init__(self, space: SearchSpace, sample: Sample, resources: Resources) -> None:
         self.space = space

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from kernelcli.learning.covariance import Covariance
-from kernelcli.learning.objective import Objective, Summary
+from kernelcli.learning.objective import Effort, Objective, Summary
 from kernelcli.learning.sample import Sample
 from kernelcli.learning.starts import SearchSpace
 from kernelcli.models.dense.base import log_likelihood
@@ -21,10 +21,11 @@ _PRIOR_DEVIATION = 1.5  # The standard deviation of a normal prior on the log le
 class Likelihood(Objective):
     """The log marginal likelihood of targets whose covariance is amplitude·K + noise/weight."""
 
-    # Length scales that are still growing slowly when the optimiser stops change no prediction.
-    options_with_scales: ClassVar = {"maxiter": 100, "gtol": 1e-4, "ftol": 1e-5}
     # A forecast may depend strongly on each of a few parameters.
-    options: ClassVar = {"maxiter": 100, "gtol": 1e-5, "ftol": 1e-6}
+    effort: ClassVar = Effort(least_gain=1e-6, least_gradient=1e-5)
+    # Length scales that are still growing slowly when the optimiser stops change no prediction.
+    effort_with_scales: ClassVar = Effort(least_gain=1e-5)
+    needs_second_start: ClassVar = True
 
     def __init__(self, space: SearchSpace, sample: Sample, resources: Resources) -> None:
         self.space = space

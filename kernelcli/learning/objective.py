@@ -1,12 +1,21 @@
 """What learning maximises."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import Struct
 
 from kernelcli.learning.sample import Sample
 from kernelcli.learning.starts import SearchSpace
 from kernelcli.system.arrays import Floats
+
+
+class Effort(Struct, frozen=True, kw_only=True):
+    """When the optimiser stops. The gain of a step and the gradient are both divided by the number of rows."""
+
+    most_steps: int = 100
+    least_gain: float
+    least_gradient: float = 1e-4
+    stops_early: bool = False  # Whether it is meant to end at `most_steps`, so that this is no failure.
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -23,9 +32,9 @@ class Summary(Struct, frozen=True, kw_only=True):
 class Objective:
     """A function to maximise over a search space. Its values are log likelihoods, summed over the rows."""
 
-    # The options of SciPy's L-BFGS-B that suit it, with a length scale for each column and without.
-    options_with_scales: ClassVar[dict[str, Any]]
-    options: ClassVar[dict[str, Any]]
+    effort: ClassVar[Effort]
+    effort_with_scales: ClassVar[Effort]  # For a kernel with a length scale for each column.
+    needs_second_start: ClassVar[bool] = False  # Whether it often has a second maximum at a lower noise.
 
     space: SearchSpace
     sample: Sample

@@ -4,11 +4,18 @@ import math
 from collections.abc import Hashable
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.algebra import Sum
-from kernelcli.kernels.parameters import Parameter, Path, free_parameters, part_at, with_scales_from_data
+from kernelcli.kernels.parameters import (
+    Parameter,
+    Path,
+    free_parameters,
+    part_at,
+    points_at,
+    with_scales_from_data,
+)
 from kernelcli.kernels.statistics import DataStatistics
 from kernelcli.learning.settings import ObjectiveName
 from kernelcli.models import LearnsHyperparameters, Model, optimises_kernel
@@ -17,7 +24,11 @@ from kernelcli.system.schema import LEARN, under
 
 _RANGE = math.log(1e6)  # How far a hyperparameter may move from its start, in units of its step.
 _FIRST_NOISE = 0.1
+_SECOND_NOISE_SHARE = 1e-2
 _LEAST_NOISE = 1e-8
+# The leave-one-out loss often prefers a nearly flat kernel with next to no noise, which a model that keeps its own C or
+# lambda would underfit. For such a model the noise stays above this share of a term's mean K(x,x).
+_LEAST_NOISE_FOR_OWN_PENALTY = 0.3
 # Under the likelihood, the noise takes smaller steps when there is a length scale for each column. Otherwise it falls
 # to 0 before the useless columns have faded, and those columns then imitate the noise.
 _NOISE_STEP = 0.2
@@ -31,6 +42,7 @@ class Hyperparameter(Struct, frozen=True):
 
     value: float
     is_free: bool = False
+    least: float = _LEAST_NOISE  # This applies only to the noise.
 
 
 class SearchSpace:
@@ -56,7 +68,8 @@ class SearchSpace:
         for number, parameter in enumerate(parameters):
             if parameter.is_pooled:
                 self.pools.setdefault((parameter.path, parameter.key), []).append(number)
-        noise_start = max(noise.value, _LEAST_NOISE) if noise.is_free else noise.value
+        self._least_noise = noise.least
+        noise_start = max(noise.value, noise.least) if noise.is_free else noise.value
         self.starts = np.array([*(one.start for one in parameters), amplitude.value, noise_start])
         self.steps = np.array([*(one.step for one in parameters), 1.0, 1.0])
         if objective == "likelihood" and self.pools:
@@ -67,6 +80,13 @@ class SearchSpace:
 
     def values_at(self, point: Floats) -> list[float]:
         return (self.starts * np.exp(point * self.steps)).tolist()
+
+    def start_at_low_noise(self, noise_found: float) -> Floats | None:
+        """Return the origin with a much lower noise. Return None if the noise is fixed, or was found to be as low."""
+        noise = self.starts[-1] * _SECOND_NOISE_SHARE
+        if not self.is_free[-1] or not self.parameters or noise_found <= noise:
+            return None
+        return np.append(np.zeros(self.size - 1), math.log(_SECOND_NOISE_SHARE) / self.steps[-1])
 
     def offsets_in_pools(self, point: Floats) -> Floats:
         """Return each pooled coordinate less the mean of its pool, and 0 for every other coordinate."""
@@ -81,7 +101,7 @@ class SearchSpace:
         with np.errstate(divide="ignore"):
             upper = np.minimum(_RANGE, np.log(most / self.starts) / self.steps - 1e-12)
             lower = np.append(
-                np.full(self.size - 1, -_RANGE), np.log(_LEAST_NOISE / self.starts[-1]) / self.steps[-1]
+                np.full(self.size - 1, -_RANGE), np.log(self._least_noise / self.starts[-1]) / self.steps[-1]
             )
             upper[-1] = (_RANGE - min(np.log(self.starts[-1]), 0)) / self.steps[-1]
         return np.where(self.is_free, [lower, upper], 0.0).T
@@ -107,7 +127,29 @@ def start_for_learn(
     if isinstance(model, LearnsHyperparameters):
         amplitude = amplitude if model.amplitude is LEARN else Hyperparameter(model.amplitude or 1.0)
         noise = noise if model.noise is LEARN else Hyperparameter(model.noise, is_free=model.optimize)
+    if limits_scale(model, objective):
+        least = _LEAST_NOISE_FOR_OWN_PENALTY * mean_weight
+        amplitude, noise = (
+            Hyperparameter(amplitude.value),
+            Hyperparameter(2 * least, is_free=True, least=least),
+        )
+        if learns_own_scale(kernel, parameters):
+            parameters = [_at_most_unit_diagonal(one, kernel, statistics) for one in parameters]
     return SearchSpace(kernel, parameters, amplitude, noise, objective)
+
+
+def limits_scale(model: Model, objective: ObjectiveName) -> bool:
+    """Return whether the kernel's scale is limited in proportion to the noise."""
+    return objective == "loo" and not model.learns and not isinstance(model, LearnsHyperparameters)
+
+
+def _at_most_unit_diagonal(parameter: Parameter, kernel: Kernel, statistics: DataStatistics) -> Parameter:
+    """Return the parameter with an upper limit at which its term's mean K(x,x) is 1, if it is an outer factor."""
+    if (parameter.path, parameter.key) not in outer_factors(kernel):
+        return parameter
+    points = points_at(kernel, parameter.path, statistics.points)
+    diagonal = float(part_at(kernel, parameter.path).diagonal(points).mean()) or 1.0
+    return structs.replace(parameter, most=parameter.start / min(diagonal, 0.999))
 
 
 def starts_for_optimize(kernel: Kernel, x: Matrix, noise: float) -> tuple[SearchSpace, SearchSpace]:

@@ -87,9 +87,9 @@ class GridScale(Struct, frozen=True):
     )
 
     def costs(self, unit: float = 1.0) -> list[float]:
-        """Return six values of C in steps of 4, centred where the penalty 1/C matches the noise ratio."""
+        """Return six values of C in steps of 4, round the one whose penalty 1/C matches the noise ratio."""
         centre = (
-            2 if self.noise_ratio is None else min(round(-math.log(self.noise_ratio, 4)), _LARGEST_CENTRE)
+            2 if self.noise_ratio is None else min(1 - round(math.log(self.noise_ratio, 4)), _LARGEST_CENTRE)
         )
         return [float(f"{4.0**power * unit / self.diagonal:.2g}") for power in range(centre - 3, centre + 3)]
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from kernelcli import __version__
 from kernelcli.datasets import Dataset
+from kernelcli.learning.remembering import remembering
 from kernelcli.results.result import Result
 from kernelcli.running.chains import RETRY_ADVICE, Chain, ChainScorer, MayStart
 from kernelcli.running.executors import Executor, OnFinished
@@ -208,7 +209,7 @@ def _run_chain(sweep: str, version: str, data: bytes, chain: bytes, memory: int)
         scorer = _scorers[sweep] = ChainScorer(pickle.loads(data), memory)
     stop = Event(sweep)
     results = []
-    with collect_warnings() as messages:
+    with collect_warnings() as messages, remembering():
         for result in scorer.run(pickle.loads(chain), Resources(1, memory), lambda: not stop.is_set()):
             get_worker().log_event(sweep, pickle.dumps(result))
             results.append(result)

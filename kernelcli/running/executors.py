@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from kernelcli.datasets import Dataset
+from kernelcli.learning.remembering import remembering
 from kernelcli.results.result import Result
 from kernelcli.running.chains import Chain, ChainScorer, MayStart
 from kernelcli.system.resources import Resources, single_threaded_blas
@@ -19,6 +20,7 @@ _THREADED_FROM_ROWS = 400  # Smaller chains spend most of their time in Python, 
 def locally(resources: Resources) -> Executor:
     """Return an executor that runs chains on threads, which is enough since the solver releases the GIL."""
 
+    @remembering()
     def execute(
         datasets: dict[str, Dataset], chains: Sequence[Chain], on_finished: OnFinished, may_start: MayStart
     ) -> None:

@@ -13,6 +13,7 @@ from kernelcli import backends
 from kernelcli.config import Config
 from kernelcli.datasets import CvSpec, Dataset, make_folds
 from kernelcli.experiment.training import Stages, TrainingRun, run
+from kernelcli.learning.remembering import remembering
 from kernelcli.results.merging import sweep_key
 from kernelcli.results.outer_folds import nested_row, nested_score
 from kernelcli.results.result import Result
@@ -89,6 +90,7 @@ class Sweep:
             del tree["model"]
         return tree
 
+    @remembering()
     def run(
         self, tuner: Tuner, stages: Stages, wants_model: bool = False, wants_rows: bool = False
     ) -> ResultsTable:

@@ -31,8 +31,8 @@ _SHARE_FOR_PLAIN = (
     0.4  # The share of the budget for kernels on objects, if there is a sum to learn afterwards.
 )
 _LEAST_GAIN = 3.0  # Another scaling or a larger kernel is kept only if it raises the merit by this much.
-# A kernel is close to the best if its merit trails by less than this times the root of the number of rows, which is
-# about two standard errors.
+# The merit is that of ridge regression. For a model with another loss, a kernel that trails by up to this times the root
+# of the number of rows, or about two standard errors, is cross-validated too.
 _CLOSENESS = 0.7
 _SKEWNESS_FOR_LOG = 0.5
 _MINOR_SHARE = 0.02  # A sum is also tried without a term whose relevance is below this.
@@ -53,6 +53,7 @@ class KernelSearch:
         """`bases` are trials with no kernel yet. They hold what the user's own grid and flags fix."""
         self._config = bases[0].config
         self._settings = settings
+        self._learns_penalty = settings.chooses_model or bool(self._config.model.learnable)
         self._budget = SearchBudget(settings, progress)
         self._all_rows = bases[
             0
@@ -77,7 +78,7 @@ class KernelSearch:
         for starts in candidates.families(object_kernels):
             leader = self._develop(starts, object_kernels)
             if leader:
-                self._validate([leader, *(self._close_to(leader) if is_table else [])])
+                self._validate(self._finalists(leader) if is_table else [leader])
         if is_table and not self._trials.has_result:  # Nothing could be learned.
             plain.queue = candidates.plain(self._scales)
             self._budget.n_kernels = 0
@@ -136,31 +137,32 @@ class KernelSearch:
         centred = (y - y.mean()) / np.ptp(y)
         return bool(np.mean(centred**3) > _SKEWNESS_FOR_LOG * centred.std() ** 3)
 
-    def _close_to(self, leader: Screened) -> list[Screened]:
-        """Screen the simple kernels, and return those that come close to the leader, or beat it."""
+    def _finalists(self, leader: Screened) -> list[Screened]:
+        """Screen the simple kernels, and return the best of those and the leader, then any that come close to it."""
         if leader.candidate.is_periodic:
-            return []
+            return [leader]
         simple = (
             structs.replace(leader.candidate, terms=(learned,), scale=scale)
             for name, learned in SIMPLE_KERNELS.items()
             for scale in (self._scales if name == "rbf" else self._scales[:1])
         )
-        least = leader.merit - _LEAST_GAIN - _CLOSENESS * math.sqrt(leader.learning.n_rows)
-        return [one for one in self._screening.best_first(simple, leader) if one.merit >= least]
+        found = [leader, *self._screening.best_first(simple, leader)]
+        least = max(one.merit for one in found) - _LEAST_GAIN
+        if not self._learns_penalty:
+            least -= _CLOSENESS * math.sqrt(leader.learning.n_rows)
+        return sorted((one for one in found if one.merit >= least), key=lambda one: -one.merit)
 
     def _validate(self, finalists: list[Screened]) -> None:
-        """Cross-validate the finalists, the most promising first."""
+        """Cross-validate the finalists in order, while there is time."""
         plain_names = {(learned,): name for name, learned in SIMPLE_KERNELS.items()}
-        for one in sorted(finalists, key=lambda one: -one.merit):
+        for one in finalists:
             if self._trials.has_result and not self._budget.has_time(
                 self._screening.seconds_to_validate(one)
             ):
                 self._screening.lacked_time = True
                 continue
             name = plain_names.get(one.candidate.terms)
-            # A support vector machine tunes a simple kernel on a grid, since that takes little time.
-            is_svm = self._rows.classes if self._settings.chooses_model else not self._config.model.learnable
-            if name and is_svm:
+            if name and not self._learns_penalty:  # A grid for gamma too then takes little more time.
                 self._plain.tune(structs.replace(one.candidate, terms=(name,)))
             else:
                 model = self._trials.configured(one.candidate).model

@@ -1,0 +1,28 @@
+"""A cache of learned kernels. The trials of a chain, and the refit after them, would learn on the same rows again."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from kernelcli.learning.learner import Learning
+
+_known: ContextVar[dict[Hashable, Learning] | None] = ContextVar("known", default=None)
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Keep the results of `recall` during the block, on all its threads. An inner block adds to the outer one's."""
+    outer = _known.get()
+    token = _known.set({} if outer is None else outer)
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
+def recall(key: Callable[[], Hashable], learn: Callable[[], Learning]) -> Learning:
+    """Return the result of `learn`, or the one that is kept under the same key."""
+    if (known := _known.get()) is None:
+        return learn()
+    own = key()
+    return known.get(own) or known.setdefault(own, learn())
