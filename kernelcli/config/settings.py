@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from msgspec import Meta, Struct, structs
 
 from kernelcli.config.kernel_search import AutoBlock, is_search, refuse_search_as_part
+from kernelcli.config.learning import LearningSettings, ObjectiveName
 from kernelcli.datasets import BUILTIN_SETS, PATH_KEYS, CvSpec, Dataset, DataSpec, Splitter
 from kernelcli.datasets.spec import GROUPS_IN_TIME, paths_of
 from kernelcli.evaluation import metrics
 from kernelcli.kernels import Kernel, Rbf
-from kernelcli.learning.settings import LearningSettings, ObjectiveName
 from kernelcli.matrices.low_rank import Approximation
 from kernelcli.models import (
     DetectsAnomalies,

@@ -11,7 +11,6 @@ from kernelcli.datasets import Dataset
 from kernelcli.experiment.plan import Plan, plan_and_build, plan_fit
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.kernels import Kernel
-from kernelcli.learning.learner import optimise_model
 from kernelcli.matrices.factored import FactoredGram
 from kernelcli.matrices.low_rank.base import Basis
 from kernelcli.matrices.tiled import Gram
@@ -99,6 +98,8 @@ def fit_model(
     basis = noise = optimiser_report = None
     with single_threaded_blas():
         if optimises_kernel(spec):
+            from kernelcli.learning.model_optimize import optimise_model
+
             model, optimiser_report = spec.without_learning(), SolverReport(status="max_seconds")
             with until(prepared.tuning_deadline()):
                 model, kernel, noise, optimiser_report = optimise_model(

@@ -16,8 +16,8 @@ from kernelcli.datasets.prepare.log_target import on_model_scale
 from kernelcli.experiment.memory import check_room_to_encode
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.rows import TrainingRows
-from kernelcli.learning.learner import Learning, at_start_of_learning, learn
 from kernelcli.learning.remembering import recall
+from kernelcli.learning.result import Learning
 from kernelcli.matrices.low_rank.base import BasisRows
 from kernelcli.models import LearnsHyperparameters
 from kernelcli.models.trained import training_rows
@@ -100,6 +100,8 @@ def prepare(
     prepared = preprocess(config, rows, resources)
     if not config.learns:
         return prepared
+    from kernelcli.learning.learner import at_start_of_learning, learn
+
     parts = prepared.dataset, prepared.preprocessor, prepared.x, prepared.weights
     kernel, model, settings = prepared.kernel, config.learning_model, config.learning_settings
 

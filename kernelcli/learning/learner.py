@@ -1,85 +1,34 @@
-"""Learning hyperparameters from the training rows alone: values set to `learn`, and `model.optimize`.
+"""Finding the values that are set to `learn`, from the training rows alone.
 
 The values minimise the leave-one-out loss of ridge regression with the same kernel, or maximise the marginal likelihood
-of a Gaussian process. The modules that do so need SciPy, and are imported only when they are used.
+of a Gaussian process.
 """
 
 import math
-from contextlib import suppress
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
+from kernelcli.config.learning import LearningSettings
 from kernelcli.datasets import Dataset, Preprocessor
 from kernelcli.kernels import Kernel
+from kernelcli.kernels.parameters import free_parameters, with_values
 from kernelcli.kernels.statistics import DataStatistics
-from kernelcli.learning.settings import LIKELIHOOD_ROWS, LearningSettings
-from kernelcli.models import LearnsHyperparameters, Model, SolverReport, Training
+from kernelcli.learning import optimiser, relevance, starts
+from kernelcli.learning.leave_one_out import LeaveOneOut
+from kernelcli.learning.likelihood import Likelihood
+from kernelcli.learning.optimiser import Optimum
+from kernelcli.learning.result import Learned, Learning
+from kernelcli.learning.sample import draw_sample
+from kernelcli.learning.starts import SearchSpace
+from kernelcli.models import LearnsHyperparameters, Model
 from kernelcli.solvers.budget import Progress
-from kernelcli.system.arrays import Floats, Ints, Matrix
-from kernelcli.system.errors import InputError, SettingError, warn
+from kernelcli.system.arrays import Floats, Matrix
+from kernelcli.system.errors import InputError, SettingError
 from kernelcli.system.resources import Resources, single_threaded_blas
 from kernelcli.system.schema import LEARN
 
 _LEAST_VARIANCE = 0.1  # A kernel with less variance in feature space is scaled up. A plain rbf has about 0.6.
-
-
-class Learned(Struct, frozen=True, kw_only=True):
-    """One learned value, as reports show it."""
-
-    name: str
-    value: float  # It is in the data's own units if it applies to one column.
-    parameter: str
-    relevance: float | None = None  # A column's share of the scaled distance, or a term's of the variance.
-    on_bound: bool = False
-    moved: bool = True
-
-
-class Learning(Struct, frozen=True, kw_only=True):
-    """The result of learning: the kernel with its learned values, and figures about the optimisation."""
-
-    objective: str  # `loo` or `likelihood`.
-    kernel: Kernel
-    learned: list[Learned]
-    idle_terms: list[str]  # The terms that have learned values inside them, but a negligible factor.
-    amplitude: float
-    noise: float
-    penalty: float  # The `lambda` of ridge regression that amounts to this amplitude and noise.
-    log_likelihood: float
-    gain: float  # The objective, less its value for a model that predicts one answer for every row.
-    rows: Ints  # The rows that it learned from.
-    residuals: Floats  # Their errors when they are left out, in the units of a regression target.
-    n_parameters: int
-    steps: int
-    has_converged: bool  # Whether the optimiser ended where the objective is flat.
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.rows)
-
-    @property
-    def evidence(self) -> float:
-        """The `gain`, less Schwarz's (BIC) complexity penalty.
-
-        Each per-column length scale adds only 0.5 to the penalty, since the prior holds it near the others.
-        """
-        pooled = sum(one.relevance is not None and one.parameter != "factor" for one in self.learned)
-        return self.gain - (self.n_parameters - pooled) * math.log(self.n_rows) / 2 - pooled / 2
-
-    @property
-    def by_relevance(self) -> list[Learned]:
-        """The learned values in order: the terms of a sum and then the columns, each by relevance, then the rest."""
-        return sorted(
-            self.learned,
-            key=lambda one: (one.relevance is None, one.parameter != "factor", -(one.relevance or 0)),
-        )
-
-    def applied_to(self, model: Model) -> Model:
-        """Return the model with the learned noise and amplitude, or penalty, if it has such settings."""
-        if not isinstance(model, LearnsHyperparameters):
-            return structs.replace(model, lambda_=self.penalty) if model.learns else model
-        amplitude = self.amplitude if model.amplitude is not None else None
-        return structs.replace(model, noise=self.noise, amplitude=amplitude, optimize=False)
 
 
 def learn(
@@ -97,27 +46,19 @@ def learn(
 
     `x` and `weights` are the preprocessed features and the weights of `rows`, on which the kernel has been resolved.
     """
-    from kernelcli.kernels.parameters import with_values
-    from kernelcli.learning import optimiser, relevance, starts
-    from kernelcli.learning.leave_one_out import LeaveOneOut
-    from kernelcli.learning.likelihood import Likelihood
-    from kernelcli.learning.sample import draw_sample
-
     if rows.y is None:
         raise SettingError("kernel", "`learn` fits the kernel to a target, and this data has none")
     kind = LeaveOneOut if settings.objective == "loo" else Likelihood
-    most_rows = settings.rows_among(np.count_nonzero(weights))
+    most_rows = settings.rows_among(int(np.count_nonzero(weights)))
     if kind is LeaveOneOut:
         most_rows = min(most_rows, LeaveOneOut.rows_in_memory(resources.memory))
     chosen, sample, target_unit = draw_sample(rows, x, weights, most_rows, settings)
-    x = sample.x
-    keeps_amplitude = isinstance(model, LearnsHyperparameters)
-    weight_unit = 1.0 if keeps_amplitude else float(sample.weights.mean())
+    is_gp = isinstance(model, LearnsHyperparameters)
+    weight_unit = 1.0 if is_gp else float(sample.weights.mean())
     sample = structs.replace(sample, weights=sample.weights / weight_unit)
     mean_weight = float(sample.weights.mean())
-    statistics = _statistics(kernel, x, sample.targets, preprocessor)
-    space = starts.start_for_learn(kernel, model, x, statistics, mean_weight, settings.objective)
-    parameters = space.parameters
+    statistics = _statistics(kernel, sample.x, sample.targets, preprocessor)
+    space = starts.start_for_learn(kernel, model, sample.x, statistics, mean_weight, settings.objective)
     try:
         objective = kind(space, sample, resources)
         found = optimiser.best_of_starts(objective, resources, progress)
@@ -125,63 +66,43 @@ def learn(
             summary = objective.summary_at(found.point)
     except np.linalg.LinAlgError:
         raise InputError("`learn` needs a positive semi-definite Gram matrix, and this one is not") from None
-
     if isinstance(model, LearnsHyperparameters) and model.noise is LEARN and model.amplitude is LEARN:
-        found = structs.replace(
-            found, amplitude=found.amplitude * summary.scale, noise=found.noise * summary.scale
+        scale = summary.scale
+        found = structs.replace(found, amplitude=found.amplitude * scale, noise=found.noise * scale)
+
+    variance = relevance.feature_variance(found.kernel, found.kernel.points(sample.x))
+    values, factor, amplitude = (
+        (found.values, 1.0, found.amplitude) if is_gp else _rescaled(space, found, sample.x, variance)
+    )
+    kernel = with_values(space.kernel, space.parameters, values)
+    penalty = found.noise * weight_unit / amplitude
+    learned = [
+        structs.replace(one, on_bound=found.on_bound[at], moved=found.moved[at])
+        # Only the ratios of limited factors are reported, so their common limit says nothing.
+        if one.parameter != "factor" or not starts.limits_scale(model, settings.objective)
+        else one
+        for at, one in enumerate(
+            relevance.describe_values(kernel, space.parameters, values, statistics.points, preprocessor)
         )
-
-    # For a model with no amplitude of its own, the kernel is rescaled so that C and lambda mean what they do with rbf.
-    values = found.values
-    amplitude = found.amplitude
-    points = found.kernel.points(x)
-    has_own_scale = starts.learns_own_scale(space.kernel, parameters)
-    diagonal = (float(found.kernel.diagonal(points).mean()) or 1.0) if has_own_scale else 1.0
-    variance = relevance.feature_variance(found.kernel, points)
-    boost = 1.0 if keeps_amplitude else _boost_if_flat(variance / diagonal)
-    outermost = starts.outer_factors(space.kernel)
-    if has_own_scale and not keeps_amplitude:
-        amplitude *= diagonal / boost
-        values = [
-            value / amplitude if (one.path, one.key) in outermost else value
-            for one, value in zip(parameters, values, strict=True)
-        ]
-    kernel = with_values(space.kernel, parameters, values)
-
-    def entry(at: int, key: str, name: str, value: float, share: float | None = None) -> Learned:
-        # Only the ratios of such factors are reported, so their common limit says nothing.
-        is_limited = key == "factor" and has_own_scale and starts.limits_scale(model, settings.objective)
-        return Learned(
-            name=name,
-            value=value,
-            parameter=key,
-            relevance=share,
-            on_bound=found.on_bound[at] and not is_limited,
-            moved=found.moved[at] or is_limited,
-        )
-
-    descriptions = relevance.describe_values(kernel, parameters, values, statistics.points, preprocessor)
-    learned = [entry(at, parameters[at].key, *description) for at, description in enumerate(descriptions)]
+    ]
     # A term cannot be seen in the data if it varies less than the mean of all the rows' noise does.
     least_visible = found.noise / mean_weight / len(sample)
-    terms_with_values = {one.path[:1] for one in parameters if one.key != "factor"}
+    terms_with_values = {one.path[:1] for one in space.parameters if one.key != "factor"}
     idle_terms = [
         term.name
-        for one, term in zip(parameters, learned, strict=True)
+        for one, term in zip(space.parameters, learned, strict=True)
         if one.key == "factor" and one.path[:1] in terms_with_values
         if (term.relevance or 0) * variance * found.amplitude < least_visible
     ]
-    if boost > 1 and not has_own_scale:
-        kernel, amplitude = boost * kernel, amplitude / boost
-    for at, key, value in ((-2, "amplitude", found.amplitude), (-1, "noise", found.noise)):
-        if keeps_amplitude and space.is_free[at]:
-            learned.append(entry(at, key, key, value))
-    penalty = found.noise * weight_unit / amplitude
-    if model.learns and not keeps_amplitude:
-        learned.append(entry(-1, "lambda", "lambda", penalty))
+    of_gp = [(-2, "amplitude", found.amplitude), (-1, "noise", found.noise)]
+    learned += [
+        Learned(name=key, value=value, parameter=key, on_bound=found.on_bound[at], moved=found.moved[at])
+        for at, key, value in (of_gp if is_gp else [(-1, "lambda", penalty)] if model.learns else [])
+        if space.is_free[at]
+    ]
     return Learning(
         objective=settings.objective,
-        kernel=kernel,
+        kernel=factor * kernel if factor > 1 else kernel,
         learned=learned,
         idle_terms=idle_terms,
         amplitude=amplitude,
@@ -197,50 +118,29 @@ def learn(
     )
 
 
-def optimise_model(
-    model: LearnsHyperparameters, training: Training, on_sample: bool
-) -> tuple[Model, Kernel, float, SolverReport]:
-    """Carry out `model.optimize`, and return the model and kernel to fit, the standardised noise, and a report.
+def _rescaled(
+    space: SearchSpace, found: Optimum, x: Matrix, variance: float
+) -> tuple[list[float], float, float]:
+    """Rescale the kernel so that C and lambda mean about what they do with rbf.
 
-    The search starts from the given values. A second search starts from the data's own scale if that is the better
-    start, or if the first search left a parameter unmoved. `on_sample` limits both to a sample of the rows,
-    as does a lack of memory.
+    Return the kernel's values, a factor to multiply it by, and the amplitude that then goes with it. `variance` is that
+    of the rows `x` in the feature space of the kernel that was found.
     """
-    from kernelcli.learning import likelihood, optimiser, starts
-    from kernelcli.learning.sample import Sample
-    from kernelcli.models.dense.base import factoring
-
-    targets, mean, unit, noise = model.standardise(training)
-    if not on_sample and model.bytes_to_factor(len(targets)) > training.resources.memory:
-        on_sample = True
-        warn(
-            f"model.optimize uses a sample of {LIKELIHOOD_ROWS:,} rows, since all of them would need more --memory"
-        )
-    if on_sample:
-        training = training.restricted_to(training.splitter.sample(training.rows, LIKELIHOOD_ROWS))
-        targets = (training.y[training.rows] - mean) / unit
-    x = training.gram.x[training.rows]
-    resources = training.resources
-    data = Sample(x, targets[:, None], training.weights[training.rows]), resources
-    with factoring(model, training):
-        given, rescaled = starts.starts_for_optimize(training.gram.kernel, x, noise)
-        first = likelihood.Likelihood(given, *data)
-        found = optimiser.maximise(first, optimiser.THOROUGH, resources, training.progress)
-        if rescaled.kernel != training.gram.kernel:
-            second = likelihood.Likelihood(rescaled, *data)
-            origin = np.zeros(given.size)
-            with suppress(InputError, np.linalg.LinAlgError):
-                if not all(found.moved[:-2]) or second.at(origin)[0] > first.at(origin)[0]:
-                    other = optimiser.maximise(second, optimiser.THOROUGH, resources)
-                    found = max(found, other, key=lambda optimum: optimum.objective)
-    fitted = structs.replace(model, noise=found.noise * (model.amplitude or 1), optimize=False)
-    return fitted, found.kernel, found.noise, found.report
+    if not starts.learns_own_scale(space.kernel, space.parameters):
+        boost = _boost_if_flat(variance)
+        return found.values, boost, found.amplitude / boost
+    diagonal = float(found.kernel.diagonal(found.kernel.points(x)).mean()) or 1.0
+    amplitude = diagonal / _boost_if_flat(variance / diagonal)
+    outermost = starts.outer_factors(space.kernel)
+    values = [
+        value / amplitude if (one.path, one.key) in outermost else value
+        for one, value in zip(space.parameters, found.values, strict=True)
+    ]
+    return values, 1.0, amplitude
 
 
 def at_start_of_learning(kernel: Kernel, x: Matrix, preprocessor: Preprocessor) -> Kernel:
     """Return the kernel with each `learn` replaced by the value from which learning on the rows `x` starts."""
-    from kernelcli.kernels.parameters import free_parameters
-
     return free_parameters(kernel, _statistics(kernel, x, None, preprocessor))[0]
 
 

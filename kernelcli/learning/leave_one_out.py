@@ -45,7 +45,7 @@ class LeaveOneOut(Objective):
         order = np.random.default_rng(0).permutation(len(sample))
         self._rows = [np.sort(rows) for rows in np.array_split(order, n_blocks)]
         self._blocks = [_Block(space, sample[rows], memory) for rows in self._rows]
-        self._point = np.empty(0)  # Where the blocks were last evaluated.
+        self._point: Floats = np.empty(0)  # Where the blocks were last evaluated.
 
     @staticmethod
     def rows_in_memory(memory: int) -> int:

@@ -13,6 +13,7 @@ from kernelcli.kernels.algebra import Scale, Sum
 from kernelcli.kernels.parameters import Parameter, Path, part_at, points_at, unit_power
 from kernelcli.kernels.points import Points
 from kernelcli.kernels.vectors.stationary import StationaryKernel
+from kernelcli.learning.result import Learned
 from kernelcli.learning.starts import outer_factors
 from kernelcli.system.arrays import Floats
 
@@ -33,7 +34,7 @@ def describe_values(
     values: list[float],
     points: Points,
     preprocessor: Preprocessor,
-) -> Iterator[tuple[str, float, float | None]]:
+) -> Iterator[Learned]:
     """Yield each parameter's name, its value in the data's own units, and its relevance if it has one.
 
     A parameter is named by its column where that is unambiguous, and otherwise by its term too.
@@ -65,7 +66,8 @@ def describe_values(
         in_units = value * unit ** unit_power(part_at(kernel, one.path), one.key)
         term_share = 1.0 if one.key == "factor" else term_shares.get(one.path[:1], 1.0)
         relevance = term_share * weight / totals[family] if weight is not None and totals[family] else None
-        yield name, in_units, relevance
+        scaled_column = column if one.is_pooled and relevance is not None else None
+        yield Learned(name=name, value=in_units, parameter=one.key, relevance=relevance, column=scaled_column)
 
 
 def _contributions(

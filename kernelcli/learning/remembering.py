@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from kernelcli.learning.learner import Learning
+from kernelcli.learning.result import Learning
 
 _known: ContextVar[dict[Hashable, Learning] | None] = ContextVar("known", default=None)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
+from kernelcli.config.learning import LearningSettings
 from kernelcli.datasets import CvSpec, Dataset, Splitter
-from kernelcli.learning.settings import LearningSettings
 from kernelcli.system.arrays import Floats, Ints, Matrix
 
 _SPANS_OF_TIME = 10

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.config.learning import ObjectiveName
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.algebra import Sum
 from kernelcli.kernels.parameters import (
@@ -17,7 +18,6 @@ from kernelcli.kernels.parameters import (
     with_scales_from_data,
 )
 from kernelcli.kernels.statistics import DataStatistics
-from kernelcli.learning.settings import ObjectiveName
 from kernelcli.models import LearnsHyperparameters, Model, optimises_kernel
 from kernelcli.system.arrays import Floats, Matrix
 from kernelcli.system.schema import LEARN, under

@@ -82,9 +82,9 @@ class GridScale(Struct, frozen=True):
 
     diagonal: float  # The mean of K(x,x).
     spread: float  # The standard deviation of a regression target, or 1 for classes.
-    noise_ratio: float | None = (
-        None  # If the kernel was learned, the noise as a share of the kernel's variance.
-    )
+    # If the kernel was learned, these are the noise as a share of the kernel's variance, and the RMSE of left-out rows.
+    noise_ratio: float | None = None
+    error: float | None = None
 
     def costs(self, unit: float = 1.0) -> list[float]:
         """Return six values of C in steps of 4, round the one whose penalty 1/C matches the noise ratio."""

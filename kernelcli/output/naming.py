@@ -7,7 +7,7 @@ from typing import Any
 from kernelcli.evaluation.metrics import LOWER_IS_BETTER, Metrics
 from kernelcli.kernels import Kernel
 from kernelcli.kernels.expressions.trees import unparse, without_keys
-from kernelcli.learning.learner import Learned
+from kernelcli.learning.result import Learned
 from kernelcli.output.text import number, shorten
 from kernelcli.system.schema import to_tree
 
@@ -124,5 +124,5 @@ def relevance_meaning(learned: list[Learned]) -> str:
     of_term = "a term's share of the kernel's variance"
     of_column = "a column's share of the scaled distance between rows"
     if len(are_terms) == 2:
-        return f"{of_term}, or {of_column} times its term's relevance"
+        return f"{of_term}, or {of_column}, weighted by the relevance of its terms"
     return "".join(of_term if is_term else of_column for is_term in are_terms)

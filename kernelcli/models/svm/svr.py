@@ -64,7 +64,7 @@ class Svr(TubeRegressor, frozen=True, kw_only=True):
     epsilon: Annotated[NonNegative, about("Errors up to this, in the target's units, cost nothing.")] = 0.1
 
     def scaled_grid(self, grid_scale: GridScale) -> dict[str, Any]:
-        deviation = grid_scale.spread * math.sqrt(grid_scale.noise or 0.1)
+        deviation = grid_scale.error or grid_scale.spread * math.sqrt(0.1)
         return super().scaled_grid(grid_scale) | {"epsilon": [float(f"{deviation / 3:.2g}")]}
 
     def solve(self, samples: Samples, solving: Solving) -> Duals:

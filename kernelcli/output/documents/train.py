@@ -63,13 +63,17 @@ def train_document(result: TrainingRun, listed: int | None = None) -> Document:
 
 
 def learned_document(result: TrainingRun) -> Document:
-    """Return the `learned` and `learning` keys, or no keys if nothing was learned."""
+    """Return the `learned`, `relevance` and `learning` keys, or no keys if nothing was learned."""
     if (learning := result.prepared.learning) is None:
         return {}
     figures = {
         name: getattr(learning, name) for name in ("objective", "log_likelihood", "noise", "n_rows", "steps")
     }
-    return {"learned": [structs.asdict(one) for one in learning.learned], "learning": figures}
+    return {
+        "learned": [structs.asdict(one) for one in learning.learned],
+        "relevance": [{"column": column, "relevance": share} for column, share in learning.by_column],
+        "learning": figures,
+    }
 
 
 def dataset_document(result: TrainingRun) -> Document:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from kernelcli.analyses.importance import Importances
 from kernelcli.evaluation.metrics import Scores
-from kernelcli.learning.learner import Learned
+from kernelcli.learning.result import Learned
 from kernelcli.output.naming import ROWS_OF, loss_title, relevance_meaning
 from kernelcli.output.plots import canvas
 from kernelcli.output.text import shorten
@@ -37,12 +37,15 @@ def plot_importances(found: Importances, shown: int) -> Figure:
     return figure
 
 
-def draw_relevance(axes: Any, learned: list[Learned]) -> None:
-    """Draw a bar for each learned value. Every item of `learned` must have a relevance, highest first."""
-    shown = learned[:_MOST_LEARNED]
+def draw_relevance(axes: Any, learned: list[tuple[Learned, list[float]]]) -> None:
+    """Draw a bar for each of these entries of `Learning.merged_by_column`, which must all have a relevance."""
+    shown = [one for one, _ in learned[:_MOST_LEARNED]]
     colours = [canvas.ORANGE if one.parameter == "factor" else canvas.BLUE for one in shown]
     bars = axes.barh(range(len(shown)), [100 * (one.relevance or 0) for one in shown], color=colours)
-    values = [f" {one.parameter.replace('_', ' ')} {one.value:.3g}" for one in shown]
+    values = [
+        f" {one.parameter.replace('_', ' ')} " + ", ".join(f"{value:.3g}" for value in own)
+        for one, own in learned[:_MOST_LEARNED]
+    ]
     axes.bar_label(bars, values, fontsize=8, color=canvas.GREY)
     axes.set_yticks(range(len(shown)), [shorten(one.name, 32) for one in shown], fontsize=9)
     axes.margins(x=0.4)

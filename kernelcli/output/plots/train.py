@@ -34,7 +34,9 @@ def plot_train(result: TrainingRun, resources: Resources) -> Figure:
     )
     painters: list[Callable[[Any], None]] = []
     projections: list[Callable[[Any], None]] = []  # These are the least informative, so they come last.
-    if learning and (relevant := [one for one in learning.by_relevance if one.relevance is not None]):
+    if learning and (
+        relevant := [entry for entry in learning.merged_by_column if entry[0].relevance is not None]
+    ):
         painters.append(partial(draw_relevance, learned=relevant))
     if isinstance(model.fit.details, Components):
         shares = model.fit.details.explained_variance

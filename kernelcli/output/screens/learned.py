@@ -2,7 +2,7 @@
 
 import textwrap
 
-from kernelcli.learning.learner import Learning
+from kernelcli.learning.result import Learning
 from kernelcli.output.naming import relevance_meaning
 from kernelcli.output.screens import terminal
 from kernelcli.output.screens.terminal import Cell, Lines, heading, table
@@ -15,16 +15,17 @@ _BAR_WIDTH = 20
 def learned_screen(learning: Learning | None) -> Lines:
     if learning is None:
         return []
-    ranked = learning.by_relevance
-    others = [one for one in ranked if one.relevance is None]
-    shown = [one for one in ranked if one.relevance is not None][:_MOST_SHOWN] + others[:_MOST_SHOWN]
+    ranked = learning.merged_by_column
+    others = [entry for entry in ranked if entry[0].relevance is None]
+    shown = [entry for entry in ranked if entry[0].relevance is not None][:_MOST_SHOWN] + others[:_MOST_SHOWN]
     width = 5 if len(others) < len(ranked) else 3
     rows: list[list[Cell]] = []
-    for one, value in zip(shown, number_column((one.value for one in shown), 4, of_each=True), strict=True):
+    texts = iter(number_column((value for _, values in shown for value in values), 4, of_each=True))
+    for one, values in shown:
         row: list[Cell] = [
             terminal.to_fit(one.name, 30),
             "" if one.parameter in one.name else one.parameter,
-            value,
+            ", ".join(next(texts) for _ in values),
         ]
         if one.relevance is not None:
             row += [
@@ -35,8 +36,11 @@ def learned_screen(learning: Learning | None) -> Lines:
     note = f"on {count(learning.n_rows, 'row')} in {count(learning.steps, 'step')}"
     note += f"; {len(ranked) - len(shown):,} more are in the JSON" if len(shown) < len(ranked) else ""
     header = ["", "", "value", *(["relevance"] if len(others) < len(ranked) else [])]
-    meaning = relevance_meaning(shown)
-    key = textwrap.wrap(f"Relevance is {meaning}.", terminal.width()) if meaning else []
+    meaning = relevance_meaning([one for one, _ in shown])
+    legend = f"Relevance is {meaning}." if meaning else ""
+    if any(len(values) > 1 for _, values in shown):
+        legend += " A column has a value for each term, in the kernel's order."
+    key = textwrap.wrap(legend, terminal.width())
     return [
         heading("Learned", note),
         *table(header, rows, left=[0, 1, 4]),

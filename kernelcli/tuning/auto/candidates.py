@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
+from kernelcli.config.learning import LIKELIHOOD_ROWS
 from kernelcli.datasets import Dataset
 from kernelcli.datasets.columns.times import has_time_name
 from kernelcli.datasets.dataset import Feature
@@ -13,7 +14,6 @@ from kernelcli.datasets.fingerprints import fingerprint_kernels
 from kernelcli.datasets.spec import Scale
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.kernels.vectors.periods import periods_of
-from kernelcli.learning.settings import LIKELIHOOD_ROWS
 from kernelcli.objects.request import on_column
 from kernelcli.system.arrays import is_sparse
 

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from kernelcli.config import Config
 from kernelcli.experiment.preparation import Prepared, prepare
-from kernelcli.learning.learner import Learning
+from kernelcli.learning.result import Learning
 from kernelcli.system.arrays import Floats
 from kernelcli.system.errors import InputError, collect_warnings, warn
 from kernelcli.system.resources import Resources, until

@@ -27,12 +27,11 @@ from kernelcli.tuning.auto.settings import AutoSettings
 from kernelcli.tuning.auto.trials import Score, Trials
 from kernelcli.tuning.scored import Scored
 
-_SHARE_FOR_PLAIN = (
-    0.4  # The share of the budget for kernels on objects, if there is a sum to learn afterwards.
-)
+# The share of the budget for kernels on objects, if there is a sum to learn afterwards.
+_SHARE_FOR_PLAIN = 0.4
 _LEAST_GAIN = 3.0  # Another scaling or a larger kernel is kept only if it raises the merit by this much.
-# The merit is that of ridge regression. For a model with another loss, a kernel that trails by up to this times the root
-# of the number of rows, or about two standard errors, is cross-validated too.
+# The merit is that of ridge regression. For a model with another loss, a kernel that trails by up to this times the
+# root of the number of rows, or about two standard errors, is cross-validated too.
 _CLOSENESS = 0.7
 _SKEWNESS_FOR_LOG = 0.5
 _MINOR_SHARE = 0.02  # A sum is also tried without a term whose relevance is below this.
@@ -154,7 +153,7 @@ class KernelSearch:
 
     def _validate(self, finalists: list[Screened]) -> None:
         """Cross-validate the finalists in order, while there is time."""
-        plain_names = {(learned,): name for name, learned in SIMPLE_KERNELS.items()}
+        plain_names: dict[Terms, str] = {(learned,): name for name, learned in SIMPLE_KERNELS.items()}
         for one in finalists:
             if self._trials.has_result and not self._budget.has_time(
                 self._screening.seconds_to_validate(one)

@@ -106,8 +106,9 @@ class Trials:
         kernel, rows, learning = prepared.kernel, prepared.dataset, prepared.learning
         diagonal = float(kernel.diagonal(kernel.points(prepared.x[:_ROWS_FOR_DIAGONAL])).mean()) or 1.0
         spread = float(np.std(rows.y)) if rows.y is not None and rows.classes is None else 1.0
-        noise_ratio = learning and learning.noise / learning.amplitude / diagonal
-        grid = model.scaled_grid(GridScale(diagonal, spread or 1.0, noise_ratio))
+        noise_ratio = learning.noise / learning.amplitude / diagonal if learning else None
+        error = float(np.sqrt(np.mean(learning.residuals**2))) if learning else None
+        grid = model.scaled_grid(GridScale(diagonal, spread or 1.0, noise_ratio, error))
         stated = self._settings.stated
         return {key: axis_values(values) for key, values in grid.items() if f"model.{key}" not in stated}
 
