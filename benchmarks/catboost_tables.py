@@ -18,7 +18,11 @@ from common import compile_package, data_file, geometric_mean, kernelcli_json
 from sklearn.metrics import roc_auc_score
 
 # The search was designed on these tables, among others.
-DEVELOPMENT = ["College", "Computers", "SaratogaHouses", "abalone", "airfoil", "cal_housing", "cpu_act", "pol", "MagicTelescope", "OJ", "bank-marketing", "cmc", "eucalyptus", "phoneme", "qsar-biodeg", "segment", "spambase", "wall-robot-navigation"]
+DEVELOPMENT = [
+    *("College", "Computers", "SaratogaHouses", "abalone", "airfoil", "cal_housing", "cpu_act", "pol"),
+    *("MagicTelescope", "OJ", "bank-marketing", "cmc", "eucalyptus", "phoneme", "qsar-biodeg", "segment"),
+    *("spambase", "wall-robot-navigation"),
+]
 # These were first run when the design was finished. Each has its R package, its target, and the columns to leave out.
 CHECKING = {
     "ames": ("modeldata", "Sale_Price", []),

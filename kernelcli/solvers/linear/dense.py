@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.linalg import blas, eigh, lapack
 
+from kernelcli.solvers.linear.unlocked_lapack import on_lower_triangle
 from kernelcli.system.arrays import Floats, Ints
 
 _EXACT_EIGENVALUES_UP_TO = 1000
@@ -38,7 +39,7 @@ class Cholesky(Struct, frozen=True, eq=False):
 
     def upper_of_inverse(self) -> Floats:
         """Return a matrix whose upper triangle is that of A⁻¹. This overwrites the factor."""
-        return lapack.get_lapack_funcs("potri", [self.lower])(self.lower, lower=True, overwrite_c=True)[0].T
+        return on_lower_triangle("potri", self.lower)[0].T
 
 
 def cholesky_with_jitter(
@@ -53,9 +54,7 @@ def cholesky_with_jitter(
         matrix = build()
         scale = float(np.abs(matrix.diagonal()).mean()) or 1.0
         matrix[np.diag_indices_from(matrix)] += extra + share * scale
-        lower, failed = lapack.get_lapack_funcs("potrf", [matrix])(
-            matrix.T, lower=True, clean=False, overwrite_a=True
-        )
+        lower, failed = on_lower_triangle("potrf", matrix.T)
         factor = Cholesky(lower)
         if not failed and factor.pivots.min() > _LEAST_PIVOT * scale:
             return factor, share * scale
