@@ -6,8 +6,15 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.solvers.budget import Budget, Progress, Status
+from kernelcli.solvers.linear import vecchia
 from kernelcli.solvers.linear.conjugate import Operator, conjugate_steps
-from kernelcli.solvers.linear.pivoted import INDEFINITE_FROM, PivotedCholesky, ProductMatrix, factoring_cost
+from kernelcli.solvers.linear.pivoted import (
+    INDEFINITE_FROM,
+    LEAST_SHIFT,
+    PivotedCholesky,
+    ProductMatrix,
+    factoring_cost,
+)
 from kernelcli.solvers.linear.ridge_system import RidgeSystem
 from kernelcli.system.arrays import FLOAT64_ROUNDOFF, Floats
 from kernelcli.system.resources import until
@@ -54,6 +61,14 @@ def solve_kernel_ridge(
     memory = matrix.resources.memory - _VECTORS * system.targets.nbytes
     column_means: Floats = np.zeros(count)
     with until(budget.deadline):
+        # The sparse preconditioner takes a while, and gives nothing until it is whole.
+        for_sparse = vecchia.bytes_needed(count, matrix.resources.threads)
+        may_be_sparse = (
+            not may_factor
+            and budget.deadline == math.inf
+            and for_sparse <= memory
+            and not matrix.resources.device
+        )
         low_rank = PivotedCholesky(matrix, np.sqrt(system.weights), seed)
         if not low_rank.grow(
             system.penalty,
@@ -62,6 +77,7 @@ def solve_kernel_ridge(
             may_factor,
             budget.deadline,
             lambda share: progress(_SHARE_OF_FACTOR * share),
+            give_up_at=vecchia.RANK if may_be_sparse else math.inf,
         ):
             return None
         pace = _Pace(
@@ -69,7 +85,13 @@ def solve_kernel_ridge(
             affordable=most_cost / low_rank.step_cost(len(low_rank.factor), outputs, memory),
             progress=progress,
         )
-        precondition = _constrained(low_rank.inverse(system.penalty), system)
+        if low_rank.is_hopeless and not low_rank.is_indefinite:
+            matrix.keep_within(memory - for_sparse)
+            shift = max(system.penalty, LEAST_SHIFT * low_rank.trace)
+            inverse = vecchia.vecchia_inverse(matrix, system.roots[:, 0], low_rank.factor, shift, seed)
+        else:
+            inverse = low_rank.inverse(system.penalty)
+        precondition = _constrained(inverse, system)
         if system.intercept and budget.deadline < math.inf:  # There may be no time for a product at the end.
             column_means = matrix.times(system.weights[:, None] / system.weights.sum())[:, 0]
         found.status = _iterate(matrix, system, precondition, budget, pace, found)

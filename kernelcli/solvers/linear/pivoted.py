@@ -26,12 +26,14 @@ _ENTRIES_FOR_A_THREAD = 500_000
 _LEAST_SHARE = 1e-3
 # A variance below 0 by this share of the largest diagonal entry shows an indefinite matrix, and not rounding.
 INDEFINITE_FROM = 1e-6
-_LEAST_SHIFT = 1e-12  # As a share of the trace. With less, the Woodbury formula would lose all its digits.
+LEAST_SHIFT = 1e-12  # As a share of the trace. With less, the Woodbury formula would lose all its digits.
 # Iterations must promise to take at most this share of a factorisation's time, since their estimate is rough.
 _PROMISED_SHARE = 0.5
 _STEEPEST_DECAY = 2.0  # A spectrum's steep start does not last.
 # Under a time limit, pivots get this share. The rest is for the factor's Gram matrix and for the steps.
 _SHARE_OF_TIME = 0.2
+_HOPELESS_STEPS = 60
+_HOPELESS_RESIDUAL = 2  # The mean of the residual diagonal, as a multiple of the penalty.
 _JUDGED_FROM_SHARE = 1 / 32  # The first pivots say little about the rest of the spectrum.
 
 
@@ -82,6 +84,8 @@ class PivotedCholesky:
         self._decay = _STEEPEST_DECAY
         self._first = 0, 0.0  # The rank and that estimate after the first pivots.
         self._rank = 0
+        self._last = 0, self.trace  # The rank and the residual's trace before the latest pivots.
+        self.is_hopeless = False
 
     @property
     def is_complete(self) -> bool:
@@ -95,8 +99,15 @@ class PivotedCholesky:
         power of the rank.
         """
         left_out = self._left_out * ((self._rank + 1) / (self._rank + 1 + more)) ** self._decay
-        left_out += _LEAST_SHIFT * self.trace
+        left_out += LEAST_SHIFT * self.trace
         return 3 + 5 * np.sqrt(left_out / max(penalty, self.rounding, np.finfo(float).tiny))
+
+    def _expected_residual(self, rank: int) -> float:
+        """Estimate the mean of the residual diagonal at this rank, if it goes on falling as a power of the rank."""
+        last_rank, last_trace = self._last
+        trace = float(self.residual.clip(0).sum()) + self.rounding
+        power = math.log(last_trace / trace) / math.log((self._rank + 1) / (last_rank + 1))
+        return trace / len(self.residual) * (self._rank / rank) ** max(power, 0)
 
     def step_cost(self, rank: int, outputs: int, memory: int) -> float:
         """Estimate the multiply-adds that take as long as a step of conjugate gradients, with a factor of this rank."""
@@ -113,11 +124,14 @@ class PivotedCholesky:
         deadline: float,
         progress: Progress = no_progress,
         most_share: float = 0.85,
+        give_up_at: float = math.inf,
     ) -> bool:
         """Add pivots for as long as they save more than they cost in solving with RKR + penalty·I.
 
         The factor takes at most `most_share` of `memory`, and the matrix may keep the rest. With `may_factor`,
-        return False as soon as factoring the whole matrix looks quicker than the work that remains.
+        return False as soon as factoring the whole matrix looks quicker than the work that remains. Just below the
+        rank `give_up_at`, stop and set `is_hopeless` if many steps remain, and no rank that fits in memory would
+        bring the residual near the penalty.
         """
         count = len(self._roots)
         most_cost = _PROMISED_SHARE * factoring_cost(count) if may_factor else math.inf
@@ -140,7 +154,9 @@ class PivotedCholesky:
             is_too_costly = costs[best] - 2 * count * rank**2 > most_cost
             if is_too_costly and (is_last or rank >= _JUDGED_FROM_SHARE * count):
                 return False
-            if is_last or time.monotonic() > enough_at:
+            if give_up_at - _PIVOTS_AT_ONCE < rank <= give_up_at and steps[0] > _HOPELESS_STEPS:
+                self.is_hopeless = self._expected_residual(most_rank) > _HOPELESS_RESIDUAL * penalty
+            if is_last or self.is_hopeless or time.monotonic() > enough_at:
                 break
             progress(rank / max(ranks[best], 1))
             if not self._add_pivots(room):
@@ -184,6 +200,7 @@ class PivotedCholesky:
         self.is_indefinite = residual.min() < -INDEFINITE_FROM * self._largest
         if self.is_indefinite:
             return False
+        self._last = rank, float(self.residual.clip(0).sum())
         self.residual = residual
         self._rank += len(new)
         self._left_out = min(
@@ -202,7 +219,7 @@ class PivotedCholesky:
         if not len(factor):
             return lambda vectors: vectors
         # The mean of the residual diagonal stands for all that the factor leaves out.
-        shift = max(penalty + float(self.residual.mean()), _LEAST_SHIFT * self.trace)
+        shift = max(penalty + float(self.residual.mean()), LEAST_SHIFT * self.trace)
         with resources.blas():
             moment = factor @ factor.T
         small, _ = cholesky_with_jitter(moment.copy, np.full(len(factor), shift))

@@ -19,7 +19,7 @@ from kernelcli import estimators
 from kernelcli.matrices import products
 from kernelcli.matrices.products import GramProducts
 from kernelcli.models.dense import gp, ridge
-from kernelcli.solvers.linear import kernel_ridge, pivoted
+from kernelcli.solvers.linear import kernel_ridge, pivoted, vecchia
 from kernelcli.solvers.linear.pivoted import PivotedCholesky
 
 X, Y = wavy(300)
@@ -309,3 +309,22 @@ def test_pca_refuses_only_components_that_do_not_fit(cli):
     line = f"train {cli.points(X, Y)} --model pca --memory 1MB --set model.components="
     assert len(cli.json(f"{line}40")["model"]["eigenvalues"]) == 40
     assert "lower model.components" in cli.error(f"{line}all")
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_a_rough_kernel_with_little_penalty_takes_few_steps(from_products, monkeypatch, weights):
+    monkeypatch.setattr(vecchia, "RANK", 30)
+    monkeypatch.setattr(vecchia, "_NEIGHBOURS", 20)
+    monkeypatch.setattr(pivoted, "_HOPELESS_STEPS", 10)
+    # This stands for a memory that holds a factor of only a small rank.
+    grow = PivotedCholesky.grow
+    monkeypatch.setattr(
+        PivotedCholesky, "grow", lambda *given, **named: grow(*given, **named, most_share=1e-4)
+    )
+    settings = {"alpha": 1e-3, "kernel": "laplacian", "gamma": 0.5}
+    expected = KernelRidge(**settings).fit(X, Y, weights).predict(NEW)
+    sparse = estimators.KernelRidge(**settings).fit(X, Y, weights)
+    monkeypatch.setattr(pivoted, "_HOPELESS_STEPS", np.inf)
+    low_rank = estimators.KernelRidge(**settings).fit(X, Y, weights)
+    assert sparse.predict(NEW) == approx(expected, abs=1e-6)
+    assert steps_of(sparse) < steps_of(low_rank) / 2
