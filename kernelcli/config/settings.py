@@ -168,12 +168,20 @@ class KernelConfig(Settings, frozen=True, kw_only=True):
         """Whether any hyperparameter of the kernel or the model has the value `learn`."""
         return self.kernel.learns or self.learning_model.learns
 
+    def inner_cv(self, folds: int = 5) -> CvSpec:
+        """Return the folds for an inner split. They go forward in time if the outer folds or the test split do."""
+        if self.cv is not None:
+            return structs.replace(self.cv, folds=folds) if self.cv.is_forward else CvSpec(folds=folds)
+        spec = self.dataset
+        is_in_time = spec.split == "last" or (spec.order is not None and spec.split is None)
+        return CvSpec(folds=folds, type="forward" if is_in_time and spec.group is None else None)
+
     @property
     def learning_settings(self) -> LearningSettings:
         default: ObjectiveName = (
             "likelihood" if isinstance(self.learning_model, LearnsHyperparameters) else "loo"
         )
-        is_in_time = self.data_spec.order is not None or bool(self.cv and self.cv.is_forward)
+        is_in_time = self.inner_cv().is_forward
         return LearningSettings(self.learning or default, self.learning_rows, self.seed, is_in_time)
 
     @property
@@ -288,14 +296,6 @@ class Config(KernelConfig, frozen=True, kw_only=True):
     @property
     def learning_model(self) -> Model:
         return self.model
-
-    def inner_cv(self, folds: int = 5) -> CvSpec:
-        """Return the folds for an inner split. They go forward in time if the outer folds or the test split do."""
-        if self.cv is not None:
-            return structs.replace(self.cv, folds=folds) if self.cv.is_forward else CvSpec(folds=folds)
-        spec = self.dataset
-        is_in_time = spec.split == "last" or (spec.order is not None and spec.split is None)
-        return CvSpec(folds=folds, type="forward" if is_in_time and spec.group is None else None)
 
     def splitter(self, rows: Dataset) -> Splitter:
         """Return the splitter for a fit that holds out some of these training rows."""
