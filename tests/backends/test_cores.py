@@ -65,6 +65,19 @@ def test_tile_passes_match_numpy(core, dtype, n, m):
         np.testing.assert_allclose(ours, theirs, atol=50 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize(("n", "m"), SHAPES)
+@pytest.mark.parametrize("width", [1, 6])
+def test_weighted_absolute_differences_are_added_for_each_column(each_core, dtype, n, m, width):
+    random = np.random.default_rng(n)
+    x, z, weights = (random.normal(size=shape).astype(dtype) for shape in ((n, width), (m, width), (n, m)))
+    ours, theirs = np.ones(width), np.ones(width)
+    backends.core.add_absolute_differences(x, z, weights, ours)
+    reference.add_absolute_differences(x, z, weights, theirs)
+    naive = 1 + np.einsum("ij,ijd->d", weights, np.abs(x[:, None].astype(float) - z))
+    for expected in (theirs, naive):
+        np.testing.assert_allclose(ours, expected, rtol=0, atol=4 * n * m * np.finfo(dtype).eps)
+
+
 FORMULAS = {
     Formula("dot"): lambda x, z: x @ z.T,
     Formula("polynomial", 0.05, 0.5, 5): lambda x, z: (0.05 * x @ z.T + 0.5) ** 5,

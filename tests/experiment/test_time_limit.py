@@ -9,9 +9,10 @@ from plans import force_plan
 from pytest import approx
 
 from kernelcli import CustomKernel, estimators
-from kernelcli.experiment import folds, preparation
+from kernelcli.experiment import folds
 from kernelcli.kernels import KINDS
 from kernelcli.kernels.objects import compared
+from kernelcli.learning import learner
 from kernelcli.models import TrainedModel
 from kernelcli.system.resources import OutOfTimeError, Resources, check_deadline, until
 
@@ -152,7 +153,7 @@ def test_a_users_kernel_is_cut_off_too(clock):
 
 @pytest.mark.parametrize(
     ("module", "stage", "flags"),
-    [(preparation, "learn", "--gamma learn"), (folds, "_tune_threshold", "--set model.threshold=auto")],
+    [(learner, "learn", "--gamma learn"), (folds, "_tune_threshold", "--set model.threshold=auto")],
 )
 def test_slow_tuning_leaves_time_for_the_fit(cli, clock, monkeypatch, module, stage, flags):
     def endless(*_):

@@ -1,4 +1,4 @@
-"""The likelihood's gradient, through every kernel and rule, against differences of its naive value."""
+"""Each objective's gradient, through every kernel and rule, against differences of its naive value."""
 
 import random
 
@@ -17,7 +17,10 @@ from kernelcli.kernels.gradients import Differentiable
 from kernelcli.kernels.parameters import free_parameters, with_values
 from kernelcli.kernels.rows import TrainingRows
 from kernelcli.kernels.statistics import DataStatistics
-from kernelcli.learning import likelihood
+from kernelcli.learning import covariance
+from kernelcli.learning.leave_one_out import LeaveOneOut
+from kernelcli.learning.likelihood import Likelihood
+from kernelcli.learning.sample import Sample
 from kernelcli.learning.starts import Hyperparameter, SearchSpace
 from kernelcli.system.resources import Resources
 
@@ -69,7 +72,17 @@ WEIGHTS = RANDOM.uniform(0.5, 2, 23)
 
 @pytest.fixture(autouse=True)
 def _several_tiles(monkeypatch):
-    monkeypatch.setattr(likelihood, "_TILE_ROWS", 10)
+    monkeypatch.setattr(covariance, "_TILE_ROWS", 10)
+
+
+def naive_likelihood(matrix):
+    return multivariate_normal(cov=matrix).logpdf(TARGETS.T).sum()
+
+
+def naive_leave_one_out(matrix):
+    inverse = np.linalg.inv(matrix)
+    residuals = inverse @ TARGETS / inverse.diagonal()[:, None]
+    return -TARGETS.size / 2 * np.log(np.mean(WEIGHTS[:, None] * residuals**2))
 
 
 def check(kernel, x, n_features=4):
@@ -78,26 +91,27 @@ def check(kernel, x, n_features=4):
         kernel, DataStatistics(kernel.points(x), TARGETS, features, features), also_given=True
     )
     space = SearchSpace(kernel, parameters, Hyperparameter(1.3, True), Hyperparameter(0.6, True))
-    ours = likelihood.Likelihood(space, x, TARGETS, WEIGHTS, Resources(1))
     starts = np.array([*(one.start for one in parameters), 1.3, 0.6])
     steps = np.array(
         [*(one.step for one in parameters), 1, 0.2 if any(one.is_pooled for one in parameters) else 1]
     )
 
-    def naive(point):
+    def matrix_at(point):
         *values, amplitude, noise = (starts * np.exp(point * steps)).tolist()
         moved = with_values(kernel, parameters, values)
         rows = moved.points(x)
-        covariance = amplitude * moved.evaluate(Pairs(rows, rows)) + np.diag(noise / WEIGHTS)
-        return multivariate_normal(cov=covariance).logpdf(TARGETS.T).sum()
+        return amplitude * moved.evaluate(Pairs(rows, rows)) + np.diag(noise / WEIGHTS)
 
-    ours.at(np.zeros(space.size))  # What it keeps from one point must not spoil the next.
-    point = -np.linspace(0.1, 0.3, space.size)
-    value, gradient = ours.at(point)
     assert parameters
-    assert value == approx(naive(point))
-    differences = [(naive(point + step) - naive(point - step)) / 2e-6 for step in 1e-6 * np.eye(space.size)]
-    assert gradient == approx(differences, rel=1e-4, abs=1e-5)
+    point = -np.linspace(0.1, 0.3, space.size)
+    around = [(matrix_at(point + step), matrix_at(point - step)) for step in 1e-6 * np.eye(space.size)]
+    for kind, naive in ((Likelihood, naive_likelihood), (LeaveOneOut, naive_leave_one_out)):
+        ours = kind(space, Sample(x, TARGETS, WEIGHTS), Resources(1))
+        ours.at(np.zeros(space.size))  # What it keeps from one point must not spoil the next.
+        value, gradient = ours.at(point)
+        assert value == approx(naive(matrix_at(point)))
+        differences = [(naive(above) - naive(below)) / 2e-6 for above, below in around]
+        assert gradient == approx(differences, rel=1e-4, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +123,7 @@ def test_gradients_match_differences(expression, form):
 
 
 def test_tiles_that_are_computed_twice_give_the_same(monkeypatch):
-    monkeypatch.setattr(likelihood, "_RECALLED_UP_TO_ROWS", 5)
+    monkeypatch.setattr(covariance, "_RECALLED_UP_TO_ROWS", 5)
     check(Kernel.from_tree("normalize(learn * linear + matern(length_scale=learn))"), X)
 
 

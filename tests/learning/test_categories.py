@@ -11,6 +11,9 @@ from kernelcli.datasets.prepare import one_hot
 from kernelcli.experiment.defaults import load_data
 from kernelcli.experiment.preparation import prepare
 from kernelcli.kernels import statistics
+from kernelcli.learning.leave_one_out import LeaveOneOut
+from kernelcli.learning.likelihood import Likelihood
+from kernelcli.learning.objective import Effort
 from kernelcli.system.resources import Resources
 
 
@@ -19,9 +22,9 @@ def write_table(levels, size, y):
     Path("t.csv").write_text("size,kind,y\n" + "".join(lines))
 
 
-def learning_of(kernel, memory=None):
+def learning_of(kernel, memory=None, **keys):
     config, data = load_data(
-        Draft({"dataset": {"train": "t.csv", "scale": "none"}, "kernel": kernel}).build()
+        Draft({"dataset": {"train": "t.csv", "scale": "none"}, "kernel": kernel, **keys}).build()
     )
     return prepare(config, data.train, Resources(1, memory)).learning
 
@@ -52,20 +55,22 @@ def write_many_levels(n_levels, n_rows):
     write_table(levels, size, size + random.normal(size=n_levels)[levels] + 0.1 * random.normal(size=n_rows))
 
 
-def test_a_category_of_5000_levels_is_one_scale_and_stays_sparse(cli, monkeypatch):
-    from kernelcli.learning import optimiser
-
-    monkeypatch.setitem(optimiser.BRISK, "maxiter", 2)
+@pytest.mark.parametrize("objective", ["loo", pytest.param("likelihood", marks=pytest.mark.slow)])
+def test_a_category_of_5000_levels_is_one_scale_and_stays_sparse(cli, monkeypatch, objective):
+    kind = LeaveOneOut if objective == "loo" else Likelihood
+    monkeypatch.setattr(kind, "effort_with_scales", Effort(most_steps=2, least_gain=0))
     write_many_levels(5000, 15_000)
-    learning_of("rbf(gamma=learn, columns=[size])")  # What this imports is not counted below.
+    learning_of(
+        "rbf(gamma=learn, columns=[size])", learning_rows=50
+    )  # What this imports is not counted below.
     tracemalloc.start()
     try:
-        learning = learning_of("matern(length_scale=learn)", memory=25_000_000)
+        learning = learning_of("matern(length_scale=learn)", memory=25_000_000, learning=objective)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
     assert [one.name for one in learning.learned] == ["size", "kind"]
-    assert peak < 25_000_000  # Dense, the 1,000 rows that it learns from would take 40 MB.
+    assert peak < 25_000_000  # Dense, even 1,000 rows would take 40 MB.
 
 
 @pytest.mark.parametrize("name", ["rbf", "laplacian", "periodic"])

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from kernelcli.config import Config
-from kernelcli.datasets import CvSpec, DataSpec
+from kernelcli.datasets import CvSpec, DataSpec, dataset_of
 from kernelcli.experiment.defaults import load_data
 from kernelcli.matrices import low_rank
 from kernelcli.models import KINDS
-from kernelcli.running.keys import tuning_text
+from kernelcli.running.keys import trial_key, tuning_text
 from kernelcli.system.schema import keys_of
 
 CLASSES = "--set dataset.ignore=value,site,w"
@@ -29,6 +29,8 @@ CHANGES = {
     "approximation": (CLASSES, NYSTROM),
     "approximation.rank": (f"{CLASSES} {NYSTROM}", "--set approximation.rank=2"),
     "approximation.landmarks": (f"{CLASSES} {NYSTROM}", "--set approximation.landmarks=kmeans"),
+    "learning": (f"{CLASSES} --gamma learn", "--set learning=likelihood"),
+    "learning_rows": (f"{CLASSES} --gamma learn", "--set learning_rows=12"),
     "metric": (f"{CLASSES} --set model.threshold=auto", "--metric recall"),
     "seed": (CLASSES, "--seed 1"),
     "cv.folds": (CLASSES, "--set cv.folds=4"),
@@ -139,7 +141,14 @@ def test_a_resumed_sweep_equals_a_fresh_one(cli, table, key):
 
 
 @pytest.mark.parametrize(
-    "change", ["--metric f1", "--test other.csv", "--set version=9", "--set dataset.header=true"]
+    "change",
+    [
+        "--metric f1",
+        "--test other.csv",
+        "--set version=9",
+        "--set dataset.header=true",
+        "--set learning=loo --set learning_rows=12",
+    ],
 )
 def test_what_no_fit_reads_resumes(cli, table, change):
     cli.ok(f"{table} {CLASSES} --journal j")
@@ -192,6 +201,27 @@ def test_a_config_in_a_linked_folder_runs_by_either_name(cli, table, symlink, tm
     for folder in ("link", "far/away"):
         assert cli.json(f"train {folder}/best.yaml")["dataset"]["train_rows"] == 60
     assert (tmp_path.name in Path("link/best.yaml").read_text()) == (data == "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"model": {"type": "svr"}}, "a2568a766ae4388ab8d07303467528be"),
+        ({"model": {"type": "ridge"}, "kernel": "laplacian"}, "20ec10fd83bc5564072af180da48fc6f"),
+        ({"model": {"type": "gp", "noise": "learn"}}, "9a6ff92872df78aa373265b95f15bdfe"),
+        (
+            {"model": {"type": "svr"}, "kernel": "rbf(gamma=learn)", "learning": "likelihood"},
+            "50cc680b8799d54cf06d24b2c7a983ee",
+        ),
+    ],
+)
+def test_keys_are_those_of_version_0_4_unless_the_loss_is_leave_one_out(keys, expected):
+    def key(**more):
+        config = Config.from_tree({"dataset": {"train": "sine", "scale": "none"}} | keys | more)
+        return trial_key(config, dataset_of(np.eye(3), np.arange(3.0)), "rows")
+
+    assert key() == expected
+    assert (key(learning="loo") == expected) == ("learn" not in str(keys))
 
 
 @pytest.mark.parametrize("model", ["ridge", "gp"])

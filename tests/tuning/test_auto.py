@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,18 +8,18 @@ from pytest import approx
 from kernelcli.config import Draft
 from kernelcli.config.overrides import Assignment
 from kernelcli.datasets import CvSpec, dataset_of, make_folds
-from kernelcli.experiment import preparation
 from kernelcli.kernels import Kernel
+from kernelcli.learning import learner
 from kernelcli.results.ranking import ranked
 from kernelcli.results.result import FoldScores, Result
-from kernelcli.tuning.auto import search
 from kernelcli.tuning.methods import plan_methods
 
-ROOT = Path(__file__).parents[2]
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(120, 10)) * RANDOM.uniform(0.1, 100, 10)
 Z = X / X.std(axis=0)
 WAVY = 50 * (np.sin(2 * Z[:, 0]) + Z[:, 1] ** 2 / 2) + RANDOM.normal(0, 3, 120)
+CLASSES = (np.median(WAVY) < WAVY).astype(int)
+SKEWED = np.exp(1.5 * Z[:, 0] + Z[:, 1] + RANDOM.normal(0, 0.1, 120))
 AUTO = "--kernel auto --cv 3 --set sweep.samples"
 
 
@@ -29,7 +30,7 @@ def kernel_of(trial):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["ridge", "svr", "gp", "svc", "logistic", "nu_svc"])
 def test_it_learns_scales_where_columns_are_useless(cli, model):
-    y = WAVY if model in ("ridge", "svr", "gp") else (np.median(WAVY) < WAVY).astype(int)
+    y = WAVY if model in ("ridge", "svr", "gp") else CLASSES
     flags = f"{cli.points(X, y)} --model {model}"
     found = cli.json(f"sweep {flags} {AUTO}=7")
     plain = cli.json(f"sweep {flags} --scale standard --cv 3")
@@ -60,7 +61,7 @@ def test_it_is_repeatable_and_resumes_saves_and_reports_as_any_sweep(cli):
 
 @pytest.mark.slow
 def test_no_outer_row_reaches_a_search_and_compare_agrees_with_nested(cli, monkeypatch):
-    learn, seen = preparation.learn, []
+    learn, seen = learner.learn, []
 
     def watched(kernel, model, rows, *more):
         seen.append(set(rows.row_numbers - 1))
@@ -68,7 +69,7 @@ def test_no_outer_row_reaches_a_search_and_compare_agrees_with_nested(cli, monke
 
     flags = f"{cli.points(X, WAVY)} --model ridge {AUTO}=4"
     nested = cli.json(f"sweep {flags} --set sweep.nested=3")["nested"]
-    monkeypatch.setattr(preparation, "learn", watched)
+    monkeypatch.setattr(learner, "learn", watched)
     compared = cli.json(f"compare {flags} --set compare.inner_folds=3")["results"][0]
     assert compared["folds"] == approx([fold["score"] for fold in nested["folds"]])
     outer = [set(fold.held_out) for fold in make_folds(dataset_of(X, WAVY), CvSpec(folds=3), 0)]
@@ -84,11 +85,11 @@ def test_a_line_stays_a_line(cli):
     assert kernel_of(cli.json(f"sweep {cli.points(x, y)} --model ridge {AUTO}=10")["best"]) == "linear"
 
 
-def record(kernel, folds, metric="accuracy", scale="standard"):
-    config = {"kernel": Kernel.expand(kernel), "model": {"type": "svc"}, "dataset": {"scale": scale}}
+def record(kernel, folds, metric="accuracy"):
+    config = {"kernel": Kernel.expand(kernel), "model": {"type": "svc"}, "dataset": {"scale": "standard"}}
     by_fold = FoldScores(ids=list("abcdefghij"), scores={metric: folds}, test_ratio=0.5)
     more = {"metrics": {"cv": {metric: np.mean(folds)}}, "folds": by_fold}
-    return Result(key=kernel + scale, config=config, status="converged", is_from_auto=True, **more)
+    return Result(key=kernel, config=config, status="converged", is_from_auto=True, **more)
 
 
 def test_of_close_kernels_the_simpler_leads():
@@ -97,41 +98,95 @@ def test_of_close_kernels_the_simpler_leads():
     assert ranked([far, top, close], "accuracy") == [close, top, far]
 
 
+def test_rbf_gets_no_preference():
+    """The gap of 0.01 is over half of the corrected standard error."""
+    rival, rbf = record("laplacian", [0.9, 0.9, 0.9]), record("rbf", [0.87, 0.89, 0.91])
+    assert ranked([rbf, rival], "accuracy") == [rival, rbf]
+
+
+@pytest.mark.parametrize("y", [WAVY, CLASSES], ids=["regression", "classes"])
+def test_the_first_kernel_is_laplacian_with_learned_scales_on_ranks(cli, y):
+    [trial] = cli.json(f"sweep {cli.points(X, y)} {AUTO}=1")["cells"]
+    assert kernel_of(trial) == "laplacian(length_scale=learn)"
+    assert (trial["params"]["dataset"]["scale"], trial["params"]["model"]) == ("rank", {"type": "ridge"})
+
+
 @pytest.mark.parametrize(
-    ("rival", "scale", "metric", "behind", "leader"),
+    ("flags", "config", "model"),
     [
-        ("laplacian", "standard", "accuracy", 0.01, "rbf"),
-        ("rbf(length_scale=learn)", "standard", "accuracy", 0.01, "rbf"),
-        ("rbf", "none", "accuracy", 0.01, "rbf"),
-        ("laplacian", "standard", "accuracy", 0.03, "rival"),
-        ("laplacian", "standard", "r2", 0.01, "rival"),
-        ("linear", "standard", "accuracy", 0.01, "rival"),
+        ("", "", "ridge"),
+        ("--metric accuracy", "", "ridge"),
+        ("--model svc", "", "svc"),
+        ("--model logistic --C 1", "", "logistic"),
+        ("--C 1", "", "svc"),
+        ("--grid model.C=1,2", "", "svc"),
+        ("--set model.probability=true", "", "svc"),
+        ("", "model: svc", "svc"),
+        ("", "model: {class_weight: balanced}", "svc"),
     ],
 )
-def test_on_labels_rbf_leads_until_beaten_by_a_standard_error(rival, scale, metric, behind, leader):
-    """The gaps deviate by 0.02, so the corrected standard error is 0.018."""
-    records = {
-        "rival": record(rival, [0.9, 0.9, 0.9], metric, scale),
-        "rbf": record("rbf", list(np.array([0.88, 0.9, 0.92]) - behind), metric),
-    }
-    assert ranked(list(records.values()), metric)[0] is records[leader]
+def test_it_chooses_the_model_only_if_neither_that_nor_a_key_of_it_is_named(cli, flags, config, model):
+    Path("c.yaml").write_text(f"seed: 0\n{config}")
+    found = cli.json(f"sweep c.yaml {cli.points(X[:40, :2], CLASSES[:40])} {AUTO}=1 {flags}")
+    assert found["best_config"]["model"]["type"] == model
+    assert ("model" in found["config"]) == (model != "ridge")
 
 
-def test_classes_give_learned_laplacian_its_folds_whatever_the_likelihood(cli, monkeypatch):
-    monkeypatch.setattr(search, "_LEAST_GAIN", 0)
-    monkeypatch.setattr(search, "_ALLOWANCE_PER_ROW", 0)
-    y = (np.median(WAVY) < WAVY).astype(int)
+@pytest.mark.parametrize(
+    ("y", "flags", "is_logged"),
+    [
+        (SKEWED, "", True),
+        (SKEWED**0.5, "--model svr", True),
+        (SKEWED**0.5, "--model svr --C 5", False),  # This C is in the target's own units.
+        (SKEWED, "--set dataset.target_transform=none", False),
+        (SKEWED - SKEWED.min(), "", False),
+        (1 + 50 * (Z[:, 0] > 1) + RANDOM.uniform(0, 9, 120), "", False),
+    ],
+    ids=["skewed", "svr", "given C", "given none", "with a zero", "skewed but additive"],
+)
+def test_it_takes_a_targets_logarithm_if_that_is_allowed_and_helps(cli, y, flags, is_logged):
+    best = cli.json(f"sweep {cli.points(X[:, :2], y)} {AUTO}=2 {flags}")["best_config"]
+    assert (best["dataset"].get("target_transform") == "log") == is_logged
 
-    def learned(flags):
-        trials = cli.json(f"sweep {flags} {AUTO}=6")["cells"]
-        return {trial["params"]["kernel"]["type"] for trial in trials if "learn" in kernel_of(trial)}
 
-    assert "laplacian" not in learned(f"{cli.points(X[:, :2], WAVY)} --model ridge --set model.lambda=0.1")
-    assert {"laplacian"} < learned(f"{cli.points(X[:, :2], y)} --C 1")
+@pytest.mark.parametrize(
+    ("source", "flags", "scale"),
+    [("ranks", "", "rank"), ("values", "", "standard"), ("ranks", "--scale minmax", "minmax")],
+)
+def test_it_ranks_the_columns_unless_their_values_do_better(cli, source, flags, scale):
+    """Most values of a column are close to 0. Ranks spread those out, which helps only if they matter."""
+    x = np.c_[np.where(Z[:, 2] > 0.8, Z[:, 0], Z[:, 0] / 1000), Z[:, 1]]
+    y = (Z[:, 0] if source == "ranks" else x[:, 0]) + np.sin(3 * x[:, 1])
+    found = cli.json(f"sweep {cli.points(x, y)} {AUTO}=2 {flags}")
+    assert found["best_config"]["dataset"]["scale"] == scale
 
 
-def test_the_ranking_has_a_line_for_each_kernel_until_asked_for_trials(cli):
-    line = f"sweep --dataset moons {AUTO}=3 --journal j"
+RARE = (np.quantile(WAVY, 0.88) < WAVY).astype(int)
+
+
+@pytest.mark.parametrize("y", [SKEWED, CLASSES, RARE], ids=["log target", "classes", "rare class"])
+def test_all_that_a_search_writes_repeats_its_result(cli, y):
+    line = f"sweep {cli.points(X[:, :3], y)} {AUTO}=3 --journal j"
+    first = cli.json(f"{line} --save m --out best.yaml")
+    score, metric = first["best"]["score"], first["metric"]
+    resumed = cli.json(line)
+    assert (resumed["n_computed"], resumed["cells"]) == (0, first["cells"])
+
+    Path("search.yaml").write_text(json.dumps(first["config"]))
+    again = cli.json("sweep search.yaml")
+    assert (again["best"]["score"], again["best_config"]) == (approx(score), first["best_config"])
+
+    Path("json.yaml").write_text(json.dumps(first["best_config"]))
+    Path("saved.yaml").write_text(json.dumps(cli.json("info m")["config"]))
+    cli.ok("report j --out journal.yaml")
+    decisions = cli.json("predict m points.csv")["decision"]
+    for name in ("best", "json", "saved", "journal"):
+        assert cli.json(f"train {name}.yaml --save n")["metrics"]["cv"][metric] == approx(score)
+        assert cli.json("predict n points.csv")["decision"] == approx(decisions)
+
+
+def test_the_ranking_has_a_line_for_each_kernel_until_asked_for_trials(cli, without_scales):
+    line = f"sweep --dataset moons --scale standard {AUTO}=3 --journal j"
     for text in (cli.ok(line), cli.ok("report j")):
         ranking = text.partition("Ranking")[2]
         assert (ranking.count("rbf("), ranking.count("linear")) == (1, 1)
@@ -139,27 +194,9 @@ def test_the_ranking_has_a_line_for_each_kernel_until_asked_for_trials(cli):
     assert cli.ok(f"{line} --show 5 --format markdown").count("rbf(") == 5
 
 
-def test_the_budget_ends_the_search(cli, monkeypatch):
-    """On a clock where each trial takes a second."""
-    monkeypatch.setattr(search.KernelSearch, "_spent", property(lambda self: len(self._scored)))
-    line = "sweep --dataset moons --kernel auto --cv 2 --set sweep.budget"
-    assert {trial["params"]["kernel"]["type"] for trial in cli.json(f"{line}=1")["cells"]} == {"rbf"}
-    assert 24 < len(cli.json(f"{line}=150")["cells"]) <= 150
-
-
-def test_time_that_learning_cannot_use_goes_to_plain_kernels(cli, monkeypatch):
-    monkeypatch.setattr(search.KernelSearch, "_spent", property(lambda self: len(self._scored)))
-    monkeypatch.setattr(search, "_LEARNING_SECONDS", 1e6)
-    line = "sweep --dataset moons --kernel auto --cv 2 --C 1 --set sweep.budget"
-    found = cli.json(f"{line}=17")
-    assert {trial["params"]["kernel"]["type"] for trial in found["cells"]} == {"rbf", "linear", "laplacian"}
-    assert found["warnings"] == ["the search had no time for learned kernels; raise sweep.budget from 17 s"]
-    assert "a grid, linear, laplacian, learned kernels" in cli.json(f"{line}=1")["warnings"][0]
-
-
 def test_a_comparison_says_what_each_fold_chose(cli):
     text = cli.ok(f"compare --dataset moons --kernel linear {AUTO}=1 --C 1")
-    assert "On moons, auto chose rbf in 3 folds." in text
+    assert "On moons, auto chose laplacian(length_scale=learn) in 3 folds." in " ".join(text.split())
     assert "linear chose" not in text
 
 
@@ -179,8 +216,8 @@ def test_the_flag_takes_the_place_of_a_configs_kernel_axes(cli, grid):
     Path("c.yaml").write_text(f"dataset: moons\nsweep:\n  grid: {grid}, model.C: [3, 7]}}")
     trials = cli.json(f"sweep c.yaml {AUTO}=1")["cells"]
     assert {(trial["params"]["kernel"]["type"], trial["params"]["model"]["C"]) for trial in trials} == {
-        ("rbf", 3),
-        ("rbf", 7),
+        ("laplacian", 3),
+        ("laplacian", 7),
     }
 
 

@@ -11,7 +11,8 @@ from kernelcli.running import chains, cluster
 from kernelcli.running.journal.file import read_lines
 from kernelcli.system.errors import InputError
 from kernelcli.tuning import sweep
-from kernelcli.tuning.auto.search import KernelSearch
+from kernelcli.tuning.auto.budget import SearchBudget
+from kernelcli.tuning.auto.trials import Trials
 
 # The matrix of these 400 rows takes 1.28 MB, that of four fifths of them 0.82 MB, and that of 600 rows' folds 1.84 MB.
 TIGHT = "--dataset moons --set dataset.rows=400 --memory 1MB --cv 5 --journal j"
@@ -112,11 +113,22 @@ def a_second_a_trial(monkeypatch):
 
 
 @pytest.mark.parametrize(("budget", "trials"), [(1e-9, 1), (3, 3), (8.5, 8)])
-def test_the_clock_is_read_between_the_trials_of_the_first_grid(cli, a_second_a_trial, budget, trials):
+def test_the_clock_is_read_between_the_trials_of_the_first_grid(
+    cli, a_second_a_trial, without_scales, budget, trials
+):
     found = cli.json(f"{AUTO} --model logistic --set sweep.budget={budget}")
     assert len(found["cells"]) == trials
     assert found["solver"]["status"] == "converged"
     assert any("no time for the rest of a grid, linear" in warning for warning in found["warnings"])
+
+
+def test_a_short_budget_goes_to_the_strongest_kernel_and_a_long_one_is_not_used_up(cli, a_second_a_trial):
+    short = cli.json(f"{AUTO} --model svc --set sweep.budget=0.001")
+    assert [trial["params"]["kernel"]["type"] for trial in short["cells"]] == ["laplacian"]
+    assert short["warnings"][0].endswith("some learned kernels; raise sweep.budget from 0.001 s")
+    long = cli.json(f"{AUTO} --model svc --set sweep.budget=500")
+    assert 6 < len(long["cells"]) < 250
+    assert not any("no time" in warning for warning in long["warnings"])
 
 
 @pytest.mark.parametrize("model", ["svc", "logistic"])
@@ -141,7 +153,7 @@ def test_a_factorisation_that_would_take_too_long_is_not_begun(cli, a_second_a_t
     assert any("takes over 5 s" in warning for warning in found["warnings"])
 
 
-def test_a_failed_trial_is_no_result(cli, a_second_a_trial):
+def test_a_failed_trial_is_no_result(cli, a_second_a_trial, without_scales):
     line = f"{AUTO} --set sweep.budget=0.5"
     fit = chains.CrossValidation.fit
     calls = []
@@ -157,7 +169,9 @@ def test_a_failed_trial_is_no_result(cli, a_second_a_trial):
         assert [trial["status"] for trial in cli.json(line)["cells"]] == ["converged", "failed", "failed"]
 
 
-def test_a_resumed_search_stops_where_the_first_did_and_goes_on_with_more_time(cli, a_second_a_trial):
+def test_a_resumed_search_stops_where_the_first_did_and_goes_on_with_more_time(
+    cli, a_second_a_trial, without_scales
+):
     def counts(budget):
         found = cli.json(f"{AUTO} --journal j --set sweep.budget={budget}")
         return found["n_computed"], found["n_resumed"]
@@ -165,15 +179,17 @@ def test_a_resumed_search_stops_where_the_first_did_and_goes_on_with_more_time(c
     assert [counts(3), counts(3), counts(5)] == [(3, 0), (0, 3), (2, 3)]
 
 
-def test_a_count_of_kernels_reads_no_clock(cli, a_second_a_trial):
+def test_a_count_of_kernels_reads_no_clock(cli, a_second_a_trial, without_scales):
     line = f"{AUTO} --set sweep.samples=1 --grid model.C=log2:-10:10:1"
     assert len(cli.json(line)["cells"]) >= 4 * 21  # They take longer than the usual budget.
 
 
 @pytest.mark.slow
-def test_dask_workers_stop_between_trials(cli, monkeypatch):
+def test_dask_workers_stop_between_trials(cli, monkeypatch, without_scales):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(KernelSearch, "_spent", property(lambda self: len(self._scored)))
+    kept, keep = [], Trials._keep
+    monkeypatch.setattr(Trials, "_keep", lambda *arguments: kept.append(keep(*arguments)))
+    monkeypatch.setattr(SearchBudget, "spent", property(lambda _: len(kept)))
     monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.01)
     line = f"{AUTO} --set dataset.rows=500 --grid model.C=log2:-10:10:0.25 --set sweep.budget=2"
     assert 2 <= len(cli.json(f"{line} --scheduler local")["cells"]) < 4 * 81

@@ -299,7 +299,7 @@ def test_a_gps_intervals_hold_one_matrix_if_two_do_not_fit(cli):
 
 
 def test_optimize_takes_a_sample_if_it_must(cli, monkeypatch):
-    monkeypatch.setattr("kernelcli.learning.learner.MOST_ROWS", 100)
+    monkeypatch.setattr("kernelcli.learning.model_optimize.LIKELIHOOD_ROWS", 100)
     found = cli.train(X, Y, "--model gp --set model.optimize=true --memory 1MB")
     assert "model.optimize uses a sample of 100 rows" in found["warnings"][0]
     assert found["model"]["log_marginal_likelihood"] is not None  # One matrix still fits.
