@@ -17,6 +17,7 @@ from kernelcli.kernels.statistics import DataStatistics
 from kernelcli.learning import optimiser, relevance, starts
 from kernelcli.learning.leave_one_out import LeaveOneOut
 from kernelcli.learning.likelihood import Likelihood
+from kernelcli.learning.objective import Objective
 from kernelcli.learning.optimiser import Optimum
 from kernelcli.learning.result import Learned, Learning
 from kernelcli.learning.sample import draw_sample
@@ -29,6 +30,7 @@ from kernelcli.system.resources import Resources, single_threaded_blas
 from kernelcli.system.schema import LEARN
 
 _LEAST_VARIANCE = 0.1  # A kernel with less variance in feature space is scaled up. A plain rbf has about 0.6.
+_LEAST_PENALTY = 1e-10  # As a share of K(x,x). With less, rounding can swamp the fit.
 
 
 def learn(
@@ -49,9 +51,8 @@ def learn(
     if rows.y is None:
         raise SettingError("kernel", "`learn` fits the kernel to a target, and this data has none")
     kind = LeaveOneOut if settings.objective == "loo" else Likelihood
-    most_rows = settings.rows_among(int(np.count_nonzero(weights)))
-    if kind is LeaveOneOut:
-        most_rows = min(most_rows, LeaveOneOut.rows_in_memory(resources.memory))
+    wanted_rows = settings.rows_among(int(np.count_nonzero(weights)))
+    most_rows = min(wanted_rows, kind.rows_in_memory(resources.memory))
     chosen, sample, target_unit = draw_sample(rows, x, weights, most_rows, settings)
     is_gp = isinstance(model, LearnsHyperparameters)
     weight_unit = 1.0 if is_gp else float(sample.weights.mean())
@@ -64,6 +65,8 @@ def learn(
         found = optimiser.best_of_starts(objective, resources, progress)
         with single_threaded_blas():
             summary = objective.summary_at(found.point)
+            if model.learns and not is_gp:
+                found = structs.replace(found, noise=_noise_for_ridge(objective, found))
     except np.linalg.LinAlgError:
         raise InputError("`learn` needs a positive semi-definite Gram matrix, and this one is not") from None
     if isinstance(model, LearnsHyperparameters) and model.noise is LEARN and model.amplitude is LEARN:
@@ -118,6 +121,15 @@ def learn(
     )
 
 
+def _noise_for_ridge(objective: Objective, found: Optimum) -> float:
+    """Return the noise that was found, or the nearest one that serves as the penalty of ridge regression."""
+    sample, noise = objective.sample, found.noise
+    if isinstance(objective, LeaveOneOut) and sample.classes is not None:
+        noise = objective.noise_for_labels(found.point)
+    largest = found.amplitude * found.kernel.diagonal(found.kernel.points(sample.x)) * sample.weights
+    return max(noise, _LEAST_PENALTY * float(largest.max()))
+
+
 def _rescaled(
     space: SearchSpace, found: Optimum, x: Matrix, variance: float
 ) -> tuple[list[float], float, float]:
@@ -127,7 +139,7 @@ def _rescaled(
     of the rows `x` in the feature space of the kernel that was found.
     """
     if not starts.learns_own_scale(space.kernel, space.parameters):
-        boost = _boost_if_flat(variance)
+        boost = _boost_if_flat(variance) if space.parameters else 1.0  # A stated kernel stays as it is.
         return found.values, boost, found.amplitude / boost
     diagonal = float(found.kernel.diagonal(found.kernel.points(x)).mean()) or 1.0
     amplitude = diagonal / _boost_if_flat(variance / diagonal)

@@ -14,7 +14,7 @@ from kernelcli.learning.losses import loss_of
 from kernelcli.learning.objective import Effort, Objective, Summary
 from kernelcli.learning.sample import Sample
 from kernelcli.learning.starts import SearchSpace
-from kernelcli.system.arrays import Floats
+from kernelcli.system.arrays import Bools, Floats
 from kernelcli.system.resources import Resources
 
 _ONE_BLOCK_UP_TO_ROWS = 1300
@@ -24,6 +24,11 @@ _LEAST_GROUPS = 3  # With fewer groups in a block, single rows are left out inst
 # heavy tails let a few important columns go far.
 _PRIOR_SCALE = 0.6
 _PRIOR_DEGREES = 3
+_MOST_SHRINKAGE = (
+    1.3  # The most that the scores of classes may need to be multiplied by to fit their targets.
+)
+_MOST_HALVINGS = 30
+_CLEAR_GAIN = 1.5  # In standard errors.
 
 
 class LeaveOneOut(Objective):
@@ -80,10 +85,36 @@ class LeaveOneOut(Objective):
             scale=scale,
         )
 
+    def noise_for_labels(self, point: Floats) -> float:
+        """Return the noise at this point, or a lower one if that gets clearly more of the left-out labels right.
+
+        The loss fits a slope to the scores, so it does not mind if a high noise shrinks them. Ridge fits none, and
+        may then give nearly every row to the largest class.
+        """
+        targets, weights = self.sample.targets, self.sample.weights
+        lowered = point.copy()
+        scores = first = targets - self.summary_at(point).residuals
+        for _ in range(_MOST_HALVINGS):
+            weighted = weights[:, None] * scores
+            if np.vdot(weighted, targets) <= _MOST_SHRINKAGE * np.vdot(weighted, scores):
+                break
+            lowered[-1] -= math.log(2)
+            scores = targets - self.summary_at(lowered).residuals
+        gains = weights * _is_right(scores, self.sample) - weights * _is_right(first, self.sample)
+        is_better = gains.sum() > _CLEAR_GAIN * np.linalg.norm(gains)
+        return self.space.values_at(lowered if is_better else point)[-1]
+
     def log_prior(self, offsets: Floats) -> tuple[float, Floats]:
         spreads = _PRIOR_DEGREES * _PRIOR_SCALE**2 + offsets**2
         value = -(_PRIOR_DEGREES + 1) / 2 * np.log(spreads / (_PRIOR_DEGREES * _PRIOR_SCALE**2)).sum()
         return float(value), -(_PRIOR_DEGREES + 1) * offsets / spreads
+
+
+def _is_right(scores: Floats, sample: Sample) -> Bools:
+    """Return whether ridge would give each row its own class, from these predictions of the centred targets."""
+    low, high = sample.targets.min(axis=0), sample.targets.max(axis=0)
+    labels = scores[:, 0] > (low + high) / 2 if len(low) == 1 else (scores - low).argmax(axis=1)
+    return np.equal(labels, sample.classes)
 
 
 class _Block:

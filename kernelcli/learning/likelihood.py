@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from kernelcli.config.learning import LIKELIHOOD_ROWS
 from kernelcli.learning.covariance import Covariance
 from kernelcli.learning.objective import Effort, Objective, Summary
 from kernelcli.learning.sample import Sample
@@ -15,6 +16,7 @@ from kernelcli.system.arrays import Floats
 from kernelcli.system.resources import Resources
 
 _THREADED_FROM_ROWS = 1500
+_BYTES_AN_ENTRY = 8  # The covariance is factored and inverted in place.
 _PRIOR_DEVIATION = 1.5  # The standard deviation of a normal prior on the log length scales about their mean.
 
 
@@ -32,6 +34,11 @@ class Likelihood(Objective):
         self.sample = sample
         self._resources = resources
         self._covariance = Covariance(space, sample.x, sample.weights, resources.memory)
+
+    @staticmethod
+    def rows_in_memory(memory: int) -> int:
+        """Return the most rows that fit in so many bytes. The default number is small, and is always allowed."""
+        return max(math.isqrt(memory // _BYTES_AN_ENTRY), LIKELIHOOD_ROWS)
 
     @np.errstate(all="ignore")
     def at(self, point: Floats) -> tuple[float, Floats]:

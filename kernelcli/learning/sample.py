@@ -1,13 +1,18 @@
 """The sample of training rows that learning uses, with its targets as standardised columns."""
 
+from collections import Counter
+
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kernelcli.config.learning import LearningSettings
 from kernelcli.datasets import CvSpec, Dataset, Splitter
-from kernelcli.system.arrays import Floats, Ints, Matrix
+from kernelcli.system.arrays import Floats, Ints, Matrix, is_sparse
 
 _SPANS_OF_TIME = 10
+# Rows count as copies if this share of them is repeated, although some column has so many distinct values.
+_LEAST_SHARE_OF_COPIES = 0.4
+_LEAST_DISTINCT_VALUES = 20
 
 
 class Sample(Struct, frozen=True):
@@ -44,7 +49,27 @@ def draw_sample(
     classes = None if rows.classes is None else rows.y.astype(np.int64)
     groups = _spans_of_time(rows) if settings.is_in_time and rows.groups is None else rows.groups
     chosen = Splitter(rows, CvSpec(), settings.seed).sample(np.flatnonzero(weights), most)
-    return chosen, Sample(x, centred / unit, weights, classes, groups)[chosen], unit
+    sample = Sample(x, centred / unit, weights, classes, groups)[chosen]
+    if groups is None and settings.objective == "loo":
+        sample = structs.replace(sample, groups=_copies(sample))
+    return chosen, sample, unit
+
+
+def _copies(sample: Sample) -> Ints | None:
+    """Give equal rows the same number, if many rows are copies, as after oversampling or a join.
+
+    A row would be predicted from its copy, and so the best kernel would be one that only memorises. Where every column
+    has few values, rows are equal by chance, and new rows will be too.
+    """
+    if is_sparse(sample.x):
+        return None
+    whole = np.hstack([sample.x, sample.targets])
+    counts = np.array(list(Counter(row.tobytes() for row in whole).values()))
+    if counts[counts > 1].sum() < _LEAST_SHARE_OF_COPIES * len(sample):
+        return None
+    if all(len(np.unique(column)) < _LEAST_DISTINCT_VALUES for column in sample.x.T):
+        return None
+    return np.unique(sample.x, axis=0, return_inverse=True)[1].ravel()
 
 
 def _spans_of_time(rows: Dataset) -> Ints:
