@@ -26,7 +26,7 @@ from kernelcli.api.result import Result
 from kernelcli.api.searching import Execution, grid_axes, refuse_lists, texts_of
 from kernelcli.api.sources import input_files, is_columns, read_config, source_name, split_source
 from kernelcli.api.tables import finish_table
-from kernelcli.api.unused import TEST_FILE, refuse_unused
+from kernelcli.api.unused import TEST_FILE, refuse_learning_keys, refuse_unused
 from kernelcli.config.overrides import Assignment
 from kernelcli.config.paths import absolute_from, converted
 from kernelcli.system.input_file import keeping_pipes
@@ -101,6 +101,7 @@ def compare(
         for plan in plans:
             refuse_unused(plan.draft, ["sweep.nested"], "a comparison is nested already, by --cv")
             refuse_unused(plan.draft, TEST_FILE, "a comparison scores on its outer folds")
+        refuse_learning_keys(plans[0].draft, (point.config for plan in plans for point in plan.space.points))
         configs = [plan.method.config for plan in plans]
         refuse_two_stdins(source, [one.dataset.train for one in configs])
         plot = file_path("--plot", plot)

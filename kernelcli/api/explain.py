@@ -30,7 +30,7 @@ from kernelcli.api.job import Job, guard_files, running
 from kernelcli.api.model import Model, describe_trained, given_model, trained_model
 from kernelcli.api.result import Result
 from kernelcli.api.sources import input_files, is_columns, source_name
-from kernelcli.api.unused import FOLDS, TEST_FILE, refuse_search_keys, refuse_unused
+from kernelcli.api.unused import FOLDS, TEST_FILE, refuse_learning_keys, refuse_search_keys, refuse_unused
 from kernelcli.api.views import Views
 from kernelcli.datasets import Dataset, load_new, parse_point
 from kernelcli.models import TrainedModel, tunes_threshold
@@ -131,6 +131,7 @@ def _of_config(job: Job, arguments: Mapping[str, Any], plot: str | None, resourc
     draft = draft_of(arguments, default_data="xor")
     config = draft.build()
     refuse_search_keys(draft)
+    refuse_learning_keys(draft, [config])
     refuse_unused(draft, TEST_FILE, "`explain` reads no test file; save the model, and give it --dataset")
     if not tunes_threshold(config.model):
         refuse_unused(draft, ["metric", *FOLDS], "`explain` scores nothing")

@@ -34,7 +34,13 @@ from kernelcli.api.job import Job, guard_files, running
 from kernelcli.api.model import Model, describe_trained, given_model, trained_model
 from kernelcli.api.result import Result
 from kernelcli.api.sources import input_files, source_name
-from kernelcli.api.unused import FOLDS, refuse_no_folds, refuse_search_keys, refuse_unused
+from kernelcli.api.unused import (
+    FOLDS,
+    refuse_learning_keys,
+    refuse_no_folds,
+    refuse_search_keys,
+    refuse_unused,
+)
 from kernelcli.api.views import Views
 from kernelcli.models import TrainedModel, tunes_threshold
 from kernelcli.output.documents.importance import importance_document, importance_rows
@@ -118,6 +124,7 @@ def _of_config(
     draft = draft_of(arguments)
     config = draft.build()
     refuse_search_keys(draft)
+    refuse_learning_keys(draft, [config])
     if not config.has_test_rows:
         refuse_no_folds(draft, "with no test rows, columns are shuffled in folds")
     elif not tunes_threshold(config.model):

@@ -30,7 +30,7 @@ from kernelcli.api.result import Result
 from kernelcli.api.searching import Execution, grid_axes, refuse_lists, texts_of
 from kernelcli.api.sources import input_files
 from kernelcli.api.tables import finish_table
-from kernelcli.api.unused import refuse_no_folds, refuse_unused
+from kernelcli.api.unused import refuse_learning_keys, refuse_no_folds, refuse_unused
 from kernelcli.config import Draft
 from kernelcli.config.overrides import parse_value, replace_block
 from kernelcli.evaluation.metrics import REGRESSION
@@ -111,6 +111,7 @@ def sweep(
         shown = count_or_all("--show", show)
         settings = draft.build()
         space = expand(draft, axes)
+        refuse_learning_keys(draft, (point.config for point in space.points))
         part = execution.part()
         save, out, plot = file_path("--save", save), file_path("--out", out), file_path("--plot", plot)
         held = HeldOutFiles(out_of_fold=file_path("--out-of-fold", out_of_fold), keep=column_list(keep))

@@ -30,7 +30,7 @@ from kernelcli.api.held_out import HeldOutFiles
 from kernelcli.api.job import Job, guard_files, running
 from kernelcli.api.result import Result
 from kernelcli.api.sources import input_files
-from kernelcli.api.unused import refuse_no_folds, refuse_search_keys
+from kernelcli.api.unused import refuse_learning_keys, refuse_no_folds, refuse_search_keys
 from kernelcli.api.views import Views
 from kernelcli.config import Config, Draft
 from kernelcli.experiment.intervals import intervals_need_folds
@@ -167,6 +167,7 @@ def train(
 def _check_settings(job: Job, draft: Draft, config: Config, verify: bool) -> None:
     """Refuse what `train` cannot honour, before any data is read."""
     refuse_search_keys(draft)
+    refuse_learning_keys(draft, [config])
     model = config.model
     if job.format in ("markdown", "latex") and not model.all_metrics:
         raise InputError(f"--format: {model.name} has no scores to make a table of; use json")

@@ -1,6 +1,6 @@
 """Refuses settings that a command does not read. Only a config file may hold keys for other commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kernelcli.config import Draft, KernelConfig
 from kernelcli.config.overrides import NO_FOLDS, flag_of
@@ -31,12 +31,19 @@ def refuse_search_keys(draft: Draft) -> None:
     refuse_unused(draft, ["compare"], "only `compare` reads it")
 
 
+def refuse_learning_keys(draft: Draft, configs: Iterable[KernelConfig]) -> None:
+    """Refuse flags that say how to learn, if none of the configs that the draft leads to learns anything."""
+    if not any(config.may_learn for config in configs):
+        refuse_unused(draft, ["learning", "learning_rows"], "no value is set to `learn`")
+
+
 def refuse_fitting_keys(draft: Draft, config: KernelConfig, command: str) -> None:
     """Refuse flags about searching, scoring and the model, for a command that only analyses a kernel.
 
     The model's flags are allowed if the kernel has `learn` values, since the model can change what is learned.
     """
     refuse_search_keys(draft)
+    refuse_learning_keys(draft, [config])
     refuse_unused(draft, ["metric", *FOLDS], f"`{command}` scores nothing")
     if not config.kernel.learns:
         refuse_unused(draft, ["model"], f"`{command}` fits no model")

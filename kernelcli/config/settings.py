@@ -160,13 +160,21 @@ class KernelConfig(Settings, frozen=True, kw_only=True):
 
     @property
     def learning_model(self) -> Model:
-        """The model that a kernel's `learn` values are fitted for. All but `gp` give the same values."""
+        """The model that a kernel's `learn` values are fitted for."""
         return Svc()
 
     @property
     def learns(self) -> bool:
         """Whether any hyperparameter of the kernel or the model has the value `learn`."""
         return self.kernel.learns or self.learning_model.learns
+
+    @property
+    def may_learn(self) -> bool:
+        """Whether anything is learned, or will be once a search or the defaults have been chosen."""
+        model = self.learning_model
+        keys = model.learned_by_default if isinstance(model, LearnsHyperparameters) else ()
+        by_default = bool(keys) and all(self.leaves_out(f"model.{key}") for key in keys)
+        return self.learns or self.searches_kernel or by_default
 
     @property
     def learning_settings(self) -> LearningSettings:
