@@ -1,6 +1,7 @@
 """The result of `compare`, and of `report` over several data sets, as JSON, CSV and a table."""
 
 from collections import Counter
+from typing import Any
 
 from kernelcli import __version__
 from kernelcli.evaluation.metrics import merit
@@ -162,6 +163,13 @@ def _notes(comparison: Comparison) -> list[str]:
 
 def _chosen_kernels(row: Row) -> str | None:
     """Return a sentence on the kernels that a method chose in its outer folds, if it chose any."""
-    chosen = Counter(candidate_text(one["kernel"]) for one in row.choices if one.get("kernel"))
+    chosen = Counter(_choice_text(one) for one in row.choices if one.get("kernel"))
     told = "; ".join(f"{kernel} in {count(n_folds, 'fold')}" for kernel, n_folds in chosen.most_common())
     return f"On {row.dataset}, {row.method} chose {told}." if chosen else None
+
+
+def _choice_text(settings: dict[str, Any]) -> str:
+    """Return one fold's kernel as text, with the model and the log target if the search chose those too."""
+    model = f"{settings['model.type']} with " if "model.type" in settings else ""
+    target = " on the log target" if settings.get("dataset.target_transform") == "log" else ""
+    return f"{model}{candidate_text(settings['kernel'])}{target}"

@@ -6,7 +6,7 @@ from kernelcli.learning.result import Learning
 from kernelcli.output.naming import relevance_meaning
 from kernelcli.output.screens import terminal
 from kernelcli.output.screens.terminal import Cell, Lines, heading, table
-from kernelcli.output.text import count, number_column
+from kernelcli.output.text import count, number
 
 _MOST_SHOWN = 20
 _BAR_WIDTH = 20
@@ -20,12 +20,12 @@ def learned_screen(learning: Learning | None) -> Lines:
     shown = [entry for entry in ranked if entry[0].relevance is not None][:_MOST_SHOWN] + others[:_MOST_SHOWN]
     width = 5 if len(others) < len(ranked) else 3
     rows: list[list[Cell]] = []
-    texts = iter(number_column((value for _, values in shown for value in values), 4, of_each=True))
     for one, values in shown:
         row: list[Cell] = [
             terminal.to_fit(one.name, 30),
             "" if one.parameter in one.name else one.parameter,
-            ", ".join(next(texts) for _ in values),
+            # The values are in different units, so each is written on its own.
+            ", ".join(number(value, 4) for value in values),
         ]
         if one.relevance is not None:
             row += [

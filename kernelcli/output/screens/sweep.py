@@ -27,7 +27,8 @@ def sweep_screen(results: ResultsTable, shown: int | None) -> Lines:
     """Return the screen of a ranking. It lists `shown` trials, or by default a few."""
     blocks = [_summary(results)]
     by_kernel = is_by_kernel(results, shown)
-    if listed := shown_rows(results, shown):
+    listed = shown_rows(results, shown)
+    if listed and (shown or not _is_lone_finalist(results)):
         which = "each kernel's best" if by_kernel else f"first {len(listed)}"
         note = f"{which}; --show all lists every trial" if len(listed) < len(results.rows) else ""
         blocks.append([heading("Ranking", note), *_ranking(results, listed)])
@@ -42,6 +43,11 @@ def sweep_screen(results: ResultsTable, shown: int | None) -> Lines:
         scores = scores_screen({"test": results.refit.scores["test"]}, baseline)
         blocks.append([heading("The best trial, refitted on all training rows"), *scores])
     return paragraphs(*blocks, _headline(results))
+
+
+def _is_lone_finalist(results: ResultsTable) -> bool:
+    """Return whether a kernel search scored only one trial, which the summary then describes in full."""
+    return len(results.rows) == 1 and results.best is not None and results.best.is_from_auto
 
 
 def _headline(results: ResultsTable) -> Lines:
@@ -68,6 +74,8 @@ def _summary(results: ResultsTable) -> Lines:
         time = seconds(results.seconds["fit"])
         trials += f": {results.n_computed:,} computed, {results.n_resumed:,} resumed, {time}"
     lines += fact("Trials", trials)
+    if _is_lone_finalist(results):
+        lines += fact("", "the search cross-validated only its most promising kernel")
     if unfinished := sum(row.status != "converged" for row in results.rows):
         lines += fact("", f"{unfinished:,} did not converge or failed, and rank last", "bold red")
     if best := results.best:
@@ -90,7 +98,7 @@ def _summary(results: ResultsTable) -> Lines:
 
 
 def _scores_higher(row: Row, other: Row) -> bool:
-    if row.score is None or other.score is None:
+    if row.score is None or other.score is None or row.status != other.status:
         return False
     return metrics.merit(row.metric, row.score) > metrics.merit(row.metric, other.score)
 

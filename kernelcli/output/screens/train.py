@@ -48,7 +48,7 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
     return paragraphs(
         settings
         + _solver_lines(result)
-        + _solution_lines(model.fit)
+        + _solution_lines(model.fit, result.prepared.learning is not None)
         + _weight_lines(model)
         + _anomaly_and_interval_lines(result),
         side_by_side(_gram_lines(result), _support_vector_lines(result, listed)),
@@ -98,7 +98,7 @@ def _solver_lines(result: TrainingRun) -> Lines:
     return lines
 
 
-def _solution_lines(fit: Fit) -> Lines:
+def _solution_lines(fit: Fit, was_learned: bool) -> Lines:
     details = fit.details.figures()
     figures = {
         "objective": solver_summary(fit)["objective"],
@@ -113,6 +113,8 @@ def _solution_lines(fit: Fit) -> Lines:
     figures["support vectors"] = details.get("n_support_vectors")
     known = [f"{name} {number(value)}" for name, value in figures.items() if value is not None]
     lines = fact("Solution", ", ".join(known)) if known else []
+    if was_learned and any(name.startswith("leave-one-out") for name in figures):
+        lines += fact("", "that score flatters the model, since learning saw the rows that it leaves out")
     if neighbours := details.get("std_neighbours"):
         bound = f"each std is an upper bound, from the {neighbours:,} nearest rows"
         lines += fact("", f"the kernel matrix exceeds --memory, so there is no log likelihood, and {bound}")

@@ -54,9 +54,8 @@ class KernelSearch:
         self._settings = settings
         self._learns_penalty = settings.chooses_model or bool(self._config.model.learnable)
         self._budget = SearchBudget(settings, progress)
-        self._all_rows = bases[
-            0
-        ].data.train  # The winner must be able to fit these, also after an outer fold.
+        # The winner must be able to fit these, also after an outer fold.
+        self._all_rows = bases[0].data.train
         self._rows = self._sample(rows)
         self._trials = Trials(bases, settings, self._rows, score, self._budget)
         self._plain = PlainKernels(self._trials, self._budget, resources)

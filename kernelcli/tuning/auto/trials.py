@@ -72,7 +72,12 @@ class Trials:
         if self._settings.chooses_model:
             model = self._model_for(candidate)
             choices = tuple(one for one in config.choices if one.key.partition(".")[0] != "model")
-            config = structs.replace(config, model=model, _choices=(*choices, Choice("model", model.name)))
+            choices += (Choice("model", model.name),)
+            if (threshold := getattr(model, "threshold", None)) is not None:
+                choices += (
+                    Choice("model.threshold", threshold, f"it suits {config.metric} on these classes"),
+                )
+            config = structs.replace(config, model=model, _choices=choices)
         config = structs.replace(config, model=config.model.for_learned_kernel(self._settings.stated))
         # The likelihood judges how a period continues past the data, which predicting rows within it does not.
         usual = "likelihood" if candidate.is_periodic else config.learning_settings.objective
@@ -84,12 +89,20 @@ class Trials:
         rows = self.rows
         if rows.classes is None:
             return Model.from_tree("gp" if candidate.is_periodic else {"type": "ridge", "task": "regression"})
-        keys: dict[str, Any] = {"type": "ridge", "task": "classification"}
-        if self.config.metric == "balanced_accuracy" and len(rows.classes) == 2:
-            # Ridge estimates 2p − 1, and this metric is highest if p is cut at the share of the positive class.
-            totals = rows.class_totals()
-            keys["threshold"] = round(float((totals[1] - totals[0]) / totals.sum()), 3)
-        return Model.from_tree(keys)
+        return Model.from_tree({"type": "ridge", "task": "classification", "threshold": self._threshold()})
+
+    def _threshold(self) -> float | None:
+        """Return the threshold on ridge's scores that suits the metric, or None for the usual one.
+
+        Ridge estimates 2p − 1. Balanced accuracy is highest if p is cut at the share of the positive class. MCC, and
+        F1 for a positive minority, are highest about halfway from there to 1/2.
+        """
+        totals, metric = self.rows.class_totals(), self.config.metric
+        if len(totals) != 2:
+            return None
+        mean = float((totals[1] - totals[0]) / totals.sum())
+        cuts = {"balanced_accuracy": mean, "mcc": mean / 2, "f1": min(mean / 2, 0.0)}
+        return round(cuts[metric], 3) if metric in cuts else None
 
     def _with_log_target(self, config: Config) -> Config:
         """Return the config with a log target, and with the model's keys that are in its units converted."""
