@@ -137,6 +137,7 @@ class Candidates(Struct, frozen=True):
                 factors[periodic] = scaled("rbf", self._only(name))  # It lets the cycle's shape drift.
             sums += [kernel for kernel in object_kernels if kernel not in terms]
         elif self.n_vector_inputs:
+            sums += [_SMOOTH] if _ROUGH in terms and _SMOOTH not in terms else []
             factors = dict.fromkeys(object_kernels, SIMPLE_KERNELS["rbf"])
         return [(*terms, term) for term in sums if len(terms) < _MOST_TERMS] + [
             (*terms[:at], f"{term} * {factors[term]}", *terms[at + 1 :])
