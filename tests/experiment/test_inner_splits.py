@@ -61,7 +61,7 @@ COMMANDS = {
     f"train {VALUES} --model ridge --interval 0.8": 5,
     f"train {VALUES} --model gp --set model.noise=0.1 --interval 0.8 --cv 2": 17,
     f"sweep {CLASSES} --cv 2 --grid model.C=1,2 --set model.probability=true --set sweep.nested=2": 60,
-    f"sweep {VALUES} --cv 2 --kernel auto --set sweep.samples=1 --C 1": 8,
+    f"sweep {VALUES} --cv 2 --kernel auto --set sweep.samples=1 --grid model.C=1,2,3,4": 8,
     f"compare {CLASSES} --cv 2 --grid model.C=1,2 --set compare.inner_folds=2": 6,
     f"explain {CLASSES} --row 1 --set model.probability=true": 5,
 }

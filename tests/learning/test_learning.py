@@ -22,8 +22,8 @@ from kernelcli.learning.objective import Effort
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(80, 4))
 VALUES = np.sin(2 * X[:, 0]) + X[:, 1] + RANDOM.normal(0, 0.1, 80)
-MORE_X = RANDOM.normal(size=(300, 4))
-MORE_CLASSES = (np.sin(2 * MORE_X[:, 0]) + MORE_X[:, 1] + RANDOM.normal(0, 0.1, 300) > 0).astype(int)
+MORE_X = RANDOM.normal(size=(500, 4))
+MORE_CLASSES = (np.sin(2 * MORE_X[:, 0]) + MORE_X[:, 1] + RANDOM.normal(0, 0.1, 500) > 0).astype(int)
 SCALES = "--kernel 'matern(length_scale=learn)'"
 
 

@@ -139,7 +139,7 @@ def test_the_search_tries_gapped_on_proteins_with_few_positives(cli):
 
 
 def test_the_search_names_a_kernel_that_is_too_slow_to_start(cli, monkeypatch):
-    monkeypatch.setattr("kernelcli.tuning.auto.search._OPERATIONS_A_SECOND", 1e-3)
+    monkeypatch.setattr("kernelcli.tuning.auto.plain._OPERATIONS_A_SECOND", 1e-3)
     write_fasta("t.fa", DNA)
     found = cli.json("sweep --dataset t.fa --kernel auto --cv 2")
     assert "gapped" not in str(found["cells"])

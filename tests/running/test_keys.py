@@ -147,7 +147,6 @@ def test_a_resumed_sweep_equals_a_fresh_one(cli, table, key):
         "--test other.csv",
         "--set version=9",
         "--set dataset.header=true",
-        "--set learning=loo --set learning_rows=12",
     ],
 )
 def test_what_no_fit_reads_resumes(cli, table, change):

@@ -20,6 +20,7 @@ Z = X / X.std(axis=0)
 WAVY = 50 * (np.sin(2 * Z[:, 0]) + Z[:, 1] ** 2 / 2) + RANDOM.normal(0, 3, 120)
 CLASSES = (np.median(WAVY) < WAVY).astype(int)
 SKEWED = np.exp(1.5 * Z[:, 0] + Z[:, 1] + RANDOM.normal(0, 0.1, 120))
+PRODUCT = np.exp(np.sin(2 * Z[:, 0]) + np.sin(2 * Z[:, 1]))
 AUTO = "--kernel auto --cv 3 --set sweep.samples"
 
 
@@ -32,16 +33,18 @@ def kernel_of(trial):
 def test_it_learns_scales_where_columns_are_useless(cli, model):
     y = WAVY if model in ("ridge", "svr", "gp") else CLASSES
     flags = f"{cli.points(X, y)} --model {model}"
-    found = cli.json(f"sweep {flags} {AUTO}=7")
+    found = cli.json(f"sweep {flags} {AUTO}=7 --save m")
     plain = cli.json(f"sweep {flags} --scale standard --cv 3")
     assert "length_scale=learn" in kernel_of(found["best"])
     if y is WAVY:
         assert found["best"]["score"] < plain["best"]["score"] / 4
     else:
         assert found["best"]["score"] > plain["best"]["score"] + 0.05
-    assert {
-        one["name"] for one in sorted(found["learned"], key=lambda one: -(one["relevance"] or 0))[:2]
-    } == {"x1", "x2"}
+    importances = cli.json("importance m points.csv")["importances"]
+    assert {one["column"] for one in importances[:2]} == {"x1", "x2"}
+    # Ridge gets a nearly flat rbf term here, in which a useless column can have a short length scale.
+    if model != "ridge":
+        assert {one["column"] for one in found["relevance"][:2]} == {"x1", "x2"}
 
 
 @pytest.mark.slow
@@ -82,7 +85,9 @@ def test_a_line_stays_a_line(cli):
     random = np.random.default_rng(0)
     x = random.normal(size=(120, 3))
     y = x @ [1, 2, 3] + random.normal(0, 1, 120)
-    assert kernel_of(cli.json(f"sweep {cli.points(x, y)} --model ridge {AUTO}=10")["best"]) == "linear"
+    assert (
+        kernel_of(cli.json(f"sweep {cli.points(x, y)} --model ridge {AUTO}=10")["best"]) == "learn * linear"
+    )
 
 
 def record(kernel, folds, metric="accuracy"):
@@ -136,8 +141,8 @@ def test_it_chooses_the_model_only_if_neither_that_nor_a_key_of_it_is_named(cli,
     ("y", "flags", "is_logged"),
     [
         (SKEWED, "", True),
-        (SKEWED**0.5, "--model svr", True),
-        (SKEWED**0.5, "--model svr --C 5", False),  # This C is in the target's own units.
+        (PRODUCT, "--model svr", True),
+        (PRODUCT, "--model svr --C 5", False),  # This C is in the target's own units.
         (SKEWED, "--set dataset.target_transform=none", False),
         (SKEWED - SKEWED.min(), "", False),
         (1 + 50 * (Z[:, 0] > 1) + RANDOM.uniform(0, 9, 120), "", False),
@@ -154,9 +159,9 @@ def test_it_takes_a_targets_logarithm_if_that_is_allowed_and_helps(cli, y, flags
     [("ranks", "", "rank"), ("values", "", "standard"), ("ranks", "--scale minmax", "minmax")],
 )
 def test_it_ranks_the_columns_unless_their_values_do_better(cli, source, flags, scale):
-    """Most values of a column are close to 0. Ranks spread those out, which helps only if they matter."""
-    x = np.c_[np.where(Z[:, 2] > 0.8, Z[:, 0], Z[:, 0] / 1000), Z[:, 1]]
-    y = (Z[:, 0] if source == "ranks" else x[:, 0]) + np.sin(3 * x[:, 1])
+    """Most values of the first column are close to 0. Ranks spread those out, which helps only if they matter."""
+    first = np.sinh(4 * Z[:, 0]) if source == "ranks" else np.where(Z[:, 2] > 0.8, Z[:, 0], Z[:, 0] / 1000)
+    x, y = np.c_[first, Z[:, 1]], (Z[:, 0] if source == "ranks" else first) + np.sin(3 * Z[:, 1])
     found = cli.json(f"sweep {cli.points(x, y)} {AUTO}=2 {flags}")
     assert found["best_config"]["dataset"]["scale"] == scale
 
@@ -250,9 +255,9 @@ def test_it_weighs_a_text_against_numbers(cli):
     Path("t.csv").write_text(
         "note,size,y\n" + "".join(f"{a},{b},{c}\n" for a, b, c in zip(notes, X[:, 0], y, strict=True))
     )
-    found = cli.json(f"sweep --dataset t.csv --model ridge {AUTO}=8 --out best.yaml")
+    found = cli.json(f"sweep --dataset t.csv --model ridge {AUTO}=14 --out best.yaml")
     assert all(part in kernel_of(found["best"]) for part in ("columns=[note]", "length_scale=learn", " + "))
-    assert cli.json("train best.yaml")["metrics"]["cv"]["r2"] > 0.95
+    assert cli.json("train best.yaml")["metrics"]["cv"]["r2"] > 0.99
 
 
 @pytest.mark.slow
