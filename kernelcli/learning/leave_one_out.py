@@ -14,7 +14,7 @@ from kernelcli.learning.losses import loss_of
 from kernelcli.learning.objective import Effort, Objective, Summary
 from kernelcli.learning.sample import Sample
 from kernelcli.learning.starts import SearchSpace
-from kernelcli.system.arrays import Bools, Floats
+from kernelcli.system.arrays import Floats, Ints
 from kernelcli.system.resources import Resources
 
 _ONE_BLOCK_UP_TO_ROWS = 1300
@@ -86,23 +86,29 @@ class LeaveOneOut(Objective):
         )
 
     def noise_for_labels(self, point: Floats) -> float:
-        """Return the noise at this point, or a lower one if that gets clearly more of the left-out labels right.
+        """Return the noise at this point, or a lower one if it shrinks the scores so much that labels go wrong.
 
-        The loss fits a slope to the scores, so it does not mind if a high noise shrinks them. Ridge fits none, and
-        may then give nearly every row to the largest class.
+        The loss fits a slope to the scores, so it does not mind shrinkage. Ridge fits none, and may then give nearly
+        every row to the largest class.
         """
-        targets, weights = self.sample.targets, self.sample.weights
-        lowered = point.copy()
-        scores = first = targets - self.summary_at(point).residuals
-        for _ in range(_MOST_HALVINGS):
-            weighted = weights[:, None] * scores
-            if np.vdot(weighted, targets) <= _MOST_SHRINKAGE * np.vdot(weighted, scores):
-                break
-            lowered[-1] -= math.log(2)
-            scores = targets - self.summary_at(lowered).residuals
-        gains = weights * _is_right(scores, self.sample) - weights * _is_right(first, self.sample)
-        is_better = gains.sum() > _CLEAR_GAIN * np.linalg.norm(gains)
-        return self.space.values_at(lowered if is_better else point)[-1]
+        sample, point = self.sample, point.copy()
+        scores, slope = self._scores_and_slope(point)
+        labels, unshrunk = _labels(scores, sample), _labels(slope * scores, sample)
+        gains = sample.weights * (1.0 * (unshrunk == sample.classes) - (labels == sample.classes))
+        is_one_sided = np.bincount(labels).max() > len(sample) / 2
+        if is_one_sided and gains.sum() > _CLEAR_GAIN * np.linalg.norm(gains):
+            for _ in range(_MOST_HALVINGS):
+                if self._scores_and_slope(point)[1] <= _MOST_SHRINKAGE:
+                    break
+                point[-1] -= math.log(2)
+        return self.space.values_at(point)[-1]
+
+    def _scores_and_slope(self, point: Floats) -> tuple[Floats, float]:
+        """Return the left-out predictions, and the factor on them that fits the targets best."""
+        targets = self.sample.targets
+        scores = targets - self.summary_at(point).residuals
+        weighted = self.sample.weights[:, None] * scores
+        return scores, float(np.vdot(weighted, targets) / (np.vdot(weighted, scores) or 1))
 
     def log_prior(self, offsets: Floats) -> tuple[float, Floats]:
         spreads = _PRIOR_DEGREES * _PRIOR_SCALE**2 + offsets**2
@@ -110,11 +116,12 @@ class LeaveOneOut(Objective):
         return float(value), -(_PRIOR_DEGREES + 1) * offsets / spreads
 
 
-def _is_right(scores: Floats, sample: Sample) -> Bools:
-    """Return whether ridge would give each row its own class, from these predictions of the centred targets."""
+def _labels(scores: Floats, sample: Sample) -> Ints:
+    """Return the class that ridge would give each row, from these predictions of the centred targets."""
     low, high = sample.targets.min(axis=0), sample.targets.max(axis=0)
-    labels = scores[:, 0] > (low + high) / 2 if len(low) == 1 else (scores - low).argmax(axis=1)
-    return np.equal(labels, sample.classes)
+    if len(low) == 1:
+        return (scores[:, 0] > (low + high) / 2).astype(np.int64)
+    return (scores - low).argmax(axis=1)
 
 
 class _Block:

@@ -21,7 +21,7 @@ def test_a_learned_lambda_does_not_give_every_row_to_the_largest_class(shares):
     centres = 0.4 * random.choice([-1, 1], (len(shares), 30)) * (np.arange(len(shares)) > 0)[:, None]
     x = centres[y] + random.normal(size=(1200, 30))
     rows = {"test": (x[200:], y[200:]), "model": CLASSIFIER}
-    learned = fitted(x[:200], y[:200], kernel="rbf(gamma=learn)", **rows).metrics["test"]["accuracy"]
+    learned = fitted(x[:200], y[:200], kernel="learn * linear", **rows).metrics["test"]["accuracy"]
     assert learned > shares[0] + 0.07
 
 
