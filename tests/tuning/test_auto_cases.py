@@ -49,3 +49,11 @@ def test_the_threshold_suits_the_metric_on_a_rare_class(cli, metric, least):
     screen = unwrapped(cli.ok(line))
     assert re.search(rf"model.threshold=-0\.\d+: it suits {metric}", screen)
     assert float(re.search(r"Result \w+ ([\d.]+)", screen)[1]) > least
+
+
+def test_several_unequal_classes_get_costs_for_their_balanced_accuracy(cli):
+    y = np.repeat([0, 1, 2], [100, 20, 10])
+    x = np.random.default_rng(1).normal(size=(130, 3)) + 1.6 * np.eye(3)[y]
+    line = f"sweep {cli.points(x, y)} --kernel auto --cv 2 --set sweep.samples=1"
+    assert "model.costs={1: 5, 2: 10}: it suits balanced_accuracy" in unwrapped(cli.ok(line))
+    assert "costs" not in cli.ok(f"{line} --metric accuracy")

@@ -70,13 +70,14 @@ class Trials:
 
     def _for_learning(self, config: Config, candidate: Candidate) -> Config:
         if self._settings.chooses_model:
-            model = self._model_for(candidate)
-            choices = tuple(one for one in config.choices if one.key.partition(".")[0] != "model")
-            choices += (Choice("model", model.name),)
-            if (threshold := getattr(model, "threshold", None)) is not None:
-                choices += (
-                    Choice("model.threshold", threshold, f"it suits {config.metric} on these classes"),
-                )
+            keys = self._keys_for_metric()
+            model = self._model_for(candidate, keys)
+            reason = f"it suits {config.metric} on these classes"
+            choices = (
+                *(one for one in config.choices if one.key.partition(".")[0] != "model"),
+                Choice("model", model.name),
+                *(Choice(f"model.{key}", value, reason) for key, value in keys.items()),
+            )
             config = structs.replace(config, model=model, _choices=choices)
         config = structs.replace(config, model=config.model.for_learned_kernel(self._settings.stated))
         # The likelihood judges how a period continues past the data, which predicting rows within it does not.
@@ -84,25 +85,32 @@ class Trials:
         config = structs.replace(config, learning=config.learning or usual)
         return structs.replace(config, learning_rows=self._settings.rows_to_learn(config))
 
-    def _model_for(self, candidate: Candidate) -> Model:
+    def _model_for(self, candidate: Candidate, keys: dict[str, Any]) -> Model:
         """Return the model whose objective the candidate is learned by, since the values suit that one best."""
-        rows = self.rows
-        if rows.classes is None:
+        if self.rows.classes is None:
             return Model.from_tree("gp" if candidate.is_periodic else {"type": "ridge", "task": "regression"})
-        return Model.from_tree({"type": "ridge", "task": "classification", "threshold": self._threshold()})
+        return Model.from_tree({"type": "ridge", "task": "classification"} | keys)
 
-    def _threshold(self) -> float | None:
-        """Return the threshold on ridge's scores that suits the metric, or None for the usual one.
+    def _keys_for_metric(self) -> dict[str, Any]:
+        """Return the threshold or the costs with which ridge finds as many rows of a rare class as the metric wants.
 
         Ridge estimates 2p − 1. Balanced accuracy is highest if p is cut at the share of the positive class. MCC, and
         F1 for a positive minority, are highest about halfway from there to 1/2.
         """
-        totals, metric = self.rows.class_totals(), self.config.metric
-        if len(totals) != 2:
-            return None
+        classes, metric = self.rows.classes, self.config.metric
+        if classes is None:
+            return {}
+        totals = self.rows.class_totals()
+        if len(classes) > 2:
+            costs = {
+                label: float(totals.max() // total)
+                for label, total in zip(classes, totals, strict=True)
+                if 0 < 2 * total <= totals.max()
+            }
+            return {"costs": costs} if costs and metric == "balanced_accuracy" else {}
         mean = float((totals[1] - totals[0]) / totals.sum())
         cuts = {"balanced_accuracy": mean, "mcc": mean / 2, "f1": min(mean / 2, 0.0)}
-        return round(cuts[metric], 3) if metric in cuts else None
+        return {"threshold": round(cuts[metric], 3)} if metric in cuts else {}
 
     def _with_log_target(self, config: Config) -> Config:
         """Return the config with a log target, and with the model's keys that are in its units converted."""
