@@ -98,6 +98,8 @@ def resolved_document(result: TrainingRun) -> Document:
     tree["kernel"] = to_tree(result.model.kernel)
     if result.prepared.learning:
         tree["model"] = to_tree(result.prepared.learning.applied_to(result.config.model))
+        # Nothing is left to learn, so these keys would be refused.
+        tree = {key: value for key, value in tree.items() if key not in ("learning", "learning_rows")}
     if (threshold := result.model.fit.rule.cut) is not None:
         tree["model"]["threshold"] = threshold
     tree["dataset"]["target"] = layout.target
