@@ -159,9 +159,11 @@ def test_it_takes_a_targets_logarithm_if_that_is_allowed_and_helps(cli, y, flags
     [("ranks", "", "rank"), ("values", "", "standard"), ("ranks", "--scale minmax", "minmax")],
 )
 def test_it_ranks_the_columns_unless_their_values_do_better(cli, source, flags, scale):
-    """Most values of the first column are close to 0. Ranks spread those out, which helps only if they matter."""
-    first = np.sinh(4 * Z[:, 0]) if source == "ranks" else np.where(Z[:, 2] > 0.8, Z[:, 0], Z[:, 0] / 1000)
-    x, y = np.c_[first, Z[:, 1]], (Z[:, 0] if source == "ranks" else first) + np.sin(3 * Z[:, 1])
+    x, y = np.exp(2 * Z[:, :2]), np.sin(2 * Z[:, 0]) * np.sin(2 * Z[:, 1])
+    if source == "values":
+        # Most values of the first column are close to 0, and ranks would only magnify their noise.
+        x = np.c_[np.where(Z[:, 2] > 0.8, Z[:, 0], Z[:, 0] / 1000), Z[:, 1]]
+        y = x[:, 0] + np.sin(3 * x[:, 1])
     found = cli.json(f"sweep {cli.points(x, y)} {AUTO}=2 {flags}")
     assert found["best_config"]["dataset"]["scale"] == scale
 
