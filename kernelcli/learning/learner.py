@@ -15,6 +15,7 @@ from kernelcli.kernels import Kernel
 from kernelcli.kernels.parameters import free_parameters, with_values
 from kernelcli.kernels.statistics import DataStatistics
 from kernelcli.learning import optimiser, relevance, starts
+from kernelcli.learning.effects import total_effects
 from kernelcli.learning.leave_one_out import LeaveOneOut
 from kernelcli.learning.likelihood import Likelihood
 from kernelcli.learning.objective import Objective
@@ -24,7 +25,7 @@ from kernelcli.learning.sample import draw_sample
 from kernelcli.learning.starts import SearchSpace
 from kernelcli.models import LearnsHyperparameters, Model
 from kernelcli.solvers.budget import Progress
-from kernelcli.system.arrays import Floats, Matrix
+from kernelcli.system.arrays import Floats, Ints, Matrix
 from kernelcli.system.errors import InputError, SettingError
 from kernelcli.system.resources import Resources, single_threaded_blas
 from kernelcli.system.schema import LEARN
@@ -107,6 +108,7 @@ def learn(
         objective=settings.objective,
         kernel=factor * kernel if factor > 1 else kernel,
         learned=learned,
+        effects=_effects(found.kernel, space, learned, sample.x, summary.coefficients, statistics.inputs),
         idle_terms=idle_terms,
         amplitude=amplitude,
         noise=found.noise,
@@ -119,6 +121,23 @@ def learn(
         steps=found.report.iterations,
         has_converged=found.report.status == "converged",
     )
+
+
+def _effects(
+    kernel: Kernel, space: SearchSpace, learned: list[Learned], x: Matrix, coefficients: Floats, inputs: Ints
+) -> dict[str, float]:
+    """Return each scaled column's effect, or nothing if none has two scales. `inputs` has each feature's column."""
+    scales = [
+        (one.column, own.feature)
+        for one, own in zip(learned, space.parameters, strict=False)
+        if one.column is not None
+    ]
+    features = {column: np.flatnonzero(inputs == inputs[feature]) for column, feature in scales}
+    if len(features) == len(scales) or len(features) == 1:
+        return {}
+    with single_threaded_blas():
+        shares = total_effects(kernel, x, coefficients, list(features.values()))
+    return dict(zip(features, shares.tolist(), strict=True))
 
 
 def _noise_for_ridge(objective: Objective, found: Optimum) -> float:

@@ -72,15 +72,16 @@ class LeaveOneOut(Objective):
         if not np.array_equal(point, self._point):
             self.at(point)
         blocks, targets = self._blocks, self.sample.targets
-        residuals = np.empty_like(targets)
+        coefficients, residuals = np.empty_like(targets), np.empty_like(targets)
         for rows, block in zip(self._rows, blocks, strict=True):
-            residuals[rows] = block.residuals
+            coefficients[rows], residuals[rows] = block.coefficients, block.residuals
         # The loss does not change with a factor on the covariance, so the likelihood chooses that.
         scale = max(sum(block.squared_norm for block in blocks), 0) / targets.size or 1.0
         determinants = targets.shape[1] * sum(block.log_determinant for block in blocks)
         return Summary(
             gain=sum(loss_of(block.sample.targets, block.sample)[0] - block.loss for block in blocks),
             log_likelihood=-(determinants + targets.size * math.log(2 * math.pi * math.e * scale)) / 2,
+            coefficients=coefficients,
             residuals=residuals,
             scale=scale,
         )
@@ -144,7 +145,7 @@ class _Block:
         within each group. Without groups, B and M are diagonal.
         """
         factor = self._covariance.factor_at(point, may_round=True)
-        a = factor.solve(self.sample.targets)
+        self.coefficients = a = factor.solve(self.sample.targets)
         self.log_determinant = float(np.log(factor.pivots).sum(dtype=np.float64))
         self.squared_norm = float(np.vdot(self.sample.targets, a))
         inverse = self._covariance.inverse(factor)

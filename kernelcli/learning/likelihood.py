@@ -58,7 +58,10 @@ class Likelihood(Objective):
         variance = float(np.mean(weights[:, None] * targets**2)) or 1.0
         of_noise = -targets.shape[1] * float(np.sum(np.log(2 * math.pi * variance / weights) + 1)) / 2
         return Summary(
-            gain=likelihood - of_noise, log_likelihood=likelihood, residuals=a / inverse.diagonal()[:, None]
+            gain=likelihood - of_noise,
+            log_likelihood=likelihood,
+            coefficients=a,
+            residuals=a / inverse.diagonal()[:, None],
         )
 
     def log_prior(self, offsets: Floats) -> tuple[float, Floats]:

@@ -23,6 +23,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     gain: float  # The objective, less its value for a model that predicts one answer for every row.
     log_likelihood: float  # The log marginal likelihood, after the covariance is multiplied by `scale`.
+    coefficients: Floats  # The fitted function is in proportion to K times these.
     residuals: Floats  # Each target less its prediction from the other rows.
     scale: float = (
         1.0  # The factor on the covariance that suits the residuals, if the objective leaves it open.

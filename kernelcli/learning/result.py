@@ -1,7 +1,6 @@
 """The result of learning, as reports and the kernel search read it."""
 
 import math
-from collections import Counter
 
 from msgspec import Struct, structs
 
@@ -28,6 +27,8 @@ class Learning(Struct, frozen=True, kw_only=True):
     objective: str  # `loo` or `likelihood`.
     kernel: Kernel
     learned: list[Learned]
+    # If a column has a scale in several terms, each column's share of what the fitted function depends on.
+    effects: dict[str, float]
     idle_terms: list[str]  # The terms that have learned values inside them, but a negligible factor.
     amplitude: float
     noise: float
@@ -60,25 +61,24 @@ class Learning(Struct, frozen=True, kw_only=True):
 
     @property
     def by_column(self) -> list[tuple[str, float]]:
-        """Each column that has a length scale, with its relevance in all the terms together, highest first."""
-        totals: Counter[str] = Counter()
-        for one in self.learned:
-            if one.column is not None:
-                totals[one.column] += one.relevance or 0  # type: ignore[assignment]
-        return list(totals.most_common())
+        """Each column that has a length scale, with its one relevance or else its effect, highest first."""
+        shares = self.effects or {
+            one.column: one.relevance or 0 for one in self.learned if one.column is not None
+        }
+        return sorted(shares.items(), key=lambda item: -item[1])
 
     @property
     def merged_by_column(self) -> list[tuple[Learned, list[float]]]:
         """The entries of `by_relevance`, each with its values. A column's scales in several terms are one entry."""
-        totals = dict(self.by_column)
+        totals = dict(self.effects)
         entries = []
         for one in self.by_relevance:
-            if one.column is None:
+            if one.column is None or not self.effects:
                 entries.append((one, [one.value]))
             elif one.column in totals:
                 same = [other for other in self.learned if other.column == one.column]
                 merged = structs.replace(one, name=one.column, relevance=totals.pop(one.column))
-                entries.append((merged if len(same) > 1 else one, [other.value for other in same]))
+                entries.append((merged, [other.value for other in same]))
         return sorted(entries, key=lambda entry: _order(entry[0]))
 
     def applied_to(self, model: Model) -> Model:

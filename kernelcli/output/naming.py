@@ -118,11 +118,13 @@ def target_text(value: str | float | list[float] | None) -> str:
     return value if isinstance(value, str) else number(value)
 
 
-def relevance_meaning(learned: list[Learned]) -> str:
-    """Return in words what the relevances of these values measure, or "" if none has a relevance."""
-    are_terms = {one.parameter == "factor" for one in learned if one.relevance is not None}
+def relevance_meaning(entries: list[tuple[Learned, list[float]]]) -> str:
+    """Return in words what the relevances of these entries of `merged_by_column` measure, or "" if none has one."""
+    are_terms = {one.parameter == "factor" for one, _ in entries if one.relevance is not None}
     of_term = "a term's share of the kernel's variance"
     of_column = "a column's share of the scaled distance between rows"
-    if len(are_terms) == 2:
-        return f"{of_term}, or {of_column}, weighted by the relevance of its terms"
-    return "".join(of_term if is_term else of_column for is_term in are_terms)
+    if any(len(values) > 1 for _, values in entries):
+        of_column = "a column's share of the change in the fit when one column is shuffled"
+    elif len(are_terms) == 2:
+        of_column += ", times its term's relevance"
+    return ", or ".join(of_term if is_term else of_column for is_term in sorted(are_terms, reverse=True))

@@ -148,16 +148,15 @@ def test_a_fast_signal_is_not_taken_for_noise(cli, monkeypatch):
     assert rmse() > 0.2  # The wave has a deviation of 0.21, and the first start misses it.
 
 
-def test_a_columns_relevance_is_summed_over_the_terms(cli):
+def test_a_column_with_two_scales_is_shown_once_with_its_effect(cli):
     kernel = "learn * laplacian(length_scale=learn) + learn * rbf(length_scale=learn)"
     line = f"train {cli.points(X, VALUES)} --model ridge --kernel '{kernel}'"
     result = cli.json(line)
     shares = {one["column"]: one["relevance"] for one in result["relevance"]}
     assert list(shares.values()) == sorted(shares.values(), reverse=True)
     assert (len(shares), sum(shares.values())) == (4, approx(1))
-    for column, share in shares.items():
-        first, second = (one["relevance"] for one in result["learned"] if one["name"].endswith(column))
-        assert share == approx(first + second)
+    variances = np.array([np.sin(2 * X[:, 0]).var(), X[:, 1].var(), 0, 0])
+    assert [shares[f"x{k}"] for k in (1, 2, 3, 4)] == approx(variances / variances.sum(), abs=0.07)
     assert cli.ok(line).partition("Learned")[2].count("x1") == 1
 
 

@@ -42,9 +42,7 @@ def test_it_learns_scales_where_columns_are_useless(cli, model):
         assert found["best"]["score"] > plain["best"]["score"] + 0.05
     importances = cli.json("importance m points.csv")["importances"]
     assert {one["column"] for one in importances[:2]} == {"x1", "x2"}
-    # Ridge gets a nearly flat rbf term here, in which a useless column can have a short length scale.
-    if model != "ridge":
-        assert {one["column"] for one in found["relevance"][:2]} == {"x1", "x2"}
+    assert {one["column"] for one in found["relevance"][:2]} == {"x1", "x2"}
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ def draw_relevance(axes: Any, learned: list[tuple[Learned, list[float]]]) -> Non
     axes.margins(x=0.4)
     some = f", the first {len(shown)} of {len(learned):,}" if len(shown) < len(learned) else ""
     axes.set(ylim=(len(shown) - 0.4, -0.6), title=f"Learned relevance{some}")
-    axes.set_xlabel(textwrap.fill(relevance_meaning(shown), 56), fontsize=9)
+    axes.set_xlabel(textwrap.fill(relevance_meaning(learned), 56), fontsize=9)
     axes.xaxis.set_major_formatter("{x:g}%")
     axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(100, axes.get_xlim()[1])])
 

@@ -36,7 +36,7 @@ def learned_screen(learning: Learning | None) -> Lines:
     note = f"on {count(learning.n_rows, 'row')} in {count(learning.steps, 'step')}"
     note += f"; {len(ranked) - len(shown):,} more are in the JSON" if len(shown) < len(ranked) else ""
     header = ["", "", "value", *(["relevance"] if len(others) < len(ranked) else [])]
-    meaning = relevance_meaning([one for one, _ in shown])
+    meaning = relevance_meaning(shown)
     legend = f"Relevance is {meaning}." if meaning else ""
     if any(len(values) > 1 for _, values in shown):
         legend += " A column has a value for each term, in the kernel's order."
