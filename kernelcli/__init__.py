@@ -38,6 +38,7 @@ __all__ = [
     "Series",
     "ShortestPath",
     "Sigmoid",
+    "SignificantError",
     "Spectrum",
     "Subsequence",
     "Tanimoto",
@@ -50,10 +51,12 @@ __all__ = [
     "explain",
     "features",
     "gram",
+    "hsic",
     "importance",
     "info",
     "init",
     "load",
+    "mmd",
     "predict",
     "report",
     "sweep",
@@ -67,9 +70,11 @@ if TYPE_CHECKING:
     from kernelcli.api.explain import explain
     from kernelcli.api.features import features
     from kernelcli.api.gram import gram
+    from kernelcli.api.hsic import hsic
     from kernelcli.api.importance import importance
     from kernelcli.api.info import info
     from kernelcli.api.init import init
+    from kernelcli.api.mmd import mmd
     from kernelcli.api.model import Model, load
     from kernelcli.api.predict import predict
     from kernelcli.api.prediction import Prediction
@@ -90,7 +95,7 @@ if TYPE_CHECKING:
     from kernelcli.kernels.vectors.periodic import Periodic
     from kernelcli.kernels.vectors.stationary import Laplacian, Matern, RationalQuadratic, Rbf
     from kernelcli.objects.graphs import Graph
-    from kernelcli.system.errors import InputError, KernelcliError, KernelcliWarning
+    from kernelcli.system.errors import InputError, KernelcliError, KernelcliWarning, SignificantError
 else:
     # Every command imports this module, so each name is fetched at its first use.
     _HOMES = {
@@ -100,7 +105,9 @@ else:
         "load": "api.model",
         "Prediction": "api.prediction",
         "Result": "api.result",
-        **dict.fromkeys(("InputError", "KernelcliError", "KernelcliWarning"), "system.errors"),
+        **dict.fromkeys(
+            ("InputError", "KernelcliError", "KernelcliWarning", "SignificantError"), "system.errors"
+        ),
     }
 
     def __getattr__(name):

@@ -9,6 +9,7 @@ from kernelcli.analyses.inputs import prepare_analysis
 from kernelcli.config import KernelConfig
 from kernelcli.datasets import Dataset
 from kernelcli.experiment.advice import warn_of_learning
+from kernelcli.experiment.preparation import Prepared
 from kernelcli.matrices.cross import CrossGram
 from kernelcli.matrices.diagnostics import Spectrum, degeneracy, exact_block, suitability
 from kernelcli.matrices.low_rank.quality import Quality, quality
@@ -22,6 +23,16 @@ from kernelcli.system.resources import Resources, block_limit
 DIAGNOSED_ROWS = 1000
 _LARGEST_ENTRY = 1e300  # With larger entries, sums and eigenvalues overflow.
 _BYTES_TO_SHOW = 32  # Showing a matrix takes four float64 arrays of its size.
+
+
+def diagnosed_matrix(prepared: Prepared, sample: Ints) -> Floats:
+    """Return the Gram matrix of a sample of the rows, with a warning if it is nearly constant or the identity."""
+    matrix = exact_block(prepared.kernel, prepared.x, sample)
+    if np.abs(matrix).max() > _LARGEST_ENTRY:
+        prepared.kernel.finite(np.array(np.inf))  # Raises the kernel's own error for an overflow.
+    if problem := degeneracy(matrix):
+        warn(problem)
+    return matrix
 
 
 class GramStudy:
@@ -69,11 +80,7 @@ class GramStudy:
             chosen = np.random.default_rng(config.seed).choice(len(rows), sample, replace=False)
             self.sample = np.sort(np.argsort(rows.row_numbers)[chosen])
 
-        plain = exact_block(self.kernel, self.prepared.x, self.sample)
-        if np.abs(plain).max() > _LARGEST_ENTRY:
-            self.kernel.finite(np.array(np.inf))  # Raises the kernel's own error for an overflow.
-        if problem := degeneracy(plain):
-            warn(problem)
+        plain = diagnosed_matrix(self.prepared, self.sample)
         means = plain.mean(axis=0)
         self.sample_matrix = plain - means - means[:, None] + means.mean() if centre else plain
         self.spectrum = Spectrum(self.sample_matrix, float(np.abs(plain).max()) if centre else 0.0)

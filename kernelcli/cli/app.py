@@ -24,6 +24,8 @@ COMMANDS = (
     "explain",
     "importance",
     "features",
+    "mmd",
+    "hsic",
     "sweep",
     "compare",
     "report",

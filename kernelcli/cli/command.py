@@ -23,6 +23,7 @@ _Plugins = Annotated[
 NUMBER_FLAGS = (
     *("--C", "--gamma", "--degree", "--coef0", "--cv", "--seed", "--threads", "--memory", "--interval"),
     *("--show", "--support-vectors", "--sample", "--order", "--rows", "--columns", "--repeats", "--features"),
+    *("--permutations", "--alpha", "--block"),
 )
 _USE_A_SWEEP = "to try several, use `kernelcli sweep` or `compare`"
 _ADVICE = {

@@ -7,10 +7,26 @@ from types import SimpleNamespace
 from typing import Annotated, Literal
 
 from kernelcli.api.arguments import ALL
-from kernelcli.cli.options import DATA, MODEL, OUTPUT, RESOURCES, SCORING, UNUSED, Journal, Target, option
+from kernelcli.cli.options import (
+    DATA,
+    MODEL,
+    OUTPUT,
+    RESOURCES,
+    SCORING,
+    TEST,
+    UNUSED,
+    Dataset,
+    Journal,
+    Target,
+    option,
+)
 from kernelcli.system.errors import InputError
 
 Text = str | None  # The config's schema converts this text to a type, as it does a value from a file.
+_Scale = Annotated[Text, option("--scale HOW", "auto, none, standard, minmax, symmetric or maxabs.", DATA)]
+_Degree = Annotated[Text, option("--degree N", "The degree of poly.", MODEL)]
+_Coef0 = Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)]
+_Overrides = Annotated[list[str] | None, option("--set PATH=VALUE", "Override any key; repeatable.")]
 
 
 class FlagGroup(SimpleNamespace):
@@ -27,25 +43,23 @@ class SettingFlags(FlagGroup):
     group: Annotated[Text, option("--group COLUMN", "Keep each group, or scaffold, in one fold.", DATA)] = (
         None
     )
-    scale: Annotated[
-        Text, option("--scale HOW", "auto, none, standard, minmax, symmetric or maxabs.", DATA)
-    ] = None
+    scale: _Scale = None
     gamma: Annotated[Text, option("--gamma VALUE", "A number, scale, auto, median or learn.", MODEL)] = None
-    degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None
-    coef0: Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)] = None
+    degree: _Degree = None
+    coef0: _Coef0 = None
     C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None
     cv: Annotated[Text, option("--cv FOLDS", "Cross-validate; in train, none turns it off.", SCORING)] = None
     metric: Annotated[
         Text, option("--metric NAME", "What a sweep ranks by; the headline score.", SCORING)
     ] = None
     seed: Annotated[Text, option("--seed N", "Seeds every split, fold and sample.", SCORING)] = None
-    overrides: Annotated[list[str] | None, option("--set PATH=VALUE", "Override any key; repeatable.")] = None
+    overrides: _Overrides = None
 
 
 class _SubjectFlags(FlagGroup):
     """The flags that name the data, the kernel and the model. As a base class, they come first in --help."""
 
-    dataset: Annotated[Text, option("--dataset DATA", "A file, a built-in set, or - for stdin.", DATA)] = None
+    dataset: Dataset = None
     test: Annotated[Text, option("--test FILE", "Test data.", DATA)] = None
     kernel: Annotated[
         Text, option("--kernel KERNEL", "A name, or an expression such as 'rbf + 0.1 * linear'.", MODEL)
@@ -103,6 +117,32 @@ class SweepFlags(ConfigFlags):
     model: Annotated[
         list[str] | None, option("--model TYPE", "By default svc or svr; repeat it for an axis.", MODEL)
     ] = None  # type: ignore[assignment]
+
+
+class TestFlags(FlagGroup):
+    """The flags that `mmd` and `hsic` share."""
+
+    config: Annotated[
+        Text, option("--config FILE", "A config, for its kernel and how to read data.", DATA)
+    ] = None
+    group: Annotated[Text, option("--group COLUMN", "Permute each group, or scaffold, as a whole.", DATA)] = (
+        None
+    )
+    scale: _Scale = None
+    kernel: Annotated[
+        Text, option("--kernel KERNEL", "Test with this kernel alone; by default several.", MODEL)
+    ] = None
+    gamma: Annotated[Text, option("--gamma VALUE", "A number, scale, auto or median.", MODEL)] = None
+    degree: _Degree = None
+    coef0: _Coef0 = None
+    permutations: Annotated[Text, option("--permutations N", "999 by default.", TEST)] = "999"
+    block: Annotated[Text, option("--block N", "Permute blocks of N consecutive rows.", TEST)] = None
+    alpha: Annotated[Text, option("--alpha A", "The level of the test; 0.05 by default.", TEST)] = "0.05"
+    fail_if_significant: Annotated[
+        bool, option("--fail-if-significant", "Exit with 4 if p is below the level.", TEST)
+    ] = False
+    seed: Annotated[Text, option("--seed N", "Seeds the permutations.", TEST)] = None
+    overrides: _Overrides = None
 
 
 class SearchFlags(FlagGroup):

@@ -11,6 +11,7 @@ from kernelcli.cli.completion import VALUE_COMPLETERS
 DATA = "Data"
 MODEL = "Kernel and model"
 SCORING = "Scoring"
+TEST = "Test"
 FILES = "Files to write"
 OUTPUT = "Output"
 RESOURCES = "Resources"
@@ -40,6 +41,7 @@ def argument(metavar: str) -> Any:
 
 
 ConfigPath = Annotated[str | None, argument("[CONFIG]")]
+Dataset = Annotated[str | None, option("--dataset DATA", "A file, a built-in set, or - for stdin.", DATA)]
 Target = Annotated[str | None, option("--target COLUMN", "Its name, its number from 1, or none.", DATA)]
 DataKeys = Annotated[
     list[str] | None, option("--set dataset.KEY=VALUE", "Say how to read DATA; repeatable.", DATA)

@@ -54,6 +54,11 @@ _ONLY_VECTORS = Needs()
 _INDEX_BASE: dict[RowForm, int | None] = {"vectors": None, "kernel_values": 0}
 
 
+def read_cells(spec: DataSpec, seed: int, row_form: RowForm, verbatim: bool = False) -> Raw:
+    """Read the cells of the training data, before any column is given a type or a role."""
+    return read_training(spec, seed, _INDEX_BASE[row_form], verbatim)
+
+
 @rewriting_warnings(group_similar)
 def read_data(
     spec: DataSpec,
@@ -64,16 +69,17 @@ def read_data(
     needs: Needs = _ONLY_VECTORS,
     keep: list[str] | None = None,
     compared_needs: Sequence[Needs] = (),
+    raw: Raw | None = None,
 ) -> Data:
     """Read all the rows of the training file, and those of the test file if there is one.
 
     `hold_out` makes the split for `test_size` afterwards. `needs` says which columns of objects the kernel
     reads, and `keep` names the input columns to copy to the output. `compared_needs` are the needs of the kernels
-    that this one is compared with.
+    that this one is compared with. `raw` holds the training cells, if the caller has already read them.
     """
     if row_form != "vectors":
         refuse_scaling(spec)
-    raw = read_training(spec, seed, _INDEX_BASE[row_form], verbatim=keep is not None)
+    raw = raw or read_cells(spec, seed, row_form, verbatim=keep is not None)
     checksum = checksum_of(raw) if raw.place.in_memory else None
     raw_columns = None if keep is None else raw_columns_of(raw, keep)
     if spec.test is None:

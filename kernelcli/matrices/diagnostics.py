@@ -50,13 +50,26 @@ class Suitability(Struct, frozen=True):
     alignment: float | None = None
     within_class: float | None = None
     between_class: float | None = None
+    uncentred_alignment: float | None = None
+
+
+def centred_unit(matrix: Floats) -> Floats | None:
+    """Return the matrix centred in feature space and scaled to norm 1, or None if it is constant.
+
+    The inner product of two such matrices is their centred kernel alignment, or CKA (Cortes and others, 2012).
+    """
+    centred = matrix / (np.abs(matrix).max() or 1)
+    centred -= centred.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    norm = np.linalg.norm(centred)
+    return centred / norm if norm > 4 * len(matrix) * np.finfo(float).eps else None
 
 
 def suitability(matrix: Floats, y: Any, has_classes: bool) -> Suitability:
     """Return the kernel-target alignment, and the mean kernel values within and between classes.
 
-    The alignment is ⟨K, T⟩ / (‖K‖‖T‖). T is 1 within a class and −1/(classes − 1) between classes. In regression it is
-    yyᵀ for the centred targets y.
+    The alignment is ⟨K, T⟩ / (‖K‖‖T‖), after both are centred. T is 1 within a class and −1/(classes − 1) between
+    classes. In regression it is yyᵀ for the centred targets y.
     """
     if y is None:
         return Suitability()
@@ -75,7 +88,10 @@ def suitability(matrix: Floats, y: Any, has_classes: bool) -> Suitability:
         target = np.outer(centred, centred)
     unit = matrix / (np.abs(matrix).max() or 1)
     norms = np.linalg.norm(unit) * np.linalg.norm(target)
-    return Suitability(float(np.vdot(unit, target) / norms) if norms else None, within, between)
+    uncentred = float(np.vdot(unit, target) / norms) if norms else None
+    first, second = centred_unit(matrix), centred_unit(target)
+    alignment = None if first is None or second is None else round(float(np.vdot(first, second)), 14) + 0.0
+    return Suitability(alignment, within, between, uncentred)
 
 
 def degeneracy(matrix: Floats) -> str | None:

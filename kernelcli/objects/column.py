@@ -165,6 +165,10 @@ class ObjectColumn:
         taken.parsed = self.parsed
         return taken
 
+    def joined(self, other: Self, where: Callable[[int], str]) -> "ObjectColumn":
+        """Return a column of these items followed by the other's. `where` names its rows in messages."""
+        return type(self)([*self.items, *other.items], where)
+
     def _items_at(self, index: Ints) -> Any:
         return [self.items[at] for at in index.tolist()]
 

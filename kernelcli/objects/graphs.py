@@ -139,6 +139,23 @@ class GraphColumn(ObjectColumn):
             )
         return self
 
+    def joined(self, other: Self, where: Callable[[int], str]) -> ObjectColumn:
+        first, second = self.items, other.items
+        if self.kind != other.kind or self.has_node_labels != other.has_node_labels:
+            raise other.error_at(
+                0, "has labels on its nodes or edges where the other graphs have none, or the reverse"
+            )
+        edges, labels, edge_labels = [], [], []
+        for graphs, offset in ((first, 0), (second, first.starts[-1])):
+            entries = graphs.adjacency.tocoo()
+            edges.append(np.column_stack(entries.coords) + offset)
+            if graphs.labels is not None:
+                labels += [graphs.label_names[code] for code in graphs.labels.tolist()]
+            if graphs.edge_label_names:
+                edge_labels += [graphs.edge_label_names[code - 1] for code in entries.data.tolist()]
+        starts = np.append(first.starts, second.starts[1:] + first.starts[-1])
+        return self.of(Graphs.of_edges(starts, np.vstack(edges), labels or None, edge_labels), where)
+
     def _items_at(self, index: Ints) -> Graphs:
         return self.items.take(index)
 

@@ -37,6 +37,12 @@ class MemoryLimitError(SettingError):
     """The work needs more memory than `--memory` allows. The key is empty if no one setting is the cause."""
 
 
+class SignificantError(KernelcliError):
+    """A test found a difference or a dependence, and the caller asked it to fail if so. `result` holds the test."""
+
+    exit_code = 4
+
+
 class GpuError(KernelcliError):
     """CuPy, a CUDA library or the GPU has failed."""
 

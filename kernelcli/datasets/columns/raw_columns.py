@@ -26,17 +26,22 @@ def raw_columns_of(raw: Raw, wanted: list[str]) -> RawColumns:
     fields = (raw if isinstance(raw, Table) else raw.as_table()).fields
     if not any(one.strip().casefold() in (ALL, ALL_IF_ANY) for one in wanted):
         index = FieldIndex(fields)
-        fields = [field for one in wanted for field in _find_fields(index, one)]
+        fields = [field for one in wanted for field in _copied_fields(index, one)]
     readable = [field for field in fields if not field.unreadable and field.objects is None]
     return RawColumns(numbers, {field.name: field.texts() for field in readable})
 
 
-def _find_fields(index: FieldIndex, wanted: str) -> list[Field]:
+def find_fields(index: FieldIndex, wanted: str, flag: str) -> list[Field]:
+    """Return the columns that one value of `flag` names: one name, or names and numbers separated by commas."""
     references = [wanted] if index.named(wanted) else wanted.split(",")  # A name may hold a comma.
     try:
-        fields = [index.require("keep", reference.strip()) for reference in references]
+        return [index.require(flag.removeprefix("--"), reference.strip()) for reference in references]
     except SettingError as error:
-        raise InputError(f"--keep: {error.problem}") from None
+        raise InputError(f"{flag}: {error.problem}") from None
+
+
+def _copied_fields(index: FieldIndex, wanted: str) -> list[Field]:
+    fields = find_fields(index, wanted, "--keep")
     for field in fields:
         contents = field.unreadable if field.objects is None else field.objects.plural
         if contents:

@@ -15,6 +15,8 @@ from kernelcli.system.errors import InputError, collect_warnings
 from kernelcli.system.wording import counted
 
 _TIME_NAME = r"(?i)(?<![a-z])(date|datetime|timestamp|time|year|month|week|day|hour|t)(?![a-z])"
+# Stricter than _TIME_NAME, which also matches measurements such as `response_time` and `hours-per-week`.
+_CALENDAR_NAME = r"(?i)time|year|quarter|month|week|day|period|(.*[^a-z])?(date|datetime|timestamp)"
 _LEAST_CHANGES = 10
 
 
@@ -62,6 +64,30 @@ def find_time_column(table: Table, rows: Dataset, spec: DataSpec) -> TimeColumn 
             elif direction is not None:
                 return TimeColumn(field.key, direction, _interpolate_missing(times))
     return unordered
+
+
+def calendar_columns(table: Table, spec: DataSpec) -> dict[Field, Floats]:
+    """Return the times of each column that says when its row was recorded: dates, or one named such as `month`.
+
+    Words, such as the names of months, are numbered in the order in which they first appear.
+    """
+    found = {}
+    for field in table.fields:
+        if field.unreadable or field.holds:
+            continue
+        if _is_date_column(field) or re.fullmatch(_CALENDAR_NAME, field.name):
+            try:
+                with collect_warnings():
+                    found[field] = _time_values(field, table, spec)
+            except InputError:
+                codes = {cell: code for code, cell in enumerate(dict.fromkeys(field.texts()))}
+                found[field] = np.array([codes[cell] for cell in field.texts()], np.float64)
+    return found
+
+
+def are_in_order(times: Floats) -> bool:
+    """Return whether the times only rise or only fall, and change often enough to be a series."""
+    return _direction(times) in ("rising", "falling")
 
 
 def _direction(times: Floats) -> Direction | None:

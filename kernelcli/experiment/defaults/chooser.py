@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelcli.config import Choice, Config, KernelConfig
 from kernelcli.datasets import Data, Dataset, Task
+from kernelcli.datasets.cells import Raw
 from kernelcli.datasets.fingerprints import fingerprint_kernels
 from kernelcli.datasets.loading import hold_out, read_data
 from kernelcli.datasets.spec import REGRESSION_SETS
@@ -44,7 +45,8 @@ class DataChooser:
     """Reads one data set into `data`, and chooses the defaults of the `dataset` and `kernel` blocks from it.
 
     `task` says how the target is read. `keep` names input columns to copy to the output. `compared_needs` are the
-    needs of the kernels that the config's will be compared with.
+    needs of the kernels that the config's will be compared with. `raw` holds the training cells, if they have
+    already been read.
     """
 
     def __init__(
@@ -53,8 +55,9 @@ class DataChooser:
         task: Task,
         keep: list[str] | None = None,
         compared_needs: Sequence[Needs] = (),
+        raw: Raw | None = None,
     ) -> None:
-        whole = _read(config, task, keep, compared_needs)
+        whole = _read(config, task, keep, compared_needs, raw)
         # These choices decide how the rows are split and labelled, so they come before any rows are held out.
         self._early_choices = list(_choose_kernel(config, whole.train))
         for step in (with_time_order, with_roles_of_classes):
@@ -180,7 +183,9 @@ class Chooser(DataChooser):
             yield from (Choice(key, "learn") for key in keys)
 
 
-def _read(config: KernelConfig, task: Task, keep: list[str] | None, compared_needs: Sequence[Needs]) -> Data:
+def _read(
+    config: KernelConfig, task: Task, keep: list[str] | None, compared_needs: Sequence[Needs], raw: Raw | None
+) -> Data:
     """Read the training file and any test file. No rows are held out yet."""
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a numeric target; use --model ridge, svr or gp")
@@ -193,6 +198,7 @@ def _read(config: KernelConfig, task: Task, keep: list[str] | None, compared_nee
             needs=config.needs,
             keep=keep,
             compared_needs=compared_needs,
+            raw=raw,
         )
     except SettingError as error:
         # The error should name the key that the user wrote.

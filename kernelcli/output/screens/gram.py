@@ -63,7 +63,7 @@ def _diagnostics(study: GramStudy) -> Lines:
         ["condition number", number(condition, 4), "singular" if np.isinf(condition) else ""],
     ]
     optional = [
-        ("alignment", study.suitability.alignment, "with the target; 1 is ideal"),
+        ("alignment", study.suitability.alignment, "centred, with the target; 1 is ideal"),
         ("within-class similarity", study.suitability.within_class, "mean over distinct rows"),
         ("between-class similarity", study.suitability.between_class, ""),
     ]

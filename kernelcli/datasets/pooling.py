@@ -1,0 +1,171 @@
+"""Joins the cells of two sources, so that each column gets its type, its levels and its scale from both together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import structs
+
+from kernelcli.datasets.cells import IDENTIFIER, Cells, Field, FieldIndex, Place, Raw, RawMatrix, Table
+from kernelcli.datasets.columns.features import is_empty, is_unused
+from kernelcli.datasets.columns.matching import padded
+from kernelcli.datasets.spec import DataSpec
+from kernelcli.system.arrays import is_sparse
+from kernelcli.system.errors import InputError, warn
+from kernelcli.system.wording import counted, listed
+
+
+class PooledPlace(Place, frozen=True):
+    """The place of the rows of two sources. It names each row as its own source does."""
+
+    parts: Sequence[Place] = ()
+    n_first: int = 0
+
+    def _locate(self, index: int) -> tuple[Place, int]:
+        return (self.parts[0], index) if index < self.n_first else (self.parts[1], index - self.n_first)
+
+    def number(self, index: int) -> int:
+        place, own = self._locate(index)
+        return place.number(own)
+
+    def row(self, index: int) -> str:
+        place, own = self._locate(index)
+        return place.row(own)
+
+
+def pooled(first: Raw, second: Raw, spec: DataSpec) -> tuple[Raw, DataSpec]:
+    """Return the rows of `first` followed by those of `second`, and the settings that read them.
+
+    Columns are matched by name, or by position if a source has no names. They keep the order of `first`, so that
+    numbers in the config refer to its columns. A target, an identifier or an ignored column may be in only one
+    source. The returned settings ignore those, and name no target.
+    """
+    origin = f"{first.place.origin} and {second.place.origin}"
+    parts = first.place, second.place
+    place = PooledPlace(origin, in_memory=first.place.in_memory, parts=parts, n_first=first.n_rows)
+    if isinstance(first, RawMatrix) and isinstance(second, RawMatrix) and not spec.names:
+        return _pooled_matrix(first, second, place), spec
+    tables = [_as_table(raw) for raw in (first, second)]
+    partners = _partners(*tables)
+    if spec.names:
+        tables[0].rename(spec.names)
+    extra = [field for field in tables[1].fields if field not in partners.values()]
+    index = FieldIndex(extra)
+    stated = [("ignore", reference) for reference in spec.ignore]
+    stated += [("weight", spec.weight)] if spec.weight else []
+    stated += [("target", spec.target)] if spec.target and not (spec.wants_no_target or first.labels) else []
+    own = FieldIndex(tables[0].fields)
+    excused = {index.named(reference) or own.require(key, reference) for key, reference in stated}
+    lacking = [field for field in tables[0].fields if field not in partners]
+    unmatched = [
+        [field for field in fields if field not in excused and not is_unused(field, table, is_kept=False)]
+        for table, fields in zip(tables, (lacking, extra), strict=True)
+    ]
+    _check_unmatched(tables, unmatched, may_be_target=spec.target is None)
+    fields = [_pooled_field(field, partners.get(field), tables, place) for field in tables[0].fields]
+    table = structs.replace(tables[0], place=place, fields=fields, labels=None, weights=None)
+    ignore = [field.key for field in tables[0].fields if field in excused or field in lacking]
+    return table, structs.replace(spec, ignore=ignore, target=None, weight=None)
+
+
+def _pooled_matrix(first: RawMatrix, second: RawMatrix, place: Place) -> RawMatrix:
+    """Stack two matrices. LIBSVM rows leave zeros off their ends, so only they may differ in width."""
+    width = max(first.x.shape[1], second.x.shape[1])
+    if any(raw.x.shape[1] < width and raw.format != "libsvm" for raw in (first, second)):
+        raise InputError(
+            f"{first.place.origin} has {counted(first.x.shape[1], 'column')}, but {second.place.origin} has "
+            f"{second.x.shape[1]:,}; the samples need the same columns"
+        )
+    if is_sparse(first.x) or is_sparse(second.x):
+        from scipy.sparse import csr_array, vstack
+
+        parts = [csr_array(raw.x) for raw in (first, second)]
+        x = vstack([csr_array((one.data, one.indices, one.indptr), (one.shape[0], width)) for one in parts])
+    else:
+        x = np.vstack([padded(first.x, width), padded(second.x, width)])
+    extras = {
+        name: structs.replace(field, cells=_pooled_cells(field, second.extras[name]), place=place)
+        for name, field in first.extras.items()
+        if name in second.extras
+    }
+    return structs.replace(first, place=place, x=x, labels=None, extras=extras)
+
+
+def _as_table(raw: Raw) -> Table:
+    if isinstance(raw, Table):
+        return raw
+    if raw.has_sparse_format:
+        raise InputError(
+            f"{raw.place.origin}: is sparse data, which cannot be matched with a table's columns"
+        )
+    return raw.as_table()
+
+
+def _partners(first: Table, second: Table) -> dict[Field, Field]:
+    """Return the column of `second` for each column of `first` that has one."""
+    if first.header is None or second.header is None:
+        return dict(zip(first.fields, second.fields, strict=False))
+    index = FieldIndex(second.fields)
+    unnamed = {field.position: field for field in second.fields if not field.named}
+    found = {
+        field: index.named(field.name) if field.named else unnamed.get(field.position)
+        for field in first.fields
+    }
+    # Two names that differ only by case must not both claim one column.
+    exact = {other for field, other in found.items() if other and other.name == field.name}
+    return {
+        field: other
+        for field, other in found.items()
+        if other and (other not in exact or other.name == field.name)
+    }
+
+
+def _check_unmatched(tables: list[Table], unmatched: list[list[Field]], may_be_target: bool) -> None:
+    """Refuse the columns that only one table has, unless there is just one and it looks like a target."""
+    sides = [(table, fields) for table, fields in zip(tables, unmatched, strict=True) if fields]
+    if not sides:
+        return
+    table, (field, *others) = sides[0]
+    looks_like_target = field.is_target or field in (
+        FieldIndex(table.fields).usual_target(),
+        table.fields[-1],
+    )
+    if may_be_target and looks_like_target and len(sides) == 1 and not others:
+        warn(f"only {table.place.origin} has {field.title}, so it is taken as the target and left out")
+        return
+    problems = (
+        f"only {table.place.origin} has {listed(one.key for one in fields)}" for table, fields in sides
+    )
+    raise InputError(
+        f"the columns do not match: {', and '.join(problems)}; rename them, name a target with --target, "
+        "or list them under dataset.ignore"
+    )
+
+
+def _pooled_field(field: Field, other: Field | None, tables: list[Table], place: Place) -> Field:
+    changes = {"place": place, "days": None, "raw_durations": None}
+    if other is None:
+        return structs.replace(field, cells=[""] * sum(table.n_rows for table in tables), **changes)
+    if (field.objects is None) != (other.objects is None):
+        raise InputError(f"{place.origin}: {field.title} holds graphs in only one of them")
+    # Two files often number their rows alike, and the joined column would then no longer look like an identifier.
+    is_id = any(
+        not is_empty(one) and is_unused(one, table, is_kept=False)
+        for one, table in zip((field, other), tables, strict=True)
+    )
+    return structs.replace(
+        field,
+        cells=_pooled_cells(field, other),
+        levels=field.levels | other.levels,
+        unreadable=field.unreadable or other.unreadable,
+        aside=field.aside or (IDENTIFIER if is_id else None),
+        objects=field.objects and other.objects and field.objects.joined(other.objects, place.row),
+        **changes,
+    )
+
+
+def _pooled_cells(first: Field, second: Field) -> Cells:
+    if isinstance(first.cells, list) or isinstance(second.cells, list):
+        return first.texts() + second.texts()
+    parts = [np.asarray(first.cells), np.asarray(second.cells)]
+    # If only one source was stored in float32, its rounding alone would set its tied values apart.
+    return np.concatenate(parts, dtype=min((part.dtype for part in parts), key=lambda dtype: dtype.itemsize))
