@@ -92,3 +92,19 @@ def blobs(seed, rows=60, columns=3, classes=2, apart=1.5):
 def wavy(rows, seed=0):
     x = blobs(seed, rows=rows)[0]
     return x, 5 + np.sin(x[:, 0]) * x[:, 1] + np.random.default_rng(seed).normal(0, 0.2, rows)
+
+
+def naive_mmd(matrix, in_first):
+    """Return the unbiased MMD² of two samples, from the Gram matrix of both."""
+    a, b = np.flatnonzero(in_first), np.flatnonzero(~np.asarray(in_first))
+    within = [np.mean([matrix[i, j] for i in rows for j in rows if i != j]) for rows in (a, b)]
+    return sum(within) - 2 * matrix[np.ix_(a, b)].mean()
+
+
+def naive_hsic(first, second):
+    centring = np.eye(len(first)) - 1 / len(first)
+    return np.trace(first @ centring @ second @ centring) / len(first) ** 2
+
+
+def naive_cka(first, second):
+    return naive_hsic(first, second) / np.sqrt(naive_hsic(first, first) * naive_hsic(second, second))

@@ -34,6 +34,7 @@ class TwoSampleTest(Struct, frozen=True):
 
     outcome: Outcome
     names: list[str]
+    by: str | None  # The column whose two values are the names, if one file was split.
     in_first: Bools
     row_numbers: Ints  # As each row's own source numbers it.
     witness: Floats  # A row's mean kernel value with the first sample, less that with the second.
@@ -41,6 +42,11 @@ class TwoSampleTest(Struct, frozen=True):
     @property
     def statistic(self) -> float:
         return float(self.outcome.kernel_statistics[0])
+
+    @property
+    def titles(self) -> list[str]:
+        """The samples' names for a sentence, in which a bare value such as 0 would not be understood."""
+        return [name if self.by is None else f"{self.by}={name}" for name in self.names]
 
     @property
     def sizes(self) -> list[int]:
@@ -55,6 +61,7 @@ class _Samples(Struct, frozen=True):
     codes: Ints
     names: list[str]
     title: str
+    by: str | None = None
 
 
 def two_sample_test(
@@ -92,7 +99,7 @@ def two_sample_test(
         variable, prepared, shuffler, units, _unbiased_mmd, options, resources, progress
     )
     witness = matrix.times(np.where(in_first, 1 / in_first.sum(), -1 / (~in_first).sum()))
-    return TwoSampleTest(outcome, samples.names, in_first, numbers[indices], witness)
+    return TwoSampleTest(outcome, samples.names, samples.by, in_first, numbers[indices], witness)
 
 
 def _unbiased_mmd(forms: Floats, matrix: Forms, values: Floats) -> Floats:
@@ -158,7 +165,7 @@ def _split_by(config: KernelConfig, by: str) -> _Samples:
     if n_absent := int((codes < 0).sum()):
         warn(f"{origin}: dropped {counted(n_absent, 'row')} with no value in {field.title}", file=origin)
     title = f"{os.path.basename(origin)} by {field.name}"
-    return _Samples(raw, structs.replace(spec, ignore=ignore), codes, levels, title)
+    return _Samples(raw, structs.replace(spec, ignore=ignore), codes, levels, title, field.name)
 
 
 def _check_sizes(samples: _Samples, codes: Ints, noun: str) -> None:

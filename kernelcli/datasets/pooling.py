@@ -7,7 +7,8 @@ from msgspec import structs
 
 from kernelcli.datasets.cells import IDENTIFIER, Cells, Field, FieldIndex, Place, Raw, RawMatrix, Table
 from kernelcli.datasets.columns.features import is_empty, is_unused
-from kernelcli.datasets.columns.matching import padded
+from kernelcli.datasets.columns.matching import padded, with_booleans_as_numbers
+from kernelcli.datasets.columns.numbers import NumberReader
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.system.arrays import is_sparse
 from kernelcli.system.errors import InputError, warn
@@ -45,17 +46,18 @@ def pooled(first: Raw, second: Raw, spec: DataSpec) -> tuple[Raw, DataSpec]:
     if isinstance(first, RawMatrix) and isinstance(second, RawMatrix) and not spec.names:
         return _pooled_matrix(first, second, place), spec
     tables = [_as_table(raw) for raw in (first, second)]
-    partners = _partners(*tables)
+    _reconcile_decimal_marks(tables, spec)
+    partners = _partners_by_name(*tables)
     if spec.names:
         tables[0].rename(spec.names)
-    extra = [field for field in tables[1].fields if field not in partners.values()]
-    index = FieldIndex(extra)
-    stated = [("ignore", reference) for reference in spec.ignore]
-    stated += [("weight", spec.weight)] if spec.weight else []
-    stated += [("target", spec.target)] if spec.target and not (spec.wants_no_target or first.labels) else []
-    own = FieldIndex(tables[0].fields)
-    excused = {index.named(reference) or own.require(key, reference) for key, reference in stated}
+    excused = _unread_fields(*tables, spec, has_labels=first.labels is not None)
+    if partners is None:
+        is_wider = len(tables[0].fields) > len(tables[1].fields)
+        own = [field for field in tables[0].fields if not (is_wider and field in excused)]
+        partners = dict(zip(own, tables[1].fields, strict=False))
     lacking = [field for field in tables[0].fields if field not in partners]
+    matched = set(partners.values())
+    extra = [field for field in tables[1].fields if field not in matched]
     unmatched = [
         [field for field in fields if field not in excused and not is_unused(field, table, is_kept=False)]
         for table, fields in zip(tables, (lacking, extra), strict=True)
@@ -100,10 +102,31 @@ def _as_table(raw: Raw) -> Table:
     return raw.as_table()
 
 
-def _partners(first: Table, second: Table) -> dict[Field, Field]:
-    """Return the column of `second` for each column of `first` that has one."""
+def _reconcile_decimal_marks(tables: list[Table], spec: DataSpec) -> None:
+    """If only one table has decimal commas, convert its numbers now, since a joined column has one mark."""
+    readers = [NumberReader(table.fields, spec, spec.missing_values, table.delimiter) for table in tables]
+    if [reader.decimal for reader in readers].count(",") != 1:
+        return
+    table, reader = next(pair for pair in zip(tables, readers, strict=True) if pair[1].decimal == ",")
+    for field in table.fields:
+        if isinstance(field.cells, list) and field not in reader.units and "," in "".join(field.cells):
+            values, words = reader.read(field)
+            field.cells = field.cells if words else values
+
+
+def _unread_fields(first: Table, second: Table, spec: DataSpec, has_labels: bool) -> set[Field]:
+    """Return the columns that the settings name as the target or the weights, or ignore."""
+    stated = [("ignore", reference) for reference in spec.ignore]
+    stated += [("weight", spec.weight)] if spec.weight else []
+    stated += [("target", spec.target)] if spec.target and not (spec.wants_no_target or has_labels) else []
+    own, other = FieldIndex(first.fields), FieldIndex(second.fields)
+    return {own.named(name) or other.named(name) or own.require(key, name) for key, name in stated}
+
+
+def _partners_by_name(first: Table, second: Table) -> dict[Field, Field] | None:
+    """Return the column of `second` for each column of `first` that has one, or None if either has no header."""
     if first.header is None or second.header is None:
-        return dict(zip(first.fields, second.fields, strict=False))
+        return None
     index = FieldIndex(second.fields)
     unnamed = {field.position: field for field in second.fields if not field.named}
     found = {
@@ -164,6 +187,8 @@ def _pooled_field(field: Field, other: Field | None, tables: list[Table], place:
 
 
 def _pooled_cells(first: Field, second: Field) -> Cells:
+    if isinstance(first.cells, list) != isinstance(second.cells, list):
+        first, second = with_booleans_as_numbers(first), with_booleans_as_numbers(second)
     if isinstance(first.cells, list) or isinstance(second.cells, list):
         return first.texts() + second.texts()
     parts = [np.asarray(first.cells), np.asarray(second.cells)]

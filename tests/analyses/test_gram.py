@@ -18,7 +18,8 @@ def test_xor_matrices(cli):
     found = cli.json("gram --kernel poly")
     assert found["matrix"] == [[4, 4, 0, 0], [4, 4, 0, 0], [0, 0, 4, 4], [0, 0, 4, 4]]
     assert (found["n_rows"], found["rank"], found["psd"], found["condition_number"]) == (4, 2, True, "inf")
-    assert (found["alignment"], found["effective_rank"]) == approx((0.5**0.5, 2))
+    assert (found["alignment"], found["effective_rank"]) == approx((1, 2))
+    assert found["uncentred_alignment"] == approx(0.5**0.5)
     assert (found["within_class"], found["between_class"]) == (4, 0)
     assert re.search(r"3 -1 +0 +0 +4 +4", cli.ok("gram --kernel poly"))
     assert cli.json("gram --gamma 0.5")["matrix"][0] == approx([1, 0.018316, 0.135335, 0.135335], abs=1e-6)

@@ -28,6 +28,9 @@ CALLS = {
     "gram": lambda: kernelcli.gram(FRAME, sort=True),
     "explain": lambda: kernelcli.explain(FRAME, row=2),
     "importance": lambda: kernelcli.importance(FRAME),
+    "gram of several": lambda: kernelcli.gram(FRAME, kernel=["rbf", "linear"]),
+    "mmd": lambda: kernelcli.mmd(FRAME, by="<i>label", permutations=99),
+    "hsic": lambda: kernelcli.hsic(FRAME, permutations=99),
     "predict": lambda: kernelcli.train(FRAME).model.predict(FRAME),
 }
 

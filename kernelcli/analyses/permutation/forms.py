@@ -18,7 +18,7 @@ FeatureMap: TypeAlias = Callable[[slice], Floats]
 
 _STRIP_ROWS = 256
 _FEATURE_ROWS = 2048
-_BYTES_FOR_A_FEATURE_ROW = 100_000
+_BYTES_FOR_A_FEATURE_ROW = 50_000
 _ROUNDING = 1e-13  # A variance of this share of the mean square is no more than rounding.
 
 

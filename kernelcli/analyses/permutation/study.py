@@ -23,9 +23,10 @@ from kernelcli.system.wording import counted
 # Turns the quadratic forms of some matrices into statistics, given those matrices and the permuted vectors.
 Statistic = Callable[[Floats, Forms, Floats], Floats]
 
-_EXACT_UP_TO_ROWS = (
-    2000  # On more rows, the default kernels are approximated, so that the time grows linearly.
-)
+# Beyond this many rows and this many multiply-adds for each permutation, the default kernels are approximated, so
+# that the time grows only in proportion to the rows.
+_EXACT_UP_TO_ROWS = 1000
+_EXACT_UP_TO_WORK = 100_000_000
 _DEFAULT_RANK = 300
 _COLUMNS_AT_ONCE = 32
 _MOST_VECTOR_BYTES = 400_000_000  # Larger batches of permutations are no faster.
@@ -91,7 +92,10 @@ def run_test(
     """Test the rows against the shuffler's values. Return the outcome, and the matrix of its kernel."""
     seed, n_rows = variable.config.seed, len(prepared.dataset)
     approximation = variable.config.approximation
-    if approximation is None and variable.has_default_kernel and n_rows > _EXACT_UP_TO_ROWS:
+    kernels = variable.kernels(prepared)
+    work = len(kernels) * shuffler.values.size * n_rows
+    is_large = n_rows > _EXACT_UP_TO_ROWS and work > _EXACT_UP_TO_WORK
+    if approximation is None and variable.has_default_kernel and is_large:
         approximation = Nystrom(rank=_DEFAULT_RANK)
 
     def matrix_of(kernel: Kernel) -> Forms:
@@ -100,7 +104,6 @@ def run_test(
         features = approximate_features(approximation, kernel, prepared.source(seed), resources)
         return FactoredForms([features], n_rows, resources)
 
-    kernels = variable.kernels(prepared)
     matrices = list(map(matrix_of, kernels))
     refuse_constant(matrices[0], variable.data.name, prepared)
     maps = column_features(prepared, seed, resources)

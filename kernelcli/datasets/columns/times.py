@@ -16,7 +16,9 @@ from kernelcli.system.wording import counted
 
 _TIME_NAME = r"(?i)(?<![a-z])(date|datetime|timestamp|time|year|month|week|day|hour|t)(?![a-z])"
 # Stricter than _TIME_NAME, which also matches measurements such as `response_time` and `hours-per-week`.
-_CALENDAR_NAME = r"(?i)time|year|quarter|month|week|day|period|(.*[^a-z])?(date|datetime|timestamp)"
+_CALENDAR_NAME = r"(?i)year|quarter|month|week|day|(.*[^a-z])?(date|datetime|timestamp)"
+_CLOCK_OR_DURATION = ("time", "t", "period")
+_LEAST_EPOCH_SECONDS = 1e9
 _LEAST_CHANGES = 10
 
 
@@ -75,14 +77,30 @@ def calendar_columns(table: Table, spec: DataSpec) -> dict[Field, Floats]:
     for field in table.fields:
         if field.unreadable or field.holds:
             continue
-        if _is_date_column(field) or re.fullmatch(_CALENDAR_NAME, field.name):
-            try:
-                with collect_warnings():
-                    found[field] = _time_values(field, table, spec)
-            except InputError:
-                codes = {cell: code for code, cell in enumerate(dict.fromkeys(field.texts()))}
-                found[field] = np.array([codes[cell] for cell in field.texts()], np.float64)
+        is_certain = _is_date_column(field) or re.fullmatch(_CALENDAR_NAME, field.name)
+        if not is_certain and field.name.casefold() not in _CLOCK_OR_DURATION:
+            continue
+        try:
+            with collect_warnings():
+                times = _time_values(field, table, spec)
+        except InputError:
+            codes = {cell: code for code, cell in enumerate(dict.fromkeys(field.texts()))}
+            times = np.array([codes[cell] for cell in field.texts()], np.float64)
+        if is_certain or _is_clock(times):
+            found[field] = times
     return found
+
+
+def _is_clock(times: Floats) -> bool:
+    """Return whether the values are epoch times or advance in equal steps, unlike durations such as survival times."""
+    known = times[np.isfinite(times)]
+    steps = np.diff(known)
+    steps = steps[steps != 0]
+    if len(steps) < _LEAST_CHANGES:
+        return False
+    return bool(
+        known.min() >= _LEAST_EPOCH_SECONDS or np.isclose(steps, np.median(steps), atol=0).mean() > 0.8
+    )
 
 
 def are_in_order(times: Floats) -> bool:

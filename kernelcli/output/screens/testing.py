@@ -17,6 +17,7 @@ from kernelcli.system.arrays import to_dense
 from kernelcli.system.wording import MISSING_LEVEL, listed
 
 _NO_PROOF = "which does not prove that they are"
+_NAMED_COLUMNS = 3
 _SHOWN_ROWS = 5
 _SHOWN_VALUES = 3
 _NOTABLE_CHANGE_IN_MISSING = 0.02
@@ -24,7 +25,7 @@ _NOTABLE_CHANGE_IN_MISSING = 0.02
 
 def mmd_answer(found: TwoSampleTest) -> str:
     outcome = found.outcome
-    subject = " and ".join(found.names)
+    subject = " and ".join(found.titles)
     if not outcome.is_significant:
         return f"No difference was found between {subject} ({_p(outcome)}), {_NO_PROOF} the same."
     return f"The samples {subject} differ ({_p(outcome)}){_where(outcome, 'in')}."
@@ -33,7 +34,11 @@ def mmd_answer(found: TwoSampleTest) -> str:
 def hsic_answer(found: IndependenceTest) -> str:
     outcome = found.outcome
     columns = outcome.prepared.dataset.layout.columns
-    x = listed(columns) if 0 < len(columns) <= 3 else "the other columns"
+    x = (
+        f"{len(columns):,} other columns"
+        if len(columns) > _NAMED_COLUMNS
+        else _joined(columns) or "the features"
+    )
     y = listed(found.y_columns, 3)
     if not outcome.is_significant:
         return f"No dependence was found between {y} and {x} ({_p(outcome)}), {_NO_PROOF} independent."
@@ -51,18 +56,22 @@ def _where(outcome: Outcome, preposition: str) -> str:
         return ""
     if not (columns := outcome.significant_columns):
         return f", though {preposition} no single column alone"
-    return f", most clearly {preposition} {listed((one.column for one in columns[:3]), 3)}"
+    return f", most clearly {preposition} {_joined([one.column for one in columns[:_NAMED_COLUMNS]])}"
+
+
+def _joined(names: list[str]) -> str:
+    return f"{listed(names[:-1])} and {listed(names[-1:])}" if len(names) > 1 else listed(names)
 
 
 def mmd_screen(found: TwoSampleTest, shown: int) -> Lines:
     outcome = found.outcome
     sizes = " against ".join(
-        f"{size:,} in {name}" for name, size in zip(found.names, found.sizes, strict=True)
+        f"{size:,} in {name}" for name, size in zip(found.titles, found.sizes, strict=True)
     )
     details = [_summaries(found, one) for one in outcome.columns[:shown]]
     return paragraphs(
         _answer_lines(mmd_answer(found), outcome),
-        _column_lines(outcome, shown, "MMD²", [shorten(name, 22) for name in found.names], details),
+        _column_lines(outcome, shown, "MMD²", [shorten(name, 22) for name in found.titles], details),
         _witness_lines(found) if shown and outcome.kernel_p_value < outcome.options.alpha else [],
         _method_lines(outcome, fact("Rows", sizes), [], f"MMD² = {number(found.statistic)}", within=True),
     )
@@ -174,7 +183,7 @@ def _witness_lines(found: TwoSampleTest) -> Lines:
         values = (point[one.index] for one in columns)
         texts = (shorten(value, room) if isinstance(value, str) else number(value) for value in values)
         cells.append(
-            [shorten(found.names[not found.in_first[at]], 22), str(found.row_numbers[at]), figure, *texts]
+            [shorten(found.titles[not found.in_first[at]], 22), str(found.row_numbers[at]), figure, *texts]
         )
     header = ["sample", "row", "witness", *(shorten(one.column, room) for one in columns)]
     return [
