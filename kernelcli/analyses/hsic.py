@@ -171,7 +171,7 @@ def _with_target(x: Variable, config: KernelConfig, sides: Sides) -> tuple[Varia
     values, classes = rows.y.astype(np.float64), rows.classes
     # Numbers that seldom repeat are too few for their reader to tell, but they cannot serve as classes.
     if classes and 2 * len(classes) > len(rows) and None not in (numbers := list(map(parse_number, classes))):
-        values, classes = np.array(numbers, np.float64)[rows.y], None
+        values, classes = np.array(numbers, np.float64)[rows.y.astype(np.int64)], None
     name = rows.layout.target or "y"
     if classes and len(classes) == len(rows):
         problem = f"the target {quoted(name)} has another value in every row, so it holds no classes"

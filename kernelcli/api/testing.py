@@ -26,6 +26,8 @@ def settings_of(arguments: Mapping[str, Any], command: str) -> tuple[Draft, Conf
         # Other functions take this for a config, but a test is far more often piped its data.
         arguments = {**arguments, "data": None, "dataset": "-"}
     draft = draft_of(arguments)
+    if "kernel" in draft.pins and draft.pins["kernel"].value is None:
+        draft.names_kernel = False  # Removing a config's kernel asks for the default test.
     config = draft.build()
     refuse_fitting_keys(draft, config, command)
     refuse_unused(draft, ["dataset.test_size", "dataset.split"], f"`{command}` holds no rows out")

@@ -50,7 +50,7 @@ def pooled(first: Raw, second: Raw, spec: DataSpec) -> tuple[Raw, DataSpec]:
     partners = _partners_by_name(*tables)
     if spec.names:
         tables[0].rename(spec.names)
-    excused = _unread_fields(*tables, spec, has_labels=first.labels is not None)
+    excused = _unread_fields(tables[0], tables[1], spec, has_labels=first.labels is not None)
     if partners is None:
         is_wider = len(tables[0].fields) > len(tables[1].fields)
         own = [field for field in tables[0].fields if not (is_wider and field in excused)]

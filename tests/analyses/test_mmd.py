@@ -248,6 +248,14 @@ def test_a_saved_config_gives_the_samples_the_columns_and_the_kernel(cli):
     ]
 
 
+def test_a_configs_kernel_can_be_removed_if_it_misses_a_column(cli):
+    table(0).to_csv("a.csv", index=False)
+    table(1).assign(v1=3).to_csv("b.csv", index=False)
+    Path("job.yaml").write_text("dataset: a.csv\nkernel: rbf(gamma=1e6)\n")
+    assert "misses what the test of 'v1' alone finds" in cli.ok("mmd job.yaml b.csv")
+    assert cli.json("mmd job.yaml b.csv --set kernel=null") == cli.json("mmd a.csv b.csv")
+
+
 def test_a_significant_result_can_fail_after_it_is_printed_and_drawn(cli):
     table(0).to_csv("a.csv", index=False)
     table(1).to_csv("b.csv", index=False)

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from kernelcli.analyses.hsic import IndependenceTest
 from kernelcli.analyses.mmd import TwoSampleTest
 from kernelcli.analyses.permutation.study import Outcome
+from kernelcli.output.answers import hsic_answer, mmd_answer
 from kernelcli.output.plots import canvas
-from kernelcli.output.screens.testing import hsic_answer, mmd_answer
 from kernelcli.output.text import number, shorten
 
 _MOST_BARS = 25

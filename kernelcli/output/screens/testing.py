@@ -1,66 +1,23 @@
 """The results of `mmd` and `hsic` as screens: the answer in a sentence, where it comes from, and the method."""
 
-import textwrap
-
 import numpy as np
 from msgspec import structs
 
 from kernelcli.analyses.hsic import IndependenceTest
 from kernelcli.analyses.mmd import TwoSampleTest
 from kernelcli.analyses.permutation.study import ColumnTest, Outcome
+from kernelcli.output.answers import hsic_answer, mmd_answer
 from kernelcli.output.naming import kernel_text
 from kernelcli.output.screens import terminal
 from kernelcli.output.screens.settings import choice_lines, data_lines, variant_text
 from kernelcli.output.screens.terminal import Cell, Lines, fact, heading, line, paragraphs, table
 from kernelcli.output.text import count, number, safe, score_column, shorten
 from kernelcli.system.arrays import to_dense
-from kernelcli.system.wording import MISSING_LEVEL, listed
+from kernelcli.system.wording import MISSING_LEVEL, listed, quoted
 
-_NO_PROOF = "which does not prove that they are"
-_NAMED_COLUMNS = 3
 _SHOWN_ROWS = 5
 _SHOWN_VALUES = 3
 _NOTABLE_CHANGE_IN_MISSING = 0.02
-
-
-def mmd_answer(found: TwoSampleTest) -> str:
-    outcome = found.outcome
-    subject = " and ".join(found.titles)
-    if not outcome.is_significant:
-        return f"No difference was found between {subject} ({_p(outcome)}), {_NO_PROOF} the same."
-    return f"The samples {subject} differ ({_p(outcome)}){_where(outcome, 'in')}."
-
-
-def hsic_answer(found: IndependenceTest) -> str:
-    outcome = found.outcome
-    columns = outcome.prepared.dataset.layout.columns
-    x = (
-        f"{len(columns):,} other columns"
-        if len(columns) > _NAMED_COLUMNS
-        else _joined(columns) or "the features"
-    )
-    y = listed(found.y_columns, 3)
-    if not outcome.is_significant:
-        return f"No dependence was found between {y} and {x} ({_p(outcome)}), {_NO_PROOF} independent."
-    verb = "depends" if len(found.y_columns) == 1 else "depend"
-    return f"{y} {verb} on {x} ({_p(outcome)}){_where(outcome, 'on')}."
-
-
-def _p(outcome: Outcome) -> str:
-    is_least = outcome.p_value * (outcome.options.permutations + 1) < 1.5
-    return f"p {'≤' if is_least else '='} {number(outcome.p_value, 3)}"
-
-
-def _where(outcome: Outcome, preposition: str) -> str:
-    if len(outcome.columns) < 2:
-        return ""
-    if not (columns := outcome.significant_columns):
-        return f", though {preposition} no single column alone"
-    return f", most clearly {preposition} {_joined([one.column for one in columns[:_NAMED_COLUMNS]])}"
-
-
-def _joined(names: list[str]) -> str:
-    return f"{listed(names[:-1])} and {listed(names[-1:])}" if len(names) > 1 else listed(names)
 
 
 def mmd_screen(found: TwoSampleTest, shown: int) -> Lines:
@@ -97,16 +54,22 @@ def hsic_screen(found: IndependenceTest, shown: int) -> Lines:
 def _answer_lines(answer: str, outcome: Outcome) -> Lines:
     lines = [line(piece, "bold") for piece in terminal.wrapped(safe(answer), terminal.width())]
     units = outcome.units
-    if units.time_column is None:
-        return lines
-    caution = "but were permuted singly, so p is too small if neighbouring rows are alike"
-    if units.kind == "blocks":
-        caution = (
-            f"so blocks of {units.block_rows:,} rows were permuted; p is still too small if a trend or a cycle "
-            "outlasts a block"
+    notes = []
+    if outcome.significant_columns and not (outcome.is_significant or outcome.counts_columns):
+        names = listed(one.column for one in outcome.significant_columns)
+        notes.append(
+            f"That is the named kernel's test, and it misses what the test of {names} alone finds. To count the "
+            "columns too, name no kernel, or remove a config's with --set kernel=null."
         )
-    text = safe(f"The rows are in order of {units.time_column!r}, {caution}.")
-    return lines + [line(piece) for piece in textwrap.wrap(text, terminal.width())]
+    if units.time_column is not None:
+        caution = "but were permuted singly, so p is too small if neighbouring rows are alike"
+        if units.kind == "blocks":
+            caution = (
+                f"so blocks of {units.block_rows:,} rows were permuted; p is still too small if a trend or a "
+                "cycle outlasts a block"
+            )
+        notes.append(f"The rows are in order of {quoted(units.time_column)}, {caution}.")
+    return lines + [line(piece) for note in notes for piece in terminal.wrapped(safe(note), terminal.width())]
 
 
 def _column_lines(
