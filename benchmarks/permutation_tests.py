@@ -1,7 +1,8 @@
-"""Time `mmd` and `hsic` against hyppo's on 2,000 rows, and measure the memory of `mmd` on 20,000 against 20,000.
+"""The speed of `mmd` and `hsic` against hyppo's, and the memory and the power of `mmd`.
 
 python benchmarks/permutation_tests.py speed
 python benchmarks/permutation_tests.py memory
+python benchmarks/permutation_tests.py power
 """
 
 import sys
@@ -67,5 +68,16 @@ def memory():
             )
 
 
+def power():
+    """Print how often a shift of half a standard deviation in one of 50 columns is found, with 200 rows a sample."""
+    for label, options in (("default", {}), ("one rbf", {"gamma": "median"})):
+        found = 0
+        for seed in range(100):
+            first, second = np.random.default_rng(seed).normal(size=(2, 200, 50))
+            second[:, 0] += 0.5
+            found += kernelcli.mmd(first, second, **options).document["significant"]
+        print(f"{label}: {found} of 100")
+
+
 if __name__ == "__main__":
-    {"speed": speed, "memory": memory}[sys.argv[1]]()
+    {"speed": speed, "memory": memory, "power": power}[sys.argv[1]]()

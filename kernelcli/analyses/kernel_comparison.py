@@ -16,7 +16,7 @@ from kernelcli.experiment.preparation import prepare, preprocess
 from kernelcli.kernels import Kernel
 from kernelcli.matrices.diagnostics import Spectrum, centred_unit, suitability
 from kernelcli.system.arrays import Floats
-from kernelcli.system.errors import InputError, warnings_about
+from kernelcli.system.errors import InputError, collect_warnings, warn, warnings_about
 from kernelcli.system.resources import Resources, block_limit
 
 
@@ -46,12 +46,7 @@ def compare_kernels(configs: Sequence[KernelConfig], sample: int, resources: Res
         raise InputError(
             "--kernel: precomputed reads the data as a matrix, so it cannot go with other kernels"
         )
-    raw = read_cells(first.data_spec, first.seed, first.kernel.row_form)
-    read = []
-    for config in configs:
-        config.refuse_kernel_search()
-        chooser = DataChooser(config, "unlabelled", compared_needs=[one.needs for one in configs], raw=raw)
-        read.append((chooser.with_data_defaults(config), chooser.data))
+    read = _read_for_each(configs)
     numbers = shared = reduce(np.intersect1d, (data.train.row_numbers for _, data in read))
     if not len(shared):
         raise InputError("--kernel: no row can be read by all of these kernels")
@@ -83,3 +78,22 @@ def compare_kernels(configs: Sequence[KernelConfig], sample: int, resources: Res
     return KernelComparison(
         read[0][1], first.seed, len(shared), len(numbers), kernels, np.round(cka, 14) + 0.0
     )
+
+
+def _read_for_each(configs: Sequence[KernelConfig]) -> list[tuple[KernelConfig, Data]]:
+    """Return each config with its defaults chosen, and the data as its kernel reads it. The file is read once."""
+    raw = read_cells(configs[0].data_spec, configs[0].seed, configs[0].kernel.row_form)
+    read, warnings = [], []
+    for config in configs:
+        config.refuse_kernel_search()
+        with collect_warnings() as messages:
+            chooser = DataChooser(
+                config, "unlabelled", compared_needs=[one.needs for one in configs], raw=raw
+            )
+        read.append((chooser.with_data_defaults(config), chooser.data))
+        warnings.append(messages)
+    # A warning that only some kernels cause, as of a column that they cannot read, names those kernels.
+    for config, messages in zip(configs, warnings, strict=True):
+        for message in messages:
+            warn(message if all(message in others for others in warnings) else f"{config.kernel}: {message}")
+    return read

@@ -28,7 +28,7 @@ def hsic_answer(found: IndependenceTest) -> str:
     )
     y = listed(found.y_columns, 3)
     if not outcome.is_significant:
-        return f"No dependence was found between {y} and {x} ({_p(outcome)}), {_NO_PROOF} independent."
+        return f"No dependence of {y} on {x} was found ({_p(outcome)}), {_NO_PROOF} independent."
     verb = "depends" if len(found.y_columns) == 1 else "depend"
     return f"{y} {verb} on {x} ({_p(outcome)}){_where(outcome, 'on')}."
 
