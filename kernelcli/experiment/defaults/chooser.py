@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelcli.config import Choice, Config, KernelConfig
 from kernelcli.datasets import Data, Dataset, Task
+from kernelcli.datasets.cells import Raw
 from kernelcli.datasets.fingerprints import fingerprint_kernels
 from kernelcli.datasets.loading import hold_out, read_data
 from kernelcli.datasets.prepare.log_target import LARGEST_TARGET, on_model_scale
@@ -44,7 +45,8 @@ class DataChooser:
     """Reads one data set into `data`, and chooses the defaults of the `dataset` and `kernel` blocks from it.
 
     `task` says how the target is read. `keep` names input columns to copy to the output. `compared_needs` are the
-    needs of the kernels that the config's will be compared with.
+    needs of the kernels that the config's will be compared with. `raw` holds the training cells, if they have
+    already been read.
     """
 
     def __init__(
@@ -53,8 +55,9 @@ class DataChooser:
         task: Task,
         keep: list[str] | None = None,
         compared_needs: Sequence[Needs] = (),
+        raw: Raw | None = None,
     ) -> None:
-        whole = _read(config, task, keep, compared_needs)
+        whole = _read(config, task, keep, compared_needs, raw)
         # These choices decide how the rows are split and labelled, so they come before any rows are held out.
         self._early_choices = list(_choose_kernel(config, whole.train))
         for step in (with_time_order, with_roles_of_classes):
@@ -191,7 +194,9 @@ def _target_deviation(rows: Dataset) -> float:
     return float(size * np.sqrt(np.average((centred / size) ** 2, weights=rows.weights))) or 1.0
 
 
-def _read(config: KernelConfig, task: Task, keep: list[str] | None, compared_needs: Sequence[Needs]) -> Data:
+def _read(
+    config: KernelConfig, task: Task, keep: list[str] | None, compared_needs: Sequence[Needs], raw: Raw | None
+) -> Data:
     """Read the training file and any test file. No rows are held out yet."""
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
         raise InputError(f"{config.dataset.train} has a numeric target; use --model ridge, svr or gp")
@@ -204,6 +209,7 @@ def _read(config: KernelConfig, task: Task, keep: list[str] | None, compared_nee
             needs=config.needs,
             keep=keep,
             compared_needs=compared_needs,
+            raw=raw,
         )
     except SettingError as error:
         # The error should name the key that the user wrote.
