@@ -55,6 +55,8 @@ def report(
             raise InputError(
                 "--out: a comparison tunes anew in each fold, so it has no best config; use `sweep`"
             )
+        if out and not table.is_ranked:
+            raise InputError("--out: these trials were swept with --cv none, so none of them is best")
         if table.is_comparison and shown not in (None, ALL):
             raise InputError(
                 "--show: these journals make a comparison, whose table is shown whole; leave it out"

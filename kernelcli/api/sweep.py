@@ -30,8 +30,8 @@ from kernelcli.api.result import Result
 from kernelcli.api.searching import Execution, grid_axes, refuse_lists, texts_of
 from kernelcli.api.sources import input_files
 from kernelcli.api.tables import finish_table
-from kernelcli.api.unused import refuse_no_folds, refuse_unused
-from kernelcli.config import Draft
+from kernelcli.api.unused import refuse_unused, states_no_folds
+from kernelcli.config import Config, Draft
 from kernelcli.config.overrides import parse_value, replace_block
 from kernelcli.evaluation.metrics import REGRESSION
 from kernelcli.store.model_file import save_model
@@ -89,6 +89,7 @@ def sweep(
         model: One model, or a list of models to try.
         grid: The values to try for each dotted path, as a list or as a range such as "log2:-15:3:2". By default
             the grid suits the kernel, the model and the data.
+        cv: The folds. With "none", each trial is fitted and scored on all the training rows, and none is best.
         metric: The score to rank by.
         journal: A file that records each trial, so that an interrupted sweep resumes.
         retry: Whether to run again the journal's trials that did not converge.
@@ -106,11 +107,13 @@ def sweep(
         blocks, axes = _split_axes(arguments, grid_axes(grid))
         draft = draft_of(arguments | blocks, sweeping=True)
         refuse_unused(draft, ["compare"], "only `compare` reads it")
-        refuse_no_folds(draft, "a sweep ranks its trials on folds")
+        has_folds = not states_no_folds(draft)
         resources = resources_of(threads, memory, device)
         shown = count_or_all("--show", show)
         settings = draft.build()
-        space = expand(draft, axes)
+        if not has_folds:
+            _refuse_choosing(settings, {"--save": save, "--out": out, "--out-of-fold": out_of_fold})
+        space = expand(draft, axes, has_folds=has_folds)
         part = execution.part()
         save, out, plot = file_path("--save", save), file_path("--out", out), file_path("--plot", plot)
         held = HeldOutFiles(out_of_fold=file_path("--out-of-fold", out_of_fold), keep=column_list(keep))
@@ -134,7 +137,9 @@ def sweep(
                     wants_rows=bool(out_of_fold or has_intervals),
                 )
         cause = "the refit failed" if table.best else "no trial has a score"
-        if part:
+        if not has_folds:
+            cause = "without folds no trial is best"
+        elif part:
             cause = "a shard does not refit its best trial"
         best = table.model_to_keep() if keeps_model else None
         if best:
@@ -155,7 +160,20 @@ def sweep(
             shown=shown,
             config=search.completed_tree(),
             model=best or cause,
+            cells=search.cells() if plot or job.returns_result else None,
         )
+
+
+def _refuse_choosing(config: Config, outputs: Mapping[str, File | None]) -> None:
+    """Refuse whatever needs a best trial, for a sweep without folds."""
+    choosing = {
+        **outputs,
+        "--kernel auto": config.searches_kernel,
+        "sweep.nested": config.sweep and config.sweep.nested,
+    }
+    for name, value in choosing.items():
+        if value:
+            raise InputError(f"{name}: needs a best trial, and with --cv none no trial is best; give --cv 5")
 
 
 def _split_axes(arguments: Mapping[str, Any], axes: list[str]) -> tuple[dict[str, str | None], list[str]]:

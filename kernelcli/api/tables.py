@@ -23,6 +23,7 @@ from kernelcli.results.comparison import Comparison, compare_methods
 from kernelcli.results.table import ResultsTable, Row
 from kernelcli.system.errors import warn
 from kernelcli.system.files import is_stream, write_file
+from kernelcli.tuning.cells import Cells
 
 
 def finish_table(
@@ -35,6 +36,7 @@ def finish_table(
     shown: int | None = None,
     config: Document | None = None,
     model: TrainedModel | str = "",
+    cells: Cells | None = None,
 ) -> Result:
     """Return the table as a ranking or as a comparison, and write the best config to `out` and a figure to `plot`."""
     comparison = compare_methods(table) if table.is_comparison else None
@@ -61,7 +63,7 @@ def finish_table(
             screen=partial(sweep_screen, table, shown),
             rows=partial(ranking_rows, table),
             table=partial(sweep_table, table, shown),
-            figure=partial(_figure, table, None),
+            figure=partial(_figure, table, None, cells),
             status=table.status,
         )
     return job.finish(Result(views, model), plot)
@@ -78,13 +80,13 @@ def _nothing_to_plot(table: ResultsTable) -> str | None:
     return f"no {'method' if table.is_comparison else 'trial'} has a score, so there is nothing to plot"
 
 
-def _figure(table: ResultsTable, comparison: Comparison | None) -> Figure:
+def _figure(table: ResultsTable, comparison: Comparison | None, cells: Cells | None = None) -> Figure:
     from kernelcli.output.plots.compare import plot_comparison
     from kernelcli.output.plots.sweep import plot_sweep
 
     if problem := _nothing_to_plot(table):
         raise NothingToPlotError(problem)
-    return plot_comparison(comparison) if comparison else plot_sweep(table)
+    return plot_comparison(comparison) if comparison else plot_sweep(table, cells)
 
 
 def _add_config(job: Job, best: Row | None, out: str) -> None:

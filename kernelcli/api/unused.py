@@ -48,6 +48,14 @@ def refuse_no_folds(draft: Draft, reason: str) -> None:
         raise InputError(f"--cv: {reason}, so it needs 2 or more")
 
 
+def states_no_folds(draft: Draft) -> bool:
+    """Return whether a flag or the config turns cross-validation off, as distinct from leaving it out."""
+    pin = draft.pins.get("cv.folds") or draft.pins.get("cv")
+    written = draft.tree.get("cv")
+    value = pin.value if pin and written is None else written
+    return value is not None and str(value).casefold() in NO_FOLDS
+
+
 def _removes(path: str, value: object) -> bool:
     """Return whether setting `path` to `value` removes the key or turns cross-validation off."""
     return value is None or (path in ("cv", "cv.folds") and str(value).casefold() in NO_FOLDS)

@@ -34,7 +34,9 @@ class SettingFlags(FlagGroup):
     degree: Annotated[Text, option("--degree N", "The degree of poly.", MODEL)] = None
     coef0: Annotated[Text, option("--coef0 VALUE", "The constant of poly and sigmoid.", MODEL)] = None
     C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None
-    cv: Annotated[Text, option("--cv FOLDS", "Cross-validate; in train, none turns it off.", SCORING)] = None
+    cv: Annotated[
+        Text, option("--cv FOLDS", "Cross-validate; none turns it off in train and sweep.", SCORING)
+    ] = None
     metric: Annotated[
         Text, option("--metric NAME", "What a sweep ranks by; the headline score.", SCORING)
     ] = None

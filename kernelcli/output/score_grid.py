@@ -16,35 +16,54 @@ _SPLIT_TITLES = {"cv": "cross-validated", "test": "test", "train": "training"}
 
 
 class ScoreGrid(Struct, frozen=True):
-    """Scores over one or two swept paths, with the others as in the best trial. NaN marks a missing trial."""
+    """Scores over one or two swept paths. NaN marks a missing trial.
+
+    The kernel, the model and any other paths are as in the best trial, or else in the first that has a score.
+    """
 
     paths: list[str]
     values: list[list[Any]]
     scores: Floats
-    best: tuple[int, ...]
+    rows: dict[tuple[int, ...], Row]  # By their position in `scores`.
+    best: tuple[int, ...] | None
+    kernel: str
+    held: dict[str, Any]  # The other paths that vary, with the values that they have here.
 
 
 def score_grid(table: ResultsTable) -> ScoreGrid | None:
     """Return the scores over the two longest axes; or None after `auto`, whose trials lie on no single grid."""
-    if (best := table.best) is None or table.is_from_auto:
+    first = next((row for row in table.rows if row.score is not None), None)
+    if first is None or table.is_from_auto:
         return None
-    comparable = [row for row in table.rows if _family(row) == _family(best)]
-    tried = _values_tried(list(best.settings), comparable)
+    comparable = [row for row in table.rows if _family(row) == _family(first)]
+    tried = _values_tried(list(first.settings), comparable)
     longest = sorted(tried, key=lambda path: -len(tried[path]))[:2]
     paths = sorted(longest, reverse=True)
     if not paths:
         return None
     # A block that holds one of the axes varies with it, so it cannot be held fixed.
-    held = [path for path in best.settings if not any(f"{axis}.".startswith(f"{path}.") for axis in paths)]
+    held = [path for path in first.settings if not any(f"{axis}.".startswith(f"{path}.") for axis in paths)]
 
     def position(row: Row) -> tuple[int, ...]:
         return tuple(tried[path].index(row.settings[path]) for path in paths)
 
+    rows = {
+        position(row): row
+        for row in reversed(comparable)
+        if all(row.settings[path] == first.settings[path] for path in held)
+    }
     scores = np.full([len(tried[path]) for path in paths], np.nan)
-    for row in reversed(comparable):
-        if all(row.settings[path] == best.settings[path] for path in held):
-            scores[position(row)] = row.score
-    return ScoreGrid(paths, [tried[path] for path in paths], scores, position(best))
+    for at, row in rows.items():
+        scores[at] = row.score
+    return ScoreGrid(
+        paths,
+        [tried[path] for path in paths],
+        scores,
+        rows,
+        position(first) if first.is_best else None,
+        first.config["kernel"]["type"],
+        {path: first.settings[path] for path in held if path in tried},
+    )
 
 
 def _family(row: Row) -> tuple[str, str, list[str]]:

@@ -10,7 +10,7 @@ from kernelcli.results.labels import method_namer, with_distinct_settings
 from kernelcli.results.outer_folds import method_rows, nested_row, with_distinct_data_sets
 from kernelcli.results.result import Result
 from kernelcli.results.seeds import averaged_over_seeds, mean_of_seeds
-from kernelcli.results.table import ResultsTable, ranked_rows
+from kernelcli.results.table import ResultsTable, ranked_rows, unranked_rows
 from kernelcli.system.errors import InputError, suggestion, warn
 
 
@@ -30,12 +30,22 @@ def table_of_outer_folds(outer_folds: list[Result], metric: str | None) -> Resul
     return ResultsTable(rows=rows, is_nested=True, n_resumed=len({result.key for result in outer_folds}))
 
 
-def table_of_runs(runs: list[Result], nested: dict[str, Result], metric: str | None) -> ResultsTable:
+def table_of_runs(
+    runs: list[Result], nested: dict[str, Result], metric: str | None, has_cells: bool = False
+) -> ResultsTable:
     """Return the trials and `train` runs, averaged over seeds and ranked within each data set.
 
-    `nested` has the nested scores of sweeps, by their `sweep_key`.
+    `nested` has the nested scores of sweeps, by their `sweep_key`. If any of the runs are a sweep's cells, and there
+    are only training scores, the table is not ranked.
     """
     split = _split(runs)
+    if split == "train" and has_cells:
+        metric = _metric(runs, metric, split)
+        rows = unranked_rows(with_distinct_settings(runs), metric)
+        return ResultsTable(rows=rows, metric=metric, n_resumed=len(runs))
+    if split != "cv":
+        ranking = f"they are ranked by their {split} scores, which flatters the best"
+        warn(f"these runs have no cross-validation, so {ranking}")
     data_sets = by_data_set(runs)
     metrics = {name: _metric(group, metric, split, among=runs) for name, group in data_sets.items()}
     for name, group in data_sets.items():
@@ -60,11 +70,7 @@ def table_of_runs(runs: list[Result], nested: dict[str, Result], metric: str | N
 def _split(runs: list[Result]) -> str:
     """Return the split to rank by: the folds if any run has them, else the test rows, else the training rows."""
     scored = {split for run in runs for split, scores in run.metrics.items() if scores}
-    split = next((split for split in ("cv", "test", "train") if split in scored), "cv")
-    if split != "cv":
-        ranking = f"they are ranked by their {split} scores, which flatters the best"
-        warn(f"these runs have no cross-validation, so {ranking}")
-    return split
+    return next((split for split in ("cv", "test", "train") if split in scored), "cv")
 
 
 def _metric(results: list[Result], wanted: str | None, split: str, among: Sequence[Result] = ()) -> str:

@@ -73,6 +73,15 @@ def settings_text(settings: dict[str, Any]) -> str:
     return ", ".join(f"{path} = {axis_text(settings, path)}" for path in settings) or "the only trial"
 
 
+def settings_order(settings: dict[str, Any]) -> list[tuple[str, bool, float, str]]:
+    """Return a key that sorts trials by each swept path in turn, with its numbers rising and then its words."""
+    key = []
+    for path, value in sorted(settings.items()):
+        is_number = isinstance(value, int | float)
+        key.append((path, not is_number, value if is_number else 0, axis_text(settings, path)))
+    return key
+
+
 def outline(kernel: dict[str, Any]) -> str:
     """Return a kernel's tree as an expression without its parameters, such as `sum(rbf, linear)`."""
     parts = [kernel["kernel"]] if "kernel" in kernel else kernel.get("terms")

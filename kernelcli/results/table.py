@@ -15,7 +15,7 @@ from kernelcli.models import TrainedModel
 from kernelcli.results.data_sets import grouped
 from kernelcli.results.ranking import ranked
 from kernelcli.results.result import Result
-from kernelcli.results.settings import candidate_text, outline
+from kernelcli.results.settings import candidate_text, outline, settings_order
 from kernelcli.solvers.budget import worst_status
 
 
@@ -29,7 +29,7 @@ class Row(Result, frozen=True, kw_only=True):
     # The settings that were used: one set, or one for each outer fold.
     choices: Sequence[dict[str, Any]] = ()
     # The rest compare it with the other rows of its data set.
-    rank: int = 1
+    rank: int = 1  # It is 0 in a table that is not ranked.
     is_best: bool = False
     p_value: float | None = None  # None if it has too few folds in common with the best.
 
@@ -89,6 +89,15 @@ def ranked_rows(results: Sequence[Result], metric: str, split: str = "cv", datas
     return tested_against(rows, 0, adjusted=False)
 
 
+def unranked_rows(results: Sequence[Result], metric: str) -> list[Row]:
+    """Return results that have only training scores as rows, in order of their settings.
+
+    Such a score rises as a model memorises its rows, so no row is called best.
+    """
+    rows = [Row.of(one, metric=metric, split="train", choices=[one.settings], rank=0) for one in results]
+    return sorted(rows, key=lambda row: settings_order(row.settings))
+
+
 class ResultsTable(Struct, frozen=True, kw_only=True, dict=True):
     """The outcome of `sweep`, `compare` or `report`.
 
@@ -117,8 +126,16 @@ class ResultsTable(Struct, frozen=True, kw_only=True, dict=True):
         return self.is_nested or len(self.by_dataset) > 1
 
     @property
+    def is_ranked(self) -> bool:
+        """Whether the rows have ranks, which those of a sweep without folds lack."""
+        return all(row.rank for row in self.rows)
+
+    def in_order_of_settings(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: settings_order(row.settings))
+
+    @property
     def split(self) -> str:
-        """The split whose scores rank the rows."""
+        """The split that the rows' scores are on."""
         return self.rows[0].split if self.rows else "cv"
 
     @property

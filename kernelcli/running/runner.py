@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 
+import numpy as np
 from msgspec import Struct, structs
 
 from kernelcli import __version__
@@ -68,7 +69,9 @@ class Runner:
 
         self.journal.create()
         for task in by_key.values():
-            if recorded := self.journal.find(task.key):
+            recorded = self.journal.find(task.key)
+            # A `train` run with this key may have left its training rows unscored.
+            if recorded and (task.trial.config.cv or recorded.error or "train" in recorded.metrics):
                 finish(recorded, is_new=False)
             elif task.trial.refusal:
                 finish(failure(task.key, task.trial.refusal))
@@ -85,7 +88,7 @@ class Runner:
     def _chain(self, tasks: list[Task]) -> Chain:
         first = tasks[0]
         configs = {task.key: task.trial.fitted_config for task in tasks}
-        is_quiet = first.is_inner or first.outer_fold is not None
+        is_quiet = first.is_inner or first.outer_fold is not None or first.trial.config.cv is None
         return Chain(
             first.rows_hash,
             self._folds_of(first).folds,
@@ -103,7 +106,11 @@ class Runner:
         folds = structs.replace(
             shared.description, scores=scores.folds.scores, held_out=scores.folds.held_out
         )
-        if not task.is_inner:
+        if trial.config.cv is None:
+            # An executor reports the one fold of all the rows as it does any other.
+            found = scores.metrics.get("train") or metrics.get("cv")
+            metrics, folds = {"train": found} if found else {}, FoldScores()
+        elif not task.is_inner:
             model = trial.config.model
             if model.scoring not in shared.baselines:
                 shared.baselines[model.scoring] = baseline_over(model, task.rows, shared.folds)
@@ -130,9 +137,14 @@ class Runner:
         )
 
     def _folds_of(self, task: Task) -> _Folds:
-        """Return the folds that a task is scored on: all of its config's, or its one outer fold."""
+        """Return the folds that a task is scored on: all of its config's, or its one outer fold.
+
+        A config without `cv` has one fold, which both trains on all the rows and scores them.
+        """
         config = task.trial.config
-        assert config.cv is not None
+        if config.cv is None:
+            every = np.arange(len(task.rows))
+            return _Folds([Fold(1, 1, every, len(every), every)], FoldScores())
         key = task.rows_hash, config.cv, config.seed
         if key not in self._folds:
             folds = make_folds(task.rows, config.cv, config.seed)

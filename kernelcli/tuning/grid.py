@@ -53,12 +53,16 @@ class SearchSpace(Struct, frozen=True):
 
 
 def expand(
-    draft: Draft, grid_flags: Sequence[str] = (), unused: dict[str, Axis] | None = None
+    draft: Draft,
+    grid_flags: Sequence[str] = (),
+    unused: dict[str, Axis] | None = None,
+    has_folds: bool = True,
 ) -> SearchSpace:
     """Return the points of the config's grids, or a random sample of them if it sets `sweep.samples`.
 
     A comparison passes `unused`, since its grid serves several methods. The axes that do not apply to this
-    config are then added to that dictionary, and are no error.
+    config are then added to that dictionary, and are no error. With `has_folds`, a point that has no `cv` gets the
+    default one.
     """
     config, chooser = _preview(draft, grid_flags)
     grids = _grids(draft, config, chooser, grid_flags, unused)
@@ -83,7 +87,7 @@ def expand(
         while number >= sizes[which]:
             number -= sizes[which]
             which += 1
-        point = _point(draft, grids[which], number, which)
+        point = _point(draft, grids[which], number, which, has_folds)
         skipped |= {axis.path: axis for axis in grids[which] if axis.path not in point.settings}
         points.setdefault(json.dumps(point.config.tree(), sort_keys=True), point)
     for path, axis in skipped.items():
@@ -232,7 +236,7 @@ def _axis(path: str, written: Any, origin: str, folder: str | None = None) -> Ax
         raise InputError(f"{origin}: {path}: {error}") from None
 
 
-def _point(base: Draft, axes: list[Axis], number: int, grid: int) -> GridPoint:
+def _point(base: Draft, axes: list[Axis], number: int, grid: int, has_folds: bool = True) -> GridPoint:
     """Return the `number`-th combination of these axes."""
     draft = base.copy()
     draft.tree.pop("sweep", None)
@@ -252,7 +256,10 @@ def _point(base: Draft, axes: list[Axis], number: int, grid: int) -> GridPoint:
     if not config.model.all_metrics:
         name = config.model.name
         raise InputError(f"{name} predicts nothing that could be scored, so a sweep cannot rank it")
-    config = structs.replace(config, cv=config.cv or CvSpec())
+    if has_folds:
+        config = structs.replace(config, cv=config.cv or CvSpec())
+    elif config.cv:
+        raise InputError("--cv none: the grid sweeps the folds; leave one of them out")
     return GridPoint(config, values_at(config, paths), grid)
 
 

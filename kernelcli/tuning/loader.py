@@ -44,6 +44,13 @@ class Loader:
             trials.append(Trial(config, values_at(config, point.settings), chooser.data, point.grid))
         return trials
 
+    def fits_a_plane(self) -> bool:
+        """Return whether all the data that was loaded has only one or two features, and no objects."""
+        return all(
+            one.dataset.layout.has_features and not one.dataset.objects and 0 < one.x.shape[1] <= 2
+            for one in self._prepared.values()
+        )
+
     def _read(self, config: Config) -> Chooser:
         """Read a config's data. Configs that come to the same rows, as two kernels on one text do, share one copy."""
         others = sorted((each for each in self._needs if each.reading != config.needs.reading), key=repr)

@@ -17,13 +17,14 @@ from kernelcli.results.merging import sweep_key
 from kernelcli.results.outer_folds import nested_row, nested_score
 from kernelcli.results.result import Result
 from kernelcli.results.settings import settings_text
-from kernelcli.results.table import ResultsTable, Row, ranked_rows
+from kernelcli.results.table import ResultsTable, Row, ranked_rows, unranked_rows
 from kernelcli.running.shards import Part
 from kernelcli.running.trial import Trial
 from kernelcli.system.cupy_errors import gpu_errors
 from kernelcli.system.errors import GpuError, InputError, SettingError, out_of_memory, warn
 from kernelcli.system.resources import Resources, until
 from kernelcli.tuning.advice import warn_about_axes, warn_about_best
+from kernelcli.tuning.cells import Cells
 from kernelcli.tuning.checks import common_metric, largest_training_set, with_refusals
 from kernelcli.tuning.grid import SearchSpace
 from kernelcli.tuning.loader import Loader
@@ -52,20 +53,29 @@ class Sweep:
         self._resources = resources
         self._part = part
         self._has_failed_step = False
+        self._scored: list[Scored] = []
         if part and space.auto:
             raise InputError(
                 "--shard: each step of --kernel auto depends on the last; use --scheduler to spread it"
             )
-        trials = Loader(resources, space.points, keep).load(space.points)
+        loader = Loader(resources, space.points, keep)
+        trials = loader.load(space.points)
+        self._fits_a_plane = loader.fits_a_plane()
         self.metric = common_metric(trials)
         trials = [
             structs.replace(one, config=structs.replace(one.config, metric=self.metric)) for one in trials
         ]
-        warn_about_axes(trials)
+        self._has_folds = trials[0].config.cv is not None
+        if self._has_folds:
+            warn_about_axes(trials)
+        elif any(trial.data.test is not None for trial in trials):
+            warn("without folds no trial is best, so none is scored on the test rows")
         n_outer_folds = config.sweep.nested if config.sweep else None
         # Any trial may win, and is then fitted on all the rows. Only a shard that has no outer folds is spared that.
         rows = (
-            _largest_folds(trials) if part and not n_outer_folds else [trial.data.train for trial in trials]
+            _largest_folds(trials)
+            if part and self._has_folds and not n_outer_folds
+            else [trial.data.train for trial in trials]
         )
         self._search = Search(with_refusals(trials, rows, resources), self.metric, space.auto)
         self._nested = self._nested_search(n_outer_folds) if n_outer_folds else None
@@ -85,26 +95,34 @@ class Sweep:
         for key in varied:
             if key.startswith("model."):
                 tree["model"].pop(key.removeprefix("model."), None)
-        return tree
+        return tree if self._has_folds else tree | {"cv": "none"}
+
+    def cells(self) -> Cells | None:
+        """Return the means to fit the trials that `run` scored, if their data has few enough columns to be drawn."""
+        trials = {one.result.key: one.trial for one in self._scored}
+        return Cells(trials, self._resources) if self._fits_a_plane else None
 
     def run(
         self, tuner: Tuner, stages: Stages, wants_model: bool = False, wants_rows: bool = False
     ) -> ResultsTable:
         """Return the ranking, with the refit and any nested score. A shard makes no refit.
 
+        Without folds there is no ranking, and each trial has only its score on the training rows.
+
         With `wants_rows`, the refit has each training row's held-out prediction, which intervals need too.
         """
         started = time.perf_counter()
-        scored = self._tune(tuner, stages)
+        scored = self._scored = self._tune(tuner, stages)
+        as_rows = ranked_rows if self._has_folds else unranked_rows
         table = ResultsTable(
-            rows=ranked_rows([one.result for one in scored], self.metric),
+            rows=as_rows([one.result for one in scored], self.metric),
             metric=self.metric,
             n_computed=tuner.runner.n_computed,
             n_resumed=tuner.runner.n_resumed,
         )
-        if any(row.status == "converged" and not row.folds.scores for row in table.rows):
+        if self._has_folds and any(row.status == "converged" and not row.folds.scores for row in table.rows):
             warn("the journal's older trials hold no fold scores, so they cannot be tested for ties")
-        if table.rows and not table.best and table.status == "converged":
+        if self._has_folds and table.rows and not table.best and table.status == "converged":
             warn(f"these folds leave {self.metric} undefined, so no trial is best; choose another --metric")
         refit = nested = None
         if table.best and not self._part:

@@ -61,7 +61,7 @@ def test_repeated_kernels_and_models_are_axes_of_a_sweep(cli):
         ("train --dataset xor --format csv", "--support-vectors 2"),
         ("train --dataset xor", "--set sweep.samples=3"),
         ("train --dataset sine --interval 0.9", "--cv none"),
-        ("sweep --dataset iris", "--cv none"),
+        ("sweep --dataset iris --cv none", "--save m"),
         (SWEEP, "--retry"),
         (SWEEP, "--set compare.inner_folds=3"),
         (f"{SWEEP} --format csv", "--show 3"),

@@ -16,12 +16,15 @@ from kernelcli.output.documents.train import (
 )
 from kernelcli.output.documents.typeset import Mark, Marked, TextTable
 from kernelcli.output.naming import metric_title
+from kernelcli.output.score_grid import score_title
 from kernelcli.output.text import p_text, with_spread
 from kernelcli.results.settings import as_tree, axis_text, setting_text
 from kernelcli.results.table import ResultsTable, Row
 from kernelcli.system.schema import to_tree
 
 _SHOWN_TRIALS = 10
+_SHOWN_UNRANKED = 25
+UNRANKED_NOTE = "a training score rewards memorising the rows, so no trial is called best"
 TIE_NOTE = f"A tie has p of {LEVEL} or more in the corrected t-test"
 
 
@@ -69,7 +72,7 @@ def sweep_document(table: ResultsTable, config: Document | None = None, best: Ro
 
 def _trial_document(row: Row) -> Document:
     return {
-        "rank": row.rank,
+        "rank": row.rank or None,
         "params": as_tree(_settings_and_seeds(row)),
         "status": row.status,
         "score": row.score,
@@ -98,14 +101,18 @@ def ranking_rows(table: ResultsTable) -> Rows:
     # Only a sweep's own CSV has these columns, which are the same in every row.
     if table.refit and table.nested:
         nested = {"nested": table.nested.score, "nested_std": table.nested.score_std}
-    yield ["rank", *paths, "status", "metric", "score", "score_std", "seconds", *nested]
+    if table.is_ranked:
+        yield ["rank", *paths, "status", "metric", "score", "score_std", "seconds", *nested]
+    else:
+        yield [*paths, "status", "metric", "training_score", "seconds"]
     for row in table.rows:
         values = map(_settings_and_seeds(row).get, paths)
         settings = [
             setting_text(value, None) if isinstance(value, dict | list) else value for value in values
         ]
-        scores = [row.metric, row.score, row.score_std]
-        yield [row.rank, *settings, row.status, *scores, round(row.seconds, 6), *nested.values()]
+        cells = [*settings, row.status, row.metric, row.score]
+        seconds = round(row.seconds, 6)
+        yield [row.rank, *cells, row.score_std, seconds, *nested.values()] if row.rank else [*cells, seconds]
 
 
 def axis_title(path: str) -> str:
@@ -122,10 +129,14 @@ def is_by_kernel(table: ResultsTable, shown: int | None) -> bool:
 
 
 def shown_rows(table: ResultsTable, shown: int | None) -> list[Row]:
+    if shown is None and not table.is_ranked:  # The first few are no more telling than the rest.
+        shown = _SHOWN_UNRANKED
     return table.leading_rows(_SHOWN_TRIALS) if shown is None else table.rows[:shown]
 
 
 def _note_on_scores(table: ResultsTable) -> str:
+    if not table.is_ranked:
+        return f"Scores are on the training rows; {UNRANKED_NOTE}."
     if table.split != "cv":
         return f"Scores are on the {table.split} rows."
     sizes = {len(row.fold_scores) for row in table.rows} - {0}
@@ -159,4 +170,7 @@ def sweep_table(table: ResultsTable, shown: int | None) -> TextTable:
         which = "each kernel's best" if is_by_kernel(table, shown) else f"the first {len(rows):,}"
         notes.append(f"These are {which} of {len(table.rows):,} trials.")
     header = ["rank", *map(axis_title, paths), metric_title(table.metric), "p"]
+    if not table.is_ranked:
+        header = [*header[1:-2], score_title(table)]
+        return TextTable(header, [line[1:-1] for line in lines], len(paths), notes)
     return TextTable(header, lines, 1 + len(paths), notes)

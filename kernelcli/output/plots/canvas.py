@@ -6,13 +6,14 @@ The colours are Okabe and Ito's palette for colour-blind readers, and classes al
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.figure import Figure
+import numpy as np
+from matplotlib.figure import Figure, SubFigure
 
 from kernelcli.output.text import shorten
 
@@ -99,14 +100,28 @@ def panels(title: str, count: int) -> Iterator[tuple[Figure, list[Any]]]:
 
 
 def legend(axes: Any, entries: Legend) -> None:
-    """Draw the legend under the axes, where it hides no data. A legend of more than 30 entries is left out."""
+    """Draw the legend under the axes, or under a part of a figure, where it hides no data.
+
+    A legend of more than 30 entries is left out.
+    """
     if 0 < len(entries) <= 30:
         handles = [handle for handle, _ in entries]
-        labels = [shorten(label, 24) for _, label in entries]
+        labels = [shorten(label, 28) for _, label in entries]
         n_columns = max(2, min(len(entries), 52 // (max(map(len, labels)) + 5)))
-        axes.legend(
-            handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=n_columns, frameon=False
-        )
+        place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}
+        if isinstance(axes, SubFigure):
+            place = {"loc": "outside lower center"}
+        axes.legend(handles, labels, ncols=n_columns, frameon=False, **place)
+
+
+def write_values(axes: Any, image: Any, text_of: Callable[[float], str], size: float = 10) -> None:
+    """Write each value of a heat map in its cell, in whichever of black and white shows better there."""
+    for (down, across), value in np.ndenumerate(image.get_array().filled(np.nan)):
+        if np.isnan(value):
+            continue
+        is_dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.59, 0.11)) < 0.5
+        ink = "white" if is_dark else "black"
+        axes.text(across, down, text_of(value), ha="center", va="center", color=ink, fontsize=size)
 
 
 def tick_labels(axes: Any, positions: Any, labels: list[str]) -> None:

@@ -11,9 +11,10 @@ from kernelcli.datasets import Dataset
 from kernelcli.experiment.preparation import Prepared
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels.vectors.histogram import needs_non_negative
+from kernelcli.models import TrainedModel
 from kernelcli.output.plots import canvas
 from kernelcli.output.text import shorten
-from kernelcli.system.arrays import Floats, Ints, to_dense
+from kernelcli.system.arrays import Bools, Floats, Ints, to_dense
 
 MOST_COLUMNS = 3000
 # Days from 1970. Matplotlib fails on an axis that passes the year 9999, which some data uses to mean "never".
@@ -29,16 +30,16 @@ def sample_rows(rows: Dataset, seed: int) -> Dataset:
     return rows.take(_sample_indices(len(rows), seed))
 
 
-def _marker_size(count: int, few: int, some: int, many: int) -> int:
-    if count <= 30:
-        return few
-    return some if count <= 500 else many
+def _marker_size(count: int, is_small: bool = False) -> float:
+    return (60 if count <= 30 else 22 if count <= 500 else 9) / (3 if is_small else 1)
 
 
 def scatter_classes(
-    axes: Any, positions: Floats, rows: Dataset, colours: Sequence[str] = ()
+    axes: Any, positions: Floats, rows: Dataset, colours: Sequence[str] = (), *, is_small: bool = False
 ) -> canvas.Legend:
-    style = {"s": _marker_size(len(positions), 60, 20, 9), "linewidths": 0}
+    """Draw each class with its own colour and marker, on axes of two or three dimensions."""
+    # An edge keeps a marker visible on shading of its own colour.
+    style = {"s": _marker_size(len(positions), is_small), "edgecolors": "white", "linewidths": 0.3}
     if rows.classes is None:
         axes.scatter(*positions.T, color=canvas.BLUE, **style)
     entries = []
@@ -50,14 +51,17 @@ def scatter_classes(
     return entries
 
 
-def ring_support(axes: Any, positions: Floats, rows: Ints, result: TrainingRun) -> canvas.Legend:
-    """Draw a ring around each support vector among `rows`, and return the legend entry."""
-    if not result.model.has_support_vectors:
-        return []
-    support = positions[np.isin(rows, result.model.fit.support)]
-    size = _marker_size(len(positions), 240, 80, 36)
-    rings = axes.scatter(*support.T, s=size, facecolors="none", edgecolors="black", linewidths=0.6)
+def draw_rings(axes: Any, positions: Floats, support: Bools, *, is_small: bool = False) -> canvas.Legend:
+    """Draw a ring around each position that `support` marks, and return the legend entry."""
+    size = 3.8 * _marker_size(len(positions), is_small)
+    rings = axes.scatter(*positions[support].T, s=size, facecolors="none", edgecolors="black", linewidths=0.6)
     return [(rings, "support vector")]
+
+
+def ring_support(axes: Any, positions: Floats, rows: Ints, result: TrainingRun) -> canvas.Legend:
+    """Draw a ring around each support vector among `rows`, if the model has any."""
+    model = result.model
+    return draw_rings(axes, positions, np.isin(rows, model.fit.support)) if model.has_support_vectors else []
 
 
 class Plane:
@@ -70,6 +74,7 @@ class Plane:
         preprocessor = prepared.preprocessor
         self.total = len(prepared.dataset)
         self.rows = _sample_indices(self.total, seed)
+        self.dataset = prepared.dataset.take(self.rows)
         x = to_dense(prepared.x[self.rows])
         self.floor = 0.0 if x.min() >= 0 and needs_non_negative(prepared.kernel) else -np.inf
         self.projected = x.shape[1] > 2
@@ -107,6 +112,10 @@ class Plane:
         """Return the preprocessed rows that these plot coordinates stand for."""
         positions = np.column_stack([values.ravel() for values in coordinates])
         return np.maximum(self.origin + positions @ self.basis, self.floor)
+
+    def support_of(self, model: TrainedModel) -> Bools | None:
+        """Return a mask of the sampled rows that are support vectors, or None if the model has no such thing."""
+        return np.isin(self.rows, model.fit.support) if model.has_support_vectors else None
 
     def label(self, axes: Any, title: str) -> None:
         notes = ["a projection; the shading is the slice through the mean"] if self.projected else []

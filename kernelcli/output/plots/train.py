@@ -5,22 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
-from kernelcli.datasets import Layout
-from kernelcli.datasets.columns.targets import class_index
 from kernelcli.experiment.held_out import held_out
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.models import Components, DetectsAnomalies
+from kernelcli.models import Components
 from kernelcli.output.documents.held_out import held_out_curves
 from kernelcli.output.naming import ROWS_OF, headline_split, kernel_text
 from kernelcli.output.plots import NothingToPlotError, canvas, regression
 from kernelcli.output.plots.bars import draw_confusion, draw_relevance
 from kernelcli.output.plots.curves import curve_painters
-from kernelcli.output.plots.plane import MOST_COLUMNS, Plane, ring_support, sample_rows, scatter_classes
+from kernelcli.output.plots.decision import add_colour_bar, decision_grid, draw_decision, draw_profile
+from kernelcli.output.plots.plane import MOST_COLUMNS, Plane, sample_rows, scatter_classes
 from kernelcli.output.text import shorten
 from kernelcli.system.resources import Resources
 
@@ -96,70 +92,15 @@ def _draw_decision_histogram(axes: Any, result: TrainingRun, resources: Resource
 
 
 def _draw_regions(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
-    """Shade the plane by predicted class, and draw the training rows, the boundary and any margins on it."""
-    model = result.model
-    across, up = np.meshgrid(*plane.ticks(160))
-    predictions = model.predict_rows(plane.rows_at(across, up), resources, wanted="labels")
-    classes = model.classes or []
-    colours = ListedColormap([canvas.colour(code) for code in range(len(classes))])
-    extent = (across.min(), across.max(), up.min(), up.max())
-    style = {"origin": "lower", "aspect": "auto", "extent": extent, "alpha": 0.2, "interpolation": "nearest"}
-    axes.imshow(
-        predictions.values.reshape(up.shape), cmap=colours, vmin=-0.5, vmax=len(classes) - 0.5, **style
-    )
-    rows = result.data.train.take(plane.rows)
-    if isinstance(model.spec, DetectsAnomalies):
-        entries = scatter_classes(axes, plane.positions, rows, _colours_by_role(rows.layout))
-        for code, name in enumerate(("flagged as anomalies", "taken as inliers")):
-            entries.append((Patch(color=canvas.colour(code), alpha=style["alpha"], linewidth=0), name))
-    else:
-        entries = scatter_classes(axes, plane.positions, rows)
-    entries += ring_support(axes, plane.positions, plane.rows, result)
-    if predictions.decision.shape[1] == 1:
-        decision = predictions.decision.reshape(up.shape)
-        for levels, dashes, name in _contour_levels(result):
-            if crossed := [level for level in levels if decision.min() < level < decision.max()]:
-                axes.contour(across, up, decision, crossed, colors="black", linestyles=dashes, linewidths=1)
-                entries.append((Line2D([], [], color="black", linestyle=dashes, linewidth=1), name))
-    plane.label(axes, "Decision regions")
+    grid = decision_grid(result.model, plane, resources)
+    entries = draw_decision(axes, grid, plane.positions, plane.dataset, plane.support_of(result.model))
+    add_colour_bar(axes, grid)
+    is_within = grid.has_margins and grid.decision is None and np.abs(grid.values).max() < 0.9
+    plane.label(axes, "Decision regions" + ", all inside the margins" * bool(is_within))
     canvas.legend(axes, entries)
 
 
-def _colours_by_role(layout: Layout) -> list[str]:
-    """Return the colours of the data's classes for an anomaly detector, whose regions are not those classes.
-
-    Only the class of anomalies is orange, which is the colour of the region that is flagged.
-    """
-    classes = layout.classes or []
-    unstated = 0 if len(classes) == 2 else None
-    anomalies = unstated if layout.anomaly is None else class_index(layout, layout.anomaly)
-    others = canvas.colours_but_orange()
-    return [canvas.ORANGE if code == anomalies else next(others) for code in range(len(classes))]
-
-
-def _contour_levels(result: TrainingRun) -> list[tuple[list[float], Any, str]]:
-    """Return the decision values at which to draw lines, each set with its line style and its legend text."""
-    margins = [([-1.0, 1.0], "dashed", "margins, f = ±1")] if result.model.spec.sign_is_label else []
-    rule = result.model.fit.rule
-    if rule.cut is None:
-        return [([0.0], "solid", "boundary, f = 0"), *margins]
-    if "log_loss" in result.model.spec.all_metrics:  # The shading alone shows a probability threshold.
-        return [([0.0], "dotted", "f = 0"), *margins]
-    return [([rule.cut], "solid", f"boundary, f = {rule.cut:.3g}"), *margins]
-
-
 def _draw_profile(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
-    """Draw the decision values along the only column of the data."""
-    model = result.model
-    (along,) = plane.ticks(600)
-    axes.plot(along, model.decide(plane.rows_at(along), resources), color=canvas.GREY, linewidth=1)
-    for levels, dashes, _ in _contour_levels(result):
-        axes.hlines(levels, along[0], along[-1], colors="black", linestyles=dashes, linewidths=0.7)
-    heights = model.decide(result.prepared.x[plane.rows], resources)
-    if heights.shape[1] > 1:
-        heights = np.zeros_like(plane.positions)
-    positions = np.hstack([plane.positions, heights])
-    entries = scatter_classes(axes, positions, result.data.train.take(plane.rows))
+    canvas.legend(axes, draw_profile(axes, result.model, plane, resources))
     plane.label(axes, "Decision values")
     axes.set_ylabel("f(x)")
-    canvas.legend(axes, entries + ring_support(axes, positions, plane.rows, result))

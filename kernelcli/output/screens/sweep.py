@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from kernelcli.evaluation import metrics
-from kernelcli.output.documents.sweep import axis_title, is_by_kernel, mark_of, shown_rows, swept_paths
+from kernelcli.output.documents.sweep import (
+    UNRANKED_NOTE,
+    axis_title,
+    is_by_kernel,
+    mark_of,
+    shown_rows,
+    swept_paths,
+)
 from kernelcli.output.naming import metric_title
 from kernelcli.output.score_grid import score_grid, score_title, tick_texts
 from kernelcli.output.screens import terminal
@@ -29,9 +36,11 @@ def sweep_screen(results: ResultsTable, shown: int | None) -> Lines:
     if listed := shown_rows(results, shown):
         which = "each kernel's best" if by_kernel else f"first {len(listed)}"
         note = f"{which}; --show all lists every trial" if len(listed) < len(results.rows) else ""
-        blocks.append([heading("Ranking", note), *_ranking(results, listed)])
+        blocks.append(
+            [heading("Ranking" if results.is_ranked else "Trials", note), *_ranking(results, listed)]
+        )
     leaders = results.best_of_each_kernel
-    if len(leaders) > 1 and not by_kernel and list(leaders.values()) != listed:
+    if results.is_ranked and len(leaders) > 1 and not by_kernel and list(leaders.values()) != listed:
         blocks.append([heading("Best of each kernel"), *_ranking(results, list(leaders.values()))])
     if results.refit:
         blocks.append(learned_screen(results.refit.prepared.learning))
@@ -68,7 +77,10 @@ def _summary(results: ResultsTable) -> Lines:
         trials += f": {results.n_computed:,} computed, {results.n_resumed:,} resumed, {time}"
     lines += fact("Trials", trials)
     if unfinished := sum(row.status != "converged" for row in results.rows):
-        lines += fact("", f"{unfinished:,} did not converge or failed, and rank last", "bold red")
+        place = ", and rank last" if results.is_ranked else ""
+        lines += fact("", f"{unfinished:,} did not converge or failed{place}", "bold red")
+    if not results.is_ranked:
+        lines += fact("Scores", f"on the rows that each trial was fitted on; {UNRANKED_NOTE}")
     if best := results.best:
         score, deviation, baseline = score_column([best.score, best.score_std, best.baseline])
         if best.score_std is not None:
@@ -113,11 +125,16 @@ def _ranking(results: ResultsTable, rows: list[Row]) -> Lines:
         extras[""] = [_SIGNS[mark_of(row)] for row in rows]
     if any(row.status != "converged" for row in rows):
         extras["status"] = [row.status for row in rows]
-    header = ["rank", *map(axis_title, paths), metric_title(results.metric), "± std", *extras]
-    ranks = [str(row.rank) for row in rows]
+    scores, deviations = _score_columns(rows)
+    before, after = {}, {score_title(results): scores}
+    if results.is_ranked:
+        before = {"rank": [str(row.rank) for row in rows]}
+        after = {metric_title(results.metric): scores, "± std": deviations}
+    after |= extras
+    header = [*before, *map(axis_title, paths), *after]
     for longest in (60, 40, 28, 18):
         settings = ([terminal.to_fit(text, longest) for text in _axis_column(rows, path)] for path in paths)
-        lines = table(header, zip(ranks, *settings, *_score_columns(rows), *extras.values(), strict=True))
+        lines = table(header, zip(*before.values(), *settings, *after.values(), strict=True))
         if terminal.fits(lines):
             break
     return lines
@@ -168,8 +185,9 @@ def _heat_map(results: ResultsTable, kernel_names: list[str]) -> Lines:
     strengths = _by_rank(-grid.scores if lower_is_better else grid.scores)
     in_percent = np.nanmax(np.abs(grid.scores)) <= 1 and not lower_is_better
     texts = _score_texts(grid.scores, in_percent)
-    best_row, best_column = grid.best
-    texts[best_row][best_column] = "*" + texts[best_row][best_column]
+    best_row, best_column = grid.best or (0, 0)
+    if grid.best:
+        texts[best_row][best_column] = "*" + texts[best_row][best_column]
 
     down, across = (tick_texts(values, terminal.to_fit) for values in grid.values)
     width = 1 + max(len(text) for row in (*texts, across) for text in row)
@@ -180,10 +198,16 @@ def _heat_map(results: ResultsTable, kernel_names: list[str]) -> Lines:
         [f"{name} ", *(terminal.shaded(texts[i][j], strengths[i, j], width) for j in columns)]
         for i, name in enumerate(down)
     ]
-    title = metric_title(results.metric) + (", %" if in_percent else "")
+    title = (metric_title(results.metric) if results.is_ranked else score_title(results)) + (
+        ", %" if in_percent else ""
+    )
     if len(kernel_names) > 1:
         title += f" of {terminal.to_fit(kernel_names[0], 16)}"
-    note = f"{grid.paths[0]} down, {grid.paths[1]} across; * is the best"
+    note = f"{grid.paths[0]} down, {grid.paths[1]} across"
+    if grid.best:
+        note += "; * is the best"
+    elif grid.held:
+        note += f", at {settings_text(grid.held)}"
     header = ["", *(across[j] for j in columns)]
     return [heading(title[0].upper() + title[1:], note), *table(header, rows, gap=0)]
 

@@ -32,7 +32,7 @@ def merge_journals(paths: Sequence[str], metric: str | None) -> ResultsTable:
     warn_of_missing_shards(results("cell", "outer"), trials=results("cell"))
     if not compared:
         nested = {result.key: result for result in results("nested")} | _nested_scores(outer_folds)
-        return table_of_runs(runs, nested, metric)
+        return table_of_runs(runs, nested, metric, has_cells=any(line.kind == "cell" for line in lines))
     if runs:
         warn(f"left out {counted(len(runs), 'run')} of sweep or train, which are no part of the comparison")
     return table_of_outer_folds(compared, metric)

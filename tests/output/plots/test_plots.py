@@ -35,9 +35,9 @@ def test_a_plane_is_in_the_units_of_the_data(train):
 
 
 def test_a_classifier(xor):
-    regions, confusion = draw(plot_train, xor, Resources(1))
+    regions, confusion, _ = draw(plot_train, xor, Resources(1))
     assert legend(regions) == ["-1", "1", "support vector", "boundary, f = 0", "margins, f = ±1"]
-    assert regions.collections[1].get_offsets().tolist() == [[1, 1], [-1, -1]]
+    assert regions.collections[3].get_offsets().tolist() == [[1, 1], [-1, -1]]
     assert [text.get_text() for text in confusion.texts] == ["2", "0", "0", "2"]
 
 
@@ -65,7 +65,8 @@ def test_explain(xor, xor_explained):
 
 
 def test_sweep(results):
-    heat_map, leaders, _ = draw(plot_sweep, results)
+    heat_map, leaders = draw(plot_sweep, results)
+    assert [text.get_text() for text in heat_map.texts] == ["0.8", "0.7", "0.9", "0.6"]
     assert heat_map.images[0].get_array().tolist() == [[0.8, 0.7], [0.9, 0.6]]
     assert heat_map.patches[0].get_xy() == (-0.5, 0.5)
     assert list(leaders.lines[0].get_xdata()) == [0.9, 0.8, 0.7, 0.6]
