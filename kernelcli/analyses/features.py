@@ -64,6 +64,18 @@ class FeatureStudy(Struct, frozen=True, kw_only=True):
     choices: list[Choice] = []
     prepared: Prepared | None = None
 
+    @property
+    def phi(self) -> FeatureMap:
+        """The feature map of a study that built it."""
+        assert self.prepared is not None
+        width = self.prepared.x.shape[1]
+        return feature_map(self.kernel, width, DEFAULT_ORDER if self.order is None else self.order)
+
+    def features_of(self, x: Matrix) -> Floats:
+        """Return Φ for any preprocessed rows."""
+        with np.errstate(all="ignore"):
+            return self.kernel.finite(self.phi.build(x)) + 0.0
+
 
 def count_features(config: KernelConfig, n_rows: int, n_columns: int, order: int | None) -> FeatureStudy:
     """Return only the dimension and the costs, for data of this shape. No data is read."""
@@ -122,12 +134,10 @@ def all_features(study: FeatureStudy, memory: int) -> Floats:
     """Return Φ for every row of a study that built it for the first few."""
     assert study.prepared is not None
     x = study.prepared.x
-    phi = feature_map(study.kernel, x.shape[1], DEFAULT_ORDER if study.order is None else study.order)
-    if (needed := _BYTES_TO_BUILD * phi.dimension * x.shape[0]) > memory:
+    if (needed := _BYTES_TO_BUILD * study.phi.dimension * x.shape[0]) > memory:
         problem = f"the features of all the rows need {format_bytes(needed)}"
         raise MemoryLimitError("", f"{problem}; raise --memory, or ask for fewer rows with --show")
-    with np.errstate(all="ignore"):
-        return study.kernel.finite(phi.build(x)) + 0.0
+    return study.features_of(x)
 
 
 def _estimate_costs(

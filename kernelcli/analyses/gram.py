@@ -11,6 +11,7 @@ from kernelcli.datasets import Dataset
 from kernelcli.experiment.advice import warn_of_learning
 from kernelcli.matrices.cross import CrossGram
 from kernelcli.matrices.diagnostics import Spectrum, degeneracy, exact_block, suitability
+from kernelcli.matrices.low_rank.product import kernel_as_used
 from kernelcli.matrices.low_rank.quality import Quality, quality
 from kernelcli.matrices.tiled import Gram
 from kernelcli.matrices.tiles import tiles_for
@@ -54,13 +55,14 @@ class GramStudy:
         self.test = self.data.test if test_rows else None
         if self.test is not None and distances and not self.data.layout.has_features:
             raise InputError("--distances: needs K(x,x) of each test row, which a precomputed matrix lacks")
-        self.kernel = self.prepared.kernel
+        self.kernel = self.kernel_as_used = self.prepared.kernel
         warn_of_learning(self.prepared)
 
         self.approximation: Quality | None = None
         if (wanted := config.approximation) is not None:
             basis = wanted.basis(self.kernel, self.prepared.source(config.seed), resources)
             self.approximation = quality(wanted, basis, self.kernel, self.prepared.x, config.seed, resources)
+            self.kernel_as_used = kernel_as_used(self.kernel, basis)
 
         self.sample: Ints = np.arange(len(rows))
         sample = min(sample, max(DIAGNOSED_ROWS // 10, block_limit(resources.memory)))
@@ -69,7 +71,7 @@ class GramStudy:
             chosen = np.random.default_rng(config.seed).choice(len(rows), sample, replace=False)
             self.sample = np.sort(np.argsort(rows.row_numbers)[chosen])
 
-        plain = exact_block(self.kernel, self.prepared.x, self.sample)
+        plain = exact_block(self.kernel_as_used, self.prepared.x, self.sample)
         if np.abs(plain).max() > _LARGEST_ENTRY:
             self.kernel.finite(np.array(np.inf))  # Raises the kernel's own error for an overflow.
         if problem := degeneracy(plain):
@@ -95,17 +97,17 @@ class GramStudy:
     def _cross(self) -> CrossGram:
         assert self.test is not None
         x = self.prepared.preprocessor.transform(self.test, memory=self.resources.memory)
-        return CrossGram(self.kernel, self.prepared.x, x, self.resources)
+        return CrossGram(self.kernel_as_used, self.prepared.x, x, self.resources)
 
     @cached_property
     def _gram(self) -> Gram:
-        return Gram(self.kernel, self.prepared.x)
+        return Gram(self.kernel_as_used, self.prepared.x)
 
     def _means(self, rows: Ints) -> Floats:
         """Return the mean kernel value of each of these training rows with all of them."""
         points = self._gram.points["float64"]
         count = len(self.rows)
-        tiles = tiles_for(self.kernel, points[rows], self.resources)
+        tiles = tiles_for(self.kernel_as_used, points[rows], self.resources)
         return tiles.weighted_sums(points, np.full(count, 1 / count))
 
     def corner(self, count: int) -> Floats:
@@ -118,7 +120,7 @@ class GramStudy:
         if self.test is not None:
             return np.vstack(list(self._test_blocks(height, width)))
         rows = np.arange(height)
-        block = exact_block(self.kernel, self.prepared.x, rows)
+        block = exact_block(self.kernel_as_used, self.prepared.x, rows)
         offsets = self._offsets(rows, block.diagonal())
         return self._apply_offsets(block, offsets, offsets)
 
@@ -159,7 +161,9 @@ class GramStudy:
         Test rows are centred on the mean of the training rows, as a model would centre them.
         """
         columns = np.arange(width)
-        column_offsets = self._offsets(columns, self.kernel.diagonal(self._gram.points["float64"][columns]))
+        column_offsets = self._offsets(
+            columns, self.kernel_as_used.diagonal(self._gram.points["float64"][columns])
+        )
         for span in self._cross.spans(height, width):
             block = self._cross.block(span, width)
             if self.centred:

@@ -13,21 +13,26 @@ from kernelcli.api.arguments import (
     Count,
     Data,
     Device,
+    File,
     KernelLike,
     ModelLike,
     Overrides,
     count_or_all,
+    file_path,
     resources_of,
     whole_number,
 )
 from kernelcli.api.drafts import draft_of, with_others
-from kernelcli.api.job import running
+from kernelcli.api.job import guard_files, running
 from kernelcli.api.result import Result
+from kernelcli.api.sources import input_files
 from kernelcli.api.unused import TEST_FILE, refuse_fitting_keys, refuse_unused
 from kernelcli.api.views import Views
+from kernelcli.models.svm.svc import Svc
 from kernelcli.output.documents.features import features_document, features_rows
 from kernelcli.output.documents.gram import SHOWN_ROWS
 from kernelcli.output.frames import Library, frame_of_matrix, with_index
+from kernelcli.output.plots import Figure
 from kernelcli.output.screens.features import features_screen
 from kernelcli.system.errors import InputError
 
@@ -46,11 +51,13 @@ def features(
     gamma: float | str | Sequence[float] | None = None,
     degree: int | None = None,
     coef0: float | None = None,
+    C: float | None = None,
     seed: int | None = None,
     order: int | None = None,
     rows: int | None = None,
     columns: int | None = None,
     show: Count | None = None,
+    plot: File | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
     device: Device = "auto",
@@ -64,9 +71,11 @@ def features(
     kernel are given as for `train`, and with no data it uses xor. A keyword that would have no effect is refused.
 
     Args:
+        C: The cost of the SVM that draws the figure's plane.
         order: The degree after which an infinite series is cut; 4 by default.
         rows, columns: The shape of data to estimate the cost for, in place of reading any.
         show: How many rows to build, or "all".
+        plot: A file to write the figure to. It shows the rows in feature space, and one column's features as curves.
     """
     arguments = dict(locals())
     with running() as job:
@@ -77,12 +86,17 @@ def features(
         order = None if order is None else whole_number("--order", order, 0, 150)
         shown = count_or_all("--show", show)
         resources = resources_of(threads, memory, device)
-        refuse_fitting_keys(draft, settings, "features")
+        plot = file_path("--plot", plot)
+        guard_files({"--plot": plot}, *input_files(arguments), config=settings)
+        # A Python caller may ask for the figure later.
+        may_draw = bool(plot or job.returns_result) and rows is None
+        refuse_fitting_keys(draft, settings, "features", fits=may_draw and isinstance(settings.model, Svc))
         refuse_unused(draft, [*TEST_FILE, "approximation"], "`features` maps the training rows exactly")
         if rows is not None:
             refuse_unused(draft, ["dataset"], "with --rows and --columns no data is read")
-            if shown is not None:
-                raise InputError("--show: with --rows and --columns no features are built; leave it out")
+            if shown is not None or plot:
+                flag = "--plot" if plot else "--show"
+                raise InputError(f"{flag}: with --rows and --columns no features are built; leave it out")
         with draft.blaming():
             if rows is not None:
                 shape = whole_number("--rows", rows, 1, 10**15), whole_number("--columns", columns, 1, 10**9)
@@ -99,8 +113,15 @@ def features(
             screen=partial(features_screen, study, cut_to_fit=shown is None),
             rows=partial(features_rows, study),
             frame=partial(_frame, study, resources.memory) if has_more_rows else None,
+            figure=partial(_figure, study, settings, resources),
         )
-        return job.finish(Result(views))
+        return job.finish(Result(views), plot)
+
+
+def _figure(*arguments: Any) -> Figure:
+    from kernelcli.output.plots.features import plot_features
+
+    return plot_features(*arguments)
 
 
 def _frame(study: FeatureStudy, memory: int, library: Library | None) -> Any:

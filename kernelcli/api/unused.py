@@ -31,14 +31,15 @@ def refuse_search_keys(draft: Draft) -> None:
     refuse_unused(draft, ["compare"], "only `compare` reads it")
 
 
-def refuse_fitting_keys(draft: Draft, config: KernelConfig, command: str) -> None:
+def refuse_fitting_keys(draft: Draft, config: KernelConfig, command: str, fits: bool = False) -> None:
     """Refuse flags about searching, scoring and the model, for a command that only analyses a kernel.
 
-    The model's flags are allowed if the kernel has `learn` values, since the model can change what is learned.
+    The model's flags are allowed if the kernel has `learn` values, since the model can change what is learned,
+    and if the command `fits` one after all.
     """
     refuse_search_keys(draft)
     refuse_unused(draft, ["metric", *FOLDS], f"`{command}` scores nothing")
-    if not config.kernel.learns:
+    if not config.kernel.learns and not fits:
         refuse_unused(draft, ["model"], f"`{command}` fits no model")
 
 

@@ -26,6 +26,7 @@ def features(
         option("--columns N", "With --rows: the number of columns.", parser=str),
     ] = None,
     shown: options.Show = None,
+    plot: options.Plot = None,
     output: OutputFlags,
     resource_flags: ResourceFlags,
 ) -> None:
@@ -40,6 +41,7 @@ def features(
             rows=rows,
             columns=columns,
             show=shown,
+            plot=plot,
             **vars(flags),
             **vars(resource_flags),
         )

@@ -81,6 +81,7 @@ class GramFlags(ConfigFlags):
 class FeaturesFlags(GramFlags):
     """The config flags of `features`."""
 
+    C: Annotated[Text, option("--C VALUE", "The cost of the SVM whose plane --plot draws.", MODEL)] = None
     test: _UnusedTest = None
 
 

@@ -64,10 +64,9 @@ def headline_split(scores: Mapping[str, object]) -> str:
     return next(split for split in ("test", "cv", "data", "train") if split in scores)
 
 
-def matrix_title(centred: bool, distances: bool) -> str:
-    if distances:
-        return "Distances in feature space"
-    return "Centred Gram matrix" if centred else "Gram matrix"
+def matrix_title(centred: bool, distances: bool, is_approximate: bool) -> str:
+    title = "Distances in feature space" if distances else "Centred Gram matrix" if centred else "Gram matrix"
+    return f"{title}, as approximated" if is_approximate else title
 
 
 def kernel_text(kernel: Kernel) -> str:

@@ -90,18 +90,23 @@ def draw_multiples(figure: Any, arrangement: Arrangement, table: ResultsTable, c
     rows = [row for line in arrangement.lines for row in line]
     fitted = cells.fitted(filter(None, rows))
     entries: dict[str, Any] = {}
-    for axes, row in zip(panels.flat, rows, strict=True):
-        axes.set(xticks=[], yticks=[])
+    scores = score_column([row.score if row else None for row in rows])
+    for axes, row, score in zip(panels.flat, rows, scores, strict=True):
+        axes.set(xticks=[], yticks=[], box_aspect=1)
         axes.spines[:].set(visible=row is not None, color="#BBBBBB")
         if row is None:
             continue
         drawn = draw_cell(axes, next(fitted), cells.resources, is_small=True)
         entries |= {name: artist for artist, name in drawn}
         status = "" if row.status == "converged" else f" ({row.status})"
-        score = "" if row.score is None else score_column([row.score])[0]
-        axes.set_xlabel(score + status, fontsize=9, labelpad=2, fontweight="bold" if row.is_best else None)
+        axes.set_xlabel(
+            score * (row.score is not None) + status,
+            fontsize=9,
+            labelpad=2,
+            fontweight="bold" if row.is_best else None,
+        )
         if not arrangement.across:
-            axes.set_title(_caption(row), fontsize=9)
+            axes.set_title(_caption(row), fontsize=8)
         if row.is_best:
             axes.spines[:].set(color="black", linewidth=2.5)
     if table.best:
@@ -123,7 +128,7 @@ def _caption(row: Row) -> str:
         f"{path.partition('.')[2]} = " * ("." in path) + axis_text(row.settings, path, digits=3)
         for path in row.settings
     ]
-    return fill(shorten(", ".join(parts), 75), 26)
+    return "\n".join(fill(shorten(part, 64), 24) for part in parts)
 
 
 def draw_cell(axes: Any, cell: Cell, resources: Resources, is_small: bool = False) -> canvas.Legend:

@@ -24,7 +24,7 @@ from kernelcli.system.arrays import Bools, Floats, Ints
 from kernelcli.system.resources import Resources
 
 _REACH = 2.0  # The colour is full at this distance from the boundary, which is twice an SVM's margin.
-_DEEPEST = 0.6  # The shading stays paler than the rows that are drawn on it.
+_DEEPEST = 0.5  # The shading stays paler than the rows that are drawn on it.
 _SHADES = 1025
 _VALUES_AT_ONCE = 1_000_000
 

@@ -1,5 +1,7 @@
 """Plots of a Gram matrix: the heat map, its spectrum, and similarity against distance."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,12 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from kernelcli.analyses.gram import GramStudy
-from kernelcli.kernels import Pairs
-from kernelcli.kernels.points import Points
-from kernelcli.output.naming import kernel_text, matrix_title
+from kernelcli.output.documents.predict import decode_targets
+from kernelcli.output.naming import kernel_text, matrix_title, target_text
 from kernelcli.output.plots import canvas
+from kernelcli.output.plots.decay import draw_decay
+from kernelcli.output.text import shorten
 
-_MOST_PAIRS = 4000
+_MOST_WRITTEN_ROWS = 12
+_MOST_NAMED_ROWS = 20
 
 
 def plot_gram(study: GramStudy) -> Figure:
@@ -25,7 +29,7 @@ def plot_gram(study: GramStudy) -> Figure:
         _draw_heat_map(axes[0], study)
         _draw_spectrum(axes[1], study)
         if has_points:
-            _draw_similarity_by_distance(axes[2], study)
+            draw_decay(axes[2], study)
     return figure
 
 
@@ -36,12 +40,29 @@ def _draw_heat_map(axes: Any, study: GramStudy) -> None:
         matrix = np.sqrt(np.maximum(matrix.diagonal() + matrix.diagonal()[:, None] - 2 * matrix, 0))
     largest = np.abs(matrix).max() or 1
     signed = matrix.min() < -0.01 * largest
-    scale = {"cmap": "PuOr", "vmin": -largest, "vmax": largest} if signed else {"cmap": "viridis"}
-    axes.figure.colorbar(axes.imshow(matrix, **scale), ax=axes, shrink=0.85)
-    axes.set_title(matrix_title(study.centred, study.distances))
-    if len(rows) <= 15:
-        canvas.tick_labels(axes, range(len(rows)), [str(row) for row in rows.row_numbers])
-        axes.set(xlabel="row", ylabel="row")
+    scale: dict[str, Any] = (
+        {"cmap": "PuOr", "vmin": -largest, "vmax": largest} if signed else {"cmap": "viridis"}
+    )
+    if not signed:  # From 0, a nearly constant matrix looks so.
+        scale["vmin"] = 0
+    image = axes.imshow(matrix, **scale)
+    axes.figure.colorbar(image, ax=axes, shrink=0.85)
+    axes.set_title(matrix_title(study.centred, study.distances, study.approximation is not None))
+    if len(rows) <= _MOST_WRITTEN_ROWS:
+        canvas.write_values(
+            axes,
+            image,
+            partial(_entry_text, largest=largest, digits=3 if len(rows) <= 7 else 2),
+            min(11, 76 / len(rows)),
+        )
+    if len(rows) <= _MOST_NAMED_ROWS:
+        labels, name = [str(row) for row in rows.row_numbers], "row"
+        if rows.y is not None:
+            targets = map(target_text, decode_targets(rows.y, rows.classes))
+            labels = [f"{row}: {shorten(target, 10)}" for row, target in zip(labels, targets, strict=True)]
+            name = "row: class" if rows.classes else "row: target"
+        canvas.tick_labels(axes, range(len(rows)), labels)
+        axes.set(xlabel=name, ylabel=name)
         return
     if rows.classes and rows.y is not None:
         starts = np.flatnonzero(np.diff(rows.y, prepend=-1))
@@ -50,6 +71,16 @@ def _draw_heat_map(axes: Any, study: GramStudy) -> None:
             canvas.tick_labels(axes, middles, [rows.classes[code] for code in rows.y[starts]])
             return
     axes.set(xticks=[], yticks=[], xlabel="rows in order", ylabel="rows in order")
+
+
+def _entry_text(value: float, largest: float, digits: int) -> str:
+    """Return an entry in few characters, rounded to this many places below the largest entry's first digit."""
+    rounded = round(value, digits - math.floor(math.log10(largest * 1.001))) + 0.0
+    return (
+        f"{rounded:.3g}"
+        if rounded == 0 or 0.001 <= abs(rounded) < 1000
+        else f"{rounded:.2g}".replace("e+0", "e")
+    )
 
 
 def _draw_spectrum(axes: Any, study: GramStudy) -> None:
@@ -74,26 +105,4 @@ def _draw_spectrum(axes: Any, study: GramStudy) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
-    canvas.legend(axes, entries)
-
-
-def _draw_similarity_by_distance(axes: Any, study: GramStudy) -> None:
-    points = Points(study.prepared.x[study.sample], centred=True)
-    distances = np.sqrt(Pairs(points, points).squared_distance(gamma=0))
-    pairs = np.column_stack(np.triu_indices(len(points), 1))
-    chosen = np.random.default_rng(study.config.seed).permutation(len(pairs))[:_MOST_PAIRS]
-    first, second = pairs[chosen].T
-    kinds = [(np.ones(len(first), np.bool_), canvas.BLUE, "o", "a pair of rows")]
-    if study.rows.classes and study.rows.y is not None:
-        same = np.equal(*study.rows.y[study.sample][[first, second]])
-        kinds = [(~same, canvas.ORANGE, "s", "different classes"), (same, canvas.BLUE, "o", "same class")]
-    style = {"linewidths": 0} | ({"s": 60, "alpha": 0.7} if len(first) <= 100 else {"s": 9, "alpha": 0.4})
-    pair_distances = distances[first, second]
-    similarities = study.sample_matrix[first, second]
-    entries = [
-        (axes.scatter(pair_distances[mask], similarities[mask], c=colour, marker=marker, **style), name)
-        for mask, colour, marker, name in kinds
-    ]
-    axes.set(title="Similarity against distance", xlabel="‖x − z‖", ylabel="K(x, z)")
-    axes.set_xlim(left=0)
     canvas.legend(axes, entries)

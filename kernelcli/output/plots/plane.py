@@ -20,14 +20,15 @@ MOST_COLUMNS = 3000
 # Days from 1970. Matplotlib fails on an axis that passes the year 9999, which some data uses to mean "never".
 _MOST_DAYS = 300_000
 _MOST_POINTS = 2000
+_MOST_NUMBERED = 12
 
 
-def _sample_indices(count: int, seed: int) -> Ints:
+def sample_indices(count: int, seed: int) -> Ints:
     return np.sort(np.random.default_rng(seed).permutation(count)[:_MOST_POINTS])
 
 
 def sample_rows(rows: Dataset, seed: int) -> Dataset:
-    return rows.take(_sample_indices(len(rows), seed))
+    return rows.take(sample_indices(len(rows), seed))
 
 
 def _marker_size(count: int, is_small: bool = False) -> float:
@@ -51,10 +52,33 @@ def scatter_classes(
     return entries
 
 
+def scatter_rows(axes: Any, positions: Floats, rows: Dataset) -> canvas.Legend:
+    """Draw the rows by their classes, or with a colour bar if their target is a number."""
+    if rows.y is None or rows.classes is not None:
+        return scatter_classes(axes, positions, rows)
+    dots = axes.scatter(*positions.T, c=rows.y, s=_marker_size(len(rows)))
+    axes.figure.colorbar(dots, ax=axes, shrink=0.8, label=shorten(rows.layout.target or "", 30))
+    return []
+
+
+def number_rows(axes: Any, positions: Floats, rows: Dataset) -> None:
+    """Write each row's number beside it, if there are few. Rows in one place share a text."""
+    if len(rows) > _MOST_NUMBERED:
+        return
+    places = np.round(positions / (np.ptp(positions) or 1), 6) + 0.0
+    for place in np.unique(places, axis=0):
+        here = (places == place).all(axis=1)
+        text = ", ".join(map(str, rows.row_numbers[here]))
+        axes.text(*positions[here][0], f"    {text}", va="center", fontsize=9)
+
+
 def draw_rings(axes: Any, positions: Floats, support: Bools, *, is_small: bool = False) -> canvas.Legend:
     """Draw a ring around each position that `support` marks, and return the legend entry."""
     size = 3.8 * _marker_size(len(positions), is_small)
-    rings = axes.scatter(*positions[support].T, s=size, facecolors="none", edgecolors="black", linewidths=0.6)
+    width = 0.6 if support.sum() <= 200 else 0.25  # Many thick rings would hide the classes.
+    rings = axes.scatter(
+        *positions[support].T, s=size, facecolors="none", edgecolors="black", linewidths=width
+    )
     return [(rings, "support vector")]
 
 
@@ -73,7 +97,7 @@ class Plane:
     def __init__(self, prepared: Prepared, seed: int) -> None:
         preprocessor = prepared.preprocessor
         self.total = len(prepared.dataset)
-        self.rows = _sample_indices(self.total, seed)
+        self.rows = sample_indices(self.total, seed)
         self.dataset = prepared.dataset.take(self.rows)
         x = to_dense(prepared.x[self.rows])
         self.floor = 0.0 if x.min() >= 0 and needs_non_negative(prepared.kernel) else -np.inf

@@ -40,9 +40,11 @@ def plot_sweep(table: ResultsTable, cells: Cells | None = None) -> Figure:
         return figure
     arrangement = arrange(table)
     n_lines, n_columns = arrangement.shape
-    side = max(_INCHES_A_CELL, 5 / max(n_lines, n_columns))
+    # A few pictures grow to fill the height of the scores beside them.
+    side = np.clip(min(3.4 * len(painters) / n_lines, 8 / n_columns), _INCHES_A_CELL, 3.2)
+    caption = 0.3 if arrangement.across else 0.7
     widths = (5.6, max(side * n_columns, 5))
-    height = max((side + 0.3) * n_lines + 1.4, 4.2 * len(painters))
+    height = max((side + caption) * n_lines + 1.4, 4.2 * len(painters))
     with canvas.new_figure(title, (sum(widths), height)) as figure:
         scores, fits = figure.subfigures(1, 2, width_ratios=widths)
         for paint, axes in zip(painters, scores.subplots(len(painters), squeeze=False).flat, strict=True):
@@ -108,5 +110,5 @@ def _leaders(axes: Any, table: ResultsTable) -> None:
     axes.set_ylabel(shorten(", ".join(rows[0].settings), 50))
     axes.invert_yaxis()
     title = "Each kernel's best trial" if table.is_from_auto else "The leading trials"
-    title = f"{title}, ± deviation over folds" if table.is_ranked else "Trials in order of their settings"
+    title = f"{title},\n± deviation over folds" if table.is_ranked else "Trials in order of their settings"
     axes.set(title=title, xlabel=score_title(table))

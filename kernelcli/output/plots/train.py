@@ -16,8 +16,7 @@ from kernelcli.output.plots import NothingToPlotError, canvas, regression
 from kernelcli.output.plots.bars import draw_confusion, draw_relevance
 from kernelcli.output.plots.curves import curve_painters
 from kernelcli.output.plots.decision import add_colour_bar, decision_grid, draw_decision, draw_profile
-from kernelcli.output.plots.plane import MOST_COLUMNS, Plane, sample_rows, scatter_classes
-from kernelcli.output.text import shorten
+from kernelcli.output.plots.plane import MOST_COLUMNS, Plane, sample_rows, scatter_rows
 from kernelcli.system.resources import Resources
 
 
@@ -69,11 +68,7 @@ def _draw_components(axes: Any, result: TrainingRun, shares: list[float], resour
     rows = sample_rows(result.data.train, result.config.seed)
     components = result.model.predict(rows, resources).decision
     positions = np.hstack([components, np.zeros_like(components)])[:, :2]  # There may be one component.
-    if rows.y is not None and rows.classes is None:
-        dots = axes.scatter(*positions.T, c=rows.y, s=14)
-        axes.figure.colorbar(dots, ax=axes, label=shorten(rows.layout.target or "", 30))
-    else:
-        canvas.legend(axes, scatter_classes(axes, positions, rows))
+    canvas.legend(axes, scatter_rows(axes, positions, rows))
     names = [f"component {at} ({share:.0%} of variance)" for at, share in enumerate(shares[:2], 1)]
     axes.set(title="Rows in feature space", **dict(zip(("xlabel", "ylabel"), names, strict=False)))
 

@@ -36,7 +36,10 @@ def gram_screen(study: GramStudy, shown: int | None, out: str | None = None) -> 
         + approximation_lines(study.approximation)
         + choice_lines(study.config.choices),
         learned_screen(study.prepared.learning),
-        [heading(matrix_title(study.centred, study.distances), note), *lines],
+        [
+            heading(matrix_title(study.centred, study.distances, study.approximation is not None), note),
+            *lines,
+        ],
         _diagnostics(study),
     )
 

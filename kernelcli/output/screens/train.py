@@ -8,9 +8,11 @@ import numpy as np
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels.features import feature_map
 from kernelcli.matrices.diagnostics import exact_block
+from kernelcli.matrices.low_rank.product import kernel_as_used
 from kernelcli.models import Components, Fit, TrainedModel
 from kernelcli.output.documents.predict import support_targets
 from kernelcli.output.documents.train import alphas, solver_summary
+from kernelcli.output.naming import matrix_title
 from kernelcli.output.screens import terminal
 from kernelcli.output.screens.headline import train_headline
 from kernelcli.output.screens.learned import learned_screen
@@ -150,10 +152,17 @@ def _gram_lines(result: TrainingRun) -> Lines:
     rows = result.data.train
     if len(rows) > _SMALL_PROBLEM:
         return []
-    matrix = exact_block(result.model.kernel, result.prepared.x, np.arange(len(rows)))
+    basis = result.model.basis
+    matrix = exact_block(kernel_as_used(result.model.kernel, basis), result.prepared.x, np.arange(len(rows)))
     names = [str(row) for row in rows.row_numbers]
     lines, shown = shaded_table(matrix, rows, names, cut_to_fit=True, most_digits=4)
-    return [heading("Gram matrix", f"first {shown} columns" if shown < len(rows) else ""), *lines]
+    return [
+        heading(
+            matrix_title(False, False, basis is not None),
+            f"first {shown} columns" if shown < len(rows) else "",
+        ),
+        *lines,
+    ]
 
 
 def _support_vector_lines(result: TrainingRun, listed: int | None) -> Lines:

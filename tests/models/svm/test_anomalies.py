@@ -92,7 +92,8 @@ def test_only_anomalies_are_drawn_in_the_colour_of_their_region(cli, monkeypatch
     axes, entries = legends[0]
     outside = to_hex(next(drawn for drawn, name in entries if name == "flagged as anomalies").get_facecolor())
     red, _, blue, _ = axes.images[0].cmap(0.0)
-    assert outside == canvas.ORANGE.lower() and red > blue
+    assert outside == canvas.ORANGE.lower()
+    assert red > blue
     dots = {name: to_hex(drawn.get_facecolor()[0]) for drawn, name in entries[: len(set(labels))]}
     assert [name for name, colour in dots.items() if colour == outside] == anomalous
     assert len(set(dots.values())) == len(dots)
