@@ -22,6 +22,7 @@ class Separator(Struct, frozen=True):
     C: float
     support: Bools
     n_wrong: int
+    status: str
 
 
 class Lifted(Struct, frozen=True):
@@ -48,7 +49,8 @@ def separate(
     warn_of_status(model)
     w, bias = model.fit.coefficients[:, 0] @ model.vectors, float(model.fit.bias[0])
     support = np.isin(np.arange(len(rows)), model.fit.support)
-    return Separator(w, bias, spec.C, support, int(np.count_nonzero((phi @ w + bias > 0) != rows.y)))
+    n_wrong = int(np.count_nonzero((phi @ w + bias > 0) != rows.y))
+    return Separator(w, bias, spec.C, support, n_wrong, model.fit.status)
 
 
 def lift(phi: Floats, names: list[str], varies: Bools, separator: Separator | None) -> Lifted:
@@ -64,7 +66,7 @@ def lift(phi: Floats, names: list[str], varies: Bools, separator: Separator | No
     if len(names) <= 3:
         # The feature that matters most goes last, where it is drawn upwards.
         order = np.arange(len(names))
-        if w is not None:
+        if w is not None and len(names) == 3:
             order = np.argsort(order == np.abs(w * np.ptp(kept, axis=0)).argmax(), kind="stable")
         return Lifted(kept[:, order], [names[at] for at in order], None if w is None else w[order], offset)
     names = [f"principal direction {number}" for number in (1, 2, 3)]

@@ -72,7 +72,9 @@ def _lifted_title(study: FeatureStudy, n_varying: int, n_drawn: int, separator: 
         title += f", projected from {study.dimension:,} dimensions"
     elif n_constant := (study.dimension or 0) - n_varying:
         title += f", without {count(n_constant, 'constant feature')}"
-    if separator:
+    if separator and separator.status != "converged":
+        title += f"\nan SVM with C = {separator.C:g} did not converge: {separator.status}"
+    elif separator:
         wrong = count(separator.n_wrong, "row") if separator.n_wrong else "no row"
         title += f"\nan SVM with C = {separator.C:g} has {wrong} on the wrong side"
     elif study.rows and len(study.rows.classes or ()) > 2:

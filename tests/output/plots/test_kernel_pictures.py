@@ -104,6 +104,12 @@ def test_a_line_cannot_separate_xor():
     assert "2 rows on the wrong side" in kernelcli.features("xor", kernel="linear").plot().axes[1].get_title()
 
 
+def test_a_fit_that_did_not_converge_says_so():
+    assert (
+        "did not converge" in kernelcli.features("xor", kernel="linear", C=np.inf).plot().axes[1].get_title()
+    )
+
+
 def test_a_plane_cuts_a_cube_in_a_hexagon():
     cube = np.array([[-1.0, 1.0]] * 3)
     corners = section(np.ones(3), 0, cube)
