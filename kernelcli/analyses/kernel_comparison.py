@@ -63,7 +63,7 @@ def compare_kernels(configs: Sequence[KernelConfig], sample: int, resources: Res
         chosen = np.intersect1d(rows.row_numbers, numbers, return_indices=True)[1]
         with warnings_about(str(config.kernel)):
             warn_of_learning(prepared)
-            matrix = diagnosed_matrix(prepared, chosen)
+            matrix = diagnosed_matrix(prepared.kernel, prepared.x, chosen)
         spectrum = Spectrum(matrix)
         alignment = suitability(
             matrix, None if rows.y is None else rows.y[chosen], rows.classes is not None

@@ -31,14 +31,15 @@ def refuse_search_keys(draft: Draft) -> None:
     refuse_unused(draft, ["compare"], "only `compare` reads it")
 
 
-def refuse_fitting_keys(draft: Draft, config: KernelConfig, command: str) -> None:
+def refuse_fitting_keys(draft: Draft, config: KernelConfig, command: str, fits: bool = False) -> None:
     """Refuse flags about searching, scoring and the model, for a command that only analyses a kernel.
 
-    The model's flags are allowed if the kernel has `learn` values, since the model can change what is learned.
+    The model's flags are allowed if the kernel has `learn` values, since the model can change what is learned,
+    and if the command `fits` one after all.
     """
     refuse_search_keys(draft)
     refuse_unused(draft, ["metric", *FOLDS], f"`{command}` scores nothing")
-    if not config.kernel.learns:
+    if not config.kernel.learns and not fits:
         refuse_unused(draft, ["model"], f"`{command}` fits no model")
 
 
@@ -46,6 +47,14 @@ def refuse_no_folds(draft: Draft, reason: str) -> None:
     """Refuse `--cv none`, for a command that needs folds for this `reason`."""
     if (pin := draft.pins.get("cv.folds")) and pin.origin == "--cv" and _removes("cv.folds", pin.value):
         raise InputError(f"--cv: {reason}, so it needs 2 or more")
+
+
+def states_no_folds(draft: Draft) -> bool:
+    """Return whether a flag or the config turns cross-validation off, as distinct from leaving it out."""
+    pin = draft.pins.get("cv.folds") or draft.pins.get("cv")
+    written = draft.tree.get("cv")
+    value = pin.value if pin and written is None else written
+    return value is not None and str(value).casefold() in NO_FOLDS
 
 
 def _removes(path: str, value: object) -> bool:

@@ -50,7 +50,9 @@ class SettingFlags(FlagGroup):
     degree: _Degree = None
     coef0: _Coef0 = None
     C: Annotated[Text, option("--C VALUE", "The cost of errors; inf is the hard margin.", MODEL)] = None
-    cv: Annotated[Text, option("--cv FOLDS", "Cross-validate; in train, none turns it off.", SCORING)] = None
+    cv: Annotated[
+        Text, option("--cv FOLDS", "Cross-validate; none turns it off in train and sweep.", SCORING)
+    ] = None
     metric: Annotated[
         Text, option("--metric NAME", "What a sweep ranks by; the headline score.", SCORING)
     ] = None
@@ -95,6 +97,7 @@ class GramFlags(ConfigFlags):
 class FeaturesFlags(GramFlags):
     """The config flags of `features`."""
 
+    C: Annotated[Text, option("--C VALUE", "The cost of the SVM whose plane --plot draws.", MODEL)] = None
     test: _UnusedTest = None
 
 
