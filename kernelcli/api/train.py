@@ -64,6 +64,7 @@ def train(
     interval: float | None = None,
     support_vectors: Count | None = None,
     verify: bool = False,
+    trace: bool = False,
     save: File | None = None,
     plot: File | None = None,
     journal: File | None = None,
@@ -103,6 +104,8 @@ def train(
         interval: The level of prediction intervals, such as 0.9.
         support_vectors: How many to list, or "all".
         verify: Whether to recompute the KKT violation and the duality gap in float64.
+        trace: Whether to record each SMO step of `svc`, on two classes and at most 200 rows. The steps are then the
+            result's table.
         save, plot, journal: Files to write the model, the figure and a line of results to.
         out_of_fold, errors, curves: CSV files for the cross-validated predictions, the held-out mistakes, and the
             ROC, precision-recall and reliability curves.
@@ -117,6 +120,8 @@ def train(
     arguments = dict(locals())
     with running() as job:
         draft = draft_of(arguments)
+        if trace and device == "gpu":
+            raise InputError("--trace: its steps are taken on the CPU; leave out --device gpu")
         resources = resources_of(threads, memory, device)
         level = interval_level(interval)
         listed = count_or_all("--support-vectors", support_vectors)
@@ -142,7 +147,13 @@ def train(
 
         with draft.blaming():
             trained = run(
-                settings, resources, verify=verify, stages=job.progress.stage, load=held.load, interval=level
+                settings,
+                resources,
+                verify=verify,
+                stages=job.progress.stage,
+                load=held.load,
+                interval=level,
+                traces=trace,
             )
         trained = structs.replace(trained, model=with_inline_label_type(trained.model, draft))
         views = Views(
@@ -154,6 +165,10 @@ def train(
             figure=partial(_figure, trained, resources),
             status=trained.status,
         )
+        if trace:
+            from kernelcli.api.trace import with_trace
+
+            views = with_trace(views, trained, listed)
         result = Result(views, trained.model_to_keep)
         job.add_file(save, lambda path: result.model.save(path))
         if journal:

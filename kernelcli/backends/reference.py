@@ -4,7 +4,7 @@ Matrices are C-ordered, and may be float32 or float64. Gradients, multipliers an
 """
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal
 
 import numpy as np
@@ -59,7 +59,14 @@ def smo(
     target: float,
     max_steps: int,
 ) -> int:
-    """Take SMO steps in place until the KKT gap is at most `target`, and return the number of steps.
+    """Take SMO steps in place until the KKT gap is at most `target`, and return the number of steps."""
+    return sum(1 for _ in islice(smo_steps(block, gradient, beta, lower, upper, group, target), max_steps))
+
+
+def smo_steps(
+    block: Floats, gradient: Floats, beta: Floats, lower: Floats, upper: Floats, group: Ints, target: float
+) -> Iterator[tuple[int, int, float, bool]]:
+    """Take SMO steps in place until the KKT gap is at most `target`. Yield i, j, t and whether t was clipped.
 
     A step raises β_i and lowers β_j by t, within one group, which changes the objective by −t·descent +
     ½t²·curvature. The pair is chosen as in LIBSVM (Fan, Chen and Lin, 2005): i has the lowest gradient of the
@@ -69,7 +76,7 @@ def smo(
     # A flat or concave direction gets a tiny positive curvature, like LIBSVM's TAU, so the step goes to a bound.
     flat = np.finfo(block.dtype).eps * np.abs(diagonal) + (1e-30 if block.dtype == np.float32 else 1e-100)
     memberships = [group == number for number in np.unique(group)]
-    for steps in range(max_steps):
+    while True:
         gap, i, partners = -np.inf, 0, gradient
         for members in memberships:
             rising = np.where(members & (beta < upper), gradient, np.inf)
@@ -77,17 +84,18 @@ def smo(
             if (group_gap := falling.max() - rising.min()) > gap:
                 gap, i, partners = group_gap, int(rising.argmin()), falling
         if not gap > target:
-            return steps
+            return
         descent = np.maximum(partners - gradient[i], 0)
         curvature = np.maximum(diagonal + diagonal[i] - 2 * block[i], flat + flat[i])
         j = int((descent * descent / curvature).argmax())
 
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = min(descent[j] / curvature[j], room_i, room_j)
+        best = descent[j] / curvature[j]
+        step = min(best, room_i, room_j)
         beta[i] = upper[i] if step == room_i else min(beta[i] + step, upper[i])
         beta[j] = lower[j] if step == room_j else max(beta[j] - step, lower[j])
         gradient += step * (block[i] - block[j])
-    return max_steps
+        yield i, j, step, step < best
 
 
 def gaussian(dots: Floats, left: Floats, right: Floats, scale: float, out: Floats) -> None:

@@ -32,6 +32,9 @@ def train(
     verify: Annotated[
         bool, option("--verify", "Recompute the KKT violation and duality gap in float64.")
     ] = False,
+    trace: Annotated[
+        bool, option("--trace", "Show each SMO step of svc, on two classes and at most 200 rows.")
+    ] = False,
     output: TableFlags,
     resource_flags: ResourceFlags,
 ) -> None:
@@ -58,6 +61,7 @@ def train(
             interval=interval,
             support_vectors=listed,
             verify=verify,
+            trace=trace,
             **vars(flags),
             **vars(resource_flags),
         )

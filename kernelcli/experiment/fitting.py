@@ -63,6 +63,7 @@ def fit_model(
     verify: bool = False,
     only_predicts: bool = False,
     progress: Progress = no_progress,
+    fixed_plan: Plan | None = None,
 ) -> TrainedModel:
     """Plan and run one fit on the prepared rows. For `threshold: auto`, call `fit_whole` instead."""
     rows = prepared.dataset
@@ -77,7 +78,9 @@ def fit_model(
     def plan_training(kernel: Kernel, basis: Basis | None, noise: float | None = None) -> Training:
         tiled = Gram(kernel, prepared.x)
         planner = partial(plan_fit, model, tiled, rows.y, prepared.weights, resources, basis)
-        plan, gram = plan_and_build(prepared.deadline, planner, tiled, resources, basis)
+        plan, gram = plan_and_build(
+            prepared.deadline, lambda: fixed_plan or planner(), tiled, resources, basis
+        )
         return training_for(
             config,
             rows,

@@ -249,6 +249,7 @@ def fit_whole(
     verify: bool = False,
     only_predicts: bool = False,
     progress: Progress = no_progress,
+    fixed_plan: Plan | None = None,
 ) -> TrainedModel:
     """Fit a model on all the prepared rows, first choosing any `threshold: auto` on inner folds of those rows.
 
@@ -264,7 +265,13 @@ def fit_whole(
             is_cut_short = True
         config = structs.replace(config, model=structs.replace(config.model, threshold=threshold))
     model = fit_model(
-        config, prepared, resources, verify=verify, only_predicts=only_predicts, progress=progress
+        config,
+        prepared,
+        resources,
+        verify=verify,
+        only_predicts=only_predicts,
+        progress=progress,
+        fixed_plan=fixed_plan,
     )
     if is_cut_short:
         for part in model.fit.parts:

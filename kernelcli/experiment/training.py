@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec import Struct, structs
@@ -43,6 +43,9 @@ from kernelcli.solvers.budget import Progress, no_progress, worst_status
 from kernelcli.system.errors import warn
 from kernelcli.system.resources import Resources, until
 
+if TYPE_CHECKING:
+    from kernelcli.experiment.tracing import Trace
+
 _TRAIN_METRICS_UP_TO_ROWS = 10_000
 
 # A function that takes the name of a stage, and returns the callback that reports that stage's progress.
@@ -70,6 +73,7 @@ class TrainingRun(Struct, frozen=True, kw_only=True):
     approximation: Quality | None = None
     interval: float | None = None  # The level of the prediction intervals, if any were asked for.
     widening: float = 1.0  # The factor by which the model's own intervals were widened.
+    trace: "Trace | None" = None
 
     @property
     def metrics(self) -> dict[str, Metrics]:
@@ -110,17 +114,25 @@ def run(
     load: Callable[[Config], tuple[Config, Data]] = load_data,
     interval: float | None = None,
     with_folds: bool = True,
+    traces: bool = False,
 ) -> TrainingRun:
     """Load the data, fit the config's model, and score it on the training rows, test rows and folds.
 
     `interval` is the level of prediction intervals, such as 0.9. If `with_folds` is false there is no
-    cross-validation, and the config's `cv` only sets the kind of any inner folds.
+    cross-validation, and the config's `cv` only sets the kind of any inner folds. With `traces`, the SMO steps of
+    the fit on all the training rows are recorded.
     """
     backends.warn_if_not_as_expected()
     started = time.perf_counter()
     if interval is not None and config.cv is None and intervals_need_folds(config):
         config = structs.replace(config, cv=CvSpec())
     config, data = load(config)
+    trace = None
+    if traces:
+        from kernelcli.experiment.tracing import Trace, check_traceable
+
+        check_traceable(config, data.train)
+        trace = Trace()
     # Test rows may allow a metric that the training rows do not, but they never change the default.
     classes = config.model.scored_classes(data.test) if config.metric and data.test else None
     config = structs.replace(config, metric=config.metric_for(classes or data.train.classes))
@@ -136,7 +148,8 @@ def run(
     warn_of_learning(prepared)
     warn_if_indefinite(prepared)
     progress = watch_for_slowness(config, prepared, stages("fitting"))
-    model = fit_whole(config, prepared, resources, verify=verify, progress=progress)
+    plan = trace.plan(resources) if trace else None
+    model = fit_whole(config, prepared, resources, verify=verify, progress=progress, fixed_plan=plan)
     seconds["fit"] = time.perf_counter() - started
     warn_of_status(model)
     model = with_held_out_errors(model, config, prepared, resources)
@@ -206,6 +219,7 @@ def run(
         approximation=approximation_quality,
         interval=interval,
         widening=1.0 if interval is None else widening_factor(model, interval, resources),
+        trace=trace,
     )
 
 

@@ -1,6 +1,7 @@
 """The solver settings that the planner chooses. They affect speed and memory."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -36,3 +37,6 @@ class Method(Struct, frozen=True, kw_only=True):
     # These turn on the two steps of solvers/qp/tidy.py, for a fit that is small enough to be checked by hand.
     polished_up_to: int = 0
     shares_among_duplicates: bool = False
+
+    # A replacement for `run_phase` of solvers/qp/smo.py. `train --trace` gives one that records each step.
+    run_phase: Callable[..., Any] | None = None

@@ -14,13 +14,14 @@ from kernelcli.datasets import Layout
 from kernelcli.datasets.columns.targets import class_index
 from kernelcli.experiment.held_out import held_out
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.models import Components, DetectsAnomalies
+from kernelcli.models import Components, DetectsAnomalies, Iterative
 from kernelcli.output.documents.held_out import held_out_curves
 from kernelcli.output.naming import ROWS_OF, headline_split, kernel_text
 from kernelcli.output.plots import NothingToPlotError, canvas, regression
 from kernelcli.output.plots.bars import draw_confusion, draw_relevance
 from kernelcli.output.plots.curves import curve_painters
 from kernelcli.output.plots.plane import MOST_COLUMNS, Plane, ring_support, sample_rows, scatter_classes
+from kernelcli.output.plots.trace import draw_objective, draw_violation
 from kernelcli.output.text import shorten
 from kernelcli.system.resources import Resources
 
@@ -53,7 +54,11 @@ def plot_train(result: TrainingRun, resources: Resources) -> Figure:
         has_curves = bool(model.classes and (result.data.test or result.folds))
         group = projections if plane.projected and has_curves else painters
         group.append(partial(draw_fit, result=result, plane=plane, resources=resources))
-    if result.scores and result.scores[split := headline_split(result.scores)].classes:
+    if result.trace:
+        assert isinstance(model.spec, Iterative)
+        painters.append(partial(draw_objective, trace=result.trace))
+        painters.append(partial(draw_violation, trace=result.trace, tol=model.spec.tol))
+    elif result.scores and result.scores[split := headline_split(result.scores)].classes:
         if held := held_out(result, resources):
             painters += curve_painters(held_out_curves(result, held), result.scores[split], ROWS_OF[split])
         painters.append(partial(draw_confusion, scores=result.scores[split], rows=ROWS_OF[split]))

@@ -36,8 +36,11 @@ _MOST_WEIGHTS = 12
 _MOST_COLUMNS = 16
 
 
-def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
-    """Return the screen of a run. `listed` is how many support vectors to list, or None for the default."""
+def train_screen(result: TrainingRun, listed: int | None = None, steps: Lines | None = None) -> Lines:
+    """Return the screen of a run, with any table of its `steps`.
+
+    `listed` is how many support vectors to list, or None for the default.
+    """
     config = result.config
     model = result.model
     settings = data_lines(config, result.data, model.preprocessor)
@@ -51,6 +54,7 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
         + _weight_lines(model)
         + _anomaly_and_interval_lines(result),
         side_by_side(_gram_lines(result), _support_vector_lines(result, listed)),
+        steps or [],
         learned_screen(result.prepared.learning),
         _component_lines(model),
         scores_screen(result.scores, result.metrics),

@@ -91,7 +91,7 @@ def _refine(
     least_violation = problem.box.violation(iterate.beta, iterate.gradient)
     useless_phases = 0
     aim = budget
-    run_phase = compiled.run_phase if backends.is_compiled() else smo.run_phase
+    run_phase = method.run_phase or (compiled.run_phase if backends.is_compiled() else smo.run_phase)
     while True:
         ending = run_phase(working, method, aim, iterate, progress)
         if ending == "optimal":
