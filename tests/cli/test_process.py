@@ -47,6 +47,7 @@ UNUSED_LIBRARIES = """
     sklearn typer.rich_utils yaml zipfile
 """
 UNUSED_MODULES = """
+    api.trace experiment.tracing output.documents.trace output.screens.trace
     analyses api.model api.prediction backends.gpu datasets.readers.arff datasets.readers.arrays
     datasets.readers.memory datasets.readers.parquet datasets.readers.tu datasets.readers.workbook estimators
     kernels.algebra kernels.objects kernels.parameters kernels.vectors.dot kernels.vectors.periodic models.dense
