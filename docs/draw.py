@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs/pictures"
 PAGES = (ROOT / "README.md", ROOT / "docs/tutorial.md")
 # These limits keep the files small.
-MOST_PIXELS = (1400, 600)
+MOST_PIXELS = (1400, 900)
 COLOURS = 128
 
 

@@ -54,10 +54,13 @@ def copy_example_folders():
     "page",
     pages_with("console", slow=("comparing", "decisions", "kernel-search", "learning", "parallel", "sweeps")),
 )
-def test_console_examples_print_what_the_page_shows(cli, page):
+def test_console_examples_print_what_the_page_shows(cli, page, monkeypatch):
     """Every shown line must appear, but for `...` and lines with a time in them."""
     copy_example_folders()
     blocks = code_blocks(page, "console")
+    if any("--plot" in block for block in blocks):
+        # Figures are built but not rendered, which would take most of the tutorial's time.
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     runs = [
         part.splitlines() for block in blocks for part in block.replace("\\\n", " ").split("$ kernelcli ")[1:]
     ]
@@ -83,6 +86,12 @@ def test_python_examples_run(page):
 def test_the_reference_is_up_to_date():
     generator = runpy.run_path(str(ROOT / "docs/generate.py"))
     assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run python docs/generate.py"
+
+
+def test_a_command_of_the_manual_draws_each_picture():
+    pytest.importorskip("PIL")
+    script = runpy.run_path(str(ROOT / "docs/draw.py"))
+    assert set(script["commands"]()) == {path.name for path in script["FOLDER"].iterdir()}
 
 
 def anchors(page):
