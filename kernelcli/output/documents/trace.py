@@ -6,19 +6,8 @@ from kernelcli.output.documents.typeset import TextTable
 from kernelcli.output.text import number_column
 
 _CSV_COLUMNS = (
-    *(
-        "step",
-        "row_i",
-        "row_j",
-        "sign_i",
-        "sign_j",
-        "error_i",
-        "error_j",
-        "curvature",
-        "step_size",
-        "clipped",
-    ),
-    *("alpha_i", "alpha_j", "bias", "objective", "violation"),
+    *("step", "row_i", "row_j", "sign_i", "sign_j", "error_i", "error_j", "curvature", "step_size"),
+    *("clipped", "alpha_i", "alpha_j", "bias", "objective", "violation"),
 )
 _NOTES = [
     "Before a step, a row's error E is the sum of alpha y K, minus its own y.",
