@@ -1,19 +1,22 @@
 """The steps that every function shares: collecting warnings, showing progress, and writing files."""
 
 import inspect
+import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import islice
-from typing import Any, TypeVar
+from types import FrameType
+from typing import TypeVar
 
 from kernelcli.api.views import BaseResult
 from kernelcli.config import Config
 from kernelcli.datasets import Dataset
 from kernelcli.datasets.in_memory import holding_data
 from kernelcli.output.documents.formats import Rows, as_csv, escape_formula
-from kernelcli.output.plots import NothingToPlotError, check_plot_path, save_figure
+from kernelcli.output.plots import NothingToPlotError, check_plot_path, is_page, save_figure
 from kernelcli.output.screens.notebook import NotebookBar, is_in_notebook
 from kernelcli.output.screens.progress import ProgressDisplay
 from kernelcli.system.cupy_errors import gpu_errors
@@ -48,6 +51,8 @@ class Job:
         self.progress = self.new_progress()
         self.warnings: list[str] = []
         self.failures: dict[str, str] = {}  # The error message for each path that failed.
+        self.paths: set[str] = set()  # The absolute paths of the files that the call reads and writes.
+        self._call = ""
         self._files: list[tuple[str, Writer]] = []
 
     # What the command line overrides.
@@ -58,6 +63,16 @@ class Job:
     def listening(self) -> AbstractContextManager[list[str]]:
         """Return a context that gathers the call's warnings in a list."""
         return _listening_for_python()
+
+    def note_call(self, frame: FrameType) -> None:
+        """Record the call that has just entered this frame, before its function changes any argument."""
+        from kernelcli.api.call import call_text
+
+        self._call = call_text(frame)
+
+    def call(self) -> str:
+        """Return the call as a page shows it."""
+        return self._call
 
     def needs_key(self, key: str) -> bool:
         """Return whether this key of the result's JSON may be read."""
@@ -98,7 +113,9 @@ class Job:
     def finish(self, result: AnyResult, plot: str | None = None) -> AnyResult:
         """Present the result, try to write its figure to `plot` and every other file, and only then raise any error."""
         result._warnings = self.warnings
-        self.add_file(plot, lambda path: _write_plot(result.plot, path))
+        if self.returns_result or is_page(plot):
+            result._call, result._paths = self.call(), self.paths
+        self.add_file(plot, lambda path: _write_plot(result, path))
         self.progress.close()
         # A file that is sent to stdout goes first, since the program that reads it expects it at the start.
         self._write([(path, write) for path, write in self._files if is_stdout(path)])
@@ -124,6 +141,7 @@ class Job:
 
 # The command line puts its own job here, for the function that it calls next.
 next_job: ContextVar[Job | None] = ContextVar("next_job", default=None)
+_running_job: ContextVar[Job] = ContextVar("running_job")
 
 
 @contextmanager
@@ -131,10 +149,13 @@ def running() -> Iterator[Job]:
     """Yield the job of one call. The block's warnings are collected, and it may hold data in memory."""
     job = next_job.get() or Job()
     next_job.set(None)
+    job.note_call(sys._getframe(2))  # The frame between this one and the function's is contextlib's.
+    token = _running_job.set(job)
     try:
         with holding_data(), job.listening() as job.warnings, gpu_errors():
             yield job
     finally:
+        _running_job.reset(token)
         job.progress.close()
 
 
@@ -157,9 +178,12 @@ def _listening_for_python() -> Iterator[list[str]]:
         yield messages
 
 
-def _write_plot(draw: Callable[[], Any], path: str) -> None:
+def _write_plot(result: BaseResult, path: str) -> None:
     try:
-        save_figure(draw(), path)
+        if is_page(path):
+            write_file(path, [result.to_html()])
+        else:
+            save_figure(result.plot(), path)
     except NothingToPlotError as error:
         warn(f"{error}, so {path} is not written")
 
@@ -176,7 +200,9 @@ def _failure_text(path: str, error: Exception) -> str:
 
 def guard_files(outputs: dict[str, str | None], *inputs: str | None, config: Config | None = None) -> None:
     """Refuse unusable output paths before the work starts. `outputs` maps each flag to its path."""
-    check_outputs(outputs, {*inputs, *(config.files() if config else [])})
+    read = {*inputs, *(config.files() if config else [])}
+    check_outputs(outputs, read)
+    _running_job.get().paths |= {os.path.abspath(path) for path in (*read, *outputs.values()) if path}
     if journal := outputs.get("--journal"):
         from kernelcli.running.journal import check_journal
 

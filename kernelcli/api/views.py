@@ -1,4 +1,4 @@
-"""What every result offers: its JSON, its table, its figure and its screen."""
+"""What every result offers: its JSON, its table, its figure, its screen and its web page."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from kernelcli.output.documents.typeset import TextTable
 from kernelcli.output.frames import Library, frame_of_rows
 from kernelcli.output.plots import Figure, NothingToPlotError, require_matplotlib
 from kernelcli.output.screens.notebook import as_html
-from kernelcli.output.screens.terminal import Lines, plain_text
+from kernelcli.output.screens.terminal import Lines, plain_text, without_terminal
 from kernelcli.system.errors import InputError, collect_warnings, warn
 
 
@@ -39,16 +39,16 @@ class BaseResult:
     def __init__(self, views: Views) -> None:
         self._views = views
         self._warnings: list[str] = []
+        # For the page: the call that made the result, and the absolute paths of the files that it read and wrote.
+        self._call = ""
+        self._paths: set[str] = set()
 
     @cached_property
     def document(self) -> dict[str, Any]:
         """The document that the command prints with `--format json`."""
         with collect_warnings() as raised:
             body = self._views.document()
-        new = [message for message in raised if message not in self._warnings]
-        for message in new:
-            warn(message)
-        return json_document(body, self._warnings + new)
+        return json_document(body, self._with_new_warnings(raised))
 
     def to_frame(self, library: Library | None = None) -> Any:
         """Return the main table, which the command prints with `--format csv`, as a data frame.
@@ -68,6 +68,36 @@ class BaseResult:
             raise NothingToPlotError(f"the result of `{self._views.command}` has no figure")
         require_matplotlib("plot()")
         return self._views.figure()
+
+    def to_html(self) -> str:
+        """Return the web page that the command writes with `--plot FILE.html`."""
+        require_matplotlib("to_html()")
+        from kernelcli.api.call import without_folders
+        from kernelcli.output.page.document import page_html
+        from kernelcli.output.page.images import figure_html
+
+        views = self._views
+        figure = player = ""
+        with collect_warnings() as raised:
+            try:
+                figure = figure_html(views.figure()) if views.figure else ""
+            except NothingToPlotError as error:
+                warn(f"{error}, so the page has no figure")
+        warnings = self._with_new_warnings(raised)
+        with without_terminal():
+            screen = views.screen()
+        hidden = {path: without_folders(path) for path in self._paths}
+        return page_html(
+            views.command, self._call, warnings, screen, player=player, figure=figure, hidden=hidden
+        )
+
+    def _with_new_warnings(self, raised: list[str]) -> list[str]:
+        """Issue the warnings of building a form that the call itself did not give, and return those of both."""
+        new = [message for message in raised if message not in self._warnings]
+        warnings = self._warnings + new
+        for message in new:
+            warn(message)
+        return warnings
 
     def __str__(self) -> str:
         """Return the text that the command prints."""

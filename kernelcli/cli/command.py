@@ -1,6 +1,7 @@
 """Turns a function into a typer command that has groups of options, takes `--plugin`, and refuses repeated flags."""
 
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from inspect import Parameter, Signature, signature
@@ -24,6 +25,8 @@ NUMBER_FLAGS = (
     *("--C", "--gamma", "--degree", "--coef0", "--cv", "--seed", "--threads", "--memory", "--interval"),
     *("--show", "--support-vectors", "--sample", "--order", "--rows", "--columns", "--repeats", "--features"),
 )
+# The name and the arguments of the command that is running.
+typed_words: ContextVar[list[str]] = ContextVar("typed_words")
 _USE_A_SWEEP = "to try several, use `kernelcli sweep` or `compare`"
 _ADVICE = {
     "--dataset": "to score on another file use --test, and for several data sets use `kernelcli compare`",
@@ -113,6 +116,7 @@ class RefusingRepeats(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = list(args)  # Parsing empties the list.
+        typed_words.set([ctx.info_name, *words])
         rest = super().parse_args(ctx, args)
         if ctx.resilient_parsing:  # During tab completion the line is unfinished.
             return rest

@@ -46,7 +46,7 @@ DataKeys = Annotated[
 ]
 Save = Annotated[str | None, option("--save FILE", "Write the model.", FILES)]
 Journal = Annotated[str | None, option("--journal FILE", "Append each result as a line of JSON.", FILES)]
-Plot = Annotated[str | None, option("--plot FILE", "Draw a PNG, SVG or PDF, by extension.", FILES)]
+Plot = Annotated[str | None, option("--plot FILE", "Draw a PNG, SVG or PDF, or make an HTML page.", FILES)]
 BestConfig = Annotated[
     str | None, option("--out --save-config FILE", "Write the best trial's config as YAML.", FILES)
 ]

@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from types import FrameType
 
 from kernelcli.api.job import Job, next_job
 from kernelcli.api.views import BaseResult, Views
+from kernelcli.cli.command import typed_words
 from kernelcli.cli.flags import OutputFlags
 from kernelcli.output.documents.formats import json_document, json_pieces, pick, with_common_keys
 from kernelcli.output.documents.typeset import typeset
@@ -37,6 +39,14 @@ class _PrintingJob(Job):
 
     def listening(self) -> AbstractContextManager[list[str]]:
         return collect_warnings(lambda message: self.progress.warn(message))
+
+    def note_call(self, frame: FrameType) -> None:
+        """Do nothing, since the command line is the call."""
+
+    def call(self) -> str:
+        from kernelcli.api.call import command_text
+
+        return command_text(typed_words.get())
 
     def needs_key(self, key: str) -> bool:
         return self.format == "json" if self._output.get is None else self._output.get.startswith(key)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 else:
     Figure = Any  # Other packages use this in annotations, which must not import matplotlib.
 
-FORMATS = ("png", "svg", "pdf")
+FORMATS = ("png", "svg", "pdf", "html")
 _DOTS_AN_INCH = 130
 
 
@@ -29,9 +29,14 @@ def check_plot_path(path: str) -> str:
     """Return the format that the path's extension names. Raise if it is unknown, or if matplotlib is missing."""
     extension = os.path.splitext(path)[1][1:].lower()
     if extension not in FORMATS:
-        raise InputError(f"--plot: {path} must end in .png, .svg or .pdf")
+        raise InputError(f"--plot: {path} must end in .png, .svg, .pdf or .html")
     require_matplotlib("--plot")
     return extension
+
+
+def is_page(path: str | None) -> bool:
+    """Return whether `--plot` asks for a web page."""
+    return path is not None and path.lower().endswith(".html")
 
 
 def save_figure(figure: Figure, path: str) -> None:

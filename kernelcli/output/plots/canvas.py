@@ -95,7 +95,8 @@ def panels(title: str, count: int) -> Iterator[tuple[Figure, list[Any]]]:
     n_rows = 1 if count <= 3 else 2
     n_columns = -(-count // n_rows)
     with new_figure(title, (7 if count == 1 else 5.6 * n_columns, 5 * n_rows)) as figure:
-        yield figure, [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+        figure.panels = [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+        yield figure, figure.panels
 
 
 def legend(axes: Any, entries: Legend) -> None:

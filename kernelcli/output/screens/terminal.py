@@ -1,13 +1,16 @@
 """The building blocks of screens: headings, labelled lines, tables and bars.
 
-A line keeps its styles apart from its text, so a user's own text is never read as markup.
+A line keeps its styles apart from its text, so a user's own text is never read as markup. Headings, facts and
+the rows of tables are subclasses of `Line`, from which a web page gets its structure.
 """
 
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import zip_longest
 from typing import TYPE_CHECKING, TextIO
 
@@ -36,16 +39,53 @@ class Line:
         self.cell_len = cell_len(self.plain)
 
 
+class Heading(Line):
+    """A title, and a note on it."""
+
+
+class Fact(Line):
+    """A line of two pieces: a label, which is blank if the line continues the one before, and a text."""
+
+
+class TableRow(Line):
+    """A row of a table, which also keeps its cells without their padding."""
+
+    def __init__(self, padded: Line, cells: list[Line], left: Sequence[int], is_header: bool) -> None:
+        super().__init__(padded)
+        self.cells, self.left, self.is_header = cells, left, is_header
+
+
 Cell = str | Line
 Lines = list[Line]
+
+BAR_STYLES = ("dark_orange", "dodger_blue1")  # For negative and for positive amounts.
 
 # Blue and orange can be told apart under every common kind of colour blindness.
 _POSITIVE = (8, 81, 156)
 _NEGATIVE = (200, 80, 0)
 
 
+_is_for_page = ContextVar("is_for_page", default=False)
+
+
+@contextmanager
+def without_terminal() -> Iterator[None]:
+    """Build the block's screens for a browser to lay out, so that nothing is wrapped, cut to fit or put side by side."""
+    token = _is_for_page.set(True)
+    try:
+        yield
+    finally:
+        _is_for_page.reset(token)
+
+
 def width() -> int:
+    if _is_for_page.get():
+        return sys.maxsize
     return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else 80
+
+
+def _is_terminal() -> bool:
+    return not _is_for_page.get() and sys.stdout.isatty()
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -58,23 +98,23 @@ def line(text: Cell = "", style: str = "") -> Line:
 
 def to_fit(text: str, longest: int) -> str:
     """Shorten `text` if stdout is a terminal. A pipe has no width, and its reader may need the whole text."""
-    return shorten(text, longest) if sys.stdout.isatty() else text
+    return shorten(text, longest) if _is_terminal() else text
 
 
 def wrapped(text: str, longest: int) -> list[str]:
     """Wrap `text` into lines if stdout is a terminal. For a pipe, return it as one line."""
-    return textwrap.wrap(text, longest, break_on_hyphens=False) if sys.stdout.isatty() else [text]
+    return textwrap.wrap(text, longest, break_on_hyphens=False) if _is_terminal() else [text]
 
 
 def heading(title: str, note: str = "") -> Line:
-    return Line(line(title, "bold"), line(f" {note}" if note else "", "dim"))
+    return Heading(line(title, "bold"), line(f" {note}" if note else "", "dim"))
 
 
 def fact(label: str, text: str, style: str = "", indent: int = 10) -> Lines:
     """Return `label` followed by `text`, which wraps with a hanging indent."""
     wrapped = textwrap.wrap(safe(text), width() - indent, break_on_hyphens=False) or [""]
     pairs = zip_longest([f"{label} "], wrapped, fillvalue="")
-    return [Line((lead.ljust(indent), "bold"), (piece, style)) for lead, piece in pairs]
+    return [Fact((lead.ljust(indent), "bold"), (piece, style)) for lead, piece in pairs]
 
 
 def table(
@@ -87,7 +127,7 @@ def table(
     cells = [[line(cell, "dim") for cell in header]] if header else []
     cells += [[line(cell) for cell in row] for row in rows]
     widths = [max(cell.cell_len for cell in column) for column in zip_longest(*cells, fillvalue=Line())]
-    lines = []
+    lines: Lines = []
     for row in cells:
         parts: list[Cell] = []
         for column, cell in enumerate(row):
@@ -97,7 +137,7 @@ def table(
                 parts += [padding, cell]
             else:
                 parts += [cell, padding if column < len(row) - 1 else ""]
-        lines.append(Line(*parts))
+        lines.append(TableRow(Line(*parts), row, left, is_header=bool(header) and not lines))
     return lines
 
 
@@ -112,7 +152,7 @@ def fits(lines: Lines) -> bool:
 def side_by_side(first: Lines, second: Lines) -> Lines:
     """Place two blocks side by side if they fit, and otherwise one under the other."""
     offset = width_of(first) + 4
-    if not first or not second or offset + width_of(second) > width():
+    if not first or not second or _is_for_page.get() or offset + width_of(second) > width():
         return paragraphs(first, second)
     pairs = zip_longest(first, second, fillvalue=Line())
     return [
@@ -137,7 +177,7 @@ def bar(share: float, half_width: int, cut: int = 0) -> Line:
     """Return a bar to the left or right of an axis, for a share from −1 to 1, without its first `cut` cells."""
     blocks = "█" * round(abs(share) * half_width)
     left, right = (blocks, "") if share < 0 else ("", blocks)
-    return Line((left.rjust(half_width)[cut:], "dark_orange"), ("│", "dim"), (right, "dodger_blue1"))
+    return Line((left.rjust(half_width)[cut:], BAR_STYLES[0]), ("│", "dim"), (right, BAR_STYLES[1]))
 
 
 def plain_text(lines: Lines) -> str:

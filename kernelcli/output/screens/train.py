@@ -26,7 +26,7 @@ from kernelcli.output.screens.settings import (
     rule_lines,
     variant_text,
 )
-from kernelcli.output.screens.terminal import Line, Lines, fact, heading, paragraphs, side_by_side, table
+from kernelcli.output.screens.terminal import Fact, Lines, fact, heading, paragraphs, side_by_side, table
 from kernelcli.output.text import count, number, number_column, seconds, shorten
 from kernelcli.system.arrays import Ints
 
@@ -136,7 +136,7 @@ def _weight_lines(model: TrainedModel) -> Lines:
     terms = [f"{shorten(name, 24)}:\xa0{number(w[at], 4)}" for name, at in zip(names, shown, strict=True)]
     lines = fact("w", (", ".join(terms) or "0") + (f" (largest of {weights.dimension:,})" if is_cut else ""))
     # The no-break spaces have kept each name and its value on one line.
-    return [Line(*((text.replace("\xa0", " "), style) for text, style in one.pieces)) for one in lines]
+    return [Fact(*((text.replace("\xa0", " "), style) for text, style in one.pieces)) for one in lines]
 
 
 def _feature_names(model: TrainedModel, features: list[int]) -> list[str]:
