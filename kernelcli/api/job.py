@@ -115,7 +115,7 @@ class Job:
         result._warnings = self.warnings
         if self.returns_result or is_page(plot):
             result._call, result._paths = self.call(), self.paths
-        self.add_file(plot, lambda path: _write_plot(result, path))
+        self.add_file(plot, lambda path: self._write_plot(result, path))
         self.progress.close()
         # A file that is sent to stdout goes first, since the program that reads it expects it at the start.
         self._write([(path, write) for path, write in self._files if is_stdout(path)])
@@ -130,6 +130,15 @@ class Job:
         for path, write in files:
             with self.attempting(path):
                 write(path)
+
+    def _write_plot(self, result: BaseResult, path: str) -> None:
+        try:
+            if is_page(path):
+                write_file(path, [result._page(self.progress.stage("drawing", estimates=True))])
+            else:
+                save_figure(result.plot(), path)
+        except NothingToPlotError as error:
+            warn(f"{error}, so {path} is not written")
 
     def search_stage(self, name: str) -> Callable[[float], None]:
         """Start a stage of a search in the progress display, and return its progress callback.
@@ -176,16 +185,6 @@ def relayed_warnings() -> Iterator[list[str]]:
 def _listening_for_python() -> Iterator[list[str]]:
     with relayed_warnings() as messages, refusing_unused_settings():
         yield messages
-
-
-def _write_plot(result: BaseResult, path: str) -> None:
-    try:
-        if is_page(path):
-            write_file(path, [result.to_html()])
-        else:
-            save_figure(result.plot(), path)
-    except NothingToPlotError as error:
-        warn(f"{error}, so {path} is not written")
 
 
 def _failure_text(path: str, error: Exception) -> str:

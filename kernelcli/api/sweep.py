@@ -34,6 +34,8 @@ from kernelcli.api.unused import refuse_unused, states_no_folds
 from kernelcli.config import Config, Draft
 from kernelcli.config.overrides import parse_value, replace_block
 from kernelcli.evaluation.metrics import REGRESSION
+from kernelcli.output.page import check_frames
+from kernelcli.output.plots import is_page
 from kernelcli.store.model_file import save_model
 from kernelcli.system.errors import InputError, warn
 from kernelcli.system.input_file import keeping_pipes
@@ -128,6 +130,8 @@ def sweep(
         keeps_model = bool(save) or job.returns_result
         with draft.blaming():
             search = Sweep(settings, space, resources, part, held.keep)
+            if is_page(plot) and search.fits_a_plane and not space.auto:
+                check_frames(len(space.points))
             has_intervals = keeps_model and search.metric in REGRESSION
             with execution.tuner(job, resources) as tuner:
                 table = search.run(

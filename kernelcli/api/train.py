@@ -168,7 +168,7 @@ def train(
         if trace:
             from kernelcli.api.trace import with_trace
 
-            views = with_trace(views, trained, listed)
+            views = with_trace(views, trained, listed, resources)
         result = Result(views, trained.model_to_keep)
         job.add_file(save, lambda path: result.model.save(path))
         if journal:

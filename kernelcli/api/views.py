@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -14,7 +14,11 @@ from kernelcli.output.frames import Library, frame_of_rows
 from kernelcli.output.plots import Figure, NothingToPlotError, require_matplotlib
 from kernelcli.output.screens.notebook import as_html
 from kernelcli.output.screens.terminal import Lines, plain_text, without_terminal
+from kernelcli.solvers.budget import Progress, no_progress
 from kernelcli.system.errors import InputError, collect_warnings, warn
+
+if TYPE_CHECKING:
+    from kernelcli.output.page.sliders import Sliders
 
 
 class Views(Struct, frozen=True, kw_only=True):
@@ -30,6 +34,7 @@ class Views(Struct, frozen=True, kw_only=True):
     table: Callable[[], TextTable] | None = None  # For Markdown and LaTeX.
     frame: Callable[[Library | None], Any] | None = None  # For a data frame, if `rows` would not serve.
     figure: Callable[[], Figure] | None = None
+    sliders: Callable[[], Sliders | None] | None = None  # For the page.
     status: str = "converged"
 
 
@@ -71,14 +76,20 @@ class BaseResult:
 
     def to_html(self) -> str:
         """Return the web page that the command writes with `--plot FILE.html`."""
+        return self._page(no_progress)
+
+    def _page(self, progress: Progress) -> str:
         require_matplotlib("to_html()")
         from kernelcli.api.call import without_folders
         from kernelcli.output.page.document import page_html
         from kernelcli.output.page.images import figure_html
+        from kernelcli.output.page.sliders import sliders_html
 
         views = self._views
-        figure = player = ""
+        player = figure = ""
         with collect_warnings() as raised:
+            if views.sliders and (sliders := views.sliders()):
+                player = sliders_html(sliders, progress)
             try:
                 figure = figure_html(views.figure()) if views.figure else ""
             except NothingToPlotError as error:

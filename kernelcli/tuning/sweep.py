@@ -60,7 +60,7 @@ class Sweep:
             )
         loader = Loader(resources, space.points, keep)
         trials = loader.load(space.points)
-        self._fits_a_plane = loader.fits_a_plane()
+        self.fits_a_plane = loader.fits_a_plane()
         self.metric = common_metric(trials)
         trials = [
             structs.replace(one, config=structs.replace(one.config, metric=self.metric)) for one in trials
@@ -100,7 +100,7 @@ class Sweep:
     def cells(self) -> Cells | None:
         """Return the means to fit the trials that `run` scored, if their data has few enough columns to be drawn."""
         trials = {one.result.key: one.trial for one in self._scored}
-        return Cells(trials, self._resources) if self._fits_a_plane else None
+        return Cells(trials, self._resources) if self.fits_a_plane else None
 
     def run(
         self, tuner: Tuner, stages: Stages, wants_model: bool = False, wants_rows: bool = False

@@ -63,7 +63,8 @@ def page_html(
         style=style,
         script=f"<script>{script}</script>" if player else "",
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        call=escape(safe(call)),
+        # A line breaks between words, and not after the hyphens of a flag.
+        call=" ".join(f"<span>{escape(word)}</span>" for word in safe(call).split(" ")),
         warnings=items and f'<section class="warnings"><h2>Warnings</h2><ul>{items}</ul></section>',
         player=player,
         screen=_replaced(screen_html(screen), hidden),

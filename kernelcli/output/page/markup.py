@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 from itertools import groupby
+from operator import itemgetter
 
 from rich.style import Style
 
@@ -15,27 +16,33 @@ _EMS_A_BLOCK = 0.3
 def screen_html(lines: Lines) -> str:
     """Return a screen that was built under `terminal.without_terminal`, with a section for each of its paragraphs."""
     paragraphs = (group for is_filled, group in groupby(lines, lambda line: bool(line.plain)) if is_filled)
-    return "\n".join(f"<section>{''.join(_blocks(paragraph))}</section>" for paragraph in paragraphs)
+    return "\n".join(f"<section>{''.join(_blocks(list(paragraph)))}</section>" for paragraph in paragraphs)
 
 
-def _blocks(paragraph: Iterator[Line]) -> Iterator[str]:
-    for _, group in groupby(paragraph, type):
-        lines = list(group)
-        if rows := [line for line in lines if isinstance(line, TableRow)]:
-            yield f'<div class="scrolls"><table>{"".join(map(_row, rows))}</table></div>'
-        elif facts := [line for line in lines if isinstance(line, Fact)]:
-            yield f"<dl>{''.join(map(_fact, facts))}</dl>"
+def _blocks(paragraph: list[Line]) -> Iterator[str]:
+    kinds = list(map(type, paragraph))
+    for at in range(1, len(kinds) - 1):
+        if kinds[at - 1 : at + 2] == [TableRow, Line, TableRow]:  # A note on rows that are left out.
+            kinds[at] = TableRow
+    for kind, group in groupby(zip(kinds, paragraph, strict=True), itemgetter(0)):
+        lines = [line for _, line in group]
+        if kind is TableRow:
+            yield f'<div class="scrolls"><table>{"".join(map(_row, lines))}</table></div>'
+        elif kind is Fact:
+            yield f"<dl>{''.join(map(_fact, lines))}</dl>"
         else:
-            tag = "h2" if isinstance(lines[0], Heading) else "p"
+            tag = "h2" if kind is Heading else "p"
             yield from (f"<{tag}>{_text(line)}</{tag}>" for line in lines)
 
 
-def _fact(fact: Fact) -> str:
+def _fact(fact: Line) -> str:
     (label, _), text = fact.pieces
     return (f"<dt>{escape(label.strip())}</dt>" if label.strip() else "") + f"<dd>{_span(*text)}</dd>"
 
 
-def _row(row: TableRow) -> str:
+def _row(row: Line) -> str:
+    if not isinstance(row, TableRow):
+        return f'<tr><td class="left" colspan="1000">{_text(row)}</td></tr>'
     return f"<tr>{''.join(_cells(row))}</tr>"
 
 

@@ -45,7 +45,8 @@ def plot_sweep(table: ResultsTable, cells: Cells | None = None) -> Figure:
     height = max((side + 0.3) * n_lines + 1.4, 4.2 * len(painters))
     with canvas.new_figure(title, (sum(widths), height)) as figure:
         scores, fits = figure.subfigures(1, 2, width_ratios=widths)
-        for paint, axes in zip(painters, scores.subplots(len(painters), squeeze=False).flat, strict=True):
+        figure.panels = [*scores.subplots(len(painters), squeeze=False).flat, fits]
+        for paint, axes in zip(painters, figure.panels, strict=False):
             paint(axes)
             axes.set_box_aspect(0.9)
         draw_multiples(fits, arrangement, table, cells)
