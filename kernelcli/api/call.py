@@ -21,7 +21,7 @@ _INNER_FOLDERS = re.compile(
     rf"""((?:[=,\[]|: )\s*["']?){_ROOT}(?:(?!,\s*["']?{_ROOT}|: ).)*[\\/](?=[^\\/])"""
 )
 # Only these keywords have their lists and dicts written out. Those of any other may be data.
-_SETTINGS = ("overrides", "grid", "kernel", "kernels", "model", "models", "gamma", "cv", "keep")
+_SETTINGS = ("overrides", "grid", "kernel", "kernels", "model", "models", "gamma", "cv", "keep", "journals")
 _MOST_ITEMS = 30
 
 
@@ -54,13 +54,15 @@ def call_text(frame: FrameType) -> str:
     """Return the call that has just entered this frame, with the arguments that differ from their defaults."""
     name = frame.f_code.co_qualname
     defaults = getattr(frame.f_globals.get(name), "__kwdefaults__", None) or {}
-    keywords, _, _, values = inspect.getargvalues(frame)
+    keywords, rest, _, values = inspect.getargvalues(frame)
     texts = []
     for keyword in keywords:
         value = values[keyword]
         if keyword != "self" and value is not None and value is not defaults.get(keyword):
             value = _address_text(value) if keyword == "scheduler" else value
             texts.append(f"{keyword}={_value_text(value, depth=2 if keyword in _SETTINGS else 0)}")
+    if rest and values[rest]:
+        texts.append(_OMITTED)
     return f"kernelcli.{name}({', '.join(texts)})"
 
 

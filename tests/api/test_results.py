@@ -63,6 +63,14 @@ def test_the_figure_is_drawn_with_the_users_text_as_it_is(result):
     assert figure._repr_png_().startswith(b"\x89PNG")  # Read as mathematics, the labels would be an error.
 
 
+def test_the_page_has_the_screens_tables_and_none_of_the_users_markup(result):
+    page = Page(html := result.to_html())
+    assert {"table", "img"} <= page.tags
+    assert not page.tags & {"b", "i", "u"}
+    assert html.count("<script") == ("input" in page.tags)
+    assert "<" in page.text
+
+
 def test_the_table_is_the_same_in_each_library(result):
     frame = result.to_frame()
     assert isinstance(frame, pd.DataFrame)

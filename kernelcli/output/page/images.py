@@ -25,7 +25,7 @@ def figure_html(figure: Figure) -> str:
     """Return a figure as HTML. Each of its `panels` becomes an image, so that a narrow screen can stack them."""
     picture = render(figure)
     title = " ".join(figure.get_suptitle().split())
-    panels = getattr(figure, "panels", [])
+    panels = getattr(figure, "panels", ())
     if len(panels) < 2:
         return f"<figure>{_legible(picture, title)}</figure>"
     images = "".join(
@@ -75,5 +75,5 @@ def image_html(picture: Image.Image, description: str, attributes: str, most_byt
 
 def _encoded(picture: Image.Image) -> str:
     stream = io.BytesIO()
-    picture.save(stream, "webp", quality=80, method=2)
+    picture.save(stream, "webp", quality=70, method=2)
     return b64encode(stream.getvalue()).decode()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from html import escape
 from typing import Any
 
+from matplotlib.figure import Figure
 from msgspec import Struct
 
 from kernelcli.output.page.images import image_html, render, without_blank_foot
@@ -41,17 +42,12 @@ def sliders_html(sliders: Sliders, progress: Progress) -> str:
     """Draw all the frames, and return them with their sliders. Without scripts, a browser shows the first frame."""
     images = []
     for index, frame in enumerate(sliders.frames):
-        with canvas.new_figure("", _INCHES) as figure:
-            figure.set_layout_engine("none")
-            axes = figure.add_axes(_PLACE)
-            canvas.legend(axes, frame.draw(axes))
-            axes.set_anchor("N")
         attributes = f'data-at="{json.dumps(frame.at)}"' + (" hidden" if index != sliders.first else "")
-        picture = without_blank_foot(render(figure))
+        picture = without_blank_foot(render(_figure_of(frame)))
         images.append(image_html(picture, frame.caption, attributes, _MOST_BYTES // len(sliders.frames)))
         progress((index + 1) / len(sliders.frames))
     controls = "".join(
-        f'<label>{_text(name)}: <output></output><input type="range" max="{len(values) - 1}" disabled '
+        f'<label>{_text(name)}: <span class="value"></span><input type="range" max="{len(values) - 1}" disabled '
         f'data-values="{escape(json.dumps(list(map(safe, values))))}"></label>'
         for name, values in sliders.values.items()
     )
@@ -62,6 +58,21 @@ def sliders_html(sliders: Sliders, progress: Progress) -> str:
 <div class="controls">{controls}<p class="caption">{_text(sliders.frames[sliders.first].caption)}</p>
 <noscript>To move the sliders, open this file in a browser that runs JavaScript.</noscript></div>
 </section>"""
+
+
+def _figure_of(frame: Frame) -> Figure:
+    with canvas.new_figure("", _INCHES) as figure:
+        figure.set_layout_engine("none")
+        axes = figure.add_axes(_PLACE)
+        canvas.legend(axes, frame.draw(axes))
+        # Equal scales may have made the axes shorter, so the colour bar and the legend are placed again.
+        axes.set_anchor("N")
+        box = axes.get_position()
+        for bar in figure.axes[1:]:
+            bar.set_position((box.x1 + 0.02, box.y0, 0.03, box.height))
+        if legend := axes.get_legend():
+            legend.set_bbox_to_anchor((0.5, box.y0 - 0.06), figure.transFigure)
+    return figure
 
 
 def _text(text: str) -> str:

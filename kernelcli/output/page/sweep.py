@@ -20,7 +20,7 @@ def sweep_sliders(table: ResultsTable, cells: Cells) -> Sliders | None:
     """Return a slider for each swept path that varies. The trials of `auto` lie on no grid, and get one for kernels."""
     if table.is_from_auto:
         rows = table.leading_rows(_MOST_KERNELS)
-        values = {"kernel": list(dict.fromkeys(_value(row, "kernel") for row in rows))}
+        values = {"kernel": list(dict.fromkeys(axis_text(row.settings, "kernel") for row in rows))}
     else:
         rows = table.rows
         check_frames(len(rows))
@@ -33,7 +33,7 @@ def sweep_sliders(table: ResultsTable, cells: Cells) -> Sliders | None:
     frames = [
         Frame(
             [
-                texts.index(_value(row, path)) if path in row.settings else None
+                texts.index(axis_text(row.settings, path)) if path in row.settings else None
                 for path, texts in values.items()
             ],
             _caption(row, table),
@@ -46,15 +46,11 @@ def sweep_sliders(table: ResultsTable, cells: Cells) -> Sliders | None:
     )
 
 
-def _value(row: Row, path: str) -> str:
-    return axis_text(row.settings, path, digits=12)
-
-
 def _values(rows: list[Row], path: str) -> list[str]:
     """Return the distinct values of a path as text, with numbers rising and then words."""
     having = [row for row in rows if path in row.settings]
     having.sort(key=lambda row: settings_order({path: row.settings[path]}))
-    return list(dict.fromkeys(_value(row, path) for row in having))
+    return list(dict.fromkeys(axis_text(row.settings, path) for row in having))
 
 
 def _caption(row: Row, table: ResultsTable) -> str:

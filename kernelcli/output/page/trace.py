@@ -16,7 +16,7 @@ from kernelcli.system.resources import Resources
 
 
 def trace_sliders(result: TrainingRun, resources: Resources) -> Sliders | None:
-    """Return a slider from the start to the last step. Of too many steps, it has the first ones and a spread of the rest."""
+    """Return a slider through the steps. If they are too many, it has the first ones and a spread of the rest."""
     assert result.trace
     layout = result.model.layout
     if not layout.has_features or layout.objects or result.prepared.x.shape[1] != 2:

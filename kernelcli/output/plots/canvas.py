@@ -6,7 +6,7 @@ The colours are Okabe and Ito's palette for colour-blind readers, and classes al
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
@@ -59,6 +59,10 @@ def _styled() -> Iterator[None]:
 
 class StyledFigure(Figure):
     """A figure that keeps our style whenever it is drawn, and that a notebook shows without pyplot."""
+
+    panels: Sequence[
+        Any
+    ] = ()  # The axes or subfigures that each make sense alone. A web page shows them apart.
 
     def draw(self, renderer: Any) -> None:
         with _styled():  # matplotlib makes some tick labels only now.

@@ -70,7 +70,7 @@ _is_for_page = ContextVar("is_for_page", default=False)
 
 @contextmanager
 def without_terminal() -> Iterator[None]:
-    """Build the block's screens for a browser to lay out, so that nothing is wrapped, cut to fit or put side by side."""
+    """Build the block's screens for a browser to lay out, with nothing wrapped, cut to fit or put side by side."""
     token = _is_for_page.set(True)
     try:
         yield
