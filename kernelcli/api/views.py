@@ -93,7 +93,7 @@ class BaseResult:
             try:
                 figure = figure_html(views.figure()) if views.figure else ""
             except NothingToPlotError as error:
-                warn(f"{error}, so the page has no figure")
+                warn(f"the page has no figure: {error}")
         warnings = self._with_new_warnings(raised)
         with without_terminal():
             screen = views.screen()

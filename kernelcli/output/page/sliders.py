@@ -16,8 +16,8 @@ from kernelcli.solvers.budget import Progress
 _MOST_BYTES = 5_000_000  # For all the frames together.
 # A fixed place keeps the axes still from frame to frame, and is much quicker than a layout engine. The room below
 # them is for the longest legend, and is cut off where it is not used.
-_INCHES = (5.8, 8.4)
-_PLACE = (0.14, 0.53, 0.76, 0.455)
+_INCHES = (6.2, 8.4)
+_PLACE = (0.16, 0.51, 0.72, 0.455)
 
 
 class Frame(Struct, frozen=True):
@@ -64,6 +64,7 @@ def _figure_of(frame: Frame) -> Figure:
     with canvas.new_figure("", _INCHES) as figure:
         figure.set_layout_engine("none")
         axes = figure.add_axes(_PLACE)
+        axes.locator_params(nbins=6)
         canvas.legend(axes, frame.draw(axes))
         # Equal scales may have made the axes shorter, so the colour bar and the legend are placed again.
         axes.set_anchor("N")

@@ -95,8 +95,8 @@ def test_a_result_without_a_figure_still_gets_its_page(cli):
     ran = cli(
         "sweep --dataset iris --model nu_svc --grid model.nu=1 --set model.class_weight.setosa=9 --plot p.html"
     )
-    assert "so the page has no figure" in ran.err
-    assert "so the page has no figure" in read()
+    assert "the page has no figure" in ran.err
+    assert "the page has no figure" in read()
     assert tables_of(read())
 
 
