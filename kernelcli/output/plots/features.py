@@ -54,6 +54,7 @@ def plot_features(study: FeatureStudy, config: Config, resources: Resources) -> 
     with canvas.new_figure(title, (6.2 * n_panels, 6)) as figure:
         if plane:
             axes = figure.add_subplot(1, n_panels, 1)
+            figure.panels = [axes]
             if len(ticks) == 1:
                 _draw_curves(axes, plane, ticks[0], on_grid, phi, names)
             else:
@@ -61,6 +62,7 @@ def plot_features(study: FeatureStudy, config: Config, resources: Resources) -> 
         if is_lifted:
             lifted = lift(phi, names, varies, separator)
             axes = figure.add_subplot(1, n_panels, n_panels, projection="3d" if lifted.names[2:] else None)
+            figure.panels = [*figure.panels, axes]
             canvas.legend(axes, draw_lifted(axes, lifted, rows, separator.support if separator else None))
             axes.set_title(_lifted_title(study, int(varies.sum()), len(rows), separator))
     return figure
