@@ -9,27 +9,14 @@ import re
 import shlex
 from collections.abc import Mapping
 from numbers import Number
-from pathlib import PureWindowsPath
 from types import FrameType
 
 from kernelcli.kernels import Kernel
+from kernelcli.output.folders import OMITTED, without_folders
 
-_OMITTED = "…"
-_ROOT = r"(?:/|\\\\|[A-Za-z]:[\\/])"
-# The folders of a path inside a setting, as in `dataset=/data/a.csv,/data/b.csv` or `{train: /data/a.csv}`.
-_INNER_FOLDERS = re.compile(
-    rf"""((?:[=,\[]|: )\s*["']?){_ROOT}(?:(?!,\s*["']?{_ROOT}|: ).)*[\\/](?=[^\\/])"""
-)
 # Only these keywords have their lists and dicts written out. Those of any other may be data.
 _SETTINGS = ("overrides", "grid", "kernel", "kernels", "model", "models", "gamma", "cv", "keep", "journals")
 _MOST_ITEMS = 30
-
-
-def without_folders(text: str) -> str:
-    """Return an absolute path, or a setting that holds some, with only the names of its files."""
-    if re.match(_ROOT, text):
-        return f"{_OMITTED}/{PureWindowsPath(text).name}"  # This class knows both kinds of slash.
-    return _INNER_FOLDERS.sub(rf"\1{_OMITTED}/", text)
 
 
 def command_text(words: list[str]) -> str:
@@ -42,12 +29,12 @@ def command_text(words: list[str]) -> str:
             word = "--scheduler=" + _address_text(word.partition("=")[2])
         word = without_folders(word)
         # The mark of an omission needs no quotes.
-        shown.append(word if re.fullmatch(rf"[\w@%+=:,./{_OMITTED}-]+", word) else shlex.quote(word))
+        shown.append(word if re.fullmatch(rf"[\w@%+=:,./{OMITTED}-]+", word) else shlex.quote(word))
     return " ".join(shown)
 
 
 def _address_text(address: object) -> str:
-    return "local" if address == "local" else _OMITTED
+    return "local" if address == "local" else OMITTED
 
 
 def call_text(frame: FrameType) -> str:
@@ -62,7 +49,7 @@ def call_text(frame: FrameType) -> str:
             value = _address_text(value) if keyword == "scheduler" else value
             texts.append(f"{keyword}={_value_text(value, depth=2 if keyword in _SETTINGS else 0)}")
     if rest and values[rest]:
-        texts.append(_OMITTED)
+        texts.append(OMITTED)
     return f"kernelcli.{name}({', '.join(texts)})"
 
 

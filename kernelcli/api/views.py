@@ -80,7 +80,7 @@ class BaseResult:
 
     def _page(self, progress: Progress) -> str:
         require_matplotlib("to_html()")
-        from kernelcli.api.call import without_folders
+        from kernelcli.output.folders import without_folders
         from kernelcli.output.page.document import page_html
         from kernelcli.output.page.images import figure_html
         from kernelcli.output.page.sliders import sliders_html

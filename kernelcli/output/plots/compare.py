@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kernelcli.evaluation.significance import Ranking
+from kernelcli.output.folders import without_folders
 from kernelcli.output.naming import metric_title
 from kernelcli.output.plots import canvas
 from kernelcli.output.text import p_text, shorten
@@ -40,7 +41,10 @@ def plot_comparison(comparison: Comparison) -> Figure:
         for index, name in enumerate(names):
             axes = parts[0].add_subplot(grid[divmod(index, across)])
             _scores(axes, comparison.by_dataset[name], has_names=index % across == 0)
-            axes.set(title=shorten(name, 32), xlabel=metric_title(comparison.metric_of(name) or ""))
+            axes.set(
+                title=shorten(without_folders(name), 32),
+                xlabel=metric_title(comparison.metric_of(name) or ""),
+            )
     return figure
 
 

@@ -125,6 +125,19 @@ def test_a_figure_names_swept_files_without_their_folders(private_folder):
     assert os.path.isabs(result.document["cells"][0]["params"]["dataset"])
 
 
+def test_a_figure_tells_data_sets_apart_without_their_folders(private_folder):
+    blocks = []
+    for name, labels in (("y", "ab" * 20), ("z", "aabb" * 10)):
+        (private_folder / name).write_text("\n".join(labels))
+        blocks.append({"train": str(private_folder / "a.csv"), "labels": str(private_folder / name)})
+    result = kernelcli.compare(config={"compare": {"datasets": blocks}}, kernels="rbf", grid={"model.C": [1]})
+    assert [axes.get_title() for axes in result.plot().axes[:2]] == [
+        "a.csv (labels=…/y)",
+        "a.csv (labels=…/z)",
+    ]
+    assert "secret" not in re.sub(r'base64,[^"]+', "", result.to_html())
+
+
 @pytest.mark.parametrize(
     ("words", "shown"),
     [
