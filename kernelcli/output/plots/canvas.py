@@ -6,7 +6,7 @@ The colours are Okabe and Ito's palette for colour-blind readers, and classes al
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
@@ -60,6 +60,10 @@ def _styled() -> Iterator[None]:
 class StyledFigure(Figure):
     """A figure that keeps our style whenever it is drawn, and that a notebook shows without pyplot."""
 
+    panels: Sequence[
+        Any
+    ] = ()  # The axes or subfigures that each make sense alone. A web page shows them apart.
+
     def draw(self, renderer: Any) -> None:
         with _styled():  # matplotlib makes some tick labels only now.
             super().draw(renderer)
@@ -96,7 +100,8 @@ def panels(title: str, count: int) -> Iterator[tuple[Figure, list[Any]]]:
     n_rows = 1 if count <= 3 else 2
     n_columns = -(-count // n_rows)
     with new_figure(title, (7 if count == 1 else 5.6 * n_columns, 5 * n_rows)) as figure:
-        yield figure, [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+        figure.panels = [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+        yield figure, figure.panels
 
 
 def legend(axes: Any, entries: Legend) -> None:
