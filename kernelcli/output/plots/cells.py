@@ -15,9 +15,9 @@ from kernelcli.output.plots.decision import (
     draw_decision,
     draw_profile,
     grid_points,
-    show_grid,
 )
 from kernelcli.output.plots.plane import Plane
+from kernelcli.output.plots.regression import draw_surface
 from kernelcli.output.score_grid import score_grid, score_title, tick_texts
 from kernelcli.output.text import score_column, shorten
 from kernelcli.results.settings import axis_text, setting_text
@@ -160,19 +160,11 @@ def _draw_regression(
     axes: Any, model: TrainedModel, plane: Plane, resources: Resources, is_small: bool
 ) -> canvas.Legend:
     """Draw the predictions on the scale of the targets, which is the same in every cell."""
-    targets = plane.dataset.y
-    assert targets is not None
-    ticks = plane.ticks(400 if len(plane.names) == 1 else 80)
+    if len(plane.names) == 2:
+        draw_surface(axes, model, plane, resources, is_small)
+        return []
+    ticks = plane.ticks(400)
     predicted = model.predict_rows(grid_points(plane, ticks), resources).values
-    size = 5 if is_small else 16
-    name = shorten(plane.dataset.layout.target or "", 40)
-    if len(ticks) == 1:
-        dots = axes.scatter(plane.positions, targets, size, canvas.GREY, linewidths=0)
-        axes.set(ylim=axes.get_ylim(), ylabel="" if is_small else name)
-        return [(dots, "training rows"), (axes.plot(*ticks, predicted, color=canvas.BLUE)[0], "prediction")]
-    scale = {"cmap": "viridis", "vmin": targets.min(), "vmax": targets.max()}
-    show_grid(axes, ticks, predicted.reshape(len(ticks[1]), -1), **scale)
-    dots = axes.scatter(*plane.positions.T, size, targets, edgecolors="white", linewidths=0.3, **scale)
-    if not is_small:
-        axes.figure.colorbar(dots, ax=axes, label=name)
-    return []
+    dots = axes.scatter(plane.positions, plane.dataset.y, 5 if is_small else 16, canvas.GREY, linewidths=0)
+    axes.set(ylim=axes.get_ylim(), ylabel="" if is_small else shorten(plane.dataset.layout.target or "", 40))
+    return [(dots, "training rows"), (axes.plot(*ticks, predicted, color=canvas.BLUE)[0], "prediction")]

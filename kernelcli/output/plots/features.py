@@ -33,7 +33,7 @@ def plot_features(study: FeatureStudy, config: Config, resources: Resources) -> 
     # Each column's name is shortened before it enters a feature's, which so keeps its powers.
     names = study.phi.names([shorten(name, 12) for name in prepared.preprocessor.feature_names()])
     sample = sample_indices(len(prepared.dataset), config.seed)
-    rows, phi = prepared.dataset.take(sample), study.features_of(prepared.x[sample])
+    rows, phi = prepared.raw_dataset.take(sample), study.features_of(prepared.x[sample])
     separator = separate(phi, rows, prepared, config, resources)
     varies = np.ptp(phi, axis=0) > 0
     plane = None

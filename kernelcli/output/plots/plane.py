@@ -100,7 +100,7 @@ class Plane:
         preprocessor = prepared.preprocessor
         self.total = len(prepared.dataset)
         self.rows = sample_indices(self.total, seed)
-        self.dataset = prepared.dataset.take(self.rows)
+        self.dataset = prepared.raw_dataset.take(self.rows)
         x = to_dense(prepared.x[self.rows])
         self.floor = 0.0 if x.min() >= 0 and needs_non_negative(prepared.kernel) else -np.inf
         self.projected = x.shape[1] > 2
@@ -124,7 +124,7 @@ class Plane:
         if preprocessor.scale == "none" or self._undoes_scaling:
             dates = {one.name for one in prepared.dataset.layout.features if one.kind == "date"}
             self.are_dates = [name in dates for name in preprocessor.feature_names()]
-        self.positions = self.place(prepared.dataset.take(self.rows)) if self._undoes_scaling else x
+        self.positions = self.place(self.dataset) if self._undoes_scaling else x
 
     def place(self, rows: Dataset) -> Floats:
         """Return the positions of other rows, on a plane that is not a projection."""

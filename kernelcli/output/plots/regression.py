@@ -10,9 +10,10 @@ from msgspec import structs
 from kernelcli.datasets.prepare.log_target import from_log
 from kernelcli.experiment.held_out import out_of_fold
 from kernelcli.experiment.training import TrainingRun
-from kernelcli.models import Predictions, add_intervals
+from kernelcli.models import Predictions, TrainedModel, add_intervals
 from kernelcli.output.naming import ROWS_OF
 from kernelcli.output.plots import canvas
+from kernelcli.output.plots.decision import grid_points, show_grid
 from kernelcli.output.plots.plane import Plane, ring_support, sample_rows
 from kernelcli.output.text import shorten
 from kernelcli.system.arrays import Floats, Ints
@@ -83,17 +84,24 @@ def curve(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) ->
 
 
 def surface(axes: Any, result: TrainingRun, plane: Plane, resources: Resources) -> None:
-    """Draw the predictions over the plane as a colour map, with the true targets as dots on it."""
-    rows = result.data.train
-    assert rows.y is not None
-    across, up = np.meshgrid(*plane.ticks(80))
-    heights = result.model.predict_rows(plane.rows_at(across, up), resources).values.reshape(up.shape)
-    scale = {"cmap": "viridis", "vmin": rows.y.min(), "vmax": rows.y.max()}
-    axes.pcolormesh(across, up, heights, shading="gouraud", rasterized=True, **scale)
-    targets = rows.y[plane.rows]
-    dots = axes.scatter(*plane.positions.T, c=targets, s=16, edgecolors="white", linewidths=0.4, **scale)
-    axes.figure.colorbar(dots, ax=axes, label=shorten(rows.layout.target or "", 40))
+    draw_surface(axes, result.model, plane, resources)
     plane.label(axes, "Predictions, under the true values")
+
+
+def draw_surface(
+    axes: Any, model: TrainedModel, plane: Plane, resources: Resources, is_small: bool = False
+) -> None:
+    """Draw the predictions as a colour map, with the true targets as dots on it. The targets alone set the scale."""
+    targets = plane.dataset.y
+    assert targets is not None
+    ticks = plane.ticks(80)
+    predicted = model.predict_rows(grid_points(plane, ticks), resources).values
+    scale = {"cmap": "viridis", "vmin": targets.min(), "vmax": targets.max()}
+    show_grid(axes, ticks, predicted.reshape(len(ticks[1]), -1), **scale)
+    size = 5 if is_small else 16
+    dots = axes.scatter(*plane.positions.T, size, targets, edgecolors="white", linewidths=0.3, **scale)
+    if not is_small:
+        axes.figure.colorbar(dots, ax=axes, label=shorten(plane.dataset.layout.target or "", 40))
 
 
 def error_painters(result: TrainingRun, resources: Resources) -> list[Callable[[Any], None]]:

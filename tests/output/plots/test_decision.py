@@ -150,5 +150,20 @@ def test_a_regression_on_one_column_is_drawn_as_curves():
     assert (fitted, flat) == (approx(2.5 * along, abs=1e-3), approx(11.25, abs=0.01))
 
 
+def test_a_log_target_is_drawn_in_its_own_units():
+    x = np.random.default_rng(0).uniform(size=(20, 2))
+    y = 1000 * np.exp(x[:, 0])
+    settings = {"overrides": {"dataset.target_transform": "log"}, "model": "ridge", "kernel": "linear"}
+    grid = {"model.lambda": [1e-6, 1]}
+    curve = pictures(kernelcli.sweep((x[:, :1], y), grid=grid, **settings).plot())[0]
+    along, fitted = curve.lines[0].get_data()
+    assert np.array(curve.collections[0].get_offsets())[:, 1] == approx(y)
+    assert fitted == approx(1000 * np.exp(along), rel=1e-3)
+    surface = pictures(kernelcli.sweep((x, y), grid=grid, **settings).plot())[0]
+    values, positions = shading(surface)
+    assert np.array(surface.collections[0].get_array()) == approx(y)
+    assert values == approx(1000 * np.exp(positions[:, 0]), rel=1e-3)
+
+
 def test_more_columns_get_only_the_scores():
     assert not kernelcli.sweep("iris", grid={"model.C": [1, 2]}).plot().subfigs
