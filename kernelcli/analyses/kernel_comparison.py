@@ -65,9 +65,8 @@ def compare_kernels(configs: Sequence[KernelConfig], sample: int, resources: Res
             warn_of_learning(prepared)
             matrix = diagnosed_matrix(prepared.kernel, prepared.x, chosen)
         spectrum = Spectrum(matrix)
-        alignment = suitability(
-            matrix, None if rows.y is None else rows.y[chosen], rows.classes is not None
-        ).alignment
+        targets = None if prepared.dataset.y is None else prepared.dataset.y[chosen]
+        alignment = suitability(matrix, targets, rows.classes is not None).alignment
         kernels.append(
             ComparedKernel(
                 prepared.kernel, config.dataset.scale, alignment, spectrum.effective_rank, spectrum.psd

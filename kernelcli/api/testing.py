@@ -31,6 +31,7 @@ def settings_of(arguments: Mapping[str, Any], command: str) -> tuple[Draft, Conf
     config = draft.build()
     refuse_fitting_keys(draft, config, command)
     refuse_unused(draft, ["dataset.test_size", "dataset.split"], f"`{command}` holds no rows out")
+    refuse_unused(draft, ["dataset.target_transform"], f"`{command}` fits no model")
     guard_files({"--plot": file_path("--plot", arguments["plot"])}, *input_files(arguments), config=config)
     block = arguments["block"]
     if block is not None and config.dataset.group is not None:

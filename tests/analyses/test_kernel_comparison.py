@@ -30,6 +30,14 @@ def test_the_alignment_is_the_cka_with_the_classes_and_is_that_of_one_kernel(cli
     )
 
 
+def test_the_alignment_is_with_the_logarithm_of_a_log_target(cli):
+    x = np.arange(12.0)
+    np.savetxt("a.csv", np.c_[x, np.exp(x)], delimiter=",", header="x,y", comments="")
+    line = "gram --dataset a.csv --target y --set dataset.target_transform=log --kernel linear"
+    assert cli.json(line)["alignment"] == approx(1)
+    assert cli.json(f"{line} --kernel rbf")["kernels"][0]["alignment"] == approx(1)
+
+
 def test_a_constant_kernel_has_no_cka(cli):
     line = "gram --kernel poly --kernel constant"
     found = cli.json(line)

@@ -256,6 +256,14 @@ def test_a_configs_kernel_can_be_removed_if_it_misses_a_column(cli):
     assert cli.json("mmd job.yaml b.csv --set kernel=null") == cli.json("mmd a.csv b.csv")
 
 
+def test_a_configs_log_target_is_only_for_training(cli):
+    table(0).to_csv("a.csv", index=False)
+    table(1).to_csv("b.csv", index=False)
+    Path("job.yaml").write_text("dataset: {train: a.csv, target_transform: log}\n")
+    assert cli.json("mmd job.yaml b.csv") == cli.json("mmd a.csv b.csv")
+    assert "has no effect" in cli.error("mmd a.csv b.csv --set dataset.target_transform=log")
+
+
 def test_a_significant_result_can_fail_after_it_is_printed_and_drawn(cli):
     table(0).to_csv("a.csv", index=False)
     table(1).to_csv("b.csv", index=False)

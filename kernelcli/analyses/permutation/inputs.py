@@ -57,7 +57,9 @@ def for_testing(config: KernelConfig) -> KernelConfig:
     spec = config.data_spec
     if spec.weight is not None:
         warn("dataset.weight is not used: the test counts every row once")
-    unused = dict.fromkeys(("test_size", "split", "test_labels", "positive", "anomaly", "hash"))
+    unused = dict.fromkeys(
+        ("test_size", "split", "test_labels", "target_transform", "positive", "anomaly", "hash")
+    )
     return structs.replace(config, dataset=structs.replace(spec, **unused), cv=None)
 
 
