@@ -12,7 +12,7 @@ from kernelcli.experiment.advice import warn_of_learning
 from kernelcli.kernels import Kernel
 from kernelcli.matrices.cross import CrossGram
 from kernelcli.matrices.diagnostics import Spectrum, degeneracy, exact_block, suitability
-from kernelcli.matrices.low_rank.product import kernel_as_used
+from kernelcli.matrices.low_rank.product import ProductOfFeatures
 from kernelcli.matrices.low_rank.quality import Quality, quality
 from kernelcli.matrices.tiled import Gram
 from kernelcli.matrices.tiles import tiles_for
@@ -73,7 +73,7 @@ class GramStudy:
         if (wanted := config.approximation) is not None:
             basis = wanted.basis(self.kernel, self.prepared.source(config.seed), resources)
             self.approximation = quality(wanted, basis, self.kernel, self.prepared.x, config.seed, resources)
-            self.kernel_as_used = kernel_as_used(self.kernel, basis)
+            self.kernel_as_used = ProductOfFeatures(_features=basis.features)
 
         self.sample: Ints = np.arange(len(rows))
         sample = min(sample, max(DIAGNOSED_ROWS // 10, block_limit(resources.memory)))

@@ -50,8 +50,9 @@ UNUSED_MODULES = """
     api.trace experiment.tracing output.documents.trace output.screens.trace
     analyses api.model api.prediction backends.gpu datasets.readers.arff datasets.readers.arrays
     datasets.readers.memory datasets.readers.parquet datasets.readers.tu datasets.readers.workbook estimators
-    kernels.algebra kernels.objects kernels.parameters kernels.vectors.dot kernels.vectors.periodic models.dense
-    models.svm.one_class objects.letters objects.substructures results running store tuning
+    kernels.algebra kernels.objects kernels.parameters kernels.vectors.dot kernels.vectors.periodic
+    matrices.low_rank.product models.dense models.svm.one_class objects.letters objects.substructures results running
+    store tuning
 """
 
 

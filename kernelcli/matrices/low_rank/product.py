@@ -6,7 +6,6 @@ import numpy as np
 
 from kernelcli.kernels import Kernel, Pairs
 from kernelcli.kernels.pairs import SelfPairs
-from kernelcli.matrices.low_rank.base import Basis
 from kernelcli.system.arrays import Floats, Matrix
 
 
@@ -22,8 +21,3 @@ class ProductOfFeatures(Kernel, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         return "of the approximation"
-
-
-def kernel_as_used(kernel: Kernel, basis: Basis | None) -> Kernel:
-    """Return the kernel whose values a fit works with, which is the kernel itself if there is no basis."""
-    return kernel if basis is None else ProductOfFeatures(_features=basis.features)

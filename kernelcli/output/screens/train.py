@@ -8,7 +8,6 @@ import numpy as np
 from kernelcli.experiment.training import TrainingRun
 from kernelcli.kernels.features import feature_map
 from kernelcli.matrices.diagnostics import exact_block
-from kernelcli.matrices.low_rank.product import kernel_as_used
 from kernelcli.models import Components, Fit, TrainedModel
 from kernelcli.models.intervals import follows_spread
 from kernelcli.output.documents.predict import support_targets
@@ -162,8 +161,12 @@ def _gram_lines(result: TrainingRun) -> Lines:
     rows = result.data.train
     if len(rows) > _SMALL_PROBLEM:
         return []
-    basis = result.model.basis
-    matrix = exact_block(kernel_as_used(result.model.kernel, basis), result.prepared.x, np.arange(len(rows)))
+    kernel, basis = result.model.kernel, result.model.basis
+    if basis is not None:
+        from kernelcli.matrices.low_rank.product import ProductOfFeatures
+
+        kernel = ProductOfFeatures(_features=basis.features)
+    matrix = exact_block(kernel, result.prepared.x, np.arange(len(rows)))
     names = [str(row) for row in rows.row_numbers]
     lines, shown = shaded_table(matrix, rows, names, cut_to_fit=True, most_digits=4)
     return [
