@@ -42,7 +42,7 @@ def test_a_regression_model_in_the_config_does_not_object_to_a_rare_class(cli, c
     ("command", "unused"),
     [
         ("gram", {"--C", "--cv", "--metric"}),
-        ("features", {"--C", "--cv", "--metric", "--test"}),
+        ("features", {"--cv", "--metric", "--test"}),
         ("explain", {"--test"}),
     ],
 )
