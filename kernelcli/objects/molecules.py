@@ -18,8 +18,9 @@ from kernelcli.system.wording import quoted
 _COUNT_BITS = 24
 _MAX_FRAGMENTS_NAMED = 2
 _SMILES = r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*()=#$:/\\.%\-0-9])+"
-# A branch, a multiple bond, an aromatic ring or a bracketed atom. Codes such as B12 also match _SMILES, but lack these.
-_SMILES_SIGN = r"[CNO][(=#]|[cn]1|\[\w"
+# A branch, a multiple bond, a closed aromatic ring or a bracketed atom. Codes such as B12 and n1 also match _SMILES,
+# but lack these.
+_SMILES_SIGN = r"[CNO][(=#]|[cn]1.*[A-Za-z\]][-=:]?\d*1|\[\w"
 _BRACKETED_ATOM = r"\[\d*(?:[A-Z][a-z]?|[bcnops*]|se|as|te)@*(?:H\d?)?(?:[+-]+\d?)?(?::\d+)?\]"
 
 
