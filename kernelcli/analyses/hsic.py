@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.analyses.permutation.copies import groups_of_copies
 from kernelcli.analyses.permutation.forms import ExactForms, FactoredForms, Forms, approximate_features
-from kernelcli.analyses.permutation.inputs import Variable, for_testing, read_variable, time_order
+from kernelcli.analyses.permutation.inputs import Variable, for_testing, read_rows, read_variable, time_order
 from kernelcli.analyses.permutation.shuffling import Shuffler, units_of
 from kernelcli.analyses.permutation.study import Options, Outcome, refuse_constant, run_test
 from kernelcli.config import KernelConfig
@@ -13,7 +14,6 @@ from kernelcli.datasets.cells import Field, FieldIndex, Raw, Table
 from kernelcli.datasets.columns.raw_columns import find_fields
 from kernelcli.datasets.columns.roles import names_labels
 from kernelcli.datasets.dataset import Feature, Layout
-from kernelcli.datasets.loading import read_cells
 from kernelcli.datasets.parsing import parse_number
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.experiment.preparation import Prepared
@@ -51,9 +51,8 @@ class Sides(Struct, frozen=True):
     x: list[str] | None
     y: list[str] | None
     y_kernel: Kernel | None
-    shares_kernel: (
-        bool  # Whether y, unless it holds classes or objects, takes the kernel that was named for x.
-    )
+    # Whether y, unless it holds classes or objects, takes the kernel that was named for x.
+    shares_kernel: bool
 
 
 def independence_test(
@@ -62,7 +61,7 @@ def independence_test(
     """Test the columns of x against those of y. By default y is the target, and x is every other column."""
     config = for_testing(config)
     spec = config.dataset
-    raw = read_cells(spec, config.seed, config.kernel.row_form)
+    raw = read_rows(spec, config.seed, config.kernel.row_form)
     if raw.n_rows < 3:
         raise InputError(
             f"{raw.place.origin}: has {counted(raw.n_rows, 'row')}, and the test needs 3 or more"
@@ -86,7 +85,10 @@ def independence_test(
     if times is not None:
         times = times[np.searchsorted([raw.place.number(index) for index in range(raw.n_rows)], shared)]
     block_rows = options.block_rows or (max(1, len(rows) // _BLOCKS) if time_column else 1)
-    units = units_of(rows.groups, np.zeros(len(rows), np.int64), block_rows, times, time_column)
+    groups = rows.groups
+    if groups is None and options.block_rows is None and block_rows == 1:
+        groups = groups_of_copies(rows.x, of_y.dataset.x)
+    units = units_of(groups, np.zeros(len(rows), np.int64), block_rows, times, time_column)
     shuffler = Shuffler(units, components, within=False)
     outcome, matrix = run_test(x, of_x, shuffler, units, _hsic, options, resources, progress)
     if isinstance(matrix, ExactForms):

@@ -5,17 +5,20 @@ import os
 import numpy as np
 from msgspec import Struct, structs
 
+from kernelcli.analyses.permutation.columns import Target
+from kernelcli.analyses.permutation.copies import groups_of_copies
 from kernelcli.analyses.permutation.forms import Forms
-from kernelcli.analyses.permutation.inputs import for_testing, read_variable, time_order
+from kernelcli.analyses.permutation.inputs import for_testing, read_rows, read_variable, time_order
 from kernelcli.analyses.permutation.shuffling import Shuffler, Units, units_of
 from kernelcli.analyses.permutation.study import Options, Outcome, run_test
 from kernelcli.config import KernelConfig
-from kernelcli.datasets.cells import Field, FieldIndex, Raw, RawMatrix, Table
+from kernelcli.datasets.cells import IDENTIFIER, Field, FieldIndex, Raw, RawMatrix, Table
+from kernelcli.datasets.columns.features import has_id_name, is_unused
 from kernelcli.datasets.columns.levels import fit_levels
+from kernelcli.datasets.columns.numbers import NumberReader
 from kernelcli.datasets.columns.roles import names_labels
 from kernelcli.datasets.columns.times import calendar_columns
-from kernelcli.datasets.loading import read_cells
-from kernelcli.datasets.pooling import pooled
+from kernelcli.datasets.pooling import pooled, pooled_target
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.solvers.budget import Progress
 from kernelcli.system.arrays import Bools, Floats, Ints
@@ -27,6 +30,9 @@ from kernelcli.system.wording import counted, listed, quoted
 # dependence, and fewer blocks than this would leave the test little power.
 _BLOCKS = 10
 _LEAST_COUNTED_ROWS = 20
+_MOST_ID_LEVELS = 50  # A column such as `store_id` with no more values than this is a category.
+_MOST_NUMERIC_CLASSES = 10
+_MOST_UNLABELLED_SHARE = 0.05
 
 
 class TwoSampleTest(Struct, frozen=True):
@@ -62,14 +68,16 @@ class _Samples(Struct, frozen=True):
     names: list[str]
     title: str
     by: str | None = None
+    target: Field | None = None
 
 
 def two_sample_test(
     config: KernelConfig, by: str | None, options: Options, resources: Resources, progress: Progress
 ) -> TwoSampleTest:
     """Compare the config's training rows with its test rows, or the two parts into which the column `by` splits it."""
+    test_labels = config.dataset.test_labels
     config = for_testing(config)
-    samples = _two_sources(config) if by is None else _split_by(config, by)
+    samples = _two_sources(config, test_labels) if by is None else _split_by(config, by)
     _check_sizes(samples, samples.codes, "row")
     raw, spec = samples.raw, samples.spec
     time_column, times = time_order(raw, spec, samples.codes)
@@ -87,16 +95,18 @@ def two_sample_test(
     codes = samples.codes[indices]
     _check_sizes(samples, codes, "usable row")
     block_rows = options.block_rows or (max(1, np.bincount(codes).min() // _BLOCKS) if time_column else 1)
-    units = units_of(
-        rows.groups, codes, int(block_rows), None if times is None else times[indices], time_column
-    )
+    groups = rows.groups
+    if groups is None and options.block_rows is None and block_rows == 1:
+        groups = groups_of_copies(rows.x, codes[:, None])
+    units = units_of(groups, codes, int(block_rows), None if times is None else times[indices], time_column)
     _check_units(samples, codes, units)
 
     in_first = codes == 0
     shuffler = Shuffler(units, in_first[None].astype(np.float64), within=True)
     prepared = variable.prepared(rows, resources)
+    target = _target(samples, indices)
     outcome, matrix = run_test(
-        variable, prepared, shuffler, units, _unbiased_mmd, options, resources, progress
+        variable, prepared, shuffler, units, _unbiased_mmd, options, resources, progress, target
     )
     witness = matrix.times(np.where(in_first, 1 / in_first.sum(), -1 / (~in_first).sum()))
     return TwoSampleTest(outcome, samples.names, samples.by, in_first, numbers[indices], witness)
@@ -119,28 +129,30 @@ def _unbiased_mmd(forms: Floats, matrix: Forms, values: Floats) -> Floats:
     return within + 2 * forms / (m * n)
 
 
-def _two_sources(config: KernelConfig) -> _Samples:
+def _two_sources(config: KernelConfig, test_labels: str | None) -> _Samples:
     spec = config.dataset
     if spec.test is None:
         raise InputError("there is only one sample; give a second file, or split this one with --by COLUMN")
     if config.kernel.row_form != "vectors":
         raise SettingError("kernel", "a precomputed matrix must hold both samples; split its rows with --by")
     reading = structs.replace(spec, names=None)
-    first = read_cells(reading, config.seed, "vectors")
+    first = read_rows(reading, config.seed, "vectors")
     base = first.index_base if isinstance(first, RawMatrix) else spec.index_base
     reading = structs.replace(reading, train=spec.test, x=None, y=None, labels=None, index_base=base)
-    second = read_cells(reading, config.seed + 1, "vectors")
+    second = read_rows(reading, config.seed + 1, "vectors")
     origins = [first.place.origin, second.place.origin]
     names = [os.path.basename(origin) for origin in origins]
     if names[0] == names[1]:
         names = origins if origins[0] != origins[1] else [f"{names[0]} (1)", f"{names[0]} (2)"]
-    raw, spec = pooled(first, second, spec)
-    return _Samples(raw, spec, np.repeat([0, 1], [first.n_rows, second.n_rows]), names, " and ".join(names))
+    raw, pooled_spec = pooled(first, second, spec)
+    target = pooled_target(first, second, structs.replace(spec, test_labels=test_labels), raw.place)
+    codes = np.repeat([0, 1], [first.n_rows, second.n_rows])
+    return _Samples(raw, pooled_spec, codes, names, " and ".join(names), target=target)
 
 
 def _split_by(config: KernelConfig, by: str) -> _Samples:
     spec = config.dataset
-    raw = read_cells(spec, config.seed, config.kernel.row_form)
+    raw = read_rows(spec, config.seed, config.kernel.row_form)
     origin = raw.place.origin
     ignore = list(spec.ignore)
     field: Field
@@ -168,6 +180,30 @@ def _split_by(config: KernelConfig, by: str) -> _Samples:
     return _Samples(raw, structs.replace(spec, ignore=ignore), codes, levels, title, field.name)
 
 
+def _target(samples: _Samples, indices: Ints) -> Target | None:
+    """Read the target of the rows at these indices, unless one sample has only placeholders for it."""
+    field, spec = samples.target, samples.spec
+    if field is None:
+        return None
+    values, words = NumberReader([field], spec, spec.missing_values).read(field)
+    levels = None
+    if words or len(np.unique(values)) <= _MOST_NUMERIC_CLASSES:
+        levels, codes = fit_levels(field, spec.merge_labels, spec.missing_values)
+        values = np.where(codes < 0, np.nan, codes)
+    values = values[indices]
+    parts = [values[samples.codes[indices] == code] for code in (0, 1)]
+    for name, own, other in zip(samples.names, parts, parts[::-1], strict=True):
+        if np.isnan(own).mean() > _MOST_UNLABELLED_SHARE:
+            problem = f"{counted(int(np.isnan(own).sum()), 'row')} of {name} without it"
+        elif (own == own[0]).all() and own[0] not in other and len(np.unique(other)) > 1:
+            problem = f"only a placeholder in {name}"
+        else:
+            continue
+        warn(f"the target {quoted(field.name)} is not compared, because of {problem}")
+        return None
+    return Target(field.name, values, levels)
+
+
 def _check_sizes(samples: _Samples, codes: Ints, noun: str) -> None:
     for code, name in enumerate(samples.names):
         if (size := int((codes == code).sum())) < 2:
@@ -189,15 +225,28 @@ def _set_bookkeeping_aside(table: Table, spec: DataSpec, codes: Ints, time_colum
     """Leave out the columns that only say when or in what order the rows were recorded, and so always differ."""
     calendar = calendar_columns(table, spec)
     for field in table.fields:
-        if field.aside:
+        if is_unused(field, table, is_kept=False):
             continue
         if field.key == time_column or (field in calendar and _are_apart(calendar[field], codes)):
             field.aside = "the time of each row"
-        elif not isinstance(field.cells, list) and table.n_rows > _LEAST_COUNTED_ROWS:
-            values = np.asarray(field.cells)
-            with np.errstate(invalid="ignore"):
-                if np.mean(np.diff(values) == 1) > 0.9 and len(np.unique(values)) >= 0.4 * len(values):
-                    field.aside = "a row number"
+        elif table.n_rows > _LEAST_COUNTED_ROWS and _numbers_rows(field, codes):
+            field.aside = "a row number"
+        elif has_id_name(field) and len(set(field.texts())) > _MOST_ID_LEVELS:
+            field.aside = f"{IDENTIFIER} that repeats (if its rows are alike, name it with --group)"
+
+
+def _numbers_rows(field: Field, codes: Ints) -> bool:
+    """Return whether a column counts the rows, or holds serial numbers with gaps that go on in the other sample."""
+    if isinstance(field.cells, list) and not all(cell.strip().isdecimal() for cell in field.cells):
+        return False
+    values = np.asarray(field.cells, np.float64)
+    if not np.isfinite(values).all() or (values % 1).any():
+        return False
+    distinct = len(np.unique(values)) / len(values)
+    if np.mean(np.diff(values) == 1) > 0.9:
+        return distinct >= 0.4
+    earlier, later = sorted((values[codes == code] for code in (0, 1)), key=np.min)
+    return distinct > 0.9 and bool((np.diff(np.concatenate([earlier, later])) >= 0).all())
 
 
 def _are_apart(times: Floats, codes: Ints) -> bool:

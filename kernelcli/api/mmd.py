@@ -67,7 +67,7 @@ def mmd(
         data: The first sample, or a config whose training data is the first sample.
         second: The second sample, which may also be given as `test`. By default it is a config's test data.
         by: A column of two values, which splits `data` into the samples.
-        target: A column to leave out, which only one sample needs to have.
+        target: A column that is no input of the kernel. It is tested alone if two samples are given and both have it.
         group: A column of groups, each of which is permuted as a whole.
         kernel: The one kernel to test with. By default several widths and each column are tested together.
         block: How many consecutive rows to permute together. By default it is 1, unless they are in time order.

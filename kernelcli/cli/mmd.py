@@ -19,7 +19,7 @@ def mmd(
         str | None, option("--by COLUMN", "Split one file by a column of two values.", DATA)
     ] = None,
     target: Annotated[
-        str | None, option("--target COLUMN", "A column to leave out, which a file may lack.", DATA)
+        str | None, option("--target COLUMN", "The target, which a file may lack.", DATA)
     ] = None,
     flags: TestFlags,
     plot: options.Plot = None,

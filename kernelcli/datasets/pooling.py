@@ -5,10 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import structs
 
-from kernelcli.datasets.cells import IDENTIFIER, Cells, Field, FieldIndex, Place, Raw, RawMatrix, Table
+from kernelcli.datasets.cells import (
+    IDENTIFIER,
+    Cells,
+    Field,
+    FieldIndex,
+    Place,
+    Raw,
+    RawMatrix,
+    Table,
+    column_number,
+)
 from kernelcli.datasets.columns.features import is_empty, is_unused
 from kernelcli.datasets.columns.matching import padded, with_booleans_as_numbers
 from kernelcli.datasets.columns.numbers import NumberReader
+from kernelcli.datasets.readers.labels import read_labels, read_training_labels
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.system.arrays import is_sparse
 from kernelcli.system.errors import InputError, warn
@@ -67,6 +78,30 @@ def pooled(first: Raw, second: Raw, spec: DataSpec) -> tuple[Raw, DataSpec]:
     table = structs.replace(tables[0], place=place, fields=fields, labels=None, weights=None)
     ignore = [field.key for field in tables[0].fields if field in excused or field in lacking]
     return table, structs.replace(spec, ignore=ignore, target=None, weight=None)
+
+
+def pooled_target(first: Raw, second: Raw, spec: DataSpec, place: Place) -> Field | None:
+    """Return the target of the rows of both sources, or None unless both have it. Call this after `pooled`.
+
+    The target is a source's labels, or else the column that the settings name.
+    """
+    if spec.wants_no_target:
+        return None
+    own, other = read_training_labels(spec, first) or first.labels, second.labels
+    if other is None and own is not None:
+        other = read_labels(spec.test_labels, second.n_rows)
+    if own is None and spec.target and isinstance(first, Table):
+        index = FieldIndex(first.fields)
+        is_number = column_number(spec.target) is not None
+        own = index.require("target", spec.target) if is_number else index.named(spec.target)
+        if own is not None and other is None and isinstance(second, Table):
+            if first.header is not None and second.header is not None:
+                other = FieldIndex(second.fields).named(own.name)
+            elif len(first.fields) == len(second.fields):
+                other = second.fields[own.position]
+    if own is None or other is None or {own.name, own.key} & set(spec.ignore):
+        return None
+    return structs.replace(own, cells=_pooled_cells(own, other), place=place)
 
 
 def _pooled_matrix(first: RawMatrix, second: RawMatrix, place: Place) -> RawMatrix:
@@ -186,8 +221,16 @@ def _pooled_field(field: Field, other: Field | None, tables: list[Table], place:
     )
 
 
+def _has_numbers_for_booleans(field: Field) -> bool:
+    """Return whether the column is stored as numbers, or is text that holds only 0 and 1."""
+    if not isinstance(field.cells, list):
+        return True
+    values = {cell.strip() for cell in set(field.cells)} - {""}
+    return bool(values) and values <= {"0", "1", "0.0", "1.0"}
+
+
 def _pooled_cells(first: Field, second: Field) -> Cells:
-    if isinstance(first.cells, list) != isinstance(second.cells, list):
+    if _has_numbers_for_booleans(first) != _has_numbers_for_booleans(second):
         first, second = with_booleans_as_numbers(first), with_booleans_as_numbers(second)
     if isinstance(first.cells, list) or isinstance(second.cells, list):
         return first.texts() + second.texts()

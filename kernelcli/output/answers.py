@@ -39,7 +39,7 @@ def _p(outcome: Outcome) -> str:
 
 
 def _where(outcome: Outcome, preposition: str) -> str:
-    if len(outcome.columns) < 2:
+    if len(outcome.columns) < 2 and not (outcome.target and outcome.significant_columns):
         return ""
     if not (columns := outcome.significant_columns):
         return f", though {preposition} no single column alone"

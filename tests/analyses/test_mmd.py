@@ -238,7 +238,7 @@ def test_a_saved_config_gives_the_samples_the_columns_and_the_kernel(cli):
     found = cli.json("mmd job.yaml")
     assert (found["kernel"], set(columns(found)), found["warnings"]) == (
         "rbf(gamma=0.25)",
-        {"v0", "v1", "v2"},
+        {"v0", "v1", "v2", "shop"},
         [],
     )
     assert [one["name"] for one in cli.json("mmd job.yaml c.csv")["samples"]] == ["a.csv", "c.csv"]
@@ -310,3 +310,84 @@ def test_errors(cli, line, message):
     for name, frame in files.items():
         frame.to_csv(f"{name}.csv", index=False)
     assert message in cli.error(f"mmd {line}")
+
+
+@pytest.mark.parametrize("form", ["pair", "libsvm", "named", "headerless", "label files"])
+def test_a_change_in_the_share_of_a_class_is_found(cli, form):
+    x = np.random.default_rng(0).normal(size=(2, 100, 3)).round(3)
+    y = [(np.arange(100) < count).astype(int) for count in (50, 10)]
+    samples, options = ["a", "b"], {}
+    for name, rows, labels in zip(samples, x, y, strict=True):
+        frame = pd.DataFrame(rows, columns=list("uvw"))
+        if form == "libsvm":
+            dump_svmlight_file(rows, labels, name, zero_based=False)
+        elif form == "label files":
+            frame.to_csv(name, index=False)
+            np.savetxt(f"{name}.txt", labels, "%d")
+            options = {"overrides": {"dataset.labels": "a.txt", "dataset.test_labels": "b.txt"}}
+        elif form != "pair":
+            frame.assign(sick=labels).to_csv(name, index=False, header=form == "named")
+            options = {"target": "sick" if form == "named" else 4}
+    samples = list(zip(x, y, strict=True)) if form == "pair" else samples
+    result = kernelcli.mmd(*samples, permutations=199, **options)
+    assert (result.document["significant"], result.document["kernel_p_value"] > 0.05) == (True, True)
+    assert re.search(r"50.0% 1 +10.0% 1", str(result))
+
+
+def test_a_numeric_target_is_compared_unless_it_is_ignored_or_unknown():
+    first, second = table(0), table(1).assign(v2=lambda frame: frame["v2"] + 2)
+    assert significant(mmd(first, second, target="v2")) == {"v2"}
+    assert "v2" not in columns(mmd(first, second, overrides={"dataset.ignore": ["v2"]}))
+    for unknown in (0.0, np.nan):
+        found = mmd(first, second.assign(v2=unknown), target="v2")
+        assert ("v2" in columns(found), "is not compared" in found["warnings"][0]) == (False, True)
+
+
+def test_true_and_false_in_one_file_equal_one_and_zero_in_the_other(cli):
+    paid = np.arange(80) % 3 == 0
+    table(0).assign(paid=paid).to_csv("a.csv", index=False)
+    table(1).assign(paid=paid).to_csv("b.csv", index=False)
+    table(1).assign(paid=paid.astype(int)).to_csv("c.csv", index=False)
+    assert not mmd("a.csv", "b.csv")["significant"]
+    assert not mmd("a.csv", "c.csv")["significant"]
+
+
+def test_serial_numbers_with_gaps_are_left_out(cli):
+    serials = np.random.default_rng(0).integers(1, 9, 160).cumsum()
+    table(0).assign(ref=serials[:80]).to_csv("a.csv", index=False)
+    table(1).assign(ref=serials[80:]).to_csv("b.csv", index=False)
+    table(1).assign(ref=np.random.default_rng(0).permutation(serials[80:])).to_csv("c.csv", index=False)
+    assert "'ref', which is a row number" in mmd("a.csv", "b.csv")["warnings"][0]
+    assert significant(mmd("a.csv", "c.csv")) == {"ref"}
+
+
+def test_copies_of_a_row_are_permuted_together():
+    samples = [pd.concat([table(seed, 30)] * 4, ignore_index=True) for seed in (0, 1)]
+    found = mmd(*samples)
+    assert (found["significant"], found["permuted"]["count"]) == (False, 60)
+    assert "180 rows repeat" in found["warnings"][0]
+    assert mmd(*samples, block=1)["significant"]
+    assert mmd(samples[0], samples[1].assign(v0=samples[1]["v0"] + 2))["significant"]
+    dependence = kernelcli.hsic(samples[0], target="v0", permutations=199).document
+    assert (dependence["significant"], dependence["permuted"]["count"]) == (False, 30)
+
+
+def test_ties_and_a_stuck_sensor_are_not_taken_for_copies():
+    towns = [{"town": [f"town {first + at % 20}" for at in range(100)]} for first in (0, 20)]
+    stuck = table(1).iloc[[*range(50), *[50] * 30]]
+    for found in (mmd(*towns), mmd(table(0), stuck)):
+        assert (found["significant"], found["permuted"]["unit"]) == (True, "rows")
+
+
+def test_weights_that_a_file_declares_get_a_warning(cli):
+    rows = "".join(f"{at * 7 % 11}.5,{at % 2},{{{1 + at % 3}}}\n" for at in range(12))
+    Path("a.arff").write_text(f"@relation r\n@attribute v numeric\n@attribute c {{0,1}}\n@data\n{rows}")
+    for line in ("mmd a.arff a.arff", "mmd a.arff --by c", "hsic a.arff"):
+        assert "row weights are not used" in cli.json(line)["warnings"][0]
+
+
+def test_an_identifier_that_repeats_is_left_out_unless_it_gives_the_groups():
+    samples = [table(seed).assign(customer_id=np.arange(80) * 7 % 40 + 100 * seed) for seed in (0, 1)]
+    found, grouped = mmd(*samples), mmd(*samples, group="customer_id")
+    assert (found["significant"], "name it with --group" in found["warnings"][0]) == (False, True)
+    assert (grouped["permuted"]["count"], grouped["warnings"]) == (80, [])

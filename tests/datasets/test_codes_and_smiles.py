@@ -1,4 +1,5 @@
 import pytest
+
 from kernelcli.datasets.kinds import kind_of_cells
 
 

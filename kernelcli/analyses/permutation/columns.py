@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec import Struct
 from numpy.polynomial.legendre import legvander
 
 from kernelcli.analyses.permutation.forms import FeatureMap, approximate_features
@@ -24,6 +25,17 @@ _MOST_LEVELS = 50  # The rarer levels of a category are taken together.
 # Levels are weighted as in the chi-squared test. This is added to their shares, so that a stray row counts for little.
 _SMALL_SHARE = 0.01
 _OBJECT_RANK = 200
+
+
+class Target(Struct, frozen=True):
+    """A target that both samples have. It is tested as one more column, but is no input of the kernel."""
+
+    name: str
+    values: Floats  # Numbers, or the codes of the levels. NaN is a missing value.
+    levels: list[str] | None
+
+    def features(self) -> FeatureMap:
+        return (_rank_features if self.levels is None else _level_features)(self.values)
 
 
 def column_values(rows: Dataset) -> Iterator[Floats]:

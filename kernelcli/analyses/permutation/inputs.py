@@ -6,12 +6,13 @@ from kernelcli.config import Choice, KernelConfig
 from kernelcli.datasets import Data, Dataset, Task
 from kernelcli.datasets.cells import FieldIndex, Raw, Table
 from kernelcli.datasets.columns.times import are_in_order, calendar_columns, read_times
+from kernelcli.datasets.loading import read_cells
 from kernelcli.datasets.spec import DataSpec
 from kernelcli.experiment.defaults import DataChooser
 from kernelcli.experiment.preparation import Prepared, preprocess
 from kernelcli.kernels import Kernel, Rbf
 from kernelcli.kernels.algebra import Sum
-from kernelcli.system.arrays import Floats, Ints, is_sparse
+from kernelcli.system.arrays import Floats, Ints, RowForm, is_sparse
 from kernelcli.system.errors import SettingError, warn
 from kernelcli.system.resources import Resources
 
@@ -61,6 +62,15 @@ def for_testing(config: KernelConfig) -> KernelConfig:
         ("test_size", "split", "test_labels", "target_transform", "positive", "anomaly", "hash")
     )
     return structs.replace(config, dataset=structs.replace(spec, **unused), cv=None)
+
+
+def read_rows(spec: DataSpec, seed: int, row_form: RowForm) -> Raw:
+    """Read the cells of one source, with a warning if the file itself declares row weights."""
+    raw = read_cells(spec, seed, row_form)
+    if isinstance(raw, Table) and raw.weights is not None and spec.weight is None:
+        origin = raw.place.origin
+        warn(f"{origin}: its row weights are not used: the test counts every row once", file=origin)
+    return raw
 
 
 def read_variable(config: KernelConfig, spec: DataSpec, raw: Raw, task: Task = "unlabelled") -> Variable:

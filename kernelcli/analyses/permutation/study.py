@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from kernelcli.analyses.permutation import calibration
-from kernelcli.analyses.permutation.columns import column_features
+from kernelcli.analyses.permutation.columns import Target, column_features
 from kernelcli.analyses.permutation.forms import ExactForms, FactoredForms, Forms, approximate_features
 from kernelcli.analyses.permutation.inputs import Variable
 from kernelcli.analyses.permutation.shuffling import Shuffler, Units
@@ -45,7 +45,7 @@ class ColumnTest(Struct, frozen=True):
     column: str
     statistic: float
     p_value: float
-    index: int  # Among the inputs.
+    index: int  # Among the inputs, which any target follows.
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -63,7 +63,12 @@ class Outcome(Struct, frozen=True, kw_only=True):
     kernel_p_value: float  # It is adjusted for the number of kernels.
     columns: list[ColumnTest]  # The one with the most evidence comes first.
     top_column_statistics: Floats | None
+    target: Target | None
     p_value: float
+
+    def target_of(self, column: ColumnTest) -> Target | None:
+        """Return the target if this is its test."""
+        return self.target if column.index == len(self.columns) - 1 else None
 
     @property
     def is_significant(self) -> bool:
@@ -88,6 +93,7 @@ def run_test(
     options: Options,
     resources: Resources,
     progress: Progress,
+    target: Target | None = None,
 ) -> tuple[Outcome, Forms]:
     """Test the rows against the shuffler's values. Return the outcome, and the matrix of its kernel."""
     seed, n_rows = variable.config.seed, len(prepared.dataset)
@@ -106,7 +112,9 @@ def run_test(
 
     matrices = list(map(matrix_of, kernels))
     refuse_constant(matrices[0], variable.data.name, prepared)
-    maps = column_features(prepared, seed, resources)
+    maps, names = column_features(prepared, seed, resources), prepared.dataset.layout.columns
+    if target is not None:
+        maps, names = [*maps, target.features()], [*names, target.name]
     for span in slices(len(maps), _COLUMNS_AT_ONCE):
         matrices.append(FactoredForms(maps[span], n_rows, resources, normalised=True))
     statistics = _permuted(matrices, shuffler, statistic, options.permutations, seed, resources, progress)
@@ -114,7 +122,7 @@ def run_test(
     scores = calibration.evidence(statistics)
     of_kernels, of_columns = scores[: len(kernels)], scores[len(kernels) :]
     best = int(of_kernels[:, 0].argmax())
-    columns = _ranked_columns(prepared.dataset.layout.columns, statistics[len(kernels) :, 0], of_columns)
+    columns = _ranked_columns(names, statistics[len(kernels) :, 0], of_columns)
     families = [of_kernels, of_columns] if variable.has_default_kernel and columns else [of_kernels]
     outcome = Outcome(
         variable=variable,
@@ -129,6 +137,7 @@ def run_test(
         kernel_p_value=float(calibration.adjusted_p_values(of_kernels)[best]),
         columns=columns,
         top_column_statistics=statistics[len(kernels) + columns[0].index].copy() if columns else None,
+        target=target,
         p_value=calibration.combined_p_value(families),
     )
     _warn_if_powerless(outcome)

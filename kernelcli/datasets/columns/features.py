@@ -62,7 +62,7 @@ def _has_index_name(field: Field, table: Table) -> bool:
     return bool(re.fullmatch(_INDEX_NAME, field.name))
 
 
-def _has_id_name(field: Field) -> bool:
+def has_id_name(field: Field) -> bool:
     """Return whether the column's name suggests an identifier, as `id`, `row` and `PassengerId` do."""
     name = field.name.casefold()
     if "".join(filter(str.isalnum, name)) in _ID_NAMES or name == "#":
@@ -75,7 +75,7 @@ def _has_id_name(field: Field) -> bool:
 
 def is_unused(field: Field, table: Table, is_kept: bool) -> bool:
     """Return whether the column is set aside, empty or an identifier. A kept column is never an identifier."""
-    may_be_id = not is_kept and (_has_index_name(field, table) or _has_id_name(field))
+    may_be_id = not is_kept and (_has_index_name(field, table) or has_id_name(field))
     return bool(field.aside) or is_empty(field) or (may_be_id and len(set(field.texts())) == len(field.cells))
 
 
@@ -236,7 +236,7 @@ class FeatureFitter:
         if field in self._orders:
             return self._as_ordinal(field, self._orders[field])
         may_be_index = not keep and _has_index_name(field, self._table)
-        may_be_id = may_be_index or (not keep and _has_id_name(field))
+        may_be_id = may_be_index or (not keep and has_id_name(field))
         if field not in self._categorical and not may_be_id and holds_fingerprints(field):
             return Feature(field.name, field.position, "bits", n_bits=count_bits(field)), _row_indices(field)
         if field in self._categorical or field.declared == "category":

@@ -77,7 +77,7 @@ def _column_lines(
 ) -> Lines:
     columns = outcome.columns[:shown]
     # The test of a lone column of objects only repeats the answer.
-    if not columns or outcome.prepared.dataset.layout.lone_kind:
+    if not columns or (outcome.prepared.dataset.layout.lone_kind and not outcome.target):
         return []
     figures = score_column([*(one.statistic for one in columns), 1.0])
     rows: list[list[Cell]] = []
@@ -98,11 +98,14 @@ def _summaries(found: TwoSampleTest, column: ColumnTest) -> list[str]:
     """Describe a column in each sample: by its mean and deviation, or by the level whose share changes most."""
     rows = found.outcome.prepared.dataset
     at = column.index
-    kind = rows.layout.features[at].kind if rows.layout.features else "number"
-    values = to_dense(rows.x[:, [at]]).ravel()
+    if target := found.outcome.target_of(column):
+        kind, values, names = "category" if target.levels else "number", target.values, target.levels
+    else:
+        kind = rows.layout.features[at].kind if rows.layout.features else "number"
+        values, names = to_dense(rows.x[:, [at]]).ravel(), rows.levels.get(at)
     samples = values[found.in_first], values[~found.in_first]
     if kind == "category":
-        levels = [*rows.levels[at], ""]
+        levels = [*(names or []), ""]
         codes = (np.nan_to_num(one, nan=len(levels) - 1).astype(np.int64) for one in samples)
         first, second = (np.bincount(one, minlength=len(levels)) / len(one) for one in codes)
         code = int((np.abs(first - second) / np.sqrt(first + second + 0.01)).argmax())
@@ -133,7 +136,8 @@ def _witness_lines(found: TwoSampleTest) -> Lines:
     """List the rows that are most typical of each sample, with their values in the columns that differ most."""
     outcome = found.outcome
     rows = outcome.prepared.dataset
-    columns = (outcome.significant_columns or outcome.columns)[:_SHOWN_VALUES]
+    inputs = [one for one in outcome.columns if not outcome.target_of(one)]
+    columns = ([one for one in inputs if one in outcome.significant_columns] or inputs)[:_SHOWN_VALUES]
     chosen = [
         at
         for members, sign in ((found.in_first, -1), (~found.in_first, 1))
