@@ -28,6 +28,9 @@ CALLS = {
     "gram": lambda: kernelcli.gram(FRAME, sort=True),
     "explain": lambda: kernelcli.explain(FRAME, row=2),
     "importance": lambda: kernelcli.importance(FRAME),
+    "gram of several": lambda: kernelcli.gram(FRAME, kernel=["rbf", "linear"]),
+    "mmd": lambda: kernelcli.mmd(FRAME, by="<i>label", permutations=99),
+    "hsic": lambda: kernelcli.hsic(FRAME, permutations=99),
     "predict": lambda: kernelcli.train(FRAME).model.predict(FRAME),
 }
 
@@ -61,6 +64,14 @@ def test_the_figure_is_drawn_with_the_users_text_as_it_is(result):
     figure = result.plot()
     assert isinstance(figure, Figure)
     assert figure._repr_png_().startswith(b"\x89PNG")  # Read as mathematics, the labels would be an error.
+
+
+def test_the_page_has_the_screens_tables_and_none_of_the_users_markup(result):
+    page = Page(html := result.to_html())
+    assert {"table", "img"} <= page.tags
+    assert not page.tags & {"b", "i", "u"}
+    assert html.count("<script") == ("input" in page.tags)
+    assert "<" in page.text
 
 
 def test_the_table_is_the_same_in_each_library(result):

@@ -36,7 +36,10 @@ def gram_screen(study: GramStudy, shown: int | None, out: str | None = None) -> 
         + approximation_lines(study.approximation)
         + choice_lines(study.config.choices),
         learned_screen(study.prepared.learning),
-        [heading(matrix_title(study.centred, study.distances), note), *lines],
+        [
+            heading(matrix_title(study.centred, study.distances, study.approximation is not None), note),
+            *lines,
+        ],
         _diagnostics(study),
     )
 
@@ -63,7 +66,7 @@ def _diagnostics(study: GramStudy) -> Lines:
         ["condition number", number(condition, 4), "singular" if np.isinf(condition) else ""],
     ]
     optional = [
-        ("alignment", study.suitability.alignment, "with the target; 1 is ideal"),
+        ("alignment", study.suitability.alignment, "centred, with the target; 1 is ideal"),
         ("within-class similarity", study.suitability.within_class, "mean over distinct rows"),
         ("between-class similarity", study.suitability.between_class, ""),
     ]

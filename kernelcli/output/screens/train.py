@@ -12,6 +12,7 @@ from kernelcli.models import Components, Fit, TrainedModel
 from kernelcli.models.intervals import follows_spread
 from kernelcli.output.documents.predict import support_targets
 from kernelcli.output.documents.train import alphas, solver_summary
+from kernelcli.output.naming import matrix_title
 from kernelcli.output.screens import terminal
 from kernelcli.output.screens.headline import train_headline
 from kernelcli.output.screens.learned import learned_screen
@@ -27,7 +28,7 @@ from kernelcli.output.screens.settings import (
     rule_lines,
     variant_text,
 )
-from kernelcli.output.screens.terminal import Line, Lines, fact, heading, paragraphs, side_by_side, table
+from kernelcli.output.screens.terminal import Fact, Lines, fact, heading, paragraphs, side_by_side, table
 from kernelcli.output.text import count, number, number_column, seconds, shorten
 from kernelcli.system.arrays import Ints
 
@@ -37,8 +38,11 @@ _MOST_WEIGHTS = 12
 _MOST_COLUMNS = 16
 
 
-def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
-    """Return the screen of a run. `listed` is how many support vectors to list, or None for the default."""
+def train_screen(result: TrainingRun, listed: int | None = None, steps: Lines | None = None) -> Lines:
+    """Return the screen of a run, with any table of its `steps`.
+
+    `listed` is how many support vectors to list, or None for the default.
+    """
     config = result.config
     model = result.model
     settings = data_lines(config, result.data, model.preprocessor)
@@ -52,6 +56,7 @@ def train_screen(result: TrainingRun, listed: int | None = None) -> Lines:
         + _weight_lines(model)
         + _anomaly_and_interval_lines(result),
         side_by_side(_gram_lines(result), _support_vector_lines(result, listed)),
+        steps or [],
         learned_screen(result.prepared.learning),
         _component_lines(model),
         scores_screen(result.scores, result.metrics),
@@ -144,7 +149,7 @@ def _weight_lines(model: TrainedModel) -> Lines:
     terms = [f"{shorten(name, 24)}:\xa0{number(w[at], 4)}" for name, at in zip(names, shown, strict=True)]
     lines = fact("w", (", ".join(terms) or "0") + (f" (largest of {weights.dimension:,})" if is_cut else ""))
     # The no-break spaces have kept each name and its value on one line.
-    return [Line(*((text.replace("\xa0", " "), style) for text, style in one.pieces)) for one in lines]
+    return [Fact(*((text.replace("\xa0", " "), style) for text, style in one.pieces)) for one in lines]
 
 
 def _feature_names(model: TrainedModel, features: list[int]) -> list[str]:
@@ -158,10 +163,21 @@ def _gram_lines(result: TrainingRun) -> Lines:
     rows = result.data.train
     if len(rows) > _SMALL_PROBLEM:
         return []
-    matrix = exact_block(result.model.kernel, result.prepared.x, np.arange(len(rows)))
+    kernel, basis = result.model.kernel, result.model.basis
+    if basis is not None:
+        from kernelcli.matrices.low_rank.product import ProductOfFeatures
+
+        kernel = ProductOfFeatures(_features=basis.features)
+    matrix = exact_block(kernel, result.prepared.x, np.arange(len(rows)))
     names = [str(row) for row in rows.row_numbers]
     lines, shown = shaded_table(matrix, rows, names, cut_to_fit=True, most_digits=4)
-    return [heading("Gram matrix", f"first {shown} columns" if shown < len(rows) else ""), *lines]
+    return [
+        heading(
+            matrix_title(False, False, basis is not None),
+            f"first {shown} columns" if shown < len(rows) else "",
+        ),
+        *lines,
+    ]
 
 
 def _support_vector_lines(result: TrainingRun, listed: int | None) -> Lines:
