@@ -20,7 +20,7 @@ def prepare_analysis(
     only if the kernel has `learn` values, or with `sort`, which orders the training and test rows by their target.
     """
     config.refuse_kernel_search()
-    chooser = DataChooser(config, "unlabelled")
+    chooser = DataChooser(config, task=None)
     config, data = chooser.with_data_defaults(config), chooser.data
     if sort:
         if data.train.y is None:

@@ -86,9 +86,7 @@ def _read_for_each(configs: Sequence[KernelConfig]) -> list[tuple[KernelConfig, 
     for config in configs:
         config.refuse_kernel_search()
         with collect_warnings() as messages:
-            chooser = DataChooser(
-                config, "unlabelled", compared_needs=[one.needs for one in configs], raw=raw
-            )
+            chooser = DataChooser(config, task=None, compared_needs=[one.needs for one in configs], raw=raw)
         read.append((chooser.with_data_defaults(config), chooser.data))
         warnings.append(messages)
     # A warning that only some kernels cause, as of a column that they cannot read, names those kernels.

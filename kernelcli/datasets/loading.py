@@ -70,12 +70,14 @@ def read_data(
     keep: list[str] | None = None,
     compared_needs: Sequence[Needs] = (),
     raw: Raw | None = None,
+    scores_test: bool = True,
 ) -> Data:
     """Read all the rows of the training file, and those of the test file if there is one.
 
     `hold_out` makes the split for `test_size` afterwards. `needs` says which columns of objects the kernel
     reads, and `keep` names the input columns to copy to the output. `compared_needs` are the needs of the kernels
     that this one is compared with. `raw` holds the training cells, if the caller has already read them.
+    Without `scores_test`, the test file need not have the target.
     """
     if row_form != "vectors":
         refuse_scaling(spec)
@@ -116,7 +118,7 @@ def read_data(
         check_classes(train, place.origin, warn_if_numeric=task == "classification")
     if spec.test is None:
         return data
-    test = _load_test(spec.test, spec, train.layout, task, seed, keep, needs)
+    test = _load_test(spec.test, spec, train.layout, task if scores_test else "unlabelled", seed, keep, needs)
     # The test rows may have added a target to the layout, which a saved model must read too.
     return structs.replace(data, train=structs.replace(train, layout=test.layout), test=test)
 

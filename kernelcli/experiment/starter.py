@@ -56,11 +56,14 @@ def starter_config(config: Config, data: Data, given: dict[str, Any]) -> str:
 
 
 def _chosen_lines(config: Config, block: str) -> Iterator[str]:
-    """Yield a line for each key of the block that was chosen from the data, with the reason as its comment."""
+    """Yield a line for each key of the block that was chosen from the data, with the reason as its comment.
+
+    A guessed target is left to `_dataset_lines`.
+    """
     for choice in config.choices:
         if choice.key == block:
             yield _entry(block, choice.value, choice.reason, indent=0)
-        elif choice.key.startswith(f"{block}."):
+        elif choice.key.startswith(f"{block}.") and choice.key != "dataset.target":
             hint = (
                 "none, standard, rank, minmax, symmetric or maxabs" if choice.key == "dataset.scale" else ""
             )

@@ -44,15 +44,15 @@ def load_data(config: Config, keep: list[str] | None = None) -> tuple[Config, Da
 class DataChooser:
     """Reads one data set into `data`, and chooses the defaults of the `dataset` and `kernel` blocks from it.
 
-    `task` says how the target is read. `keep` names input columns to copy to the output. `compared_needs` are the
-    needs of the kernels that the config's will be compared with. `raw` holds the training cells, if they have
-    already been read.
+    `task` says how the target is read, and is None for an analysis that scores nothing. `keep` names input columns to
+    copy to the output. `compared_needs` are the needs of the kernels that the config's will be compared with. `raw`
+    holds the training cells, if they have already been read.
     """
 
     def __init__(
         self,
         config: KernelConfig,
-        task: Task,
+        task: Task | None,
         keep: list[str] | None = None,
         compared_needs: Sequence[Needs] = (),
         raw: Raw | None = None,
@@ -64,7 +64,7 @@ class DataChooser:
             choices, whole = step(config.with_choices(self._early_choices), whole)
             self._early_choices += choices
         self.data = hold_out(whole, config.with_choices(self._early_choices).data_spec, config.seed)
-        if task != "unlabelled":
+        if task not in ("unlabelled", None):
             _check_target(self.data)
 
     def with_data_defaults(self, config: AnyConfig) -> AnyConfig:
@@ -117,7 +117,8 @@ class Chooser(DataChooser):
 
     def completed(self, config: Config) -> Config:
         """Return the config with every default chosen."""
-        config = self.with_data_defaults(config.with_choices(self._choose_model_type(config)))
+        config = config.with_choices([*self._choose_target(), *self._choose_model_type(config)])
+        config = self.with_data_defaults(config)
         config = config.with_choices(self._choose_model_keys(config))
         return config.with_choices(
             [
@@ -150,6 +151,11 @@ class Chooser(DataChooser):
         power = math.log(to_tree(kernel)["gamma"], 4)
         low, high = _POWERS_THAT_THE_GRID_SUITS
         return 1.0 if low <= power <= high else 4.0 ** round(power - (low + high) / 2)
+
+    def _choose_target(self) -> Iterator[Choice]:
+        """Record a guessed target. A command that needs none, such as `gram`, might otherwise read it as a feature."""
+        if target := self.data.guesses.get("target"):
+            yield Choice("dataset.target", target)
 
     def _choose_model_type(self, config: Config) -> Iterator[Choice]:
         train = self.data.train
@@ -195,7 +201,11 @@ def _target_deviation(rows: Dataset) -> float:
 
 
 def _read(
-    config: KernelConfig, task: Task, keep: list[str] | None, compared_needs: Sequence[Needs], raw: Raw | None
+    config: KernelConfig,
+    task: Task | None,
+    keep: list[str] | None,
+    compared_needs: Sequence[Needs],
+    raw: Raw | None,
 ) -> Data:
     """Read the training file and any test file. No rows are held out yet."""
     if task == "classification" and config.dataset.train in REGRESSION_SETS and config.dataset.target is None:
@@ -203,19 +213,32 @@ def _read(
     try:
         return read_data(
             config.data_spec,
-            task,
+            task or _task_of_analysis(config),
             seed=config.seed,
             row_form=config.kernel.row_form,
             needs=config.needs,
             keep=keep,
             compared_needs=compared_needs,
             raw=raw,
+            scores_test=task is not None,
         )
     except SettingError as error:
         # The error should name the key that the user wrote.
         if error.key == "dataset.order" and config.dataset.order is None:
             error.key = "cv.order"
         raise
+
+
+def _task_of_analysis(config: KernelConfig) -> Task:
+    """Return how to read the target where none is needed, unless the config itself depends on how it is read."""
+    if config.dataset.wants_no_target:
+        return "unlabelled"
+    if config.dataset.logs_target:
+        return "regression"
+    # The hash of a written config covers the target as its model read it.
+    if config.dataset.hash and isinstance(config, Config) and not config.leaves_out("model"):
+        return config.model.data_task
+    return "unlabelled"
 
 
 def _choose_kernel(config: KernelConfig, rows: Dataset) -> Iterator[Choice]:

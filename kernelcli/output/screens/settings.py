@@ -67,8 +67,9 @@ def data_lines(config: KernelConfig, data: Data, preprocessor: Preprocessor) -> 
 def choice_lines(choices: list[Choice]) -> Lines:
     """List the defaults that were chosen from the data, each as the KEY=VALUE that would override it.
 
-    Choices that have a reason get a line for each reason.
+    Choices that have a reason get a line for each reason. A guessed target is left to `data_lines`.
     """
+    choices = [choice for choice in choices if choice.key != "dataset.target"]
     if not choices:
         return []
     by_reason: dict[str, list[Choice]] = {"": []}

@@ -138,3 +138,23 @@ def test_a_sweep_whose_grid_implies_the_model_writes_a_config_that_reruns(cli, w
     assert cli.json("sweep c.yaml")["best_config"] == first["best_config"]
     assert "did you mean 'epsilon'" in cli.error("train --dataset t.csv --set model.epsilom=1")
     assert "did you mean 'r2'" in cli.error("train --dataset t.csv --metric r22")
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [
+        (PRICE, ""),
+        (PRICE, "--set dataset.target_transform=log"),
+        (1 + AGE // 15, "--model svr"),
+        (1 + AGE // 15, "--model svr --set dataset.target_transform=log"),
+    ],
+)
+def test_every_command_reads_a_written_config_as_the_sweep_did(cli, target, flags):
+    table = np.column_stack([AREA, AGE, target])
+    np.savetxt("homes.csv", table, "%d", ",", header="area,age,worth", comments="")
+    np.savetxt("new.csv", table[:5, :2], "%d", ",", header="area,age", comments="")
+    found = cli.json(f"sweep --dataset homes.csv --grid kernel.gamma=scale --cv 2 --out best.yaml {flags}")
+    assert found["config"]["dataset"]["target"] == "worth"
+    assert cli.json("features best.yaml --kernel linear")["dimension"] == 2
+    for command in ("gram", "gram --test new.csv", "gram --kernel rbf --kernel linear", "features", "train"):
+        assert cli.json(f"{command} best.yaml")["warnings"] == []

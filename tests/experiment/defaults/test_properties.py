@@ -52,6 +52,7 @@ def test_every_written_config_gives_the_result_again(cli, write, seed):
     data = write(**random_table(seed))
     first = cli.json(f"train {data} {FLAGS} --save m")
     Path("c.yaml").write_text(json.dumps(first["config"]))
+    assert first["dataset"]["guesses"].pop("target") == first["config"]["dataset"]["target"]
     assert {**cli.json("train c.yaml"), "seconds": 0} == {**first, "seconds": 0}
     assert "Chosen" not in cli.ok("train c.yaml")
     stored = cli.json("info m")["config"]
