@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from itertools import takewhile
+from itertools import count
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -35,7 +35,7 @@ def by_seed(results: Iterable[Result]) -> list[list[Result]]:
 def by_data_set(results: list[Result]) -> dict[str, list[Result]]:
     """Return the results by their data set's name.
 
-    Two results are on one data set if they name the same task, or if their training rows are the same.
+    Two results are on one data set if they name the same task, or if their files or training rows are the same.
     """
     parents: dict[str, str] = {}  # A union-find forest of tasks and hashes of rows.
 
@@ -45,16 +45,23 @@ def by_data_set(results: list[Result]) -> dict[str, list[Result]]:
         return node
 
     for result in results:
-        if result.train_hash:
-            parents[root(result.train_hash)] = root(_task(result))
-    groups = grouped(results, lambda result: root(_task(result))).values()
+        for digest in filter(None, (result.train_hash, result.file_hash)):
+            parents[root(digest)] = root(_task(result))
+    # Data that failed to load has no guessed target, so it belongs with the last run that read it.
+    loaded = {_task(result, has_target=False): _task(result) for result in results if result.train_hash}
+
+    def group_of(result: Result) -> str:
+        task = _task(result)
+        return root(task if result.train_hash else loaded.get(task, task))
+
+    groups = grouped(results, group_of).values()
     names = distinct_names([group[0].config["dataset"] for group in groups])
     return dict(zip(names, groups, strict=True))
 
 
-def _task(result: Result) -> str:
+def _task(result: Result, has_target: bool = True) -> str:
     """Return a text that identifies the result's task. Any frame may be called `<data>`, so its checksum counts too."""
-    block = result.config["dataset"]
+    block = result.config["dataset"] | ({} if has_target else {"target": None})
     return json.dumps([result.source and result.source.checksum, *(block.get(key) for key in TASK_KEYS)])
 
 
@@ -78,10 +85,11 @@ def distinct_names(blocks: list[dict[str, Any]]) -> list[str]:
 
 
 def _distinct_end(file: str, alike: list[str]) -> str:
-    """Return a file's path from the last folder that it shares with files of the same name, if there is one."""
-    folders = [PurePath(os.path.abspath(other)).parent.parts for other in alike]
-    shared = list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False)))
-    return PurePath(*PurePath(os.path.abspath(file)).parts[len(shared) :]).as_posix()
+    """Return a file's name, with as few of its last folders as tell it from the other files of that name."""
+    own = PurePath(os.path.abspath(file)).parts
+    others = {PurePath(os.path.abspath(other)).parts for other in alike} - {own}
+    length = next(n for n in count(1) if all(other[-n:] != own[-n:] for other in others))
+    return PurePath(*own[-length:]).as_posix()
 
 
 def read_same_file(result: Result, other: Result) -> bool:

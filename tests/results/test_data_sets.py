@@ -9,7 +9,8 @@ from kernelcli.results.data_sets import distinct_names
     ("files", "names"),
     [
         (["/a/x.csv", "/b/y.csv", "iris"], ["x.csv", "y.csv", "iris"]),
-        (["/a/b/x.csv", "/a/c/d/x.csv", "/a/x.csv"], ["b/x.csv", "c/d/x.csv", "x.csv"]),
+        (["/a/b/x.csv", "/a/c/d/x.csv", "/a/x.csv"], ["b/x.csv", "d/x.csv", "a/x.csv"]),
+        (["/home/ann/trial/x.csv", "/mnt/lab/2020/x.csv"], ["trial/x.csv", "2020/x.csv"]),
         (["/a/d/x.csv", "/b/d/x.csv"], ["a/d/x.csv", "b/d/x.csv"]),
         pytest.param(
             [r"C:\a\x.csv", r"D:\a\x.csv"],
