@@ -10,10 +10,13 @@ _known: ContextVar[dict[Hashable, Learning] | None] = ContextVar("known", defaul
 
 
 @contextmanager
-def remembering() -> Iterator[None]:
-    """Keep the results of `recall` during the block, on all its threads. An inner block adds to the outer one's."""
-    outer = _known.get()
-    token = _known.set({} if outer is None else outer)
+def remembering(known: dict[Hashable, Learning] | None = None) -> Iterator[None]:
+    """Keep the results of `recall` during the block, on all its threads.
+
+    They are added to `known`, which may outlive the block, or else to those of an outer block.
+    """
+    known = _known.get() if known is None else known
+    token = _known.set({} if known is None else known)
     try:
         yield
     finally:

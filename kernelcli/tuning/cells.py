@@ -1,11 +1,13 @@
 """A sweep's cells as fitted models, for pictures. The sweep itself keeps only their scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct
 
 from kernelcli.experiment.folds import fit_whole
 from kernelcli.experiment.preparation import Prepared, prepare
+from kernelcli.learning.remembering import remembering
+from kernelcli.learning.result import Learning
 from kernelcli.models import TrainedModel
 from kernelcli.results.table import Row
 from kernelcli.running.trial import Trial
@@ -26,6 +28,7 @@ class Cells(Struct, frozen=True):
 
     trials: dict[str, Trial]
     resources: Resources
+    learned: dict[Hashable, Learning]  # What the sweep and earlier pictures have learned.
 
     def fitted(self, rows: Iterable[Row]) -> Iterator[Cell]:
         """Yield the cell of each of these rows, fitting it only when it is asked for."""
@@ -36,7 +39,8 @@ class Cells(Struct, frozen=True):
             return Cell(row)
         trial = self.trials[row.key]
         try:
-            with collect_warnings():  # The sweep has already given them.
+            # The sweep has already given the warnings.
+            with collect_warnings(), remembering(self.learned):
                 prepared = prepare(trial.config, trial.data.train, self.resources)
                 return Cell(row, prepared, fit_whole(trial.config, prepared, self.resources))
         except InputError:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -14,6 +14,7 @@ from kernelcli.config import Config
 from kernelcli.datasets import CvSpec, Dataset, make_folds
 from kernelcli.experiment.training import Stages, TrainingRun, run
 from kernelcli.learning.remembering import remembering
+from kernelcli.learning.result import Learning
 from kernelcli.results.merging import sweep_key
 from kernelcli.results.outer_folds import nested_row, nested_score
 from kernelcli.results.result import Result
@@ -55,6 +56,7 @@ class Sweep:
         self._part = part
         self._has_failed_step = False
         self._scored: list[Scored] = []
+        self._learned: dict[Hashable, Learning] = {}
         if part and space.auto:
             raise InputError(
                 "--shard: each step of --kernel auto depends on the last; use --scheduler to spread it"
@@ -103,9 +105,8 @@ class Sweep:
     def cells(self) -> Cells | None:
         """Return the means to fit the trials that `run` scored, if their data has few enough columns to be drawn."""
         trials = {one.result.key: one.trial for one in self._scored}
-        return Cells(trials, self._resources) if self.fits_a_plane else None
+        return Cells(trials, self._resources, self._learned) if self.fits_a_plane else None
 
-    @remembering()
     def run(
         self, tuner: Tuner, stages: Stages, wants_model: bool = False, wants_rows: bool = False
     ) -> ResultsTable:
@@ -115,6 +116,10 @@ class Sweep:
 
         With `wants_rows`, the refit has each training row's held-out prediction, which intervals need too.
         """
+        with remembering(self._learned):
+            return self._run(tuner, stages, wants_model, wants_rows)
+
+    def _run(self, tuner: Tuner, stages: Stages, wants_model: bool, wants_rows: bool) -> ResultsTable:
         started = time.perf_counter()
         scored = self._scored = self._tune(tuner, stages)
         as_rows = ranked_rows if self._has_folds else unranked_rows
