@@ -4,7 +4,7 @@ The colours are Okabe and Ito's palette for colour-blind readers, and classes al
 """
 
 import io
-import textwrap
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,6 +50,16 @@ def marker(code: int) -> str:
     return _MARKERS[code % len(_MARKERS)]
 
 
+def wrapped(text: str, width: int) -> str:
+    """Break a text into lines after spaces and opening brackets. A word is split only if no line can hold it."""
+    lines = [""]
+    for piece in re.findall(rf"[^ (]{{0,{width - 1}}}. ?", text):
+        if len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(map(str.rstrip, lines))
+
+
 @contextmanager
 def _styled() -> Iterator[None]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
@@ -90,7 +100,7 @@ def new_figure(title: str, inches: tuple[float, float]) -> Iterator[Any]:
     """Yield a figure. What the block draws on it has our style."""
     with _styled():
         figure = StyledFigure(inches, layout="constrained")
-        figure.suptitle(textwrap.fill(shorten(title, 300), int(9 * inches[0])), fontweight="bold")
+        figure.suptitle(wrapped(shorten(title, 300), int(9 * inches[0])), fontweight="bold")
         yield figure
 
 
@@ -102,6 +112,9 @@ def panels(title: str, count: int) -> Iterator[tuple[Figure, list[Any]]]:
     with new_figure(title, (7 if count == 1 else 5.6 * n_columns, 5 * n_rows)) as figure:
         figure.panels = [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
         yield figure, figure.panels
+        # Around axes of a fixed shape, the one layout that drawing makes can leave titles and legends too little room.
+        if any(axes.get_aspect() == 1 for axes in figure.panels):
+            figure.get_layout_engine().execute(figure)
 
 
 def legend(axes: Any, entries: Legend) -> None:

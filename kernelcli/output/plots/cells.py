@@ -1,6 +1,5 @@
 """A sweep's fits as small multiples, for data with one or two columns."""
 
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -124,11 +123,10 @@ def draw_multiples(figure: Any, arrangement: Arrangement, table: ResultsTable, c
 
 
 def _caption(row: Row) -> str:
-    parts = [
-        f"{path.partition('.')[2]} = " * ("." in path) + axis_text(row.settings, path, digits=3)
-        for path in row.settings
-    ]
-    return "\n".join(fill(shorten(part, 64), 24) for part in parts)
+    """Return a line or more for each setting. The name of a kernel or a model speaks for itself."""
+    keys = {path: path.removesuffix(".type").partition(".")[2] for path in row.settings}
+    parts = [f"{key} = " * bool(key) + axis_text(row.settings, path, digits=3) for path, key in keys.items()]
+    return "\n".join(canvas.wrapped(shorten(part, 64), 24) for part in parts)
 
 
 def draw_cell(axes: Any, cell: Cell, resources: Resources, is_small: bool = False) -> canvas.Legend:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from kernelcli.analyses.gram import GramStudy
 from kernelcli.output.documents.predict import decode_targets
@@ -105,4 +105,6 @@ def _draw_spectrum(axes: Any, study: GramStudy) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
+    if sizes.max() < 20 * sizes.min():  # Powers of ten alone might give a single tick.
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     canvas.legend(axes, entries)

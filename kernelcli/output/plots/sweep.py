@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -106,7 +105,7 @@ def _leaders(axes: Any, table: ResultsTable) -> None:
         # Every term of a sum repeats `learn`, which would crowd out the parts that differ.
         if table.is_from_auto and " + " in text:
             text = re.sub(r"learn \* |\w+=learn, ", "", text)
-        names.append(fill(shorten(text, 36 * n_lines), 36))
+        names.append(canvas.wrapped(shorten(text, 36 * n_lines), 36))
     axes.set_yticks(range(len(rows)), names, fontsize=8)
     axes.set_ylabel(shorten(", ".join(rows[0].settings), 50))
     axes.invert_yaxis()

@@ -9,6 +9,8 @@ from sklearn.datasets import load_iris
 from sklearn.svm import SVC
 
 import kernelcli
+from kernelcli.learning import learner
+from kernelcli.output.plots import canvas
 from kernelcli.output.plots.decision import decision_grid, grid_points
 from kernelcli.output.plots.plane import Plane
 from kernelcli.system.resources import Resources
@@ -167,3 +169,36 @@ def test_a_log_target_is_drawn_in_its_own_units():
 
 def test_more_columns_get_only_the_scores():
     assert not kernelcli.sweep("iris", grid={"model.C": [1, 2]}).plot().subfigs
+
+
+def test_pictures_reuse_what_the_sweep_and_earlier_pictures_learned(monkeypatch):
+    calls, learn = [], learner.learn
+    monkeypatch.setattr(learner, "learn", lambda *given: calls.append(given) or learn(*given))
+    rows = {"dataset.rows": 30}
+    kernels = ["rbf(gamma=learn)", "laplacian(gamma=learn)"]
+    result = kernelcli.sweep("moons", rows, kernel=kernels, grid={"model.C": [1, 10]}, cv=2)
+    calls.clear()
+    result.plot()
+    assert len(calls) == 1  # The refit has learned the best kernel on all the rows, and C plays no part.
+    result.plot()
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("laplacian(length_scale=learn)", ["laplacian(", "length_scale=learn)"]),
+        ("rbf(gamma=1) + poly(degree=3, coef0=1)", ["rbf(gamma=1) + poly(", "degree=3, coef0=1)"]),
+        ("x" * 30, ["x" * 24, "x" * 6]),
+    ],
+)
+def test_captions_break_between_words(text, lines):
+    assert canvas.wrapped(text, 24).splitlines() == lines
+
+
+def test_the_title_and_legend_of_a_projection_have_room(public_data):
+    figure = kernelcli.train(public_data / "penguins.csv", target="species").plot()
+    figure.draw_without_rendering()
+    panel = figure.axes[0].get_tightbbox()
+    assert panel.y0 >= 0
+    assert panel.y1 <= figure.texts[0].get_window_extent().y0
