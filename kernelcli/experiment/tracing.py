@@ -45,7 +45,8 @@ def check_traceable(config: Config, rows: Dataset) -> None:
             f"--trace: shows one problem of two classes, and the data has {classes:,}; try --dataset xor"
         )
     if len(rows) > MOST_ROWS:
-        raise InputError(f"--trace: takes at most {MOST_ROWS} training rows, and there are {len(rows):,}")
+        problem = f"takes at most {MOST_ROWS} training rows, and there are {len(rows):,}"
+        raise InputError(f"--trace: {problem}; use fewer, or hold some out with dataset.test_size")
 
 
 class Step(Struct, frozen=True, kw_only=True):
