@@ -6,7 +6,7 @@ The names in `__all__` and `kernelcli.estimators` are the Python API; docs/pytho
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "Chi2",
