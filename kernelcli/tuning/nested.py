@@ -77,7 +77,8 @@ class NestedSearch:
         configs = [trial.config for trial in search.trials]
         texts = sorted((tuning_text(config, self.rows), config.dataset.scale) for config in configs)
         auto = search.auto
-        limits = [(auto.limits, sorted(auto.stated), auto.chooses_model)] if auto else []
+        limits: list[object] = [(auto.limits, sorted(auto.stated))] if auto else []
+        limits += ["any model"] if auto and auto.chooses_model else []
         self.tuning = content_hash(texts, cv, search.metric, *limits)
         if search.auto or len(configs) > 1:
             self._check_inner_folds(configs, key_of_folds)

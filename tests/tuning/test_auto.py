@@ -57,7 +57,7 @@ def test_it_is_repeatable_and_resumes_saves_and_reports_as_any_sweep(cli):
     trained = cli.json("train best.yaml")
     assert trained["metrics"]["cv"]["mse"] == approx(first["best"]["score"])
     assert (trained["resolved"]["kernel"], trained["warnings"]) == (cli.json("info m")["kernel"], [])
-    assert kernel_of(first["best"]) in cli.ok(line)
+    assert kernel_of(first["best"]) in " ".join(cli.ok(line).split())
 
 
 @pytest.mark.slow

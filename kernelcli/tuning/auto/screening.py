@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
+from importlib import import_module
 
 import numpy as np
 from msgspec import Struct, structs
@@ -61,6 +62,7 @@ class Screening:
 
     def best_first(self, candidates: Iterable[Candidate], leader: Screened | None = None) -> list[Screened]:
         """Screen these candidates side by side. `leader` is the best so far, whose folds need time afterwards."""
+        import_module("kernelcli.learning.learner")  # Its time must not count as the first candidate's.
         seconds = leader.seconds if leader else self._seconds
         admitted: list[Candidate] = []
         for candidate in candidates:

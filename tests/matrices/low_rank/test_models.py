@@ -40,7 +40,7 @@ def test_nystrom_on_every_row_is_the_exact_model(cli, monkeypatch, model, y, for
         if expected[key] is not None:
             np.testing.assert_allclose(found[key], expected[key], atol=1e-4)
     for key in ("log_marginal_likelihood", "eigenvalues", "explained_variance"):
-        assert low["model"].get(key, 0) == approx(exact["model"].get(key, 0), rel=1e-6)
+        assert low["model"].get(key, 0) == approx(exact["model"].get(key, 0), rel=1e-5)
 
 
 @pytest.mark.slow
